@@ -1,0 +1,194 @@
+"""Other libraries' pad signatures, on arrays and tensors of any rank, dtype and width.
+
+Each function has the original's argument names and order, and its values wherever the original
+is defined. Negative widths crop first, and the remainder is padded.
+"""
+
+from collections.abc import Mapping as _Mapping
+from collections.abc import Sequence as _Sequence
+from typing import Any as _Any
+
+import numpy as _np
+
+from .engine import _arguments, _arrays
+from .engine._pad import pad as _pad
+
+__all__ = ["copy_make_border", "mxnet_pad", "onnx_pad", "tf_pad", "torch_pad"]
+
+_MXNET_MODES = {name: name for name in ("constant", "edge", "reflect", "symmetric", "wrap")}
+_TF_MODES = {name.upper(): name for name in ("constant", "reflect", "symmetric", "wrap")}
+_TORCH_MODES = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "replicate": "edge",
+    "circular": "wrap",
+}
+# By the values of OpenCV's BORDER_CONSTANT, _REPLICATE, _REFLECT, _WRAP and _REFLECT_101.
+_OPENCV_MODES = {0: "constant", 1: "edge", 2: "symmetric", 3: "wrap", 4: "reflect"}
+_BORDER_ISOLATED = 16  # a NumPy view is always isolated from the array around it
+
+
+def mxnet_pad(data: _Any, mode: str, pad_width: _Sequence[int], constant_value: _Any = 0) -> _Any:
+    """MXNet's `pad`. `pad_width` is `(before_1, after_1, before_2, after_2, ...)`.
+
+    >>> import numpy as np
+    >>> mxnet_pad(np.zeros((32, 32, 3), np.uint8), "constant", (4, 4, 4, 4, 0, 0)).shape
+    (40, 40, 3)
+    """
+    data = _arrays.as_array(data)
+    flat = _flat_widths(pad_width, data.ndim, "pad_width")
+    widths = dict(enumerate(zip(flat[::2], flat[1::2], strict=True)))
+    return _crop_then_pad(data, widths, _translate(mode, _MXNET_MODES), constant_value)
+
+
+def onnx_pad(
+    data: _Any,
+    pads: _Sequence[int],
+    constant_value: _Any = None,
+    axes: _Sequence[int] | None = None,
+    mode: str = "constant",
+) -> _Any:
+    """ONNX's `Pad`. `pads` lists each axis's width before, and then each axis's width after.
+
+    >>> onnx_pad([1, 2, 3, 4], [-2, 1], mode="wrap")
+    array([3, 4, 3])
+    """
+    data = _arrays.as_array(data)
+    listed = _arguments.as_axes(axes, data.ndim)
+    flat = _flat_widths(pads, len(listed), "pads")
+    pairs = zip(flat[: len(listed)], flat[len(listed) :], strict=True)
+    if constant_value is None:
+        constant_value = "" if _arrays.host_dtype(data.dtype).kind in "OSTU" else 0
+    widths = dict(zip(listed, pairs, strict=True))
+    return _crop_then_pad(data, widths, _translate(mode, _MXNET_MODES), constant_value)
+
+
+def tf_pad(
+    tensor: _Any,
+    paddings: _Sequence[_Sequence[int]],
+    mode: str = "CONSTANT",
+    constant_values: _Any = 0,
+) -> _Any:
+    """TensorFlow's `pad`, and also mode `"WRAP"`. `paddings` has a `[before, after]` per axis.
+
+    >>> tf_pad([1, 2, 3], [[2, 0]], "SYMMETRIC")
+    array([2, 1, 1, 2, 3])
+    """
+    tensor = _arrays.as_array(tensor)
+    pairs = [_arguments.as_ints(pair, "paddings") for pair in paddings]
+    if len(pairs) != tensor.ndim or any(len(pair) != 2 for pair in pairs):
+        raise ValueError(f"paddings={paddings} must be {tensor.ndim} pairs, one per axis.")
+    widths = {axis: (pair[0], pair[1]) for axis, pair in enumerate(pairs)}
+    return _crop_then_pad(tensor, widths, _translate(str(mode).upper(), _TF_MODES), constant_values)
+
+
+def torch_pad(input: _Any, pad: _Sequence[int], mode: str = "constant", value: _Any = None) -> _Any:
+    """`torch.nn.functional.pad`. `pad` is `(before, after)` for the last axis, then the next.
+
+    >>> torch_pad([1, 2, 3], (0, 4), "reflect")
+    array([1, 2, 3, 2, 1, 2, 3])
+    """
+    array = _arrays.as_array(input)
+    flat = _arguments.as_ints(pad, "pad")
+    if len(flat) % 2 or len(flat) > 2 * array.ndim:
+        raise ValueError(f"pad={pad} must be pairs of widths, for at most {array.ndim} axes.")
+    name = _translate(mode, _TORCH_MODES)
+    if name != "constant" and value:
+        raise ValueError(f"value={value} is for mode 'constant', but the mode is {mode!r}.")
+    widths = {array.ndim - 1 - i // 2: (flat[i], flat[i + 1]) for i in range(0, len(flat), 2)}
+    value = 0 if value is None else value
+    kind = _arrays.host_dtype(array.dtype).kind
+    if kind in "biu":  # torch truncates
+        value = bool(value) if kind == "b" else int(value)
+    # torch's reflection and replication read what a negative width on the other side removes.
+    if name in ("reflect", "edge") and _torch_defines(array.shape, widths, name):
+        growth = {axis: (max(a, 0), max(b, 0)) for axis, (a, b) in widths.items()}
+        trims = {axis: (min(a, 0), min(b, 0)) for axis, (a, b) in widths.items()}
+        if growth != widths:
+            return _crop_then_pad(_crop_then_pad(array, growth, name, 0), trims, name, 0)
+    return _crop_then_pad(array, widths, name, value)
+
+
+def copy_make_border(
+    src: _Any,
+    top: int,
+    bottom: int,
+    left: int,
+    right: int,
+    borderType: int,
+    dst: _Any = None,
+    value: _Any = None,
+) -> _Any:
+    """OpenCV's `copyMakeBorder`, for images whose first two axes are H and W.
+
+    As there, `value` is rounded and saturated, and channels that it does not list get 0: a plain
+    128 on an RGB image is (128, 0, 0). A single channel keeps its axis.
+
+    >>> import numpy as np
+    >>> copy_make_border(np.array([[1, 2, 3]]), 0, 0, 2, 0, 4)  # cv2.BORDER_REFLECT_101
+    array([[3, 2, 1, 2, 3]])
+    """
+    image = _arrays.as_array(src)
+    if image.ndim < 2:
+        raise ValueError(f"src must have axes H and W, but its shape is {tuple(image.shape)}.")
+    mode = _translate(
+        _arguments.as_int(borderType, "borderType") & ~_BORDER_ISOLATED, _OPENCV_MODES
+    )
+    above, below, before, after = _arguments.as_ints((top, bottom, left, right), "the widths")
+    widths = {0: (above, below), 1: (before, after)}
+    return _crop_then_pad(image, widths, mode, _opencv_fill(image, value), dst)
+
+
+def _opencv_fill(image: _Any, value: _Any) -> _Any:
+    channels = image.shape[-1] if image.ndim > 2 else 1
+    listed = _np.ravel(0 if value is None else value).astype(float)
+    if channels > 4 and listed.size == 4 and (listed == listed[0]).all():
+        listed = _np.full(channels, listed[0])  # OpenCV's one way to fill more than four channels
+    pixel = _np.concatenate([listed, _np.zeros(channels)])[:channels]
+    dtype = _arrays.host_dtype(image.dtype)
+    if dtype.kind in "iu":
+        limits = _np.iinfo(dtype)
+        return [min(max(round(number), limits.min), limits.max) for number in pixel.tolist()]
+    return pixel != 0 if dtype.kind == "b" else pixel
+
+
+def _torch_defines(shape: _Sequence[int], widths: dict[int, tuple[int, int]], mode: str) -> bool:
+    return all(
+        shape[axis] + sum(pair) > 0 and (mode == "edge" or max(pair) < shape[axis])
+        for axis, pair in widths.items()
+    )
+
+
+def _translate(mode: _Any, modes: _Mapping[_Any, str]) -> str:
+    if mode not in modes:
+        raise ValueError(f"Mode {mode!r} is not supported. Use one of {list(modes)}.")
+    return modes[mode]
+
+
+def _flat_widths(widths: _Any, axes: int, name: str) -> tuple[int, ...]:
+    flat = _arguments.as_ints(widths, name)
+    if len(flat) != 2 * axes:
+        raise ValueError(f"{name} has {len(flat)} entries, but {axes} axes need {2 * axes}.")
+    return flat
+
+
+def _crop_then_pad(
+    array: _Any, widths: dict[int, tuple[int, int]], mode: str, fill: _Any, out: _Any = None
+) -> _Any:
+    kept = [slice(None)] * array.ndim
+    growth = []
+    for axis, (before, after) in widths.items():
+        length = array.shape[axis]
+        size = length + before + after
+        if size < 0:
+            raise ValueError(
+                f"Widths {(before, after)} leave {size} elements on axis {axis} of length {length}."
+            )
+        # A width that removes more than the axis holds eats into the border on the other side.
+        start = min(max(-before, 0), length)
+        stop = max(length + min(after, 0), start)
+        before = min(max(before, 0), size)
+        kept[axis] = slice(start, stop)
+        growth.append((before, size - before - (stop - start)))
+    fill = fill if mode == "constant" else None
+    return _pad(array[(*kept, ...)], growth, mode, axes=list(widths), fill=fill, out=out)

@@ -1,0 +1,206 @@
+#include "gather.h"
+
+#if defined(_MSC_VER)
+#include <intrin.h>
+#endif
+
+namespace augpad {
+namespace {
+
+constexpr Index kMaxPixelBytes = 32;  // a longer run of channels is better copied as a row
+constexpr Index kMaxPrefetchBytes = 16 << 10;
+constexpr Index kCacheLine = 64;
+
+bool is_fixed(const std::vector<Move>& moves) {
+  return std::all_of(moves.begin(), moves.end(), [](const Move& move) { return move.slot < 0; });
+}
+
+bool holds(const Run& core, const Run& run) {
+  const Index low = std::min(core.index, core.last_index());
+  const Index high = std::max(core.index, core.last_index());
+  return core.step != 0 && std::min(run.index, run.last_index()) >= low &&
+         std::max(run.index, run.last_index()) <= high;
+}
+
+}  // namespace
+
+std::vector<Index> fill_strides(const Fill& fill, Index itemsize) {
+  std::vector<Index> strides(fill.shape.size());
+  for (std::size_t axis = strides.size(); axis--;) {
+    strides[axis] = fill.shape[axis] == 1 ? 0 : itemsize;
+    itemsize *= fill.shape[axis];
+  }
+  return strides;
+}
+
+Gather::Gather(const Plan& plan, const Source& source) {
+  const std::vector<Index> fill = fill_strides(plan.fill, source.itemsize);
+  Index low = 0, high = source.itemsize;
+  for (std::size_t i = plan.batched; i < plan.axes.size(); ++i) {
+    const AxisMap& axis = plan.axes[i];
+    Dim dim{axis.size, axis.extent, 0, fill.empty() ? 0 : fill[i], 0, axis.mode, axis.moves, false};
+    if (axis.source >= 0 && axis.extent > 0) dim.stride = source.strides[axis.source];
+    origin_ += axis.first * dim.stride;
+    (dim.stride < 0 ? low : high) += (axis.extent - 1) * dim.stride;
+    prefetch_from_ += axis.first * dim.stride;
+    add(std::move(dim));
+  }
+  prefetch_from_ += low;
+  if (high - low <= kMaxPrefetchBytes) prefetch_bytes_ = high - low;
+
+  const Pixel pixel = take_pixel(source.itemsize);
+  // Rows are written many at a time with one fill, so neither of the last two dims may vary it.
+  for (std::size_t depth : {0, 1}) {
+    if (dims_.size() <= depth || dims_[dims_.size() - 1 - depth].fill_stride != 0) {
+      dims_.insert(dims_.end() - depth, Dim{});
+    }
+  }
+  Index slab = pixel.bytes();
+  for (int d = static_cast<int>(dims_.size()); d--;) {
+    dims_[d].slab = slab;
+    slab *= dims_[d].size;
+    if (dims_[d].fill_stride != 0) last_fill_dim_ = std::max(last_fill_dim_, d);
+  }
+  const Dim& row = dims_.back();
+  rows_.emplace(pixel, row.size, row.extent, row.stride, row.mode);
+}
+
+void Gather::add(Dim dim) {
+  if (is_fixed(dim.moves)) {
+    // A fixed window inside the source is only a view of it.
+    const Window window = place(dim.moves.data(), dim.moves.size(), dim.size, nullptr);
+    const Index last = window.start + window.step * (dim.size - 1);
+    if (std::min(window.start, last) >= 0 && std::max(window.start, last) < dim.extent) {
+      origin_ += window.start * dim.stride;
+      dim = {dim.size, dim.size, window.step * dim.stride, dim.fill_stride, 0, Mode::wrap,
+             {},       true};
+      if (dim.size == 1) return;
+    }
+  }
+  if (dim.extent == 1 && dim.mode != Mode::constant) dim.mode = Mode::edge;
+  if (dim.plain && !dims_.empty()) {
+    Dim& outer = dims_.back();
+    if (outer.plain && outer.stride == dim.size * dim.stride &&
+        outer.fill_stride == dim.size * dim.fill_stride) {
+      dim.size = dim.extent = outer.size * dim.size;
+      dims_.pop_back();
+    }
+  }
+  dims_.push_back(std::move(dim));
+}
+
+Pixel Gather::take_pixel(Index itemsize) {
+  fill_unit_ = itemsize;
+  if (dims_.size() < 2 || !dims_.back().plain) return {itemsize, 1, 0};
+  const Dim& last = dims_.back();
+  const Pixel pixel{itemsize, last.size, last.stride};
+  if (last.fill_stride != 0) {
+    fill_unit_ = pixel.bytes();
+  } else if (pixel.bytes() > (pixel.packed() ? kMaxPixelBytes : kLane)) {
+    return {itemsize, 1, 0};
+  }
+  dims_.pop_back();
+  return pixel;
+}
+
+Split Gather::split(Index piece_bytes) const {
+  Index lines = 1;
+  int d = 0;
+  for (; dims_[d].slab > piece_bytes && d + 1 < static_cast<int>(dims_.size()); ++d) {
+    lines *= dims_[d].size;
+  }
+  const Index length = std::clamp<Index>(piece_bytes / dims_[d].slab, 1, dims_[d].size);
+  const Index per_line = (dims_[d].size + length - 1) / length;
+  return {d, length, per_line, lines * per_line};
+}
+
+void Gather::prefetch(const Byte* sample) const {
+  for (Index at = 0; at < prefetch_bytes_; at += kCacheLine) {
+#if !defined(_MSC_VER)
+    __builtin_prefetch(sample + prefetch_from_ + at);
+#elif defined(AUGPAD_X86)
+    _mm_prefetch(reinterpret_cast<const char*>(sample + prefetch_from_ + at), _MM_HINT_T0);
+#endif
+  }
+}
+
+Gather::Writer::Piece Gather::Writer::aim(const Split& split, Index piece, const Index* choices) {
+  const int row = static_cast<int>(gather_.dims_.size()) - 1;
+  Index offset = 0, bytes = gather_.dims_[row].slab;
+  fill_offset_ = 0;
+  for (int d = row; d >= 0; --d) {
+    const Dim& dim = gather_.dims_[d];
+    Window window = place(dim.moves.data(), dim.moves.size(), dim.size, choices);
+    if (d <= split.dim && split.per_sample > 1) {
+      const Index length = d == split.dim ? split.length : 1;
+      const Index pieces = d == split.dim ? split.per_line : dim.size;
+      const Index first = piece % pieces * length;
+      piece /= pieces;
+      window.start += window.step * first;
+      window.size = std::min(length, dim.size - first);
+      offset += first * dim.slab;
+      fill_offset_ += first * dim.fill_stride;
+    }
+    if (d == row) {
+      gather_.rows_->map(window, row_);
+    } else {
+      runs_[d].find(window, dim.extent, dim.mode);
+    }
+    sizes_[d] = window.size;
+    slabs_[d] = bytes;
+    bytes *= window.size;
+  }
+  return {offset, bytes};
+}
+
+void Gather::Writer::write(Byte* dst, const Byte* sample, const Byte* fill) {
+  write_dim(0, dst, sample + gather_.origin_, fill + fill_offset_);
+}
+
+void Gather::Writer::write_dim(int d, Byte* dst, const Byte* src, const Byte* fill) {
+  const Runs& runs = runs_[d];
+  const Index slab = slabs_[d];
+  const Run& core = runs.core();
+  write_run(d, core, dst, src, fill);
+  for (const Run& run : runs) {
+    if (&run == &core) continue;
+    if (!run.fill && holds(core, run)) {
+      // These slabs are in the output already, with their own borders in place.
+      const Index twin = core.at + (run.index - core.index) * core.step;
+      loops.copy(dst + run.at * slab, dst + twin * slab, slab, kOnce,
+                 {run.count, slab, run.step * core.step * slab});
+    } else {
+      write_run(d, run, dst, src, fill);
+    }
+  }
+  if (runs.covered < sizes_[d]) replicate(dst, runs.covered * slab, sizes_[d] * slab, 1, 0);
+}
+
+void Gather::Writer::write_run(int d, const Run& run, Byte* dst, const Byte* src,
+                               const Byte* fill) {
+  const Dim& dim = gather_.dims_[d];
+  dst += run.at * slabs_[d];
+  fill += run.at * dim.fill_stride;
+  if (run.fill) return fill_slabs(d, run.count, dst, fill);
+  src += run.index * dim.stride;
+  if (d + 2 == static_cast<int>(gather_.dims_.size())) {
+    fill_line_.use(fill);
+    return gather_.rows_->write(row_, dst, src, run.count, run.step * dim.stride, fill_line_);
+  }
+  for (Index i = 0; i < run.count; ++i) {
+    write_dim(d + 1, dst + i * slabs_[d], src + i * run.step * dim.stride,
+              fill + i * dim.fill_stride);
+  }
+}
+
+void Gather::Writer::fill_slabs(int d, Index count, Byte* dst, const Byte* fill) {
+  if (d > gather_.last_fill_dim_) {
+    fill_line_.use(fill);
+    return fill_line_.write(dst, count * slabs_[d], 1, 0);
+  }
+  for (Index i = 0; i < count; ++i) {
+    fill_slabs(d + 1, sizes_[d + 1], dst + i * slabs_[d], fill + i * gather_.dims_[d].fill_stride);
+  }
+}
+
+}  // namespace augpad

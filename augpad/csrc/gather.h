@@ -1,0 +1,76 @@
+// The geometry of a plan, fitted to one source's strides: copies a sample, or a piece of one.
+#pragma once
+
+#include "rows.h"
+
+namespace augpad {
+
+// An output axis after neighbours that move as one have been merged.
+struct Dim {
+  Index size = 1, extent = 1;
+  Index stride = 0, fill_stride = 0;
+  Index slab = 0;  // output bytes per index
+  Mode mode = Mode::edge;
+  std::vector<Move> moves;
+  bool plain = true;  // output index i is source index i
+};
+
+// Cuts a sample into pieces that are each contiguous in the output: single indices of the dims
+// before `dim`, by `length` indices of it.
+struct Split {
+  int dim;
+  Index length, per_line, per_sample;
+};
+
+class Gather {
+ public:
+  // The plan must have been checked against the source, and a sample must not be empty.
+  Gather(const Plan& plan, const Source& source);
+
+  Index sample_bytes() const { return dims_[0].size * dims_[0].slab; }
+  Split split(Index piece_bytes) const;
+  Index piece_bytes(const Split& split) const { return split.length * dims_[split.dim].slab; }
+  // Asks the cache for a small sample's source, which a shuffled order hides from the hardware.
+  void prefetch(const Byte* sample) const;
+
+  // One thread's state while it writes pieces.
+  class Writer {
+   public:
+    struct Piece {
+      Index offset, bytes;  // within the sample's output
+    };
+
+    explicit Writer(const Gather& gather) : gather_(gather), fill_line_(gather.fill_unit_) {}
+    Piece aim(const Split& split, Index piece, const Index* choices);
+    // Writes the piece last aimed at to `dst`.
+    void write(Byte* dst, const Byte* sample, const Byte* fill);
+
+   private:
+    void write_dim(int dim, Byte* dst, const Byte* src, const Byte* fill);
+    void write_run(int dim, const Run& run, Byte* dst, const Byte* src, const Byte* fill);
+    void fill_slabs(int dim, Index count, Byte* dst, const Byte* fill);
+
+    const Gather& gather_;
+    FillLine fill_line_;
+    Index fill_offset_;
+    RowMap row_;
+    Index sizes_[kMaxRank + 2], slabs_[kMaxRank + 2];
+    Runs runs_[kMaxRank + 2];
+  };
+
+ private:
+  void add(Dim dim);
+  Pixel take_pixel(Index itemsize);
+
+  std::vector<Dim> dims_;  // the last is the row, and the one before it counts rows
+  Index origin_ = 0;       // source offset of index 0 on every dim
+  Index fill_unit_;
+  int last_fill_dim_ = -1;  // past this dim the fill is the same everywhere
+  Index prefetch_from_ = 0, prefetch_bytes_ = 0;
+  std::optional<RowWriter> rows_;
+};
+
+// Byte strides that broadcast a fill against the output.
+std::vector<Index> fill_strides(const Fill& fill, Index itemsize);
+
+}  // namespace augpad

@@ -1,0 +1,274 @@
+// Compiled once per instruction set. Everything here has internal linkage, and no standard
+// template is used, or the linker could hand AVX2 code to a processor without it.
+#include "loops.h"
+
+#include "lane.h"
+
+namespace augpad {
+namespace {
+
+using std::uint16_t;
+using std::uint32_t;
+
+template <class Body>
+inline void repeat(Byte* dst, const Byte* src, const Stride outer, const Stride inner, Body body) {
+  for (Index i = 0; i < outer.count; ++i) {
+    Byte* const to = dst + i * outer.dst;
+    const Byte* const from = src + i * outer.src;
+    Index j = 0;
+    for (; j + 2 <= inner.count; j += 2) {
+      body(to + j * inner.dst, from + j * inner.src);
+      body(to + (j + 1) * inner.dst, from + (j + 1) * inner.src);
+    }
+    if (j < inner.count) body(to + j * inner.dst, from + j * inner.src);
+  }
+}
+
+// Copying ------------------------------------------------------------------------------------
+
+#if defined(__AVX2__)
+constexpr Index kVector = 32;
+inline void copy_vector(Byte* to, const Byte* from) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                      _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+}
+#else
+constexpr Index kVector = kLane;
+inline void copy_vector(Byte* to, const Byte* from) { store(to, load(from)); }
+#endif
+
+// Any length from `Width` to twice that is two moves, which may overlap.
+template <Index Width>
+void copy_short(Byte* dst, const Byte* src, Index bytes, const Stride& outer, const Stride& inner) {
+  const Index rest = bytes - Width;
+  if (rest == 0) {
+    repeat(dst, src, outer, inner,
+           [](Byte* to, const Byte* from) { std::memcpy(to, from, Width); });
+  } else {
+    repeat(dst, src, outer, inner, [rest](Byte* to, const Byte* from) {
+      std::memcpy(to, from, Width);
+      std::memcpy(to + rest, from + rest, Width);
+    });
+  }
+}
+
+void copy(Byte* dst, const Byte* src, Index bytes, const Stride& outer, const Stride& inner) {
+  constexpr Index kWorthACall = 1 << 15;
+  if (bytes < 2) return copy_short<1>(dst, src, bytes, outer, inner);
+  if (bytes < 4) return copy_short<2>(dst, src, bytes, outer, inner);
+  if (bytes < 8) return copy_short<4>(dst, src, bytes, outer, inner);
+  if (bytes < 16) return copy_short<8>(dst, src, bytes, outer, inner);
+  if (bytes <= 32) return copy_short<16>(dst, src, bytes, outer, inner);
+  if (bytes >= kWorthACall) {
+    return repeat(dst, src, outer, inner,
+                  [bytes](Byte* to, const Byte* from) { std::memcpy(to, from, bytes); });
+  }
+  const Index last = bytes - kVector;
+  repeat(dst, src, outer, inner, [last](Byte* to, const Byte* from) {
+    copy_vector(to, from);
+    Index at = kVector - static_cast<Index>(reinterpret_cast<std::uintptr_t>(to) % kVector);
+    for (; at + kVector < last; at += 2 * kVector) {
+      copy_vector(to + at, from + at);
+      copy_vector(to + at + kVector, from + at + kVector);
+    }
+    if (at < last) copy_vector(to + at, from + at);
+    copy_vector(to + last, from + last);
+  });
+}
+
+// Shuffling ----------------------------------------------------------------------------------
+
+template <int Windows>
+inline void shuffle_chunk(const Chunk& chunk, Byte* dst, const Byte* src, Lane border,
+                          const Stride& outer, const Stride& inner) {
+  Lane picks[Chunk::kMaxWindows];
+  Index offsets[Chunk::kMaxWindows];
+  for (int w = 0; w < Windows; ++w) {
+    picks[w] = load(chunk.picks[w]);
+    offsets[w] = chunk.offsets[w];
+  }
+  repeat(dst, src, outer, inner, [&](Byte* to, const Byte* from) {
+    Lane lane = border;
+    for (int w = 0; w < Windows; ++w) {
+      lane = either(lane, look_up(load(from + offsets[w]), picks[w]));
+    }
+    store(to, lane);
+  });
+}
+
+void shuffle(const Chunk* chunks, std::size_t count, Byte* dst, const Byte* src, const Byte* fill,
+             const Stride& outer, const Stride& inner) {
+  for (const Chunk* chunk = chunks; chunk != chunks + count; ++chunk) {
+    const Lane mask = load(chunk->fill_mask);
+    const Lane border = fill ? both(mask, load(fill + chunk->at)) : mask;
+    Byte* const to = dst + chunk->at;
+    // clang-format off
+    switch (chunk->windows) {
+      case 0: shuffle_chunk<0>(*chunk, to, src, border, outer, inner); break;
+      case 1: shuffle_chunk<1>(*chunk, to, src, border, outer, inner); break;
+      case 2: shuffle_chunk<2>(*chunk, to, src, border, outer, inner); break;
+      case 3: shuffle_chunk<3>(*chunk, to, src, border, outer, inner); break;
+      default: shuffle_chunk<4>(*chunk, to, src, border, outer, inner);
+    }
+    // clang-format on
+  }
+}
+
+// Converting ---------------------------------------------------------------------------------
+
+template <class To, class From>
+inline To bit_cast(From from) {
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+// The output formats. Each rounds to nearest, ties to even, and keeps a NaN a NaN.
+struct Float32 {
+  using Stored = float;
+  static float narrow(float value) { return value; }
+#if defined(__AVX2__)
+  static void store8(float* to, __m256 values) { _mm256_storeu_ps(to, values); }
+#endif
+};
+
+struct BFloat16 {
+  using Stored = uint16_t;
+  static uint16_t narrow(float value) {
+    const uint32_t bits = bit_cast<uint32_t>(value);
+    const uint32_t rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+    return static_cast<uint16_t>(value != value ? 0x7fc0 : rounded);
+  }
+#if defined(__AVX2__)
+  static void store8(uint16_t* to, __m256 values) {
+    const __m256 is_nan = _mm256_cmp_ps(values, values, _CMP_UNORD_Q);
+    const __m256 nan = _mm256_castsi256_ps(_mm256_set1_epi32(0x7fc00000));
+    const __m256i bits = _mm256_castps_si256(_mm256_blendv_ps(values, nan, is_nan));
+    const __m256i odd = _mm256_and_si256(_mm256_srli_epi32(bits, 16), _mm256_set1_epi32(1));
+    const __m256i half = _mm256_add_epi32(odd, _mm256_set1_epi32(0x7fff));
+    const __m256i top = _mm256_srli_epi32(_mm256_add_epi32(bits, half), 16);
+    store(reinterpret_cast<Byte*>(to),
+          _mm_packus_epi32(_mm256_castsi256_si128(top), _mm256_extracti128_si256(top, 1)));
+  }
+#endif
+};
+
+struct Float16 {
+  using Stored = uint16_t;
+  static uint16_t narrow(float value) {
+    const uint32_t bits = bit_cast<uint32_t>(value);
+    const uint32_t size = bits & 0x7fffffff;
+    // Beside 0.5 a float32's last bit is worth the least float16, so the addition rounds for us.
+    const uint32_t subnormal = bit_cast<uint32_t>(bit_cast<float>(size) + 0.5f) & 0x7ff;
+    const uint32_t normal = (size - (112u << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+    const uint32_t special = size > 0x7f800000 ? 0x7e00 : 0x7c00;
+    const uint32_t tiny = 0u - (size < 113u << 23);  // masks, so that compilers vectorise this
+    const uint32_t huge = 0u - (size >= 143u << 23);
+    const uint32_t half = (subnormal & tiny) | (special & huge) | (normal & ~(tiny | huge));
+    return static_cast<uint16_t>(half | (bits >> 16 & 0x8000));
+  }
+#if defined(__AVX2__)
+  static void store8(uint16_t* to, __m256 values) {
+    store(reinterpret_cast<Byte*>(to), _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
+  }
+#endif
+};
+
+#if defined(__AVX2__)
+inline __m256 load8(const float* from) { return _mm256_loadu_ps(from); }
+inline __m256 load8(const Byte* from) {
+  const Lane bytes = _mm_loadl_epi64(reinterpret_cast<const Lane*>(from));
+  return _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(bytes));
+}
+inline __m256 load8(const uint16_t* from) {
+  return _mm256_cvtepi32_ps(_mm256_cvtepu16_epi32(load(reinterpret_cast<const Byte*>(from))));
+}
+inline __m256 load8(const std::int16_t* from) {
+  return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(load(reinterpret_cast<const Byte*>(from))));
+}
+#endif
+
+template <class From, class To, bool PerElement>
+void convert_elements(typename To::Stored* __restrict dst, const From* __restrict src, Index count,
+                      const float* __restrict shift, const float* __restrict scale) {
+#if defined(__AVX2__)
+  if (count >= 8) {
+    const __m256 one_shift = _mm256_set1_ps(*shift), one_scale = _mm256_set1_ps(*scale);
+    const auto convert8 = [&](Index i) {
+      const __m256 shifted =
+          _mm256_sub_ps(load8(src + i), PerElement ? load8(shift + i) : one_shift);
+      To::store8(dst + i, _mm256_mul_ps(shifted, PerElement ? load8(scale + i) : one_scale));
+    };
+    // The first and last eight overlap their neighbours, so that the stores between are aligned.
+    convert8(0);
+    Index i = 8 - static_cast<Index>(reinterpret_cast<std::uintptr_t>(dst) / sizeof *dst % 8);
+    for (; i + 16 <= count; i += 16) convert8(i), convert8(i + 8);
+    if (i + 8 < count) convert8(i);
+    return convert8(count - 8);
+  }
+#endif
+  for (Index i = 0; i < count; ++i) {
+    const Index c = PerElement ? i : 0;
+    dst[i] = To::narrow((static_cast<float>(src[i]) - shift[c]) * scale[c]);
+  }
+}
+
+template <class From, class To>
+void convert(Byte* dst, const Byte* src, Index count, const float* shift, const float* scale,
+             bool per_element) {
+  // Both pointers are aligned: one is a new array's and the other a scratch tile's.
+  (per_element ? convert_elements<From, To, true>
+               : convert_elements<From, To, false>)(reinterpret_cast<typename To::Stored*>(dst),
+                                                    reinterpret_cast<const From*>(src), count,
+                                                    shift, scale);
+}
+
+template <class From>
+Convert converter_from(Scalar to) {
+  if (to == Scalar::float32) return convert<From, Float32>;
+  if (to == Scalar::float16) return convert<From, Float16>;
+  if (to == Scalar::bfloat16) return convert<From, BFloat16>;
+  return nullptr;
+}
+
+Convert converter(Scalar from, Scalar to) {
+  if (from == Scalar::uint8) return converter_from<Byte>(to);
+  if (from == Scalar::uint16) return converter_from<uint16_t>(to);
+  if (from == Scalar::int16) return converter_from<std::int16_t>(to);
+  if (from == Scalar::float32) return converter_from<float>(to);
+  return nullptr;
+}
+
+// Drawing ------------------------------------------------------------------------------------
+
+template <int... Rotations>
+inline void mix(uint32_t& a, uint32_t& b, uint32_t key_a, uint32_t key_b) {
+  ((a += b, b = (b << Rotations | b >> (32 - Rotations)) ^ a), ...);
+  a += key_a;
+  b += key_b;
+}
+
+void encrypt(const uint32_t* __restrict key0, const uint32_t* __restrict key1,
+             uint32_t* __restrict word0, uint32_t* __restrict word1, int count) {
+  for (int i = 0; i < count; ++i) {
+    const uint32_t k0 = key0[i], k1 = key1[i], k2 = k0 ^ k1 ^ 0x1bd11bda;
+    uint32_t a = word0[i] + k0, b = word1[i] + k1;
+    mix<13, 15, 26, 6>(a, b, k1, k2 + 1);
+    mix<17, 29, 16, 24>(a, b, k2, k0 + 2);
+    mix<13, 15, 26, 6>(a, b, k0, k1 + 3);
+    mix<17, 29, 16, 24>(a, b, k1, k2 + 4);
+    mix<13, 15, 26, 6>(a, b, k2, k0 + 5);
+    word0[i] = a;
+    word1[i] = b;
+  }
+}
+
+}  // namespace
+
+#if defined(AUGPAD_AVX2_LOOPS)
+const Loops avx2_loops{"avx2", copy, shuffle, converter, encrypt};
+#else
+const Loops baseline_loops{"baseline", copy, shuffle, converter, encrypt};
+#endif
+
+}  // namespace augpad

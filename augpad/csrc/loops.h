@@ -1,0 +1,60 @@
+// The innermost loops. loops.cpp is compiled once per instruction set, and one is picked at import.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace augpad {
+
+using Index = std::int64_t;
+using Byte = unsigned char;
+
+constexpr Index kLane = 16;  // bytes in the widest table look-up that x86 and Arm share
+
+// One level of a loop: how often it runs, and how far each pass moves the two pointers.
+struct Stride {
+  Index count, dst, src;
+};
+constexpr Stride kOnce{1, 0, 0};
+
+// A recipe for one lane of output: bytes picked from a few lanes of the source, and from the fill.
+struct Chunk {
+  static constexpr int kMaxWindows = 4;
+  static constexpr Byte kNothing = 0x80;
+
+  alignas(kLane) Byte picks[kMaxWindows][kLane];  // per window: a byte's place in it, or kNothing
+  Byte fill_mask[kLane];
+  Index offsets[kMaxWindows];  // where each window starts in the source
+  Index at;                    // where the lane starts in the output
+  int windows;
+};
+
+enum class Scalar { uint8, uint16, int16, float16, bfloat16, float32 };
+
+// Writes `(src - shift) * scale`. The coefficients are one each, or one per element.
+using Convert = void (*)(Byte* dst, const Byte* src, Index count, const float* shift,
+                         const float* scale, bool per_element);
+
+struct Loops {
+  const char* name;
+  // Copies `bytes` at each point of a two-level loop.
+  void (*copy)(Byte* dst, const Byte* src, Index bytes, const Stride& outer, const Stride& inner);
+  // Writes each chunk at each point of a two-level loop. `fill` lines up with `dst`, or is null.
+  void (*shuffle)(const Chunk* chunks, std::size_t count, Byte* dst, const Byte* src,
+                  const Byte* fill, const Stride& outer, const Stride& inner);
+  // Null for a pair of types that has no loop.
+  Convert (*converter)(Scalar from, Scalar to);
+  // Threefry-2x32-20 on `count` blocks, in place.
+  void (*encrypt)(const std::uint32_t* key0, const std::uint32_t* key1, std::uint32_t* word0,
+                  std::uint32_t* word1, int count);
+};
+
+extern const Loops baseline_loops;
+extern const Loops avx2_loops;
+
+// The widest loops that this processor runs, unless AUGPAD_SIMD=baseline.
+extern const Loops& loops;
+
+bool processor_runs_baseline();
+
+}  // namespace augpad

@@ -1,0 +1,100 @@
+#include "pool.h"
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#if !defined(_WIN32)
+#include <pthread.h>
+#endif
+
+namespace augpad {
+namespace {
+
+struct Job {
+  Job(Index count, const std::function<void(Index)>& task) : count(count), task(task) {}
+
+  // Tasks are claimed, not dealt, so a helper that wakes late holds nobody up.
+  void work() noexcept {
+    try {
+      for (Index i; (i = next++) < count;) task(i);
+    } catch (...) {
+      if (!failed.exchange(true)) error = std::current_exception();
+    }
+  }
+
+  const Index count;
+  const std::function<void(Index)>& task;
+  std::atomic<Index> next{0};
+  std::atomic<int> helpers{0};
+  std::atomic<bool> failed{false};
+  std::exception_ptr error;
+};
+
+class Pool {
+ public:
+  void run(Job& job, int helpers) {
+    const std::unique_lock turn(turn_, std::try_to_lock);
+    if (turn) invite(&job, helpers);
+    job.work();
+    if (turn) invite(nullptr, 0);
+    // At most one task each is left, which is sooner done than a sleeping thread is woken.
+    while (job.helpers.load() != 0) std::this_thread::yield();
+  }
+
+ private:
+  void invite(Job* job, int helpers) {
+    try {
+      for (; started_ < helpers; ++started_) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {
+      // Out of threads: those that did start, and the caller, do the work.
+    }
+    {
+      const std::lock_guard lock(mutex_);
+      job_ = job;
+      seats_ = helpers;
+    }
+    for (int i = 0; i < helpers; ++i) wake_.notify_one();
+  }
+
+  [[noreturn]] void serve() {
+    for (;;) {
+      std::unique_lock lock(mutex_);
+      wake_.wait(lock, [this] { return seats_ > 0; });
+      --seats_;
+      Job& job = *job_;
+      ++job.helpers;
+      lock.unlock();
+      job.work();
+      --job.helpers;
+    }
+  }
+
+  std::mutex turn_, mutex_;
+  std::condition_variable wake_;
+  Job* job_ = nullptr;
+  int seats_ = 0, started_ = 0;
+};
+
+// Never destroyed, as its threads sleep on it until the process ends. A forked child has none of
+// those threads and maybe a locked mutex, so it abandons the parent's pool for a new one.
+Pool* pool = [] {
+#if !defined(_WIN32)
+  pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+#endif
+  return new Pool;
+}();
+
+}  // namespace
+
+void run_in_parallel(Index count, int threads, const std::function<void(Index)>& task) {
+  Job job(count, task);
+  pool->run(job, static_cast<int>(std::min<Index>(threads, count)) - 1);
+  if (job.error) std::rethrow_exception(job.error);
+}
+
+}  // namespace augpad

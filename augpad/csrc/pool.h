@@ -1,0 +1,14 @@
+// A pool of sleeping threads that survives a fork.
+#pragma once
+
+#include <functional>
+
+#include "loops.h"
+
+namespace augpad {
+
+// Calls `task` once for each of 0 to `count - 1`, on the calling thread and up to `threads - 1`
+// others. While another call has the pool, the calling thread does all the work.
+void run_in_parallel(Index count, int threads, const std::function<void(Index)>& task);
+
+}  // namespace augpad

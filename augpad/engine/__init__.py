@@ -1,0 +1,1 @@
+"""Plans, boundary rules and executors. Knows neither images nor randomness."""

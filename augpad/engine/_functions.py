@@ -1,0 +1,332 @@
+"""The functions around `pad`: its shape and gradient, windows, flips and ragged stacks."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._adjoint import adjoint
+from ._arguments import (
+    Axes,
+    PadWidth,
+    as_axes,
+    as_ints,
+    as_modes,
+    as_widths,
+    check_extendable,
+    exact_fill,
+    one_per_axis,
+    spread_fill,
+)
+from ._arrays import Array, ArrayT, as_array, device_of, is_masked, is_tensor, namespace
+from ._execute import tensors
+from ._jobs import Jobs, Order
+from ._out import check_out
+from ._pad import grown_shape, modes_by_axis, padding_maps
+from ._plan import INDEX_MODES, AxisMap, Move, Plan, check_size, unmoved
+
+MAX_START = 2**59
+
+
+def padded_shape(
+    shape: Sequence[int], pad_width: PadWidth, *, axes: Axes | None = None
+) -> tuple[int, ...]:
+    """The shape of `pad`'s output, without any data.
+
+    >>> import augpad
+    >>> augpad.padded_shape((32, 32, 3), 4, axes=(0, 1))
+    (40, 40, 3)
+    """
+    lengths = as_ints(shape, "shape")
+    if any(length < 0 for length in lengths):
+        raise ValueError(f"shape={lengths} has a negative length.")
+    return grown_shape(lengths, as_widths(pad_width, axes, len(lengths))[1])
+
+
+@overload
+def pad_backward(
+    grad: ArrayT,
+    pad_width: PadWidth,
+    mode: str | Sequence[str] = ...,
+    *,
+    axes: Axes | None = ...,
+    out: ArrayT | None = ...,
+    accumulate: bool = ...,
+) -> ArrayT: ...
+@overload
+def pad_backward(
+    grad: ArrayLike,
+    pad_width: PadWidth,
+    mode: str | Sequence[str] = ...,
+    *,
+    axes: Axes | None = ...,
+    out: NDArray[Any] | None = ...,
+    accumulate: bool = ...,
+) -> NDArray[Any]: ...
+def pad_backward(
+    grad: Any,
+    pad_width: PadWidth,
+    mode: str | Sequence[str] = "constant",
+    *,
+    axes: Axes | None = None,
+    out: Any = None,
+    accumulate: bool = False,
+) -> Any:
+    """The gradient of `pad` in the five index modes, with the same bits on every run.
+
+    `grad` has the padded shape. Each of its elements is added to the element that `pad` copied it
+    from. The sums overwrite `out`, or with `accumulate` are added to it.
+
+    >>> import numpy as np, augpad
+    >>> augpad.pad_backward(np.ones(7), (2, 2), "reflect")
+    array([2., 3., 2.])
+    """
+    if not accumulate:
+        return _BACKWARDS.run(grad, (pad_width, mode, axes), out)
+    if out is None:
+        raise ValueError("accumulate=True adds to `out`, so pass one.")
+    sums = _BACKWARDS.run(grad, (pad_width, mode, axes))
+    check_out(out, as_array(grad), tuple(sums.shape))
+    out += sums
+    return out
+
+
+class _Backward(NamedTuple):
+    shape: tuple[int, ...]
+    plan: Plan
+
+    def __call__(self, grad: Array, out: Array) -> Array:
+        if is_masked(grad):
+            raise TypeError("A masked gradient has no sum. Call .filled(0) first.")
+        if not is_tensor(grad):
+            sums = adjoint(self.plan, grad, None, self.shape)
+            return namespace(grad).astype(sums, grad.dtype, copy=False)
+        return adjoint(self.plan, tensors().widened(grad), None, self.shape).to(grad.dtype)
+
+
+def _prepare_backward(
+    padded: tuple[int, ...],
+    dtype: np.dtype[Any],
+    order: Order,
+    pad_width: PadWidth,
+    mode: str | Sequence[str],
+    axes: Axes | None,
+) -> _Backward:
+    listed, widths = as_widths(pad_width, axes, len(padded))
+    modes = modes_by_axis(mode, pad_width, listed, len(padded), INDEX_MODES)
+    shape = grown_shape(padded, [(-before, -after) for before, after in widths])
+    for axis, length in enumerate(shape):
+        if length < 0:
+            raise ValueError(
+                f"grad of shape {padded} is too short on axis {axis} for widths {widths[axis]}. "
+                "It must have the shape of pad's output."
+            )
+        if any(widths[axis]):
+            check_extendable(axis, length, modes[axis])
+    return _Backward(shape, Plan(padding_maps(shape, widths, modes)))
+
+
+@overload
+def crop(
+    array: ArrayT,
+    start: Axes,
+    size: Axes,
+    *,
+    axes: Axes | None = ...,
+    mode: str | Sequence[str] = ...,
+    fill: Any = ...,
+) -> ArrayT: ...
+@overload
+def crop(
+    array: ArrayLike,
+    start: Axes,
+    size: Axes,
+    *,
+    axes: Axes | None = ...,
+    mode: str | Sequence[str] = ...,
+    fill: Any = ...,
+) -> NDArray[Any]: ...
+def crop(
+    array: Any,
+    start: Axes,
+    size: Axes,
+    *,
+    axes: Axes | None = None,
+    mode: str | Sequence[str] = "constant",
+    fill: Any = 0,
+) -> Any:
+    """Copy a window, which may overhang the array or miss it. `mode` says what lies outside.
+
+    A negative `start` is before the first element. `axes` defaults to as many leading axes as
+    `start` or `size` has entries.
+
+    >>> import augpad
+    >>> augpad.crop([1, 2, 3], -2, 4, mode="reflect")
+    array([3, 2, 1, 2])
+    """
+    return _CROPS.run(array, (start, size, axes, mode, fill))
+
+
+def _prepare_crop(
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    order: Order,
+    start: Axes,
+    size: Axes,
+    axes: Axes | None,
+    mode: str | Sequence[str],
+    fill: Any,
+) -> Plan:
+    if axes is None:
+        axes = range(max(len(as_ints(start, "start")), len(as_ints(size, "size"))))
+    listed = as_axes(axes, len(shape))
+    starts, sizes = (
+        one_per_axis(start, len(listed), "start"),
+        one_per_axis(size, len(listed), "size"),
+    )
+    if any(n < 0 for n in sizes) or any(abs(n) > MAX_START for n in starts):
+        raise ValueError(
+            f"Got start={start} and size={size}, but a size cannot be negative, "
+            "nor a start beyond 2**59."
+        )
+    maps = [unmoved(axis, length) for axis, length in enumerate(shape)]
+    for axis, at, count, rule in zip(
+        listed, starts, sizes, as_modes(mode, len(listed)), strict=True
+    ):
+        if count:
+            check_extendable(axis, shape[axis], rule)
+        overhangs = at < 0 or at + count > shape[axis]
+        moves = (Move(False, at),)
+        maps[axis] = AxisMap(axis, count, 0, shape[axis], rule if overhangs else None, moves)
+    value = None
+    if "constant" in as_modes(mode, len(listed)):
+        still = [axis for axis in range(len(shape)) if axis not in listed]
+        value = spread_fill(exact_fill(fill, dtype), shape, still)
+    return Plan(tuple(maps), order=order, fill=value)
+
+
+@overload
+def flip(array: ArrayT, axes: Axes | None) -> ArrayT: ...
+@overload
+def flip(array: ArrayLike, axes: Axes | None) -> NDArray[Any]: ...
+def flip(array: Any, axes: Axes | None) -> Any:
+    """A copy that is reversed along `axes` (all of them for None), with positive strides.
+
+    >>> import augpad
+    >>> augpad.flip([[1, 2], [3, 4]], 1)
+    array([[2, 1],
+           [4, 3]])
+    """
+    return _FLIPS.run(array, (axes,))
+
+
+def _prepare_flip(
+    shape: tuple[int, ...], dtype: np.dtype[Any], order: Order, axes: Axes | None
+) -> Plan:
+    flipped = as_axes(axes, len(shape))
+    maps = [
+        AxisMap(axis, n, 0, n, None, (Move(True, n - 1),) if axis in flipped else ())
+        for axis, n in enumerate(shape)
+    ]
+    return Plan(tuple(maps), order=order)
+
+
+_BACKWARDS, _CROPS, _FLIPS = Jobs(_prepare_backward), Jobs(_prepare_crop), Jobs(_prepare_flip)
+
+
+@overload
+def pad_stack(
+    arrays: Iterable[ArrayT],
+    *,
+    mode: str | Sequence[str] = ...,
+    fill: Any = ...,
+    multiple: Axes = ...,
+    axes: Axes | None = ...,
+    return_mask: Literal[False] = ...,
+) -> ArrayT: ...
+@overload
+def pad_stack(
+    arrays: Iterable[Any],
+    *,
+    mode: str | Sequence[str] = ...,
+    fill: Any = ...,
+    multiple: Axes = ...,
+    axes: Axes | None = ...,
+    return_mask: bool = ...,
+) -> Any: ...
+def pad_stack(
+    arrays: Iterable[Any],
+    *,
+    mode: str | Sequence[str] = "constant",
+    fill: Any = 0,
+    multiple: Axes = 1,
+    axes: Axes | None = None,
+    return_mask: bool = False,
+) -> Any:
+    """Pad ragged arrays at their ends to one shape, and stack them along a new first axis.
+
+    `axes` count within one item. They are the only ones that may differ, and their lengths are
+    rounded up to `multiple`. With `return_mask`, the result comes with a boolean array of its
+    shape that is true on real elements.
+
+    >>> import augpad
+    >>> augpad.pad_stack([[1], [2, 3, 4]], fill=-1, multiple=2)
+    array([[ 1, -1, -1, -1],
+           [ 2,  3,  4, -1]])
+    """
+    items = [as_array(item) for item in arrays]
+    listed, shape = _common_shape(items, axes, multiple)
+    modes = dict(zip(listed, as_modes(mode, len(listed)), strict=True))
+    # An axis on which nothing grows can carry a per-channel fill.
+    growing = [a for a in listed if any(item.shape[a] != shape[a] for item in items)]
+    if axes is not None:
+        growing = list(listed)
+    window = (0, [shape[a] for a in growing], growing, [modes[a] for a in growing], fill)
+
+    first, xp = items[0], namespace(items[0])
+    if type(first) is np.ndarray:
+        check_size((len(items), *shape), first.itemsize)
+        stacked = np.empty((len(items), *shape), first.dtype)
+        for index, item in enumerate(items):
+            _CROPS.run(item, window, stacked[index, ...])
+    else:
+        stack = np.ma.stack if is_masked(first) else xp.stack
+        stacked = stack([_CROPS.run(item, window) for item in items])
+    if not return_mask:
+        return stacked
+    real = xp.ones((), dtype=xp.bool, device=device_of(first))
+    masks = [xp.broadcast_to(real, tuple(item.shape)) for item in items]
+    return stacked, pad_stack(masks, multiple=multiple, axes=axes)
+
+
+def _common_shape(
+    items: list[Array], axes: Axes | None, multiple: Axes
+) -> tuple[tuple[int, ...], list[int]]:
+    if not items:
+        raise ValueError("pad_stack needs at least one array.")
+    first = items[0]
+    for index, item in enumerate(items):
+        if (type(item), item.dtype, item.ndim) != (type(first), first.dtype, first.ndim):
+            described = [f"{x.ndim}-D {x.dtype} {type(x).__name__}" for x in (item, first)]
+            raise ValueError(
+                f"Item {index} is a {described[0]}, but item 0 is a {described[1]}. "
+                "Items must have one kind, rank and dtype."
+            )
+    listed = as_axes(axes, first.ndim)
+    multiples = one_per_axis(multiple, len(listed), "multiple")
+    if any(step < 1 for step in multiples):
+        raise ValueError(f"multiple must be at least 1, but got {multiple}.")
+    if axes is None and first.ndim > 2 and max(multiples) > 1:
+        raise ValueError(
+            f"multiple={multiple} would round up every axis of these {first.ndim}-D items, "
+            "channels too. Pass axes, such as axes=(0, 1) for HWC."
+        )
+    shape = []
+    for axis in range(first.ndim):
+        lengths = {item.shape[axis] for item in items}
+        if axis not in listed and len(lengths) > 1:
+            raise ValueError(f"Items differ on axis {axis} ({sorted(lengths)}), which axes omits.")
+        step = multiples[listed.index(axis)] if axis in listed else 1
+        shape.append(-(-max(lengths) // step) * step)
+    return listed, shape

@@ -1,0 +1,52 @@
+"""How many threads the kernels may use."""
+
+import operator
+import os
+import sys
+from typing import Any
+
+MAX_THREADS = 1024
+
+_setting: tuple[int, int] | None = None  # the count, and the process that set it
+
+
+def loader_worker() -> Any:
+    """torch's description of the DataLoader worker that this process is, or None."""
+    data = sys.modules.get("torch.utils.data")
+    return data and data.get_worker_info()
+
+
+def set_num_threads(n: int) -> None:
+    """Set the most threads that one call may use. Small calls always use one.
+
+    DataLoader workers do not inherit the setting; call this in `worker_init_fn` to change theirs.
+
+    >>> import augpad
+    >>> before = augpad.get_num_threads()
+    >>> augpad.set_num_threads(1)
+    >>> augpad.get_num_threads()
+    1
+    >>> augpad.set_num_threads(before)
+    """
+    global _setting
+    if not 1 <= operator.index(n) <= MAX_THREADS:
+        raise ValueError(f"Got {n} threads, but the count must be from 1 to {MAX_THREADS}.")
+    _setting = operator.index(n), os.getpid()
+
+
+def get_num_threads() -> int:
+    """The most threads that one call may use.
+
+    By default, the cores this process may run on, or one inside a DataLoader worker.
+
+    >>> import augpad
+    >>> augpad.get_num_threads() >= 1
+    True
+    """
+    if loader_worker() and (_setting is None or _setting[1] != os.getpid()):
+        return 1
+    if _setting is not None:
+        return _setting[0]
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
