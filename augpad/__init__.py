@@ -1,0 +1,53 @@
+"""Exact, fast pad, crop and flip for arrays, tensors and images."""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from . import compat
+from .data._dataset import AugmentedDataset
+from .data._loader import Loader
+from .engine._functions import crop, flip, pad_backward, pad_stack, padded_shape
+from .engine._native import backend_info
+from .engine._pad import pad
+from .engine._threads import get_num_threads, set_num_threads
+from .transforms._flips import RandomFlip, RandomHorizontalFlip, RandomVerticalFlip
+from .transforms._pads import CenterCrop, Pad, PadCrop, PadTo, RandomCrop
+from .transforms._transform import Compose
+from .transforms._values import Cutout, Normalize, ToTensor
+
+__all__ = [
+    "AugmentedDataset",
+    "CenterCrop",
+    "Compose",
+    "Cutout",
+    "Loader",
+    "Normalize",
+    "Pad",
+    "PadCrop",
+    "PadTo",
+    "RandomCrop",
+    "RandomFlip",
+    "RandomHorizontalFlip",
+    "RandomVerticalFlip",
+    "ToTensor",
+    "backend_info",
+    "compat",
+    "crop",
+    "flip",
+    "get_num_threads",
+    "pad",
+    "pad_backward",
+    "pad_stack",
+    "padded_shape",
+    "set_num_threads",
+]
+
+if _TYPE_CHECKING:
+    from . import nn as nn
+else:
+
+    def __getattr__(name: str) -> object:
+        if name != "nn":  # which imports torch, and so waits until it is asked for
+            raise AttributeError(f"module 'augpad' has no attribute {name!r}")
+        import importlib
+
+        return importlib.import_module("augpad.nn")

@@ -1,0 +1,83 @@
+"""Makes one batch: gathers the samples, moves them to the device, and transforms them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..engine._arrays import Array, Host, is_tensor, memory_order
+from ..engine._execute import execute, tensors
+from ..engine._plan import Plan, unmoved
+from ..transforms._inputs import PIXEL_ROLES, Leaf, has_size, kind_of
+from ..transforms._layout import frame_of, guess
+from ..transforms._segment import Segment
+from ..transforms._transform import Compose
+
+
+class Batches:
+    def __init__(
+        self, arrays: Sequence[Array], transform: Callable[..., Any] | None, seed: int, device: Any
+    ) -> None:
+        self._arrays, self._device = arrays, device
+        self._pipeline = None if transform is None else Compose([transform], seed=seed)._pipeline
+        stages = self._pipeline.stages if self._pipeline else []
+        self._roles = next((stage.inputs for stage in stages if stage.inputs), ("image",))
+        self._makes_tensors = device is not None or any(
+            isinstance(stage, Segment) and stage.makes_tensors for stage in stages
+        )
+        # A first segment reads its samples straight from the data set, unless they must travel.
+        travels = device is not None and device.type != "cpu"
+        self._fuses_gather = bool(stages) and isinstance(stages[0], Segment) and not travels
+        self._fuses_gather &= not stages or (stages[0].inputs or ("image",)) == self._roles
+        if stages:
+            self._check_roles(stages[0].layout)
+
+    def _check_roles(self, layout: str | None) -> None:
+        if len(self._roles) > len(self._arrays):
+            raise ValueError(
+                f"The transform has inputs={self._roles}, but the Loader has {len(self._arrays)} arrays."
+            )
+        images = Leaf(self._arrays[0], str(kind_of(self._arrays[0])), "image", ())
+        if layout is None and guess(images.kind, images.shape[1:]) is None:
+            return  # the first augpad step will ask for a layout, if there is one
+        sizes = list(frame_of(images, layout, True).sizes.values())
+        for position, array in enumerate(self._arrays):
+            if position >= len(self._roles) and has_size(
+                array[:1][0, ...] if len(array) else 0, sizes
+            ):
+                raise ValueError(
+                    f"Array {position} has shape {tuple(array.shape)}, the images' size, but would "
+                    'not follow them. Give the transform inputs=("image", "mask") or the like, '
+                    "with None for an array that passes through."
+                )
+
+    def make(self, indices: Host, epoch: int) -> tuple[Any, ...]:
+        count = len(self._roles)
+        batch = [
+            array
+            if self._fuses_gather and position < count and self._roles[position] in PIXEL_ROLES
+            else self._deliver(_gather(array, indices), self._device is not None)
+            for position, array in enumerate(self._arrays)
+        ]
+        if self._pipeline:
+            picks = indices if self._fuses_gather else None
+            batch[:count] = self._pipeline.run(tuple(batch[:count]), (epoch, indices), True, picks)
+        return tuple([self._deliver(part, self._makes_tensors) for part in batch])
+
+    def _deliver(self, part: Any, as_tensor: bool) -> Any:
+        if as_tensor and isinstance(part, np.ndarray) and part.dtype.kind in "biufc":
+            part = tensors().from_array(np.ascontiguousarray(part))
+        if self._device is None or not is_tensor(part) or part.device == self._device:
+            return part
+        if self._device.type == "cuda" and part.is_cpu:
+            return part.pin_memory().to(self._device, non_blocking=True)
+        return part.to(self._device)
+
+
+def _gather(array: Array, indices: Host) -> Array:
+    if array.ndim < 2:
+        return array[indices]
+    shape = (len(indices), *array.shape[1:])
+    plan = Plan(tuple([unmoved(axis, length) for axis, length in enumerate(shape)]), batched=True)
+    plan.order = memory_order(array) if is_tensor(array) else None
+    return execute(plan, array, None, indices)

@@ -1,0 +1,69 @@
+"""augpad as `torch.nn` modules. Importing this imports torch."""
+
+from collections.abc import Callable as _Callable
+from typing import Any as _Any
+
+import torch as _torch
+
+from .engine import _arguments, _pad
+
+__all__ = ["Augment", "Pad"]
+
+
+class Pad(_torch.nn.Module):
+    """`augpad.pad` as a module, with its arguments. It compiles, and exports to ONNX.
+
+    >>> import torch
+    >>> Pad(2, "reflect", axes=(-2, -1))(torch.zeros(8, 3, 32, 32)).shape
+    torch.Size([8, 3, 36, 36])
+    """
+
+    def __init__(
+        self,
+        pad_width: _arguments.PadWidth,
+        mode: _pad.Mode = "constant",
+        *,
+        axes: _arguments.Axes | None = None,
+        fill: _Any = None,
+        **kwargs: _Any,
+    ) -> None:
+        super().__init__()
+        # As plain Python values, which a compiled graph holds as constants.
+        arguments = {"pad_width": pad_width, "mode": mode, "axes": axes, "fill": fill, **kwargs}
+        self._arguments = {
+            name: value.tolist() if hasattr(value, "tolist") else value
+            for name, value in arguments.items()
+        }
+        _pad.check_mode(mode, fill, kwargs)
+
+    def forward(self, input: _torch.Tensor) -> _torch.Tensor:
+        return _pad.pad(input, **self._arguments)
+
+    def extra_repr(self) -> str:
+        return ", ".join(f"{k}={v!r}" for k, v in self._arguments.items() if v is not None)
+
+
+class Augment(_torch.nn.Module):
+    """Apply a transform in training mode, and pass the inputs on untouched in eval mode.
+
+    >>> import torch, augpad
+    >>> augment, batch = Augment(augpad.PadCrop(4)), torch.rand(8, 3, 32, 32)
+    >>> augment(batch).shape, augment.eval()(batch) is batch
+    (torch.Size([8, 3, 32, 32]), True)
+    """
+
+    def __init__(self, transform: _Callable[..., _Any]) -> None:
+        super().__init__()
+        if not callable(transform):
+            raise TypeError(f"Augment takes one transform, but got {transform!r}. Use Compose.")
+        self.transform = transform
+
+    def forward(self, *inputs: _Any, **named: _Any) -> _Any:
+        if self.training:
+            return self.transform(*inputs, **named)
+        if not inputs:
+            return {name: value for name, value in named.items() if name != "key"}
+        return inputs[0] if len(inputs) == 1 else inputs
+
+    def extra_repr(self) -> str:
+        return "" if isinstance(self.transform, _torch.nn.Module) else repr(self.transform)

@@ -1,0 +1,257 @@
+"""The transforms that pad and crop."""
+
+from typing import Any
+
+from ._arguments import (
+    Inputs,
+    Padding,
+    Size,
+    as_flag,
+    as_outside,
+    as_padding,
+    as_size,
+    outside_of,
+    widths_of,
+)
+from ._script import Outside, Script, spelled
+from ._streams import Seed
+from ._transform import SameKind
+
+Widths = dict[str, tuple[int, int]]
+_ANCHORS = ("center", "start", "end", "random")
+
+
+def _trim(script: Script, padding: Any) -> Widths:
+    """Crop by the negative widths, and return what is left to pad."""
+    widths = widths_of(padding, script.sizes)
+    for axis, (before, after) in widths.items():
+        length = script.length(axis)
+        kept = length + min(before, 0) + min(after, 0)
+        if kept < 0:
+            raise script.fault(
+                f"removes {length - kept} from axis {axis}, which has only {length}."
+            )
+        if kept < length:
+            script.reframe(axis, kept, max(-before, 0), Outside())
+    return {axis: (max(before, 0), max(after, 0)) for axis, (before, after) in widths.items()}
+
+
+def _draw_window(script: Script, widths: Widths, window: dict[str, int], outside: Outside) -> None:
+    padded = {axis: length + sum(widths[axis]) for axis, length in script.sizes.items()}
+    shortfall = max(window[axis] - script.sizes[axis] for axis in window)
+    if any(window[axis] > padded[axis] for axis in window):
+        raise script.fault(
+            f"cannot take a {spelled(window)} window from a {spelled(script.sizes)} image padded to "
+            f"{spelled(padded)}. Use padding={-(-shortfall // 2)} or more, or a smaller size."
+        )
+    for axis, size in window.items():
+        script.reframe(axis, size, -widths[axis][0], outside, places=padded[axis] - size + 1)
+    script.clip()
+
+
+class PadCrop(SameKind):
+    """Pad, then crop at a uniformly drawn place. The padded image is never built.
+
+    `padding` is an int, `(left_right, top_bottom)`, `(left, top, right, bottom)` or a dict such as
+    `{"H": 4, "W": (2, 6)}`. `size` defaults to the input's. `padding_mode` is "constant", "edge",
+    "reflect", "symmetric" or "wrap". `fill` is a number or one per channel, in the input's units.
+    Masks get 0 instead, or `mask_fill` in every mode.
+
+    >>> import numpy as np, augpad
+    >>> augpad.PadCrop(4)(np.zeros((32, 32, 3), np.uint8)).shape
+    (32, 32, 3)
+    """
+
+    padding: Any
+    size: Any
+    _is_random = True
+
+    def __init__(
+        self,
+        padding: Padding,
+        *,
+        size: Size | None = None,
+        fill: Any = 0,
+        padding_mode: str = "constant",
+        mask_fill: Any = None,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
+        outside = as_outside(fill, padding_mode, mask_fill)
+        size = None if size is None else as_size(size)
+        self._set_up(layout, inputs, padding=as_padding(padding), size=size, seed=seed, **outside)
+
+    def _write(self, script: Script) -> None:
+        window = dict(script.sizes) if self.size is None else script.per_axis(self.size, "size")
+        _draw_window(script, _trim(script, self.padding), window, outside_of(self))
+
+
+class Pad(SameKind):
+    """Pad, with torchvision's arguments and `PadCrop`'s forms. Negative widths crop first.
+
+    >>> import numpy as np, augpad
+    >>> augpad.Pad((-2, 0, 2, 0), padding_mode="reflect")(np.array([[1, 2, 3, 4]]))
+    array([[3, 4, 3, 4]])
+    """
+
+    padding: Any
+
+    def __init__(
+        self,
+        padding: Padding,
+        fill: Any = 0,
+        padding_mode: str = "constant",
+        *,
+        mask_fill: Any = None,
+        layout: str | None = None,
+        inputs: Inputs = None,
+    ) -> None:
+        outside = as_outside(fill, padding_mode, mask_fill)
+        self._set_up(layout, inputs, padding=as_padding(padding), **outside)
+
+    def _write(self, script: Script) -> None:
+        for axis, (before, after) in _trim(script, self.padding).items():
+            script.reframe(axis, before + script.sizes[axis] + after, -before, outside_of(self))
+        script.clip()
+
+
+class RandomCrop(SameKind):
+    """Crop at a uniformly drawn place, with torchvision's arguments and set of windows.
+
+    `pad_if_needed` adds the whole shortfall to both sides, on top of `padding`.
+
+    >>> import numpy as np, augpad
+    >>> augpad.RandomCrop((24, 48), pad_if_needed=True)(np.zeros((32, 32, 3))).shape
+    (24, 48, 3)
+    """
+
+    size: Any
+    padding: Any
+    pad_if_needed: bool
+    _is_random = True
+
+    def __init__(
+        self,
+        size: Size,
+        padding: Padding | None = None,
+        pad_if_needed: bool = False,
+        fill: Any = 0,
+        padding_mode: str = "constant",
+        *,
+        mask_fill: Any = None,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
+        self._set_up(
+            layout,
+            inputs,
+            size=as_size(size),
+            padding=None if padding is None else as_padding(padding),
+            pad_if_needed=as_flag(pad_if_needed, "pad_if_needed"),
+            seed=seed,
+            **as_outside(fill, padding_mode, mask_fill),
+        )
+
+    def _write(self, script: Script) -> None:
+        window, widths = script.per_axis(self.size, "size"), widths_of(self.padding, script.sizes)
+        for axis, size in window.items() if self.pad_if_needed else ():
+            before, after = widths[axis]
+            shortfall = max(size - (before + script.sizes[axis] + after), 0)
+            widths[axis] = before + shortfall, after + shortfall
+        _draw_window(script, _trim(script, widths), window, outside_of(self))
+
+
+class CenterCrop(SameKind):
+    """Crop the middle, where torchvision does. A larger size pads.
+
+    >>> import numpy as np, augpad
+    >>> augpad.CenterCrop((1, 2))(np.array([[1, 2, 3, 4]]))
+    array([[2, 3]])
+    """
+
+    size: Any
+
+    def __init__(
+        self,
+        size: Size,
+        *,
+        fill: Any = 0,
+        padding_mode: str = "constant",
+        mask_fill: Any = None,
+        layout: str | None = None,
+        inputs: Inputs = None,
+    ) -> None:
+        self._set_up(
+            layout, inputs, size=as_size(size), **as_outside(fill, padding_mode, mask_fill)
+        )
+
+    def _write(self, script: Script) -> None:
+        for axis, size in script.per_axis(self.size, "size").items():
+            spare = script.sizes[axis] - size
+            offset = round(spare / 2) if spare > 0 else -(-spare // 2)
+            script.reframe(axis, size, offset, outside_of(self))
+        script.clip()
+
+
+class PadTo(SameKind):
+    """Pad up to a size, then to a square (or cube), then to a multiple. Never crops.
+
+    `anchor` places the image: "center" (the odd pixel goes after), "start", "end" or "random".
+
+    >>> import numpy as np, augpad
+    >>> augpad.PadTo(multiple=32)(np.zeros((375, 500, 3), np.uint8)).shape
+    (384, 512, 3)
+    """
+
+    size: Any
+    multiple: Any
+    square: bool
+    anchor: str
+
+    def __init__(
+        self,
+        size: Size | None = None,
+        *,
+        multiple: Size | None = None,
+        square: bool = False,
+        anchor: str = "center",
+        fill: Any = 0,
+        padding_mode: str = "constant",
+        mask_fill: Any = None,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
+        if size is None and multiple is None and not square:
+            raise ValueError("PadTo has nothing to pad to. Give size, multiple or square=True.")
+        if anchor not in _ANCHORS:
+            raise ValueError(f"anchor={anchor!r} is not one of: {', '.join(_ANCHORS)}.")
+        self._set_up(
+            layout,
+            inputs,
+            size=None if size is None else as_size(size),
+            multiple=None if multiple is None else as_size(multiple, "multiple"),
+            square=as_flag(square, "square"),
+            anchor=str(anchor),
+            seed=seed,
+            **as_outside(fill, padding_mode, mask_fill),
+        )
+
+    @property
+    def _is_random(self) -> bool:  # type: ignore[override]
+        return self.anchor == "random"
+
+    def _write(self, script: Script) -> None:
+        least = script.per_axis(self.size or 0, "size")
+        sizes = {axis: max(length, least[axis]) for axis, length in script.sizes.items()}
+        if self.square:
+            sizes = dict.fromkeys(sizes, max(sizes.values()))
+        for axis, step in script.per_axis(self.multiple or 1, "multiple").items():
+            size = -(-sizes[axis] // step) * step
+            spare = size - script.sizes[axis]
+            before = {"center": spare // 2, "start": 0}.get(self.anchor, spare)
+            places = spare + 1 if self._is_random else None
+            script.reframe(axis, size, -before, outside_of(self), places)
+        script.clip()

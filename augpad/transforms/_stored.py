@@ -1,0 +1,31 @@
+"""The format of pickles: a version, a class's name, its arguments and its counters."""
+
+from typing import Any
+
+FORMAT = 1
+
+CLASSES: dict[str, Any] = {}  # augpad's own transforms, by name
+
+
+def check_format(version: Any, what: str) -> None:
+    if version != FORMAT:
+        raise ValueError(
+            f"This {what} has format {version!r}, but this augpad opens format {FORMAT}. "
+            "If a newer release stored it, upgrade."
+        )
+
+
+def restore_transform(
+    version: int,
+    name: str,
+    arguments: dict[str, Any],
+    counters: dict[str, int] | None,
+    subclass: type | None,
+) -> Any:
+    """Pickles name this function: it keeps its place and opens every released format."""
+    check_format(version, "transform")
+    transform = object.__new__(subclass or CLASSES[name])
+    CLASSES[name].__init__(transform, **arguments)
+    if counters:
+        transform._stream.restore(**counters)
+    return transform
