@@ -18,6 +18,7 @@ from ._arrays import (
     host_dtype,
     is_masked,
     is_tensor,
+    memory_order,
     namespace,
     widest,
 )
@@ -93,6 +94,9 @@ class ComputedPad(NamedTuple):
         if type(array) is np.ndarray:
             if out is None:
                 out = empty(self.shape, array.dtype, self.order)
+            elif any(border.mode == "mean" for border in self.borders):
+                # A sum's rounding follows the memory order, so keep to NumPy's.
+                out = empty(self.shape, array.dtype, memory_order(array))
             elif any(border.mode == "empty" for border in self.borders):
                 out[...] = np.zeros((), out.dtype)  # no stale values in a caller's buffer
             self._paint(_InPlace(array, self.borders, out))

@@ -1,0 +1,70 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from augpad.engine import _jobs, _native
+
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(params=["native", "portable"])
+def executor(request, monkeypatch):
+    """Runs a test twice, the second time as if the kernels had not been built."""
+    if request.param == "portable":
+        monkeypatch.setattr(_native, "kernels", None)
+        monkeypatch.setattr(_jobs, "_fingerprint", lambda array, arguments: None)
+    return request.param
+
+
+@pytest.fixture
+def image():
+    return np.random.default_rng(0).integers(1, 256, (32, 32, 3), np.uint8)
+
+
+@pytest.fixture
+def batch():
+    return np.random.default_rng(1).integers(1, 256, (12, 32, 32, 3), np.uint8)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the real images are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cifar_folder(real_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cifar")
+    subprocess.run([sys.executable, real_data / "unpack_cifar10.py", folder], check=True)
+    return folder
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs code, or a command line, in a new interpreter, and returns what it printed."""
+
+    def run(*arguments, code=None, check=True, **environment):
+        if code is not None:
+            (tmp_path / "script.py").write_text(textwrap.dedent(code))
+            arguments = ("script.py", *arguments)
+        result = subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=900,
+        )
+        assert (result.returncode == 0) == check, result.stdout
+        return result.stdout
+
+    return run
