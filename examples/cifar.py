@@ -21,7 +21,12 @@ def read(folder: Path, train: bool = True, classes: int = 10) -> tuple[np.ndarra
 
 
 def _find(folder: Path, name: str, classes: int) -> Path:
-    for pattern in (f"{name}.bin", name, f"cifar-{classes}-*/{name}.bin", f"cifar-{classes}-*/{name}"):
+    for pattern in (
+        f"{name}.bin",
+        name,
+        f"cifar-{classes}-*/{name}.bin",
+        f"cifar-{classes}-*/{name}",
+    ):
         for path in sorted(folder.glob(pattern)):
             if path.is_file():
                 return path

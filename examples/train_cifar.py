@@ -122,7 +122,9 @@ def train(args, device, rank: int = 0, world_size: int = 1) -> list[float]:
         asked = time.perf_counter()
         for x, y in tqdm(batches, f"epoch {epoch + 1}", leave=False, disable=rank > 0 or None):
             waiting += time.perf_counter() - asked
-            loss = nn.functional.cross_entropy(trained(x.to(device)), y.to(device), label_smoothing=0.1)
+            loss = nn.functional.cross_entropy(
+                trained(x.to(device)), y.to(device), label_smoothing=0.1
+            )
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

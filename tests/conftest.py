@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import textwrap
@@ -68,3 +69,16 @@ def python(tmp_path):
         return result.stdout
 
     return run
+
+
+@pytest.fixture
+def torchrun(python):
+    """Runs a script as two processes that meet on loopback."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    options = "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"
+    interface = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+    return lambda *arguments: python(
+        "-m", "torch.distributed.run", *options, *arguments, **interface
+    )

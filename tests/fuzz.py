@@ -64,7 +64,9 @@ def check_pad(rng):
     shape, mode = random_shape(rng), rng.choice(MODES * 3 + COMPUTED)
     rank, options = len(shape), {}
     if mode == "constant" and rng.random() < 0.6:
-        options["constant_values"] = random_option(rng, rank, rng.choice([[7], [1, 2, 3], [2.5, 1]]))
+        options["constant_values"] = random_option(
+            rng, rank, rng.choice([[7], [1, 2, 3], [2.5, 1]])
+        )
     elif mode in ("reflect", "symmetric") and rng.random() < 0.2:
         options["reflect_type"] = "odd"
     elif mode == "linear_ramp":
@@ -72,7 +74,11 @@ def check_pad(rng):
     elif mode in COMPUTED and rng.random() < 0.5:
         options["stat_length"] = random_option(rng, rank, [1, 2, 3, 50])
     array = random_array(rng, shape, rng.choice(NUMBERS if options or mode in COMPUTED else DTYPES))
-    widths = random_widths(rng, rank) if rank and rng.random() < 0.7 else random_option(rng, rank, [0, 1, 3])
+    widths = (
+        random_widths(rng, rank)
+        if rank and rng.random() < 0.7
+        else random_option(rng, rank, [0, 1, 3])
+    )
     try:
         expected = np.pad(array, widths, mode, **options)
     except ValueError:
@@ -102,8 +108,12 @@ def check_crop_and_flip(rng):
         spread = fill.reshape([-1 if axis == still[-1] else 1 for axis in range(array.ndim)])
     expected = array
     for axis, start, size, mode in sorted(zip(axes, starts, sizes, modes, strict=True)):
-        expected = oracle.window(expected, axis, start, size, mode, spread) if expected.size else (
-            np.empty((*expected.shape[:axis], size, *expected.shape[axis + 1 :]), array.dtype)
+        expected = (
+            oracle.window(expected, axis, start, size, mode, spread)
+            if expected.size
+            else (
+                np.empty((*expected.shape[:axis], size, *expected.shape[axis + 1 :]), array.dtype)
+            )
         )
     assert_same(augpad.crop(array, starts, sizes, axes=axes, mode=modes, fill=fill), expected)
     assert_same(augpad.flip(array, axes), np.flip(array, axes) if axes else array)
@@ -141,7 +151,9 @@ def random_step(rng, sizes, channels, values=True):
         sizes.update({axis: -(-max(n, least) // step) * step for axis, n in sizes.items()})
         anchor = rng.choice(["center", "start", "end", "random"])
         return name, {"size": least, "multiple": step, "anchor": anchor, **args}
-    widths = {a: [rng.choice([-(n > 2), 0, 1, 2, 4, 4, 18]) for _ in "ab"] for a, n in sizes.items()}
+    widths = {
+        a: [rng.choice([-(n > 2), 0, 1, 2, 4, 4, 18]) for _ in "ab"] for a, n in sizes.items()
+    }
     padded = {axis: n + sum(widths[axis]) for axis, n in sizes.items()}
     if name == "Pad":
         sizes.update(padded)
@@ -154,12 +166,19 @@ def random_step(rng, sizes, channels, values=True):
 def random_chain(rng, layouts, values=True):
     """Return a list of (name, arguments), its transform, a layout and a shape."""
     layout = rng.choice(layouts)
-    lengths = {"N": rng.randint(1, 3), "T": 2, "C": rng.choice([1, 2, 3, 3, 4, 9]), "D": rng.randint(1, 4)}
+    lengths = {
+        "N": rng.randint(1, 3),
+        "T": 2,
+        "C": rng.choice([1, 2, 3, 3, 4, 9]),
+        "D": rng.randint(1, 4),
+    }
     lengths |= {"H": rng.randint(1, 12), "W": rng.choice([1, 2, 5, 7, 16, 32, 45, 100])}
     sizes = {axis: lengths[axis] for axis in "DHW" if axis in layout}
     channels = lengths["C"] if "C" in layout else 1
     chain = [random_step(rng, sizes, channels, values) for _ in range(rng.randint(1, 4))]
-    transform = augpad.Compose([getattr(augpad, n)(**args) for n, args in chain], layout=layout, seed=5)
+    transform = augpad.Compose(
+        [getattr(augpad, n)(**args) for n, args in chain], layout=layout, seed=5
+    )
     return chain, transform, layout, tuple(lengths[axis] for axis in layout)
 
 
@@ -232,7 +251,12 @@ def check_junk_plans(rng):
 
     def move():
         offset = mostly(rng.randint(-9, 40), 2**60, -(2**63), 2**58)
-        return rng.random() < 0.3, offset, rng.choice([-1, 0, 1, mostly(1)]), mostly(1, 2**27, 2**62)
+        return (
+            rng.random() < 0.3,
+            offset,
+            rng.choice([-1, 0, 1, mostly(1)]),
+            mostly(1, 2**27, 2**62),
+        )
 
     batched = array.ndim > 0 and rng.random() < 0.3
     axes = [
@@ -250,7 +274,13 @@ def check_junk_plans(rng):
     conversion = hole = None
     if rng.random() < 0.3:
         coefficients = [0.5] * rng.choice([1, 1, 3, 0])
-        conversion = rng.choice(["uint8", "float32"]), "float32", rng.randint(-1, 3), coefficients, coefficients
+        conversion = (
+            rng.choice(["uint8", "float32"]),
+            "float32",
+            rng.randint(-1, 3),
+            coefficients,
+            coefficients,
+        )
     if rng.random() < 0.3:
         hole = [(rng.randint(-1, 3), mostly(3, 2**60, 2**62), move())], fill
     try:

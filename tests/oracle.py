@@ -76,7 +76,10 @@ def run_step(name, args, array, layout, drawn, is_mask=False):
     def by_channel(values):
         return np.reshape(values, [-1 if axis == "C" else 1 for axis in layout])
 
-    mode, fill = args.get("padding_mode", "constant"), by_channel(args.get("fill", 0)) if not is_mask else 0
+    mode, fill = (
+        args.get("padding_mode", "constant"),
+        by_channel(args.get("fill", 0)) if not is_mask else 0,
+    )
     if is_mask and args.get("mask_fill") is not None:
         mode, fill = "constant", args["mask_fill"]
     sizes = dict(zip(spatial, np.broadcast_to(args.get("size") or 0, len(spatial)), strict=True))
@@ -126,7 +129,9 @@ def run_chain(chain, array, layout, seed, key, is_mask=False):
     if "N" in layout:
         axis, single = layout.index("N"), layout.replace("N", "")
         samples = enumerate(np.moveaxis(array, axis, 0))
-        return np.stack([run_chain(chain, x, single, seed, (*key, i), is_mask) for i, x in samples], axis)
+        return np.stack(
+            [run_chain(chain, x, single, seed, (*key, i), is_mask) for i, x in samples], axis
+        )
     for place, (name, args) in enumerate(chain):
 
         def drawn(axis, count, name=name, place=place):

@@ -5,8 +5,6 @@ import operator
 from collections.abc import Callable
 from typing import Any, SupportsIndex
 
-import numpy as np
-
 from ..transforms._draws import mix
 from ..transforms._streams import Stream, as_word
 from ..transforms._transform import Compose, Transform
@@ -41,7 +39,7 @@ class AugmentedDataset:
         self._transform: Callable[..., Any] = Compose([transform], seed=self._seed)
         if _is_foreign_with_key(transform):
             self._transform = transform
-        self._fresh = Compose([], seed=self._seed)  # for its private stream, and how that pickles
+        self._fresh = Stream(self._seed)
         self._epoch = _shared_integer(_UNSET)
 
     def set_epoch(self, epoch: SupportsIndex) -> None:
@@ -50,25 +48,29 @@ class AugmentedDataset:
         >>> import augpad
         >>> augpad.AugmentedDataset([], augpad.PadCrop(2)).set_epoch(3)
         """
-        self._epoch[0] = as_count(epoch, "epoch")
+        self._epoch.value = as_count(epoch, "epoch")
 
     def __len__(self) -> int:
         return len(self._dataset)
 
     def __getitem__(self, index: SupportsIndex) -> Any:
-        place, epoch = operator.index(index), int(self._epoch[0])
+        place, epoch = operator.index(index), self._epoch.value
         item = self._dataset[place]
         if epoch == _UNSET:
-            stream = self._fresh._stream
-            assert isinstance(stream, Stream)
-            epoch = mix(stream.next_word(), 0) >> 1
+            # Mixed, as a stream's words count up, and alternating flips read the parity.
+            epoch = mix(self._fresh.next_word(), 0) >> 1
         return self._transform(item, key=(epoch, place + len(self) if place < 0 else place))
+
+    def __getstate__(self) -> dict[str, Any]:
+        from multiprocessing.context import get_spawning_popen
+
+        # A worker that is being spawned shares the epoch. Any other copy gets its own.
+        return vars(self) | ({} if get_spawning_popen() else {"_epoch": self._epoch.value})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        # A plain copy has lost the shared memory, which only a worker's copy keeps.
-        if isinstance(self._epoch, np.ndarray) or not self._epoch.is_shared():
-            self._epoch = _shared_integer(int(self._epoch[0]))
+        if isinstance(self._epoch, int):
+            self._epoch = _shared_integer(self._epoch)
 
 
 def _is_foreign_with_key(transform: Callable[..., Any]) -> bool:
@@ -82,8 +84,6 @@ def _is_foreign_with_key(transform: Callable[..., Any]) -> bool:
 
 def _shared_integer(value: int) -> Any:
     """One that DataLoader workers see change, whether they were forked or spawned."""
-    try:
-        import torch
-    except ModuleNotFoundError:
-        return np.array([value], np.int64)
-    return torch.tensor([value], device="cpu").share_memory_()
+    from multiprocessing.sharedctypes import RawValue  # slow to import, and seldom needed
+
+    return RawValue("q", value)

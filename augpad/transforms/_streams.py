@@ -80,11 +80,11 @@ def as_word(value: Any, name: str) -> int:
 class Stream:
     """A private sequence of words, different on each rank and in each DataLoader worker."""
 
-    def __init__(self, seed: Any) -> None:
+    def __init__(self, seed: Any, calls: int = 0, rank: int = 0) -> None:
         self.seed = seed
         self.handle = new_handle(self)
         self._start: tuple[Any, int] = None, 0  # and the (rank, worker) that it was made for
-        self.restore(calls=0, rank=0)
+        self.restore(calls, rank)
 
     def restore(self, calls: int, rank: int) -> None:
         self._calls = itertools.count(calls)  # atomic, with no lock for a fork to inherit
@@ -93,6 +93,9 @@ class Stream:
     def counters(self) -> dict[str, int]:
         calls = int(repr(self._calls).removeprefix("count(")[:-1])  # the only way to peek
         return {"calls": calls, "rank": self._rank()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stream, (self.seed, *self.counters().values())
 
     def _rank(self) -> int:
         if group := process_group():

@@ -1,0 +1,106 @@
+import copy
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from oracle import MEAN, MODES, STD, assert_same
+from torch._dynamo.testing import CompileCounterWithBackend
+
+import augpad
+from augpad import Compose, Normalize, PadCrop, RandomHorizontalFlip, ToTensor
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+GRIDS = torch.arange(81.0).reshape(9, 9).repeat(16, 1, 1, 1)
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+
+
+@pytest.mark.parametrize("mode", [*MODES, "mean", "linear_ramp"])
+def test_pad_compiles_with_its_gradient(mode):
+    def padded(x):
+        return augpad.pad(x, ((1, 7), (2, 0)), mode, axes=(-2, -1))
+
+    compiled = torch.compile(padded, fullgraph=True, backend="aot_eager")
+    for shape in (2, 3, 4), (5, 3, 4), (5, 6, 2):
+        x = torch.randn(shape, requires_grad=True)
+        torch.testing.assert_close(compiled(x), padded(x))
+        torch.testing.assert_close(
+            *(torch.autograd.grad(f(x).square().sum(), x) for f in (compiled, padded))
+        )
+
+
+@pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
+@pytest.mark.parametrize("seed", [None, 0])
+def test_a_compiled_transform_draws_afresh_without_recompiling(seed, backend):
+    transform, counter = PadCrop(4, seed=seed), CompileCounterWithBackend(backend)
+    compiled = torch.compile(
+        lambda x: (transform(x), transform(x)), fullgraph=True, backend=counter
+    )
+    centres = [tuple(view[:, 0, 4, 4].tolist()) for _ in range(4) for view in compiled(GRIDS)]
+    assert len(set(centres)) == 8 and len(set(centres[0])) > 8
+    assert counter.frame_count == 1
+
+
+def test_keys_and_seeds_give_eager_results_when_compiled(batch):
+    steps = [PadCrop(4), RandomHorizontalFlip(), ToTensor(), torch.neg, Normalize(MEAN, STD)]
+    transform, images = Compose(steps, seed=1), torch.from_numpy(batch)
+    compiled = torch.compile(copy.deepcopy(transform), fullgraph=True, backend="aot_eager")
+    for count in 12, 7, 5:
+        for key in None, (count, torch.arange(count)):
+            assert torch.equal(
+                compiled(images[:count], key=key), transform(images[:count], key=key)
+            )
+
+
+def test_targets_in_a_compiled_call():
+    transform = Compose([PadCrop(2), RandomHorizontalFlip()])
+    call = {
+        "image": GRIDS,
+        "mask": GRIDS[:, 0].long(),
+        "bboxes": torch.rand(16, 2, 4) * 9,
+        "key": 1,
+    }
+    compiled = torch.compile(transform, fullgraph=True, backend="aot_eager")
+    torch.testing.assert_close(compiled(**call), transform(**call))
+
+
+def test_modules_fit_a_sequential():
+    model = torch.nn.Sequential(
+        augpad.nn.Augment(PadCrop(4)), augpad.nn.Pad(1, "wrap", axes=(2, 3))
+    )
+    for runnable in model, torch.compile(copy.deepcopy(model), fullgraph=True, backend="aot_eager"):
+        assert not torch.equal(runnable(GRIDS), runnable(GRIDS))
+        assert_same(
+            runnable.eval()(GRIDS).numpy(), np.pad(GRIDS, [(0, 0)] * 2 + [(1, 1)] * 2, "wrap")
+        )
+    assert "PadCrop(padding=4)" in repr(model) and not model.state_dict()
+    with pytest.raises(ValueError, match="not supported"):
+        augpad.nn.Pad(1, "replicate")
+
+
+def test_other_tracers_keep_the_draw_random():
+    module = augpad.nn.Augment(PadCrop(4))
+    for traced in (
+        torch.export.export(module, (GRIDS,)).module(),
+        torch.jit.trace(module, GRIDS, check_trace=False),
+    ):
+        assert not torch.equal(traced(GRIDS), traced(GRIDS))
+    assert len(torch.vmap(module, randomness="different")(GRIDS).unique(dim=0)) > 8
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_onnx_export(mode, tmp_path):
+    options = {"fill": 7} if mode == "constant" else {}
+    model = torch.nn.Sequential(
+        augpad.nn.Pad(((1, 12), (2, 0)), mode, axes=(2, 3), **options)
+    ).eval()
+    batch_axis = ({0: torch.export.Dim("batch")},)
+    torch.onnx.export(
+        model, (GRIDS,), tmp_path / "pad.onnx", dynamic_shapes=batch_axis, verbose=False
+    )
+    session, x = onnxruntime.InferenceSession(tmp_path / "pad.onnx"), torch.randn(3, 1, 9, 9)
+    assert_same(session.run(None, {session.get_inputs()[0].name: x.numpy()})[0], model(x).numpy())
