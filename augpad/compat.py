@@ -154,7 +154,7 @@ def _opencv_fill(image: _Any, value: _Any) -> _Any:
 
 def _torch_defines(shape: _Sequence[int], widths: dict[int, tuple[int, int]], mode: str) -> bool:
     return all(
-        shape[axis] + sum(pair) > 0 and (mode == "edge" or max(pair) < shape[axis])
+        shape[axis] + sum(pair) >= 0 and (mode == "edge" or max(pair) < shape[axis])
         for axis, pair in widths.items()
     )
 

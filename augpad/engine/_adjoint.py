@@ -64,7 +64,7 @@ def _fold(grad: Array, place: int, axis: AxisMap, start: int, length: int) -> Ar
     before, size, after = grad.shape[:place], grad.shape[place], grad.shape[place + 1 :]
     period = period_of(axis.mode, axis.extent)
     if period and size > 2 * period:
-        laps, rest = divmod(size, period)
+        laps, rest = size // period, size % period
         stacked = xp.reshape(grad[along(place, 0, size - rest)], (*before, laps, period, *after))
         summed = xp.sum(stacked, axis=place, dtype=grad.dtype)
         grad = _add(summed, along(place, 0, rest), grad[along(place, size - rest, size)])

@@ -22,6 +22,8 @@ class Indexing:
         self.xp = namespace(array) if self.on_device else np
         if self.on_device and isinstance(choices, np.ndarray):
             choices = constant(choices, array)
+        elif self.on_device and choices is not None:
+            choices = choices.to(array.device, non_blocking=choices.is_cpu)
         self.choices = choices
 
     def arange(self, count: int) -> Array:
@@ -49,6 +51,8 @@ class Indexing:
             if self.on_device:  # the array API's version would first copy the broadcast index
                 return array.gather(axis, index)
             return xp.take_along_axis(array, index, axis=axis)
+        if self.on_device:  # and would first look for negative indices
+            return array.index_select(axis, index.reshape(-1))
         return xp.take(array, self.to_library(self.xp.reshape(index, (-1,))), axis=axis)
 
 

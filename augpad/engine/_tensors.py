@@ -9,7 +9,7 @@ import torch
 
 from . import _native, _portable
 from ._adjoint import adjoint
-from ._arrays import Array, Host, constant
+from ._arrays import Array, Host, check_dense, constant
 from ._plan import Plan
 
 _SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -46,9 +46,11 @@ def as_host(tensor: torch.Tensor) -> Host | None:
     """A NumPy view of the tensor, if working on that loses nothing."""
     if not tensor.is_cpu or tensor.dtype not in NUMPY_DTYPES or is_recorded(tensor):
         return None
-    if tensor.requires_grad or tensor.is_conj() or tensor.is_neg():
+    try:
+        return tensor.numpy()
+    except (RuntimeError, TypeError):  # asking first would cost more than the view does
+        check_dense(tensor)
         return None if needs_grad(tensor) else tensor.numpy(force=True)
-    return tensor.numpy()
 
 
 def from_array(array: Host, finished: Plan | None = None) -> torch.Tensor:

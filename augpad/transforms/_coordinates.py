@@ -97,7 +97,7 @@ def _move(
         if not (batched or is_tensor(choices)):
             return int(choices[0, slot])
         column = choices[:, slot].reshape((-1,) + (1,) * (array.ndim - 1))
-        return column.to(array.device) if is_tensor(column) else constant(column, array)
+        return column.to(array.device, non_blocking=column.is_cpu) if is_tensor(column) else constant(column, array)
 
     for op in ops:
         if isinstance(op, Reframe) and op.axis in along:

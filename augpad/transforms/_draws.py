@@ -48,6 +48,11 @@ def halves(word: Any) -> Block:
     return word & _LOW, (word >> 32) & _LOW
 
 
+def signed(word: Any) -> Any:
+    """An int's low 64 bits as an int64. Anything else, such as a traced symbol, is one already."""
+    return (word + 2**63) % 2**64 - 2**63 if type(word) is int else word
+
+
 def mix(word: int, *parts: int) -> int:
     """A word that depends on every bit of the arguments."""
     state = halves(word)
@@ -71,23 +76,26 @@ class Sampler:
                 "key=(epoch, index), as Loader and AugmentedDataset do."
             )
 
-    def draw(
-        self, words: list[Any], key: Key, numbered: bool, samples: int, like: Array = None
-    ) -> Array:
-        """`numbered` adds each sample's index to the key. `like` asks for a tensor's operations."""
-        if like is None and self.native:
+    def draw(self, words: list[int], key: Key, numbered: bool, samples: int) -> Array:
+        """`numbered` adds each sample's index to the key. A key on a device is used there."""
+        for part in key:
+            if type(part) is not int and is_tensor(part) and not part.is_cpu:
+                return self._portable(words, key, numbered, samples, part)
+        key = tuple([part if type(part) is int else _on_host(part) for part in key])
+        if self.native:
             return self.native.draw(words, key, numbered, samples)
-        return self._portable(words, key, numbered, samples, np.empty(0) if like is None else like)
+        return self._portable(words, key, numbered, samples, np.empty(0))
 
     def _portable(
-        self, words: list[Any], key: Key, numbered: bool, samples: int, like: Array
+        self, words: list[int], key: Key, numbered: bool, samples: int, like: Array
     ) -> Array:
         xp = namespace(like)
         table = xp.zeros((samples, len(self.draws)), dtype=xp.int64, device=like.device)
         if not self.draws:
             return table
-        source, salt, position, count, threshold, alternate = (
-            constant(np.array(column, np.int64), like) for column in zip(*self.draws, strict=True)
+        rows = [(signed(words[draw.source]), *draw[1:]) for draw in self.draws]
+        word, salt, position, count, threshold, alternate = (
+            constant(np.array(column, np.int64), like) for column in zip(*rows, strict=True)
         )
         parts = [_column(part, like) for part in key]
         if numbered:
@@ -96,7 +104,7 @@ class Sampler:
         if self.alternates:
             parts[0] = parts[0] * (1 - alternate)
 
-        state = halves(sum(_column(w, like) * (source == i) for i, w in enumerate(words)))
+        state = halves(word)
         for part in parts:
             state = threefry(state, halves(part))
         low, high = threefry(state, (salt, position))
@@ -104,12 +112,13 @@ class Sampler:
         return table + (xp.where(threshold < 0, choice, (choice < threshold) * 1) ^ parity)
 
 
-def _column(value: Any, like: Array) -> Array:
-    if is_tensor(value):
-        return value.to(like.device, non_blocking=True).reshape(-1, 1)
-    if isinstance(value, np.ndarray):
-        return constant(value[:, None], like)
-    if type(value) is int:  # and not a symbol in a traced graph
-        value = (value + 2**63) % 2**64 - 2**63
-    xp = namespace(like)
-    return xp.full((1, 1), value, dtype=xp.int64, device=like.device)
+def _on_host(part: Array) -> Any:
+    if part.ndim == 0:
+        return int(part)
+    return np.ascontiguousarray(part.numpy()) if is_tensor(part) else part
+
+
+def _column(part: Any, like: Array) -> Array:
+    if is_tensor(part):
+        return part.to(like.device, non_blocking=True).reshape(-1, 1)
+    return constant(np.array(signed(part), np.int64).reshape(-1, 1), like)

@@ -91,8 +91,12 @@ def _run_segment(
         return segment.run(call, layout, key, batched, indices)
     from ._graph import run_in_graph
 
-    if all(leaf.kind == "tensor" for leaf in take_apart(call, segment.inputs)[0]):
-        return run_in_graph(segment.handle, call, layout, key)
+    leaves, rebuild = take_apart(call, segment.inputs)
+    if not batched and all(leaf.kind == "tensor" for leaf in leaves):
+        results = run_in_graph(segment.handle, call, layout, key)
+        for leaf, result in zip(leaves, results, strict=True):
+            leaf.value = result
+        return rebuild()
     import torch
 
     return torch.compiler.disable(segment.run)(call, layout, key, batched, indices)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..engine._arrays import Array, Host, is_tensor
 from ..engine._cache import Cache
 from ..engine._execute import execute
@@ -50,10 +52,12 @@ class Scene:
         """Replace each leaf's value by its result. `indices` picks the samples of each first."""
         for leaf in leaves:
             frame, row = self.frame, choices
+            if type(choices) is not np.ndarray and not _can_use(leaf.value, choices):
+                row = choices.numpy(force=True)
             if frame.samples is not None and leaf.nesting:
                 sample = _own_sample(leaf, leaves, frame.samples)
                 if sample is not None:
-                    frame, row = frame.one_sample(), choices[sample : sample + 1]
+                    frame, row = frame.one_sample(), row[sample : sample + 1]
             if leaf.role in PIXEL_ROLES:
                 leaf.value = _run_passes(leaf, self.passes(leaf, frame, keep), row, indices)
             else:
@@ -76,6 +80,11 @@ class Undoing(Scene):
         return fit(leaf, frame, self.layout, lenient=True)
 
 
+def _can_use(value: Any, choices: Array) -> bool:
+    """Whether choices in a tensor, from a trace or from a key on a device, serve this value."""
+    return is_tensor(value) and (choices.is_cpu or not value.is_cpu)
+
+
 def _is_exactly(leaf: Leaf, frame: Frame) -> bool:
     lengths = dict(zip(frame.layout, leaf.shape, strict=False))
     return (
@@ -87,8 +96,6 @@ def _is_exactly(leaf: Leaf, frame: Frame) -> bool:
 
 def _run_passes(leaf: Leaf, passes: list[Plan], choices: Array, indices: Host | None) -> Any:
     data = _pil.read(leaf.value) if leaf.kind == "pil" else leaf.value
-    if is_tensor(choices) and not is_tensor(data):
-        choices = choices.numpy(force=True)
     for plan in passes:
         data, indices = execute(plan, data, choices, indices), None
     return _pil.write(data, leaf.value) if leaf.kind == "pil" and keeps_kind(passes) else data

@@ -4,8 +4,6 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-import numpy as np
-
 from ..engine._arrays import Array, Host, is_tensor
 from ..engine._cache import Cache
 from ..engine._execute import tensors
@@ -120,7 +118,8 @@ class Segment:
                 _check_replayable(leaves, bool(self.sources), bool(parts))
                 words = self.words(parts, traced)
             check_keywords(call, scene.frame)
-            scene.run(group, draw(scene, words, parts, number, traced), indices, traced is None)
+            choices = draw(scene, words, parts, number, traced is not None)
+            scene.run(group, choices, indices, traced is None)
         return rebuild()
 
 
@@ -139,30 +138,22 @@ def samples_of(call: Call, leaves: list[Leaf], layout: str | None, key: Key) -> 
     ]
 
 
-def draw(
-    scene: Scene, words: list[Any], key: Key, number: int | None, traced: Array = None
-) -> Array:
+def draw(scene: Scene, words: list[Any], key: Key, number: int | None, traced: bool = False) -> Array:
     """Draw for a scene, which is sample `number` of a list if that is given."""
-    samples, like = scene.frame.samples, traced
-    per_sample = [part for part in key if getattr(part, "ndim", 0)]
-    if number is None and per_sample:
-        _check_lengths(key, samples)
-    elif number is not None:
-        key = tuple([part[number] if getattr(part, "ndim", 0) else part for part in key])
-    if like is None and key:
-        like = next((part for part in key if is_tensor(part) and not part.is_cpu), None)
-        key = key if like is not None else tuple([_on_host(part) for part in key])
     scene.sampler.check(key)
-    if number is not None and not per_sample:
+    samples, per_sample = scene.frame.samples, any([getattr(part, "ndim", 0) for part in key])
+    if number is None:
+        _check_lengths(key, samples)
+    elif per_sample:
+        key = tuple([part[number] if getattr(part, "ndim", 0) else part for part in key])
+    else:
         key = (*key, number)
-    numbered = samples is not None and not per_sample
-    return scene.sampler.draw(words, key, numbered, 1 if samples is None else samples, like)
+    arguments = words, key, samples is not None and not per_sample, 1 if samples is None else samples
+    if not traced:
+        return scene.sampler.draw(*arguments)
+    from ._graph import draw_in_graph
 
-
-def _on_host(part: Any) -> Any:
-    if not getattr(part, "ndim", 0):
-        return int(part)
-    return np.ascontiguousarray(part.numpy()) if is_tensor(part) else part
+    return draw_in_graph(scene.sampler, *arguments)
 
 
 def _check_lengths(key: Key, samples: int | None) -> None:

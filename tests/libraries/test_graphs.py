@@ -89,6 +89,8 @@ def test_other_tracers_keep_the_draw_random():
         torch.jit.trace(module, GRIDS, check_trace=False),
     ):
         assert not torch.equal(traced(GRIDS), traced(GRIDS))
+    seeded = torch.jit.trace(augpad.nn.Augment(PadCrop(4, seed=0)), GRIDS, check_trace=False)
+    assert len(torch.stack([seeded(GRIDS) for _ in range(5)]).unique(dim=0)) == 5
     assert len(torch.vmap(module, randomness="different")(GRIDS).unique(dim=0)) > 8
 
 

@@ -128,7 +128,7 @@ def test_steps_mix_with_torchvisions(compose, image):
 def test_several_inputs_inside_v2_compose():
     steps = [augpad.Pad(1), v2.RandomHorizontalFlip(1), augpad.RandomVerticalFlip(1)]
     image, mask, label = v2.Compose(steps)(tv_tensors.Image(PIXELS), tv_tensors.Mask(PIXELS), 3)
-    assert torch.equal(image, mask) and label == 3
+    assert torch.equal(image.data, mask.data) and label == 3
     assert_same(image.numpy(), np.pad(PIXELS, ((0, 0), (1, 1), (1, 1)))[:, ::-1, ::-1])
 
 
