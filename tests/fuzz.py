@@ -1,4 +1,4 @@
-"""Random cases against the oracle. The tests run a few; `python tests/fuzz.py 1000000` runs more."""
+"""Random cases against the oracle. The tests run a few, and `make fuzz` a million."""
 
 import pickle
 import random

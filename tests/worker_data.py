@@ -1,6 +1,7 @@
-"""Data sets that a spawned worker can import."""
+"""Data sets that another process can import."""
 
 import numpy as np
+from torchvision import datasets
 
 import augpad
 
@@ -18,3 +19,11 @@ class Grids:
 
     def __getitem__(self, index):
         return self.transform(GRID) if self.transform else GRID, augpad.get_num_threads()
+
+
+class UncheckedCifar(datasets.CIFAR10):
+    """For files with the official pixels in new pickles, whose checksums differ."""
+
+    train_list = tuple((name, None) for name, _ in datasets.CIFAR10.train_list)
+    test_list = (("test_batch", None),)
+    meta = datasets.CIFAR10.meta | {"md5": None}

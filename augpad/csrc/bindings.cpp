@@ -1,5 +1,4 @@
 // The Python module augpad._kernels. Every array is checked here before a kernel sees a pointer.
-// Arrays go through NumPy's C API, which costs half as much per call as nb::ndarray.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
@@ -8,65 +7,18 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
-#include <numpy/arrayobject.h>
-
-#include <cstring>
 #include <numeric>
 
+#include "arrays.h"
+#include "fingerprint.h"
 #include "kernel.h"
 #include "sampler.h"
-
-namespace nb = nanobind;
 
 namespace augpad {
 namespace {
 
 constexpr Index kReleaseGilBytes = 64 << 10;  // below this, the hand-over costs more than it frees
 constexpr Index kBytesPerThread = 512 << 10;  // below this, the work is done before a thread wakes
-
-// Arrays -------------------------------------------------------------------------------------
-
-PyArrayObject* as_array(nb::handle object) {
-  if (!PyArray_Check(object.ptr())) throw nb::type_error("expected a NumPy array");
-  return reinterpret_cast<PyArrayObject*>(object.ptr());
-}
-
-PyArray_Descr* as_dtype(nb::handle object) {
-  if (!PyArray_DescrCheck(object.ptr())) throw nb::type_error("expected a NumPy dtype");
-  auto* dtype = reinterpret_cast<PyArray_Descr*>(object.ptr());
-  require(PyDataType_ISLEGACY(dtype) && !PyDataType_REFCHK(dtype), "the dtype holds references");
-  return dtype;
-}
-
-nb::handle dtype_of(PyArrayObject* array) {
-  return reinterpret_cast<PyObject*>(PyArray_DESCR(array));
-}
-
-bool has_dtype(PyArrayObject* array, nb::handle dtype) {
-  return dtype_of(array).is(dtype) || dtype_of(array).equal(dtype);
-}
-
-Byte* bytes_of(PyArrayObject* array) { return static_cast<Byte*>(PyArray_DATA(array)); }
-
-nb::object new_array(nb::handle dtype, int rank, const npy_intp* shape, const npy_intp* strides) {
-  PyObject* array =
-      PyArray_NewFromDescr(&PyArray_Type, reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr()),
-                           rank, shape, strides, nullptr, 0, nullptr);
-  if (!array) throw nb::python_error();
-  return nb::steal(array);
-}
-
-PyArrayObject* as_integers(nb::handle object, int rank) {
-  PyArrayObject* array = as_array(object);
-  require(PyArray_NDIM(array) == rank && PyArray_ISSIGNED(array) && PyArray_ITEMSIZE(array) == 8 &&
-              PyArray_ISCARRAY_RO(array),
-          "expected a contiguous int64 array of another rank");
-  return array;
-}
-
-const Index* integers_of(PyArrayObject* array) { return static_cast<Index*>(PyArray_DATA(array)); }
 
 // Plans --------------------------------------------------------------------------------------
 
@@ -318,79 +270,6 @@ void make_shortcut(Shortcut* self, nb::object kernel, nb::object sampler, nb::ob
               draws.slots() >= nb::cast<const ArrayKernel&>(kernel).kernel().slots(),
           "the sampler does not fit the kernel");
   new (self) Shortcut{kernel, sampler, next_word, finish};
-}
-
-// Cache keys ---------------------------------------------------------------------------------
-
-// Spells out arguments, types included: 1, 1.0 and True hash alike but do not pad alike.
-class Fingerprint {
- public:
-  bool add(PyObject* value, int depth = 0) {
-    if (depth > 6 || !put(Py_TYPE(value))) return false;
-    if (value == Py_None || PyBool_Check(value)) return put(value);
-    if (PyLong_CheckExact(value)) {
-      int overflow;
-      return put(PyLong_AsLongLongAndOverflow(value, &overflow)) && !overflow;
-    }
-    if (PyFloat_CheckExact(value)) return put(PyFloat_AS_DOUBLE(value));
-    if (PyUnicode_CheckExact(value)) {
-      return PyUnicode_IS_ASCII(value) && put(PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value));
-    }
-    if (PyTuple_CheckExact(value) || PyList_CheckExact(value)) {
-      const Py_ssize_t count = PySequence_Fast_GET_SIZE(value);
-      PyObject** items = PySequence_Fast_ITEMS(value);
-      return put(count) && std::all_of(items, items + count,
-                                       [&](PyObject* item) { return add(item, depth + 1); });
-    }
-    if (PyDict_CheckExact(value)) {
-      PyObject *key, *item;
-      for (Py_ssize_t at = 0; PyDict_Next(value, &at, &key, &item);) {
-        if (!add(key, depth + 1) || !add(item, depth + 1)) return false;
-      }
-      return put(Py_Ellipsis);
-    }
-    if (PyArray_CheckAnyScalarExact(value) && !PyBytes_Check(value)) {
-      const nb::object array = nb::steal(PyArray_FROM_O(value));
-      if (!array.is_valid()) throw nb::python_error();
-      return add(array.ptr(), depth + 1);
-    }
-    if (!PyArray_CheckExact(value)) return false;
-    PyArrayObject* array = as_array(value);
-    return PyArray_ISNUMBER(array) && PyArray_ISCARRAY_RO(array) && put(PyArray_TYPE(array)) &&
-           add_layout(array) && put(bytes_of(array), PyArray_NBYTES(array));
-  }
-
-  bool add_layout(PyArrayObject* array) {
-    const Py_ssize_t bytes = PyArray_NDIM(array) * sizeof(npy_intp);
-    return put(PyArray_DIMS(array), bytes) && put(PyArray_STRIDES(array), bytes);
-  }
-
-  nb::bytes bytes() const { return nb::bytes(text_, length_); }
-
- private:
-  template <class Value>
-  bool put(Value value) {
-    if (length_ + sizeof value > sizeof text_) return false;
-    std::memcpy(text_ + length_, &value, sizeof value);
-    length_ += sizeof value;
-    return true;
-  }
-
-  bool put(const void* data, Py_ssize_t bytes) {
-    if (!put(bytes) || length_ + bytes > sizeof text_) return false;
-    if (bytes > 0) std::memcpy(text_ + length_, data, bytes);
-    length_ += bytes;
-    return true;
-  }
-
-  char text_[2048];
-  std::size_t length_ = 0;
-};
-
-nb::object fingerprint(nb::handle array, nb::handle arguments) {
-  Fingerprint print;
-  if (!print.add_layout(as_array(array)) || !print.add(arguments.ptr())) return nb::none();
-  return nb::make_tuple(print.bytes(), dtype_of(as_array(array)));
 }
 
 }  // namespace

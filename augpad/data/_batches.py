@@ -35,7 +35,7 @@ class Batches:
     def _check_roles(self, layout: str | None) -> None:
         if len(self._roles) > len(self._arrays):
             raise ValueError(
-                f"The transform has inputs={self._roles}, but the Loader has {len(self._arrays)} arrays."
+                f"Got inputs={self._roles}, but the Loader has only {len(self._arrays)} arrays."
             )
         images = Leaf(self._arrays[0], str(kind_of(self._arrays[0])), "image", ())
         if layout is None and guess(images.kind, images.shape[1:]) is None:

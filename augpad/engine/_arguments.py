@@ -26,7 +26,7 @@ def as_int(value: Any, name: str) -> int:
 
 def as_ints(values: Any, name: str) -> tuple[int, ...]:
     """One integer or several."""
-    if isinstance(values, (tuple, list, range)) or getattr(values, "ndim", 0):
+    if isinstance(values, (tuple, list, range)) or getattr(values, "ndim", 0) > 0:
         return tuple([as_int(value, f"Each entry of {name}") for value in values])
     return (as_int(values, name),)
 

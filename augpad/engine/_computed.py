@@ -50,7 +50,7 @@ class _InPlace:
 
     def __init__(self, array: Host, borders: Sequence[Border], out: Host) -> None:
         self._out = out
-        self._region = [slice(0, length) for length in array.shape]
+        self._region: list[Any] = [slice(0, length) for length in array.shape]
         for axis, (before, _), _, _ in borders:
             self._region[axis] = slice(before, before + array.shape[axis])
         self.data = out[(*self._region, ...)]

@@ -19,7 +19,7 @@ class Procedure(Protocol):
     @property
     def shape(self) -> tuple[int, ...]: ...
 
-    def __call__(self, array: Array, out: Array) -> Array: ...
+    def __call__(self, array: Array, out: Array, /) -> Array: ...
 
 
 Job: TypeAlias = Plan | Procedure
@@ -34,7 +34,7 @@ REGISTRY: dict[str, "Jobs"] = {}
 
 
 class Jobs:
-    """The jobs of one function. `prepare(shape, host dtype, memory order, *arguments)` makes one."""
+    """One function's jobs. `prepare(shape, host dtype, memory order, *arguments)` makes one."""
 
     def __init__(self, prepare: Callable[..., Job]) -> None:
         self.name = prepare.__name__

@@ -117,4 +117,6 @@ def run(
         if result is not None:
             return result, complete
     kernel, complete = compile_plan(plan, array, encode)
-    return kernel.run(array, choices, indices, out), complete
+    result = kernel.run(array, choices, indices, out)
+    assert result is not None  # it was compiled for this very array
+    return result, complete

@@ -191,9 +191,10 @@ def _check_keywords(modes: set[str], fill: Any, kwargs: dict[str, Any]) -> None:
     allowed = {_KEYWORD_OF[mode] for mode in modes} | ({"fill"} if "constant" in modes else set())
     given = [*kwargs, *([] if fill is None else ["fill"])]
     if unsupported := [name for name in given if name not in allowed]:
+        takes = ", ".join(sorted(filter(None, allowed))) or "none"
         raise ValueError(
             f"unsupported keyword arguments for mode {' and '.join(map(repr, sorted(modes)))}: "
-            f"{', '.join(unsupported)}. It takes {', '.join(sorted(filter(None, allowed))) or 'none'}."
+            f"{', '.join(unsupported)}. It takes {takes}."
         )
     if "fill" in given and "constant_values" in given:
         raise ValueError("Got both fill and constant_values. Give one of them.")

@@ -43,7 +43,7 @@ def _gather(  # type: ignore[no-untyped-def]
     rest, inside = element, element < SAMPLE
     offset, fill_at, channel = element * 0, element * 0, element * 0
     for axis in tl.static_range(len(AXES)):
-        size, first, extent, stride, mode, period, fill_step, channel_step, moves = AXES[axis]
+        size, first, extent, stride, mode, period, fill_step, channel_step, _moves = AXES[axis]
         position = rest % size
         rest = rest // size
         fill_at += position * fill_step

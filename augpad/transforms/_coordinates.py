@@ -53,7 +53,7 @@ def _options(leaf: Leaf, frame: Frame) -> dict[str, Any]:
         return {}
     if value.format.name not in ("XYXY", "XYWH", "CXCYWH"):
         raise ValueError(
-            f"Rotated boxes ({value.format.name}) are not supported. Pass their corners as KeyPoints."
+            f"Rotated boxes ({value.format.name}) are not supported. Pass corners as KeyPoints."
         )
     return {"form": value.format.name, "clips": getattr(value, "clamping_mode", "") is not None}
 
@@ -97,7 +97,11 @@ def _move(
         if not (batched or is_tensor(choices)):
             return int(choices[0, slot])
         column = choices[:, slot].reshape((-1,) + (1,) * (array.ndim - 1))
-        return column.to(array.device, non_blocking=column.is_cpu) if is_tensor(column) else constant(column, array)
+        return (
+            column.to(array.device, non_blocking=column.is_cpu)
+            if is_tensor(column)
+            else constant(column, array)
+        )
 
     for op in ops:
         if isinstance(op, Reframe) and op.axis in along:

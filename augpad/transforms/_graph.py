@@ -42,7 +42,7 @@ def _(handle: str, anchor: torch.Tensor) -> torch.Tensor:
 
 
 # Without an effect, the compiler would merge two calls into one.
-_next_word.register_effect(torch.library.EffectType.ORDERED)
+_next_word.register_effect(torch.library.EffectType.ORDERED)  # type: ignore[attr-defined]
 
 
 def draw_in_graph(
@@ -76,7 +76,9 @@ def _(
     values: Sequence[torch.Tensor], words: int, fields: Sequence[int], numbered: bool, samples: int
 ) -> torch.Tensor:
     device = next((value.device for value in values if not value.is_cpu), "cpu")
-    return torch.empty((samples, len(fields) // len(Draw._fields)), dtype=torch.int64, device=device)
+    return torch.empty(
+        (samples, len(fields) // len(Draw._fields)), dtype=torch.int64, device=device
+    )
 
 
 @_draw.register_vmap

@@ -146,7 +146,7 @@ def _split(value: Any, role: str | None, nesting: Nesting, leaves: list[Leaf]) -
         return _Container(value, items)
     if kind is None and role and value is not None:
         raise TypeError(
-            f"Got a {type(value).__name__} as {role}, but it must be an array, a tensor or a PIL image."
+            f"Got a {type(value).__name__} as {role}, but expected an array, tensor or PIL image."
         )
     if kind is None or (role is None and kind in ("array", "tensor") and value.ndim < 2):
         return _Kept(value)

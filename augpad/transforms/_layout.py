@@ -159,7 +159,7 @@ def fit(
         "its spatial axes last" if leaf.role == "masks" else "the image's layout, with or without C"
     )
     raise ValueError(
-        f"The {leaf} does not fit the {spelled(frame.sizes)} image{batch} of layout {frame.layout}. "
+        f"The {leaf} does not fit the {spelled(frame.sizes)} {frame.layout} image{batch}. "
         f"It needs {rule}, and the image's size or a whole multiple of it. If it is something "
         "else, say so with inputs=."
     )

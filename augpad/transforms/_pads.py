@@ -41,8 +41,8 @@ def _draw_window(script: Script, widths: Widths, window: dict[str, int], outside
     shortfall = max(window[axis] - script.sizes[axis] for axis in window)
     if any(window[axis] > padded[axis] for axis in window):
         raise script.fault(
-            f"cannot take a {spelled(window)} window from a {spelled(script.sizes)} image padded to "
-            f"{spelled(padded)}. Use padding={-(-shortfall // 2)} or more, or a smaller size."
+            f"cannot take a {spelled(window)} window from a {spelled(script.sizes)} image padded "
+            f"to {spelled(padded)}. Use padding={-(-shortfall // 2)} or more, or a smaller size."
         )
     for axis, size in window.items():
         script.reframe(axis, size, -widths[axis][0], outside, places=padded[axis] - size + 1)

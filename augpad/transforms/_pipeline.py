@@ -42,7 +42,9 @@ class Foreign(NamedTuple):
 class Pipeline:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.stages: list[Segment | Foreign] = []
-        for place, (step, is_foreign, layout, inputs, source) in enumerate(entries):
+        inputs = None
+        for place, (step, is_foreign, layout, own_inputs, source) in enumerate(entries):
+            inputs = own_inputs or inputs  # what one step calls a mask, the next must not scale
             if is_foreign:
                 self.stages.append(Foreign(step, layout, inputs))
                 continue

@@ -71,7 +71,7 @@ class Plan:
                 Undoing(scene.frame_after(), scene.ops, fill, layout).run(group, choices)
                 for leaf in group:
                     leaf.describe()
-        return rebuild()[0]
+        return as_result(rebuild())
 
     def _groups(self, leaves: list[Leaf]) -> list[list[Leaf]]:
         if self._samples and not leaves:

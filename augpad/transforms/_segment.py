@@ -138,17 +138,24 @@ def samples_of(call: Call, leaves: list[Leaf], layout: str | None, key: Key) -> 
     ]
 
 
-def draw(scene: Scene, words: list[Any], key: Key, number: int | None, traced: bool = False) -> Array:
+def draw(
+    scene: Scene, words: list[Any], key: Key, number: int | None, traced: bool = False
+) -> Array:
     """Draw for a scene, which is sample `number` of a list if that is given."""
     scene.sampler.check(key)
-    samples, per_sample = scene.frame.samples, any([getattr(part, "ndim", 0) for part in key])
+    samples, per_sample = scene.frame.samples, any(getattr(part, "ndim", 0) for part in key)
     if number is None:
         _check_lengths(key, samples)
     elif per_sample:
         key = tuple([part[number] if getattr(part, "ndim", 0) else part for part in key])
     else:
         key = (*key, number)
-    arguments = words, key, samples is not None and not per_sample, 1 if samples is None else samples
+    arguments = (
+        words,
+        key,
+        samples is not None and not per_sample,
+        1 if samples is None else samples,
+    )
     if not traced:
         return scene.sampler.draw(*arguments)
     from ._graph import draw_in_graph

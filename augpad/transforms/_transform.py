@@ -23,7 +23,7 @@ _INTERNALS = ("_arguments", "_pipeline", "_shortcuts", "_stream")
 
 
 class Transform:
-    """A subclass checks its arguments, passes them to `_set_up`, and describes itself in `_write`."""
+    """A subclass passes its checked arguments to `_set_up`, and describes itself in `_write`."""
 
     layout: str | None
     inputs: Roles | None
@@ -66,11 +66,11 @@ class Transform:
             return as_result(self._pipeline.run(as_call(inputs, named), key))
         kind = type(inputs[0])
         if kind is not np.ndarray and dynamo_is_tracing():
-            return self._pipeline.run(inputs, None)[0]
+            return as_result(self._pipeline.run(inputs, None))
         shortcut = self._shortcuts.get(kind)
         if shortcut is not None and (result := shortcut(inputs[0])) is not None:
             return result
-        result = self._pipeline.run(inputs, None)[0]
+        result = as_result(self._pipeline.run(inputs, None))
         if self._pipeline.only and kind not in (tuple, list, dict):
             self._shortcuts[kind] = make_shortcut(self._pipeline.only, inputs[0])
         return result

@@ -139,7 +139,8 @@ def test_refusals_need_neither_memory_nor_time(python):
         resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
         image = np.ones((32, 32, 3), "u1")
-        calls = [lambda m=m, n=n: augpad.pad(image, n, m) for m in ("wrap", "mean") for n in (10**5, 2**62)]
+        cases = [(width, mode) for width in (10**5, 2**62) for mode in ("wrap", "mean")]
+        calls = [lambda case=case: augpad.pad(image, *case) for case in cases]
         calls += [lambda: augpad.Pad(10**7)(image), lambda: augpad.crop(image, 0, 2**70)]
         for call in calls:
             try:

@@ -130,6 +130,11 @@ def test_boxes_for_a_batch_need_the_samples(batch):
         PadCrop(4)(image=batch, bboxes=np.zeros((12, 4)))
 
 
+def test_roles_hold_for_later_steps(image):
+    transform = Compose([Pad(0, inputs=("image", "mask")), Normalize(0, 1)])
+    assert_same(transform(image, image)[1], image)
+
+
 def test_inputs_must_match_the_call(image):
     with pytest.raises(TypeError, match="2 inputs, but the call has 3"):
         PadCrop(4, inputs=("image", "mask"))(image, image, 1)

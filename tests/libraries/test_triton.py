@@ -14,9 +14,9 @@ PRELUDE = """
     from augpad.transforms import _scene
 
     def recipe(mode, dtype=None):
-        geometry = [augpad.PadCrop(4, padding_mode=mode, fill=(1, 2, 3)), augpad.RandomHorizontalFlip()]
+        crop = augpad.PadCrop(4, padding_mode=mode, fill=(1, 2, 3))
         values = [augpad.ToTensor(dtype=dtype), augpad.Normalize(MEAN, STD)]
-        return augpad.Compose(geometry + values)
+        return augpad.Compose([crop, augpad.RandomHorizontalFlip(), *values])
 
     images = torch.randint(256, (5, 32, 32, 3), dtype=torch.uint8)
     native, calls = _scene.execute, []
@@ -51,8 +51,10 @@ def test_the_kernel_equals_the_native_one_in_tritons_interpreter(run):
         assert len(calls) == 25
         for seed in range(60):
             rng = random.Random(seed)
-            _, transform, _, shape = fuzz.random_chain(rng, ["NHWC", "NCHW", "NTHWC", "NCDHW", "HWN"])
-            transform(torch.randint(99, shape).to(rng.choice([torch.uint8, torch.int16, torch.float32])))
+            layouts = ["NHWC", "NCHW", "NTHWC", "NCDHW", "HWN"]
+            _, transform, _, shape = fuzz.random_chain(rng, layouts)
+            dtype = rng.choice([torch.uint8, torch.int16, torch.float32])
+            transform(torch.randint(99, shape, dtype=dtype))
         print(len(calls) >= 85)
     """
     assert run(code, TRITON_INTERPRET="1").endswith("True\n")
@@ -66,9 +68,9 @@ def test_the_kernel_compiles(capability, run, tmp_path):
         from triton.runtime.jit import mangle_type
 
         def compile_for(plan, tensor, choices, indices):
-            _, arguments = _triton.prepare(plan, tensor, choices, indices)
-            fixed = {{k: v for k, v in arguments.items() if k.isupper() or v is None}}
-            types = {{k: "constexpr" if k in fixed else mangle_type(v) for k, v in arguments.items()}}
+            _, given = _triton.prepare(plan, tensor, choices, indices)
+            fixed = {{k: v for k, v in given.items() if k.isupper() or v is None}}
+            types = {{k: "constexpr" if k in fixed else mangle_type(v) for k, v in given.items()}}
             source = triton.compiler.ASTSource(_triton._gather, types, fixed)
             kernel = triton.compile(source, target=GPUTarget("cuda", {capability}, 32))
             print(len(kernel.asm["cubin"]) > 0 and "sm_{capability}" in kernel.asm["ptx"])

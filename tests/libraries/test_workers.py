@@ -6,8 +6,7 @@ import pytest
 import torch
 from oracle import MEAN, STD
 from torch.utils.data import DataLoader
-from torchvision import datasets
-from worker_data import Grids
+from worker_data import Grids, UncheckedCifar
 
 import augpad
 from augpad import (
@@ -96,12 +95,6 @@ def test_with_to_tensor_or_a_device_every_output_is_a_tensor(batch):
             x, y = next(iter(Loader(images, list(range(12)), batch_size=5, **options)))
             assert x.device.type == y.device.type == options.get("device", "cpu")
             assert x.shape == ((5, 3, 32, 32) if "transform" in options else (5, 32, 32, 3))
-
-
-class UncheckedCifar(datasets.CIFAR10):
-    train_list = tuple((name, None) for name, _ in datasets.CIFAR10.train_list)
-    test_list = (("test_batch", None),)
-    meta = datasets.CIFAR10.meta | {"md5": None}
 
 
 def test_all_of_cifar_10_matches_the_oracle(cifar_folder):

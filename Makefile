@@ -1,0 +1,62 @@
+# Each target makes its virtual environment, and rebuilds augpad in it when the sources change.
+PYTHON ?= python3
+BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard augpad/csrc/*)
+BIN := .venv/bin
+SANITIZED := $(CURDIR)/build/sanitized
+
+.PHONY: demo test lint bench sanitize fuzz packages recipes clean
+
+# make demo INPUT=photo.jpg, or a CIFAR-10 folder
+demo: .venv-demo/installed
+	.venv-demo/bin/python examples/demo.py $(if $(INPUT),"$(INPUT)")
+
+test: .venv/installed
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror augpad/csrc/*
+
+bench: .venv/installed
+	$(BIN)/python benchmarks/run.py --write
+	AUGPAD_SIMD=baseline $(BIN)/python benchmarks/run.py --rows 12457 --write
+	$(BIN)/python benchmarks/sweep.py --write
+	$(BIN)/python benchmarks/scaling.py --write
+	$(BIN)/python benchmarks/gpu.py
+
+fuzz: .venv/installed
+	$(BIN)/python tests/fuzz.py $(or $(CASES),1000000)
+
+recipes: .venv/installed
+	$(BIN)/python -m pip install -q --group recipes
+	$(BIN)/python -m pytest tests/test_docs.py -k test_recipes
+
+packages: .venv/installed
+	.ci/packages
+
+# Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
+# exceptions it hooks. Needs GCC on Linux.
+sanitize: $(SANITIZED)/installed
+	for simd in "" baseline; do \
+	  AUGPAD_SIMD=$$simd PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	  LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	  $(SANITIZED)/bin/pytest --capture=sys tests/core -k "not portable" || exit 1; \
+	done
+
+$(SANITIZED)/installed: $(BUILT_FROM) $(shell find augpad -name '*.py')
+	$(PYTHON) -m venv $(SANITIZED)
+	CXX=g++ $(SANITIZED)/bin/pip install -q pytest . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
+	touch $@
+
+.venv-demo/installed: GROUP = demo
+.venv/installed: GROUP = dev
+.venv-demo/installed .venv/installed: $(BUILT_FROM)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install -q "pip>=25.1"
+	$(@D)/bin/python -m pip install -q --group $(GROUP) -e .
+	touch $@
+
+clean:
+	rm -rf .venv .venv-demo build dist out

@@ -1,0 +1,276 @@
+"""The work that is measured, each piece with its contenders and its target."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import albumentations as A
+import cv2
+import numpy as np
+import peers
+import torch
+from peers import BORDERS, MEAN, STD, v1, v2
+from PIL import Image
+from timing import Contenders
+from torchvision import tv_tensors
+
+import augpad
+
+RNG = np.random.default_rng(0)
+
+
+class Row(NamedTuple):
+    number: str
+    work: str
+    ours: Callable[[], object]
+    peers: Contenders
+    # The target: `factor` times faster than the best of these peers, or within it of `floor`.
+    factor: float
+    beats: tuple[str, ...] = ()
+    floor: Callable[[], object] | None = None
+    check: Callable[[object], bool] | None = None
+    floor_name: str = "a copy"
+    on_two_threads: int = 0  # the bytes of a copy whose gain from a second thread it should match
+
+
+def pixels(*shape: int, dtype: str = "u1") -> np.ndarray:
+    return RNG.integers(1, 256, shape, "u1").astype(dtype)
+
+
+def geometry(pad: int, mode: str = "constant", **options) -> augpad.Compose:
+    return augpad.Compose(
+        [augpad.PadCrop(pad, padding_mode=mode), augpad.RandomHorizontalFlip()], **options
+    )
+
+
+def recipe() -> augpad.Compose:
+    return augpad.Compose([geometry(4), augpad.ToTensor(), augpad.Normalize(MEAN, STD)])
+
+
+def is_window(image: np.ndarray, pad: int, mode: str = "constant") -> Callable[[object], bool]:
+    """Checks that a result, or the first of several, is a maybe flipped crop of the image."""
+    size, padded = len(image), np.pad(image, ((pad, pad), (pad, pad), (0, 0)), mode)
+
+    def check(result) -> bool:
+        result = result["image"] if isinstance(result, dict) else result
+        array = np.asarray(result[0] if isinstance(result, (list, tuple)) else result)
+        array = array[0] if array.ndim == 4 else array
+        array = np.moveaxis(array, 0, -1) if len(array) == 3 else array
+        if array.dtype.kind == "f":
+            array = np.round(array if array.max() > 5 else (array * STD + MEAN) * 255)
+        places = itertools.product(range(2 * pad + 1), range(2 * pad + 1), (1, -1))
+        windows = (padded[y : y + size, x : x + size][:, ::step] for y, x, step in places)
+        return any((w[size // 2] == array[size // 2]).all() and (w == array).all() for w in windows)
+
+    return check
+
+
+def single_images() -> Iterator[Row]:
+    image = pixels(32, 32, 3)
+    picture, tensor = Image.fromarray(image), torch.from_numpy(image).permute(2, 0, 1).contiguous()
+    check, bind = is_window(image, 4), functools.partial
+    others = {
+        "OpenCV": bind(peers.opencv, image, 4),
+        "NumPy": bind(peers.numpy, image, 4),
+        "albumentations": bind(peers.albumentations(32, 4), image=image),
+        "torchvision v1": bind(peers.torchvision(v1, 32, 4), tensor),
+        "torchvision v2": bind(peers.torchvision(v2, 32, 4), tensor),
+        "kornia": bind(peers.kornia(32, 4), tensor.float()),
+    }
+    yield Row(
+        "1",
+        "One 32x32x3 array, crop and flip",
+        bind(geometry(4), image),
+        others,
+        2,
+        ("OpenCV",),
+        check=check,
+    )
+
+    album, by_kornia = peers.albumentations(32, 4, normalize=True), peers.kornia(32, 4, True)
+    old, new = (peers.torchvision(version, 32, 4, normalize=True) for version in (v1, v2))
+    others = {
+        "OpenCV": lambda: peers.to_tensor(peers.opencv(image, 4)),
+        "NumPy": lambda: peers.to_tensor(peers.numpy(image, 4)),
+        "albumentations": bind(album, image=image),
+        "torchvision v1": lambda: old(Image.fromarray(image)),
+        "torchvision v2": bind(new, tensor),
+        "kornia": lambda: by_kornia(tensor / 255),
+    }
+    yield Row(
+        "2",
+        "One array, recipe",
+        bind(recipe(), image),
+        others,
+        12,
+        ("albumentations",),
+        check=check,
+    )
+    others = {
+        "OpenCV": lambda: peers.to_tensor(peers.opencv(np.asarray(picture), 4)),
+        "albumentations": lambda: album(image=np.asarray(picture)),
+        "torchvision v1": bind(old, picture),
+        "torchvision v2": bind(new, picture),
+    }
+    both = "torchvision v1", "torchvision v2"
+    yield Row("3", "One PIL image, recipe", bind(recipe(), picture), others, 12, both, check=check)
+
+
+def batch_row(number: str, count: int, size: int, pad: int, mode: str, factor: float) -> Row:
+    images = pixels(count, size, size, 3)
+    planes = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous()
+    album = peers.albumentations(size, pad, mode)
+    others = {
+        "OpenCV": lambda: [peers.opencv(image, pad, BORDERS[mode]) for image in images],
+        "NumPy": lambda: peers.numpy_batch(images, pad, mode),
+        "albumentations": lambda: [album(image=image)["image"] for image in images],
+    }
+    if mode == "constant":
+        old, new = (peers.torchvision(version, size, pad) for version in (v1, v2))
+        others["torchvision v1"] = lambda: [old(image) for image in planes]
+        others["torchvision v2"] = lambda: [new(image) for image in planes]
+        others["kornia"] = functools.partial(peers.kornia(size, pad), planes.float())
+    ours, work = (
+        functools.partial(geometry(pad, mode), images),
+        f"{count} x {size}x{size}x3, {mode}",
+    )
+    check = is_window(images[0], pad, mode)
+    return Row(
+        number,
+        work,
+        ours,
+        others,
+        factor,
+        (),
+        images.copy,
+        check,
+        on_two_threads=images.nbytes * (number == "5"),
+    )
+
+
+def batches() -> Iterator[Row]:
+    for mode in BORDERS:
+        yield batch_row("4", 512, 32, 4, mode, 2.5)
+    yield batch_row("5", 32, 224, 28, "constant", 1.5)
+
+
+def epochs() -> Iterator[Row]:
+    """CIFAR-10's shape and strides. No contender's time depends on the pixels' values."""
+    labels = RNG.integers(10, size=50_000)
+    for memory, images in (
+        ("planar", pixels(50_000, 3, 32, 32).transpose(0, 2, 3, 1)),
+        ("packed", pixels(50_000, 32, 32, 3)),
+    ):
+
+        def exhaust(epoch: Callable[[], Iterator]) -> None:
+            assert sum(len(batch) for batch, _ in epoch()) == 50_000
+
+        def cast(images=images) -> None:
+            order = np.random.permutation(len(images))
+            for at in range(0, len(images), 512):
+                images[order[at : at + 512]].astype("f4")
+
+        loader = augpad.Loader(images, labels, batch_size=512, transform=recipe())
+        found = peers.loaders(images, labels, 512) if memory == "planar" else {}
+        others = {name: functools.partial(exhaust, epoch) for name, epoch in found.items()}
+        ours, name = functools.partial(exhaust, loader.__iter__), '`x[indices].astype("f4")`'
+        work = f"A shuffled epoch, recipe, {memory}"
+        yield Row("6", work, ours, others, 1.2, (), cast, None, name, 512 * 3072 * 4)
+
+
+def pad_row(number: str, work: str, array: np.ndarray, width: int, axes: tuple, mode: str) -> Row:
+    widths = [(width, width) if axis in axes else (0, 0) for axis in range(array.ndim)]
+    expected, others = np.pad(array, widths, mode), {"np.pad": lambda: np.pad(array, widths, mode)}
+    if axes == (0, 1):
+        others["OpenCV"] = lambda: cv2.copyMakeBorder(
+            array, width, width, width, width, BORDERS[mode]
+        )
+    elif mode in peers.TORCH_MODES:
+        tensor, flat = torch.from_numpy(array)[(None,) * (4 - array.ndim)], [width] * 2 * len(axes)
+        others["F.pad"] = lambda: torch.nn.functional.pad(tensor, flat, peers.TORCH_MODES[mode])
+
+    def ours() -> np.ndarray:
+        return augpad.pad(array, width, mode, axes=axes)
+
+    def check(result) -> bool:
+        return np.array_equal(np.squeeze(np.asarray(result)), expected)
+
+    if number == "7":
+        return Row(number, work, ours, others, 15, ("np.pad",), check=check)
+    shared = expected.nbytes * (mode == "reflect")
+    return Row(
+        number,
+        f"{work}, {mode}",
+        ours,
+        others,
+        1.25,
+        (),
+        expected.copy,
+        check,
+        on_two_threads=shared,
+    )
+
+
+def pads() -> Iterator[Row]:
+    yield pad_row("7", "`pad` 32x32x3 by 4", pixels(32, 32, 3), 4, (0, 1), "constant")
+    for work, array, width, axes in [
+        ("`pad` 1080x1920x3 uint8 by 32", pixels(1080, 1920, 3), 32, (0, 1)),
+        ("`pad` 64x64x56x56 float32 by 1", pixels(64, 64, 56, 56, dtype="f4"), 1, (2, 3)),
+        ("`pad` 128x128x128 float32 by 8", pixels(128, 128, 128, dtype="f4"), 8, (0, 1, 2)),
+    ]:
+        for mode in BORDERS:
+            yield pad_row("8", work, array, width, axes, mode)
+
+
+def targets() -> Iterator[Row]:
+    image, mask, bind = pixels(512, 512, 3), pixels(512, 512), functools.partial
+    tensor = tv_tensors.Image(torch.from_numpy(image).permute(2, 0, 1).contiguous())
+    ours, theirs, both = (
+        geometry(32),
+        peers.torchvision(v2, 512, 32),
+        ("albumentations", "torchvision v2"),
+    )
+    others = {
+        "albumentations": bind(peers.albumentations(512, 32), image=image, mask=mask),
+        "torchvision v2": bind(theirs, tensor, tv_tensors.Mask(mask)),
+    }
+    check = is_window(image, 32)
+    yield Row(
+        "T",
+        "512x512 image and mask",
+        bind(ours, image=image, mask=mask),
+        others,
+        3,
+        both,
+        check=check,
+    )
+
+    boxes = np.hstack([RNG.uniform(0, 250, (8, 2)), RNG.uniform(260, 512, (8, 2))]).astype("f4")
+    points = RNG.uniform(0, 511, (17, 2)).astype("f4")
+    formats = {
+        "bbox_params": A.BboxParams("pascal_voc"),
+        "keypoint_params": A.KeypointParams("xy", remove_invisible=False),
+    }
+    canvas = {"canvas_size": (512, 512)}
+    wrapped = (
+        tv_tensors.BoundingBoxes(boxes, format="XYXY", **canvas),
+        tv_tensors.KeyPoints(points, **canvas),
+    )
+    call = {"image": image, "bboxes": boxes, "keypoints": points}
+    others = {
+        "albumentations": bind(peers.albumentations(512, 32, **formats), **call),
+        "torchvision v2": bind(theirs, tensor, *wrapped),
+    }
+    yield Row(
+        "T",
+        "512x512 image, 8 boxes and 17 points",
+        bind(ours, **call),
+        others,
+        3,
+        both,
+        check=check,
+    )
+
+
+GROUPS = {"123": single_images, "45": batches, "6": epochs, "78": pads, "T": targets}

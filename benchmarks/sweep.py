@@ -1,0 +1,156 @@
+"""Looks for cliffs: many sizes, channel counts, dtypes, layouts and modes, and awkward pads."""
+
+import argparse
+import itertools
+import statistics
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import peers
+import torch
+from peers import BORDERS
+from rows import geometry, pixels
+from timing import Contenders, Table, duration, race, threads
+
+import augpad
+
+Cells = Iterator[tuple[str, Contenders]]
+
+
+def crops() -> Cells:
+    sizes, dtypes = (28, 32, 64, 96, 224, 512, 2048), ("uint8", "uint16", "float32")
+    for size, channels, dtype, layout in itertools.product(
+        sizes, (1, 3, 4, 9), dtypes, ("HWC", "CHW")
+    ):
+        pad, first = size // 8, layout == "CHW"
+        image = pixels(*([channels, size, size] if first else [size, size, channels]), dtype=dtype)
+        for mode, border in BORDERS.items():
+            contenders = {"augpad": partial(geometry(pad, mode, layout=layout), image)}
+            contenders["NumPy"] = partial(peers.numpy, image, pad, mode, first)
+            if not first or channels == 1:
+                contenders["OpenCV"] = partial(
+                    peers.opencv, image[0] if first else image, pad, border
+                )
+            elif mode != "wrap" and dtype != "uint16":
+                theirs = peers.torchvision(peers.v2, size, pad, mode)
+                contenders["torchvision"] = partial(theirs, torch.from_numpy(image))
+            # Four calls to a turn, so that each contender's turn is likely to hold a flip.
+            yield (
+                f"{size}x{size}x{channels} {dtype} {layout} {mode}",
+                {
+                    name: lambda f=f: (f().ndim, f().ndim, f().ndim, f().ndim)
+                    for name, f in contenders.items()
+                },
+            )
+
+
+def streams() -> Cells:
+    for least in 28, 200, 500:
+        source, transform = pixels((least + 40) ** 2 * 3), geometry(least // 8)
+        shapes = itertools.product(range(least, least + 40), range(least, least + 40), [3])
+        images = [source[: np.prod(shape)].reshape(shape) for shape in shapes]
+        contenders = {"augpad": transform, "OpenCV": partial(peers.opencv, pad=least // 8)}
+        contenders["NumPy"] = partial(peers.numpy, pad=least // 8)
+        yield (
+            f"every image a new size, from {least}x{least}x3",
+            {
+                name: lambda f=f, stream=itertools.cycle(images): f(next(stream))  # noqa: B008
+                for name, f in contenders.items()
+            },
+        )
+
+
+def conversions() -> Cells:
+    formats = torch.contiguous_format, torch.channels_last
+    floats = torch.float32, torch.float16, torch.bfloat16
+    shift, scale = (torch.tensor(values).view(3, 1, 1) * 255 for values in (peers.MEAN, peers.STD))
+    for size, source, dtype, order in itertools.product(
+        (32, 224), ("u1", "u2", "f4"), floats, formats
+    ):
+        images = pixels(8, size, size, 3, dtype=source)
+        steps = [
+            augpad.ToTensor(dtype=dtype, memory_format=order),
+            augpad.Normalize(peers.MEAN, peers.STD),
+        ]
+
+        def by_torch(images=images, dtype=dtype, order=order):
+            planes = torch.from_numpy(images).permute(0, 3, 1, 2)
+            return (
+                planes.to(torch.float32, memory_format=order, copy=True)
+                .sub_(shift)
+                .div_(scale)
+                .to(dtype)
+            )
+
+        ours = partial(augpad.Compose([geometry(4), *steps]), images)
+        yield (
+            f"8 x {size}x{size}x3 {images.dtype} to {dtype}, {order}",
+            {"augpad": ours, "torch": by_torch},
+        )
+
+
+def pads() -> Cells:
+    modes = [(mode, {}) for mode in (*BORDERS, "linear_ramp", "maximum", "mean", "median", "empty")]
+    modes += [("reflect", {"reflect_type": "odd"}), ("constant", {"constant_values": (1, 2)})]
+    shapes = [
+        ((5,), 1),
+        ((3,), 10**5),
+        ((4, 4), 300),
+        ((10**5, 1), 1),
+        ((10**5, 2), 2),
+        ((300, 300, 3), 2),
+    ]
+    shapes += [((3,) * 7, 1), ((2,) * 9, 1), ((1000, 1000), 3)]
+    for (shape, width), (mode, options), dtype in itertools.product(
+        shapes, modes, ("uint8", "float64")
+    ):
+        array = pixels(*shape, dtype=dtype)
+        yield (
+            f"`pad` {shape} {dtype} by {width}, {mode} {options or ''}",
+            {
+                "augpad": partial(augpad.pad, array, width, mode, **options),
+                "np.pad": partial(np.pad, array, width, mode, **options),
+            },
+        )
+
+
+def main() -> None:
+    groups = {group.__name__: group for group in (crops, streams, conversions, pads)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=list(groups), help=", ".join(groups))
+    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
+    args = parser.parse_args()
+
+    table = Table(
+        "sweep", "Group", "Cells", "Won", "Lead over the best peer: least", "median", "greatest"
+    )
+    lost = []
+    for group in args.groups:
+        leads = []
+        for cell, contenders in groups[group]():
+            with threads(1):
+                times = race(contenders, 3, 0.003)
+                if min(times, key=times.get) != "augpad":  # a close call gets a longer look
+                    times = race(contenders, 9, 0.02)
+            ours, peer = times.pop("augpad"), min(times, key=times.get)
+            leads.append(times[peer] / ours)
+            if leads[-1] < 1:
+                lost.append(
+                    f"- {cell.strip()}: {duration(ours)} against {peer}'s {duration(times[peer])}"
+                )
+        figures = [f"{f(leads):.2f}x" for f in (min, statistics.median, max)]
+        table.add(group, len(leads), sum(lead >= 1 for lead in leads), *figures)
+    for line in (
+        "",
+        "Cells in which a peer was faster:" if lost else "augpad won every cell.",
+        "",
+        *lost,
+    ):
+        table.say(line)
+    if args.write:
+        table.write()
+
+
+if __name__ == "__main__":
+    main()

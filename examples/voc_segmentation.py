@@ -1,0 +1,28 @@
+"""Augments a photo with its palette mask, in which 255 means "ignore", and draws overlays."""
+
+import argparse
+
+from PIL import Image
+
+from augpad import Compose, RandomCrop, RandomHorizontalFlip, ToTensor
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("image")
+parser.add_argument("mask")
+parser.add_argument("--size", type=int, default=420)
+parser.add_argument("--out", default="overlays.png")
+args = parser.parse_args()
+
+# This is what `VOCSegmentation(transforms=...)` takes: a callable for (image, target).
+crop = RandomCrop(args.size, pad_if_needed=True, fill=(124, 116, 104), mask_fill=255)
+augment = Compose([crop, RandomHorizontalFlip()], inputs=("image", "mask"), seed=0)
+image, mask = Image.open(args.image).convert("RGB"), Image.open(args.mask)
+
+sheet = Image.new("RGB", (4 * args.size, args.size))
+for column in range(4):
+    view, target = augment(image, mask)
+    sheet.paste(Image.blend(view, target.convert("RGB"), 0.5), (column * args.size, 0))
+sheet.save(args.out)
+
+x, y = Compose([augment, ToTensor()])(image, mask)
+print(f"image {tuple(x.shape)} {x.dtype}, mask {tuple(y.shape)} with classes {y.unique().tolist()}")

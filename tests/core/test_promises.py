@@ -1,0 +1,76 @@
+"""Programs keep working, and stored data keeps opening. The fixtures are never regenerated."""
+
+import ast
+import inspect
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import augpad
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+GRID = np.arange(63).reshape(7, 9)
+
+
+def stored(name):
+    return json.loads((FIXTURES / name).read_bytes())
+
+
+@pytest.mark.parametrize(("name", "released"), stored("signatures.json").items())
+def test_released_signatures_are_still_offered(name, released):
+    if name.startswith("nn."):
+        pytest.importorskip("torch")
+    plan = augpad.Pad(1).sample(GRID)
+    offered = inspect.signature(
+        eval(name, {**vars(augpad), "nn": name[:3] == "nn." and augpad.nn, "plan": plan})
+    )
+    described = [[p.name, p.kind.name, repr(p.default)] for p in offered.parameters.values()]
+    assert [entry for entry in described if entry in released] == released
+    for entry in described:
+        assert entry in released or (entry[1] == "KEYWORD_ONLY" and "_empty" not in entry[2])
+
+
+def test_nothing_else_is_public():
+    public = {name for name in vars(augpad) if not name.startswith("_")}
+    assert public - {"data", "engine", "transforms", "nn"} == set(augpad.__all__)
+    assert set(augpad.__all__) - {"compat"} <= set(stored("signatures.json"))
+
+
+def test_format_1_transforms_and_plans_open():
+    for item, expected in pickle.loads((FIXTURES / "format1.pickle").read_bytes()):
+        assert getattr(item, "apply", item)(GRID).tolist() == expected
+
+
+def test_a_format_1_to_tensor_opens():
+    torch = pytest.importorskip("torch")
+    transform = pickle.loads((FIXTURES / "format1_to_tensor.pickle").read_bytes())
+    assert transform(GRID).dtype == torch.float16
+
+
+def test_a_format_1_loader_state_opens():
+    fixture = stored("format1_loader.json")
+    loader = augpad.Loader(
+        np.stack([GRID] * 9), range(9), batch_size=2, transform=augpad.PadCrop(3)
+    )
+    loader.load_state_dict(fixture["state"])
+    assert [[x[:, 3, 4].tolist(), y.tolist()] for x, y in loader] == fixture["rest"]
+
+
+def test_a_newer_format_is_refused():
+    restore, (_, *arguments), _ = augpad.Pad(1).__reduce__()
+    with pytest.raises(ValueError, match="upgrade"):
+        restore(2, *arguments)
+
+
+def test_imports_point_one_way():
+    layers, root = ["engine", "transforms", "data"], Path(augpad.__file__).parent
+    crossings = {
+        (path.parent.name, node.module.partition(".")[0])
+        for path in root.glob("*/*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.level == 2 and node.module != "_kernels"
+    }
+    assert crossings and all(layers.index(a) > layers.index(b) for a, b in crossings)

@@ -1,0 +1,53 @@
+"""Runs every snippet of the manual, and every notebook."""
+
+import re
+from pathlib import Path
+
+import nbclient
+import nbformat
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+LOCAL_CIFAR = """
+from torchvision import datasets
+from worker_data import UncheckedCifar
+datasets.CIFAR10 = lambda root, download, **options: UncheckedCifar({folder!r}, **options)
+"""
+
+
+def snippets(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if snippets(p) and p.stem != "recipes"], ids=lambda p: p.name
+)
+def test_snippets_run(page, python, request):
+    code = "\n".join(snippets(page))
+    if "CIFAR10(" in code:
+        code = LOCAL_CIFAR.format(folder=str(request.getfixturevalue("cifar_folder"))) + code
+    python(code=code, PYTHONPATH=str(ROOT / "tests"))
+
+
+@pytest.mark.parametrize(("index", "library"), list(enumerate(["lightning", "datasets", "ray"])))
+def test_recipes_run(index, library, python):
+    pytest.importorskip(library, reason=f"needs {library}, which `make recipes` installs")
+    loopback_only = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "HF_HUB_OFFLINE": "1"}
+    python(code=snippets(ROOT / "docs" / "recipes.md")[index], **loopback_only)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
+        assert (page.parent / target).exists(), target
+
+
+@pytest.mark.parametrize("name", ["tour", "targets", "cifar"])
+def test_notebooks_run(name, request, monkeypatch):
+    if name == "cifar":
+        monkeypatch.setenv("CIFAR_FOLDER", str(request.getfixturevalue("cifar_folder")))
+    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
+    nbclient.execute(notebook, cwd=ROOT / "notebooks", timeout=900)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
