@@ -1,5 +1,6 @@
 """Makes one batch: gathers the samples, moves them to the device, and transforms them."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,8 +9,8 @@ import numpy as np
 from ..engine._arrays import Array, Host, is_tensor, memory_order
 from ..engine._execute import execute, tensors
 from ..engine._plan import Plan, unmoved
-from ..transforms._inputs import PIXEL_ROLES, Leaf, has_size, kind_of
-from ..transforms._layout import frame_of, guess
+from ..transforms._inputs import PIXEL_ROLES, Leaf, kind_of
+from ..transforms._layout import Frame, frame_of, guess
 from ..transforms._segment import Segment
 from ..transforms._transform import Compose
 
@@ -25,12 +26,19 @@ class Batches:
         self._makes_tensors = device is not None or any(
             isinstance(stage, Segment) and stage.makes_tensors for stage in stages
         )
-        # A first segment reads its samples straight from the data set, unless they must travel.
-        travels = device is not None and device.type != "cpu"
-        self._fuses_gather = bool(stages) and isinstance(stages[0], Segment) and not travels
-        self._fuses_gather &= not stages or (stages[0].inputs or ("image",)) == self._roles
+        self._fuses_gather = False
         if stages:
             self._check_roles(stages[0].layout)
+            self._fuses_gather = isinstance(stages[0], Segment) and self._reads_in_place(stages[0])
+
+    def _reads_in_place(self, first: Segment) -> bool:
+        """Whether the first segment can take its samples straight from the data set."""
+        roles = zip(self._arrays, self._roles, strict=False)
+        return (
+            (self._device is None or self._device.type == "cpu")
+            and (first.inputs or ("image",)) == self._roles
+            and all(array.ndim > 1 for array, role in roles if role in PIXEL_ROLES)
+        )
 
     def _check_roles(self, layout: str | None) -> None:
         if len(self._roles) > len(self._arrays):
@@ -40,25 +48,25 @@ class Batches:
         images = Leaf(self._arrays[0], str(kind_of(self._arrays[0])), "image", ())
         if layout is None and guess(images.kind, images.shape[1:]) is None:
             return  # the first augpad step will ask for a layout, if there is one
-        sizes = list(frame_of(images, layout, True).sizes.values())
+        frame = frame_of(images, layout, True)
         for position, array in enumerate(self._arrays):
-            if position >= len(self._roles) and has_size(
-                array[:1][0, ...] if len(array) else 0, sizes
-            ):
+            if position >= len(self._roles) and _could_follow(array, frame):
                 raise ValueError(
-                    f"Array {position} has shape {tuple(array.shape)}, the images' size, but would "
+                    f"Array {position} of shape {tuple(array.shape)} fits the images, but would "
                     'not follow them. Give the transform inputs=("image", "mask") or the like, '
                     "with None for an array that passes through."
                 )
 
     def make(self, indices: Host, epoch: int) -> tuple[Any, ...]:
         count = len(self._roles)
-        batch = [
-            array
-            if self._fuses_gather and position < count and self._roles[position] in PIXEL_ROLES
-            else self._deliver(_gather(array, indices), self._device is not None)
-            for position, array in enumerate(self._arrays)
-        ]
+        batch: list[Any] = []
+        for array, role in itertools.zip_longest(self._arrays, self._roles):
+            if role and array.ndim == 1:  # an object array, with a target of any length per sample
+                batch.append(list(array[indices]))
+            elif role in PIXEL_ROLES and self._fuses_gather:
+                batch.append(array)
+            else:
+                batch.append(self._deliver(_gather(array, indices), self._device is not None))
         if self._pipeline:
             picks = indices if self._fuses_gather else None
             batch[:count] = self._pipeline.run(tuple(batch[:count]), (epoch, indices), True, picks)
@@ -72,6 +80,13 @@ class Batches:
         if self._device.type == "cuda" and part.is_cpu:
             return part.pin_memory().to(self._device, non_blocking=True)
         return part.to(self._device)
+
+
+def _could_follow(array: Array, frame: Frame) -> bool:
+    """Whether its items have the images' size, or a whole multiple of it."""
+    sizes, item = tuple(frame.sizes.values()), tuple(array.shape[1:])
+    factors = [(at, length // sizes[0]) for at, length in enumerate(item) if length and sizes[0]]
+    return any(item[at : at + len(sizes)] == tuple(k * n for n in sizes) for at, k in factors)
 
 
 def _gather(array: Array, indices: Host) -> Array:

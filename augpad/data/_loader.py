@@ -57,7 +57,13 @@ class Loader:
         rank: SupportsIndex | None = None,
         world_size: SupportsIndex | None = None,
     ) -> None:
-        self._arrays = [as_array(array) for array in (images, *arrays)]
+        try:
+            self._arrays = [as_array(array) for array in (images, *arrays)]
+        except ValueError as error:
+            raise ValueError(
+                "Got a list whose items differ in shape. For such images use AugmentedDataset, and "
+                "for such targets an array of dtype object."
+            ) from error
         shapes = [tuple(array.shape) for array in self._arrays]
         if len(shapes[0]) < 3 or len({shape[:1] for shape in shapes}) > 1:
             raise ValueError(

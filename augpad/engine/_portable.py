@@ -123,7 +123,7 @@ def finish(plan: Plan, array: Array, choices: Array) -> Array:
         name, axis, shift, scale = plan.conversion
         if name.startswith(("float", "bfloat")):
             # The same steps in the same precision as the kernels, and so the same bits.
-            working = "float64" if name == "float64" else "float32"
+            working = name if name in ("float64", "float128") else "float32"
             shape = [-1 if place == axis else 1 for place in range(array.ndim)]
             shifts, scales = (
                 constant(np.array(values, working).reshape(shape), array)

@@ -59,10 +59,6 @@ def _options(leaf: Leaf, frame: Frame) -> dict[str, Any]:
 
 
 def _move_list(rows: Any, role: str, frame: Frame, ops: Sequence[Op], choices: Array) -> Any:
-    if frame.samples is not None and len(rows) == frame.samples:  # perhaps of unequal lengths
-        single = frame.one_sample()
-        moved = [_move_list(r, role, single, ops, choices[i : i + 1]) for i, r in enumerate(rows)]
-        return type(rows)(moved)
     if len(rows) == 0:
         return type(rows)()
     # As objects, each number keeps its type and extra columns may hold labels.

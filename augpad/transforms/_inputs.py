@@ -136,7 +136,7 @@ class _Container:
 def _split(value: Any, role: str | None, nesting: Nesting, leaves: list[Leaf]) -> Any:
     kind = kind_of(value)
     if isinstance(value, (list, tuple)):
-        if role in ("bboxes", "keypoints") and not _holds_arrays(value):
+        if role in ("bboxes", "keypoints") and _is_rows(value):
             kind = "list"
         else:
             items = [_split(v, role, (*nesting, (value, i)), leaves) for i, v in enumerate(value)]
@@ -154,9 +154,12 @@ def _split(value: Any, role: str | None, nesting: Nesting, leaves: list[Leaf]) -
     return leaves[-1]
 
 
-def _holds_arrays(values: Sequence[Any]) -> bool:
-    """Whether these are whole arrays of coordinates, rather than rows of one."""
-    return any(getattr(value, "ndim", 0) > 1 for value in values)
+def _is_rows(values: Sequence[Any]) -> bool:
+    """Whether this is one table of coordinates, rather than a list of tables."""
+    first = values[0] if values else 0
+    if isinstance(first, (list, tuple)):
+        return len(first) > 0 and np.ndim(first[0]) == 0
+    return getattr(first, "ndim", 0) < 2
 
 
 def _join(part: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..engine._arrays import Host, dynamo_is_tracing
 from ._inputs import Call, Leaf, Roles, reference, take_apart
 from ._layout import as_tensor_layout, layout_of
-from ._scene import list_length
+from ._scene import sample_list
 from ._segment import Segment, Source
 
 
@@ -71,7 +71,7 @@ class Pipeline:
             if isinstance(stage, Foreign):
                 seen, call = image or seen, stage.run(call)
                 continue
-            if image and list_length(image, layout) is None and image.role == "image":
+            if image and sample_list(image, layout) is None and image.role == "image":
                 layout = layout_of(image, layout, batched)
             call, indices = _run_segment(stage, call, layout, key, batched, indices), None
             layout = as_tensor_layout(layout) if layout and stage.makes_tensors else layout

@@ -54,8 +54,8 @@ class Scene:
             frame, row = self.frame, choices
             if type(choices) is not np.ndarray and not _can_use(leaf.value, choices):
                 row = choices.numpy(force=True)
-            if frame.samples is not None and leaf.nesting:
-                sample = _own_sample(leaf, leaves, frame.samples)
+            if frame.samples is not None and leaf.nesting and leaf.role != "image":
+                sample = _own_sample(leaf, reference(leaves), frame.samples)
                 if sample is not None:
                     frame, row = frame.one_sample(), row[sample : sample + 1]
             if leaf.role in PIXEL_ROLES:
@@ -105,35 +105,38 @@ def keeps_kind(passes: list[Plan]) -> bool:
     return not any(plan.to_tensor or plan.conversion for plan in passes)
 
 
-def _own_sample(leaf: Leaf, leaves: Sequence[Leaf], samples: int) -> int | None:
-    """Which sample a target belongs to, if it stands in a list with an entry for each."""
-    image = reference(leaves)
+def _own_sample(leaf: Leaf, image: Leaf | None, samples: int) -> int | None:
+    """Which sample a leaf belongs to, if it stands in a list with an entry for each."""
     around_image = [id(items) for items, _ in image.nesting] if image else []
-    for items, index in reversed(leaf.nesting) if leaf.role != "image" else ():
-        if len(items) == samples and id(items) not in around_image:
-            return index
-    return None
+    places = [
+        (type(items) is not list, index)
+        for items, index in leaf.nesting
+        if len(items) == samples and id(items) not in around_image
+    ]
+    return min(places, key=lambda place: place[0])[1] if places else None  # the outermost list
 
 
-def list_length(image: Leaf | None, layout: str | None) -> int | None:
-    """How many samples there are, if the call is a batch that is given as lists."""
+def sample_list(image: Leaf | None, layout: str | None) -> list[Any] | None:
+    """The list that holds the first image, if the call is a batch that is given as lists."""
     if image and layout and "N" in layout and len(image.shape) < len(layout):
         for items, _ in reversed(image.nesting):
             if isinstance(items, list):
-                return len(items)
+                return items
     return None
 
 
 def by_sample(leaves: Sequence[Leaf], samples: int) -> list[list[Leaf]]:
     groups: list[list[Leaf]] = [[] for _ in range(samples)]
+    image = reference(leaves)
+    lists = [items for items, _ in image.nesting if isinstance(items, list)] if image else []
+    batch = lists[-1] if lists and len(lists[-1]) == samples else None
     for leaf in leaves:
-        if leaf.kind == "list":
-            raise TypeError(f"A batch of lists takes its {leaf.role} as one array per sample.")
-        places = [i for items, i in leaf.nesting if type(items) is list and len(items) == samples]
-        if not places:
+        beside_image = [index for items, index in leaf.nesting if items is batch]
+        sample = beside_image[0] if beside_image else _own_sample(leaf, image, samples)
+        if sample is None:
             raise ValueError(
-                f"The images are a list of {samples}, but the {leaf} is in no list of that length. "
+                f"The batch is a list of {samples}, but the {leaf} is in no list of that length. "
                 "Give one entry per sample."
             )
-        groups[places[-1]].append(leaf)
+        groups[sample].append(leaf)
     return groups

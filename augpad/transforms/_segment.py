@@ -20,7 +20,7 @@ from ._inputs import (
     take_apart,
 )
 from ._layout import Frame, frame_of
-from ._scene import Scene, by_sample, list_length
+from ._scene import Scene, by_sample, sample_list
 from ._script import Script
 from ._streams import Stream, as_key, global_word, new_handle
 
@@ -125,16 +125,16 @@ class Segment:
 
 def samples_of(call: Call, leaves: list[Leaf], layout: str | None, key: Key) -> list[Sample]:
     image = reference(leaves)
-    count = list_length(image, layout)
-    if count is None or layout is None:
+    batch = sample_list(image, layout)
+    if batch is None or layout is None:
         if image is None and layout and "N" in layout and _is_empty_list(call):
             return []
         return [Sample(leaves, _checked(image, leaves, call), layout)]
-    _check_lengths(key, count)
+    _check_lengths(key, len(batch))
     single = layout.replace("N", "")
     return [
         Sample(group, _checked(reference(group), group, call), single, number)
-        for number, group in enumerate(by_sample(leaves, count))
+        for number, group in enumerate(by_sample(leaves, len(batch)))
     ]
 
 

@@ -96,8 +96,17 @@ def test_declared_targets_follow_and_undeclared_ones_are_refused(batch):
     assert_same(moved, images[..., 0])
     assert_same(kept, masks[indices])
     assert_same(moved[range(12), centres[:, 0, 1], centres[:, 0, 0]], kept[:, 16, 16])
-    with pytest.raises(ValueError, match="inputs="):
-        Loader(batch, masks, batch_size=2, transform=PadCrop(4))
+    for undeclared in masks, batch.repeat(2, 1).repeat(2, 2):
+        with pytest.raises(ValueError, match="inputs="):
+            Loader(batch, undeclared, batch_size=2, transform=PadCrop(4))
+
+
+def test_ragged_targets_come_as_an_object_array(batch):
+    boxes = np.array([np.tile([1, 2, 9, 9], (n % 3, 1)) for n in range(12)], object)
+    transform = Compose(STEPS, inputs=("image", "bboxes"), seed=3)
+    for _, moved, indices in Loader(batch, boxes, range(12), batch_size=5, transform=transform):
+        for result, i in zip(moved, indices, strict=True):
+            assert_same(result, transform(batch[i], boxes[i], key=(0, i))[1])
 
 
 def test_axis_0_is_always_the_samples():

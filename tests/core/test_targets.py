@@ -102,6 +102,14 @@ def test_a_batch_takes_targets_per_sample_or_stacked(batch):
             assert_same(together[name][i], value)
 
 
+def test_nested_lists_of_joints_belong_to_their_sample(batch):
+    points = np.arange(16).reshape(2, 2, 2, 2)  # as many people and joints as samples
+    transform = PadCrop(4, layout="NHWC")
+    expected = transform(image=batch[:2], keypoints=points, key=1)["keypoints"].tolist()
+    for images in batch[:2], list(batch[:2]):
+        assert transform(image=images, keypoints=points.tolist(), key=1)["keypoints"] == expected
+
+
 @pytest.mark.parametrize("empty", [[], np.zeros((0, 4)), np.array([])])
 def test_an_image_may_have_no_boxes(empty, image):
     assert np.shape(PadCrop(4)(image=image, bboxes=empty)["bboxes"]) == np.shape(empty)
