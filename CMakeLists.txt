@@ -30,7 +30,7 @@ if(AUGPAD_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-nanobind_add_module(_kernels NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS
+nanobind_add_module(_kernels NOMINSIZE NOSTRIP LTO NB_SUPPRESS_WARNINGS
   ${csrc}/bindings.cpp ${csrc}/dispatch.cpp ${csrc}/gather.cpp ${csrc}/kernel.cpp
   ${csrc}/pool.cpp ${csrc}/rows.cpp ${csrc}/sampler.cpp)
 target_compile_options(_kernels PRIVATE ${warnings})

@@ -42,11 +42,11 @@ Gather::Gather(const Plan& plan, const Source& source) {
     if (axis.source >= 0 && axis.extent > 0) dim.stride = source.strides[axis.source];
     origin_ += axis.first * dim.stride;
     (dim.stride < 0 ? low : high) += (axis.extent - 1) * dim.stride;
-    prefetch_from_ += axis.first * dim.stride;
+    footprint_from_ += axis.first * dim.stride;
     add(std::move(dim));
   }
-  prefetch_from_ += low;
-  if (high - low <= kMaxPrefetchBytes) prefetch_bytes_ = high - low;
+  footprint_from_ += low;
+  if (high - low <= kMaxPrefetchBytes) footprint_bytes_ = high - low;
 
   const Pixel pixel = take_pixel(source.itemsize);
   // Rows are written many at a time with one fill, so neither of the last two dims may vary it.
@@ -63,6 +63,7 @@ Gather::Gather(const Plan& plan, const Source& source) {
   }
   const Dim& row = dims_.back();
   rows_.emplace(pixel, row.size, row.extent, row.stride, row.mode);
+  first_fill_.emplace(fill_unit_).use(plan.fill.bytes.data());
 }
 
 void Gather::add(Dim dim) {
@@ -114,14 +115,17 @@ Split Gather::split(Index piece_bytes) const {
   return {d, length, per_line, lines * per_line};
 }
 
-void Gather::prefetch(const Byte* sample) const {
-  for (Index at = 0; at < prefetch_bytes_; at += kCacheLine) {
+void Footprint::prefetch(Index count) {
+  count = std::min(count, bytes);
+  for (Index at = 0; at < count; at += kCacheLine) {
 #if !defined(_MSC_VER)
-    __builtin_prefetch(sample + prefetch_from_ + at);
+    __builtin_prefetch(start + at);
 #elif defined(AUGPAD_X86)
-    _mm_prefetch(reinterpret_cast<const char*>(sample + prefetch_from_ + at), _MM_HINT_T0);
+    _mm_prefetch(reinterpret_cast<const char*>(start + at), _MM_HINT_T0);
 #endif
   }
+  start += count;
+  bytes -= count;
 }
 
 Gather::Writer::Piece Gather::Writer::aim(const Split& split, Index piece, const Index* choices) {

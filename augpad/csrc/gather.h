@@ -22,16 +22,28 @@ struct Split {
   Index length, per_line, per_sample;
 };
 
+// The source memory that a sample reads.
+struct Footprint {
+  const Byte* start;
+  Index bytes;
+
+  // Asks the cache for the first `count` bytes, and drops them from the footprint.
+  void prefetch(Index count);
+};
+
 class Gather {
  public:
-  // The plan must have been checked against the source, and a sample must not be empty.
+  // The plan must have been checked against the source, and must outlive this. A sample
+  // must not be empty.
   Gather(const Plan& plan, const Source& source);
 
   Index sample_bytes() const { return dims_[0].size * dims_[0].slab; }
   Split split(Index piece_bytes) const;
   Index piece_bytes(const Split& split) const { return split.length * dims_[split.dim].slab; }
-  // Asks the cache for a small sample's source, which a shuffled order hides from the hardware.
-  void prefetch(const Byte* sample) const;
+  // Empty for a sample so large that the hardware's own prefetching serves.
+  Footprint footprint(const Byte* sample) const {
+    return {sample + footprint_from_, footprint_bytes_};
+  }
 
   // One thread's state while it writes pieces.
   class Writer {
@@ -40,7 +52,7 @@ class Gather {
       Index offset, bytes;  // within the sample's output
     };
 
-    explicit Writer(const Gather& gather) : gather_(gather), fill_line_(gather.fill_unit_) {}
+    explicit Writer(const Gather& gather) : gather_(gather), fill_line_(*gather.first_fill_) {}
     Piece aim(const Split& split, Index piece, const Index* choices);
     // Writes the piece last aimed at to `dst`.
     void write(Byte* dst, const Byte* sample, const Byte* fill);
@@ -66,8 +78,9 @@ class Gather {
   Index origin_ = 0;       // source offset of index 0 on every dim
   Index fill_unit_;
   int last_fill_dim_ = -1;  // past this dim the fill is the same everywhere
-  Index prefetch_from_ = 0, prefetch_bytes_ = 0;
+  Index footprint_from_ = 0, footprint_bytes_ = 0;
   std::optional<RowWriter> rows_;
+  std::optional<FillLine> first_fill_;
 };
 
 // Byte strides that broadcast a fill against the output.

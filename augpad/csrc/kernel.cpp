@@ -10,6 +10,7 @@ namespace {
 constexpr Index kScratchBytes = 8 << 10;        // gathered and converted without leaving L1
 constexpr Index kSharedPieceBytes = 128 << 10;  // fine enough to balance, coarse enough to be free
 constexpr Index kBlocksPerThread = 4;
+constexpr Index kPrefetchStep = 1024;  // elements converted between two requests
 constexpr Index kMinChannelRun = 32;
 constexpr Index kMinPatternLength = 512;
 
@@ -148,33 +149,44 @@ void Kernel::run_pieces(const Batch& batch, const Split& split, Index begin, Ind
   };
   Gather::Writer writer(*gather_);
   const std::unique_ptr<Byte[]> scratch(convert_ ? new Byte[gather_->piece_bytes(split)] : nullptr);
+  Footprint ahead{};
   Index sample = begin / split.per_sample, part = begin % split.per_sample;
   for (Index left = end - begin; left > 0; --left) {
-    if (part == 0 && sample + 1 < batch.samples) gather_->prefetch(source_of(sample + 1));
+    if (part == 0) {
+      // The hardware cannot foresee a shuffled order. Asked for in one burst, the next sample
+      // would stall the processor, so a conversion asks for it bit by bit.
+      const bool is_known = batch.indices && sample + 1 < batch.samples;
+      ahead = is_known ? gather_->footprint(source_of(sample + 1)) : Footprint{};
+      if (!convert_) ahead.prefetch(ahead.bytes);
+    }
     const auto piece = writer.aim(split, part, batch.choices + sample * batch.choices_stride);
     Byte* const out = batch.out + sample * out_sample_bytes();
     writer.write(convert_ ? scratch.get() : out + piece.offset, source_of(sample),
                  plan_.fill.bytes.data());
     if (convert_) {
       const Index first = piece.offset / source_.itemsize;
-      convert(out + first * out_itemsize_, scratch.get(), first, piece.bytes / source_.itemsize);
+      convert(out + first * out_itemsize_, scratch.get(), first, piece.bytes / source_.itemsize,
+              ahead);
     }
     if (++part == split.per_sample) part = 0, ++sample;
   }
 }
 
 // `first` is the first element's place in its sample, which tells its channel.
-void Kernel::convert(Byte* dst, const Byte* src, Index first, Index count) const {
+void Kernel::convert(Byte* dst, const Byte* src, Index first, Index count, Footprint& ahead) const {
   const Index coefficients = static_cast<Index>(shift_.size());
   const bool per_element = channel_run_ == 0;
   const Index stretch = per_element ? coefficients : channel_run_;
   Index into = first % stretch, channel = first / stretch % coefficients;
   while (count > 0) {
-    const Index now = std::min(count, stretch - into), at = per_element ? into : channel;
+    const Index now = std::min({count, stretch - into, ahead.bytes > 0 ? kPrefetchStep : count});
+    const Index at = per_element ? into : channel;
+    ahead.prefetch(now * source_.itemsize);
     convert_(dst, src, now, &shift_[at], &scale_[at], per_element);
     dst += now * out_itemsize_;
     src += now * source_.itemsize;
     count -= now;
+    if ((into += now) < stretch) continue;
     into = 0;
     if (++channel == coefficients) channel = 0;
   }

@@ -37,7 +37,7 @@ class Kernel {
   void prepare_hole();
 
   void run_pieces(const Batch& batch, const Split& split, Index begin, Index end) const;
-  void convert(Byte* dst, const Byte* src, Index first, Index count) const;
+  void convert(Byte* dst, const Byte* src, Index first, Index count, Footprint& ahead) const;
   void erase(std::size_t axis, Index block, Byte* dst, const Byte* fill,
              const Index* choices) const;
 

@@ -58,5 +58,25 @@ inline Lane both(Lane a, Lane b) {
 
 #endif
 
+// One lane, or with AVX2 two side by side that are looked up separately.
+template <int Width>
+inline auto load_lanes(const Byte* low, [[maybe_unused]] const Byte* high) {
+#if defined(__AVX2__)
+  if constexpr (Width == 2) {
+    return _mm256_inserti128_si256(_mm256_castsi128_si256(load(low)), load(high), 1);
+  } else
+#endif
+    return load(low);
+}
+
+#if defined(__AVX2__)
+inline void store(Byte* to, __m256i lanes) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), lanes);
+}
+inline __m256i look_up(__m256i table, __m256i picks) { return _mm256_shuffle_epi8(table, picks); }
+inline __m256i either(__m256i a, __m256i b) { return _mm256_or_si256(a, b); }
+inline __m256i both(__m256i a, __m256i b) { return _mm256_and_si256(a, b); }
+#endif
+
 }  // namespace
 }  // namespace augpad

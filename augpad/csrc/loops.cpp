@@ -53,7 +53,7 @@ void copy_short(Byte* dst, const Byte* src, Index bytes, const Stride& outer, co
 }
 
 void copy(Byte* dst, const Byte* src, Index bytes, const Stride& outer, const Stride& inner) {
-  constexpr Index kWorthACall = 1 << 15;
+  constexpr Index kWorthACall = 1024;
   if (bytes < 2) return copy_short<1>(dst, src, bytes, outer, inner);
   if (bytes < 4) return copy_short<2>(dst, src, bytes, outer, inner);
   if (bytes < 8) return copy_short<4>(dst, src, bytes, outer, inner);
@@ -78,40 +78,58 @@ void copy(Byte* dst, const Byte* src, Index bytes, const Stride& outer, const St
 
 // Shuffling ----------------------------------------------------------------------------------
 
-template <int Windows>
-inline void shuffle_chunk(const Chunk& chunk, Byte* dst, const Byte* src, Lane border,
-                          const Stride& outer, const Stride& inner) {
-  Lane picks[Chunk::kMaxWindows];
-  Index offsets[Chunk::kMaxWindows];
-  for (int w = 0; w < Windows; ++w) {
-    picks[w] = load(chunk.picks[w]);
-    offsets[w] = chunk.offsets[w];
+// Writes a few vectors side by side, with their tables in registers, so that stores run along rows.
+// A vector holds `Width` chunks that are neighbours in the output.
+template <int Width, int Vectors, int Windows>
+void shuffle_group(const Chunk* chunks, Byte* dst, const Byte* src, const Byte* fill,
+                   const Stride& outer, const Stride& inner) {
+  decltype(load_lanes<Width>(src, src)) picks[Vectors][Windows], borders[Vectors];
+  Index lows[Vectors][Windows], highs[Vectors][Windows], places[Vectors];
+  for (int v = 0; v < Vectors; ++v) {
+    const Chunk &low = chunks[v * Width], &high = chunks[v * Width + Width - 1];
+    places[v] = low.at;
+    borders[v] = load_lanes<Width>(low.fill_mask, high.fill_mask);
+    if (fill) borders[v] = both(borders[v], load_lanes<Width>(fill + low.at, fill + high.at));
+    for (int w = 0; w < Windows; ++w) {
+      picks[v][w] = load_lanes<Width>(low.picks[w], high.picks[w]);
+      lows[v][w] = low.offsets[w];
+      highs[v][w] = high.offsets[w];
+    }
   }
   repeat(dst, src, outer, inner, [&](Byte* to, const Byte* from) {
-    Lane lane = border;
-    for (int w = 0; w < Windows; ++w) {
-      lane = either(lane, look_up(load(from + offsets[w]), picks[w]));
+    for (int v = 0; v < Vectors; ++v) {
+      auto bytes = borders[v];
+      for (int w = 0; w < Windows; ++w) {
+        const auto window = load_lanes<Width>(from + lows[v][w], from + highs[v][w]);
+        bytes = either(bytes, look_up(window, picks[v][w]));
+      }
+      store(to + places[v], bytes);
     }
-    store(to, lane);
   });
+}
+
+template <int Width, int Vectors>
+constexpr decltype(&shuffle_group<1, 1, 1>) kByWindows[Chunk::kMaxWindows] = {
+    shuffle_group<Width, Vectors, 1>, shuffle_group<Width, Vectors, 2>,
+    shuffle_group<Width, Vectors, 3>, shuffle_group<Width, Vectors, 4>};
+
+template <int Width>
+void shuffle_groups(const Chunk* chunks, std::size_t count, Byte* dst, const Byte* src,
+                    const Byte* fill, const Stride& outer, const Stride& inner) {
+  for (std::size_t done = 0; done < count; done += 3 * Width) {
+    const std::size_t left = (count - done) / Width;
+    const auto* group = left == 1   ? kByWindows<Width, 1>
+                        : left == 2 ? kByWindows<Width, 2>
+                                    : kByWindows<Width, 3>;
+    group[chunks->windows - 1](chunks + done, dst, src, fill, outer, inner);
+  }
 }
 
 void shuffle(const Chunk* chunks, std::size_t count, Byte* dst, const Byte* src, const Byte* fill,
              const Stride& outer, const Stride& inner) {
-  for (const Chunk* chunk = chunks; chunk != chunks + count; ++chunk) {
-    const Lane mask = load(chunk->fill_mask);
-    const Lane border = fill ? both(mask, load(fill + chunk->at)) : mask;
-    Byte* const to = dst + chunk->at;
-    // clang-format off
-    switch (chunk->windows) {
-      case 0: shuffle_chunk<0>(*chunk, to, src, border, outer, inner); break;
-      case 1: shuffle_chunk<1>(*chunk, to, src, border, outer, inner); break;
-      case 2: shuffle_chunk<2>(*chunk, to, src, border, outer, inner); break;
-      case 3: shuffle_chunk<3>(*chunk, to, src, border, outer, inner); break;
-      default: shuffle_chunk<4>(*chunk, to, src, border, outer, inner);
-    }
-    // clang-format on
-  }
+  const bool in_pairs = count > 1 && chunks[1].at == chunks[0].at + kLane;
+  (in_pairs ? shuffle_groups<kVector / kLane> : shuffle_groups<1>)(chunks, count, dst, src, fill,
+                                                                   outer, inner);
 }
 
 // Converting ---------------------------------------------------------------------------------

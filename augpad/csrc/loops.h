@@ -26,7 +26,7 @@ struct Chunk {
   Byte fill_mask[kLane];
   Index offsets[kMaxWindows];  // where each window starts in the source
   Index at;                    // where the lane starts in the output
-  int windows;
+  int windows;                 // at least 1, and equal in chunks that are written together
 };
 
 enum class Scalar { uint8, uint16, int16, float16, bfloat16, float32 };
@@ -40,6 +40,7 @@ struct Loops {
   // Copies `bytes` at each point of a two-level loop.
   void (*copy)(Byte* dst, const Byte* src, Index bytes, const Stride& outer, const Stride& inner);
   // Writes each chunk at each point of a two-level loop. `fill` lines up with `dst`, or is null.
+  // If the first two chunks are neighbours in the output, all must come in such pairs.
   void (*shuffle)(const Chunk* chunks, std::size_t count, Byte* dst, const Byte* src,
                   const Byte* fill, const Stride& outer, const Stride& inner);
   // Null for a pair of types that has no loop.

@@ -5,8 +5,9 @@
 namespace augpad {
 namespace {
 
-constexpr Index kTileBytes = 8 << 10;  // rows are written run by run in tiles that stay in cache
-constexpr Index kMaxTableBytes = FillLine::kMinBytes;
+constexpr Index kTileBytes = 32 << 10;  // rows are written run by run in tiles that stay in cache
+constexpr Index kMaxTableBytes = 128;   // longer rows stream better run by run
+static_assert(kMaxTableBytes <= FillLine::kMinBytes);
 constexpr Index kFromFill = std::numeric_limits<Index>::max();
 
 // Covers `count` source offsets with lanes inside [low, high). False if that takes too many.
@@ -16,29 +17,35 @@ bool make_chunk(const Index* offsets, Index count, Index low, Index high, Chunk&
     wanted[i] = i < count ? offsets[i] : kFromFill;
     chunk.fill_mask[i] = i < count && offsets[i] == kFromFill ? 0xff : 0;
   }
-  for (chunk.windows = 0;; ++chunk.windows) {
+  if (high - low < kLane) return false;
+  chunk.windows = 1;
+  // Windows that are not needed pick nothing, from a place that is safe to load.
+  for (int w = 0; w < Chunk::kMaxWindows; ++w) {
     const Index least = *std::min_element(wanted, wanted + kLane);
-    if (least == kFromFill) return true;
-    if (chunk.windows == Chunk::kMaxWindows || high - low < kLane) return false;
-    const Index start = chunk.offsets[chunk.windows] = std::min(least, high - kLane);
+    if (least != kFromFill) chunk.windows = w + 1;
+    const Index start = chunk.offsets[w] = std::min(least, high - kLane);
     for (Index i = 0; i < kLane; ++i) {
       const bool inside = wanted[i] < start + kLane;
-      chunk.picks[chunk.windows][i] =
-          inside ? static_cast<Byte>(wanted[i] - start) : Chunk::kNothing;
+      chunk.picks[w][i] = inside ? static_cast<Byte>(wanted[i] - start) : Chunk::kNothing;
       if (inside) wanted[i] = kFromFill;
     }
   }
+  return *std::min_element(wanted, wanted + kLane) == kFromFill;
 }
 
 // Chunks that write exactly `count` bytes, a lane or more. Empty if the source is too scattered.
 Shuffle make_shuffle(const Index* offsets, Index count, Index low, Index high) {
-  Shuffle chunks((count + kLane - 1) / kLane);
+  const Index width = count < 2 * kLane ? kLane : 2 * kLane;  // in pairs, for the wider vectors
+  Shuffle chunks((count + width - 1) / width * (width / kLane));
   Index at = 0;
+  int windows = 1;
   for (Chunk& chunk : chunks) {
-    chunk.at = std::min(at, count - kLane);
+    chunk.at = std::min(at - at % width, count - width) + at % width;
     if (!make_chunk(offsets + chunk.at, kLane, low, high, chunk)) return {};
     at += kLane;
+    windows = std::max(windows, chunk.windows);
   }
+  for (Chunk& chunk : chunks) chunk.windows = windows;
   return chunks;
 }
 
@@ -62,8 +69,7 @@ void replicate(Byte* dst, Index done, Index total, Index rows, Index row_bytes) 
   }
 }
 
-void FillLine::use(const Byte* value) {
-  if (value == value_) return;
+void FillLine::build(const Byte* value) {
   value_ = line_ = value;
   bytes_ = unit_;
   if (unit_ >= kMinBytes) return;
@@ -169,12 +175,16 @@ void RowWriter::write(const RowMap& row, Byte* dst, const Byte* src, Index count
       loops.shuffle(row.table->data(), row.table->size(), to, from, fill.data(), kOnce, rows);
       continue;
     }
+    // The longest run goes first: it streams through memory, and the rest then finds it cached.
+    const Run& core = row.runs.core();
+    const auto write_one = [&](const Run& run) {
+      if (run.fill)
+        return fill.write(to + run.at * pixel, run.count * pixel, rows.count, row.bytes);
+      write_run(run, to + run.at * pixel, from + run.index * stride_, rows);
+    };
+    write_one(core);
     for (const Run& run : row.runs) {
-      if (run.fill) {
-        fill.write(to + run.at * pixel, run.count * pixel, rows.count, row.bytes);
-      } else {
-        write_run(run, to + run.at * pixel, from + run.index * stride_, rows);
-      }
+      if (&run != &core) write_one(run);
     }
     replicate(to, row.runs.covered * pixel, row.bytes, rows.count, row.bytes);
   }

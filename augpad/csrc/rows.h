@@ -28,11 +28,18 @@ class FillLine {
 
   // `unit` is the length of the value: one element, or one pixel.
   explicit FillLine(Index unit) : unit_(unit) {}
-  void use(const Byte* value);
+  // Starts as a view of `other`'s line, which saves most calls from building their own.
+  FillLine(const FillLine& other)
+      : unit_(other.unit_), bytes_(other.bytes_), value_(other.value_), line_(other.line_) {}
+  void use(const Byte* value) {
+    if (value != value_) build(value);
+  }
   const Byte* data() const { return line_; }
   void write(Byte* dst, Index bytes, Index rows, Index row_bytes) const;
 
  private:
+  void build(const Byte* value);
+
   Index unit_, bytes_ = 0;
   const Byte *value_ = nullptr, *line_ = nullptr;
   Byte buffer_[2 * kMinBytes];
