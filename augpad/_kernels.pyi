@@ -47,7 +47,8 @@ class Shortcut:
         self,
         kernel: Kernel,
         sampler: Sampler,
-        next_word: Callable[[], int] | None,
+        next_word: Callable[[], object] | None,
+        cell: NDArray[np.int64] | None,
         finish: Callable[[NDArray[Any]], Any] | None,
         /,
     ) -> None: ...

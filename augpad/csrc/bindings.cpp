@@ -242,14 +242,27 @@ nb::object sample(const Sampler& sampler, nb::list numbers, nb::tuple parts, boo
 
 // A whole call in one step: check the array, take a word, draw, run, and hand the result over.
 struct Shortcut {
-  nb::object kernel_object, sampler_object, next_word, finish;
+  // With a `cell`, `next_word` leaves the word there rather than return it, as torch's does.
+  nb::object kernel_object, sampler_object, next_word, cell, finish;
+  bool drawing = false;  // while it is set, torch may have let another thread in
   const ArrayKernel& kernel = nb::cast<const ArrayKernel&>(kernel_object);
   const Sampler& sampler = nb::cast<const Sampler&>(sampler_object);
 
-  nb::object call(nb::handle source) const {
+  std::uint64_t take_word() {
+    if (cell.is_none()) return to_word(next_word());
+    drawing = true;
+    const nb::object result = nb::steal(PyObject_CallNoArgs(next_word.ptr()));
+    drawing = false;
+    if (!result.is_valid()) throw nb::python_error();
+    PyArrayObject* words = as_integers(cell, 1);
+    require(PyArray_DIM(words, 0) == 1, "the cell must hold one word");
+    return *integers_of(words);
+  }
+
+  nb::object call(nb::handle source) {
     PyArrayObject* array = as_array(source);
-    if (!kernel.fits(array)) return nb::none();
-    const std::uint64_t word = sampler.slots() > 0 ? to_word(next_word()) : 0;
+    if (drawing || !kernel.fits(array)) return nb::none();
+    const std::uint64_t word = sampler.slots() > 0 ? take_word() : 0;
     if (!kernel.fits(array)) return nb::none();  // Python code has run, and may have reshaped it
     const Index samples = kernel.samples_in(array),
                 count = checked_product(samples, sampler.slots());
@@ -264,12 +277,12 @@ struct Shortcut {
 };
 
 void make_shortcut(Shortcut* self, nb::object kernel, nb::object sampler, nb::object next_word,
-                   nb::object finish) {
+                   nb::object cell, nb::object finish) {
   const Sampler& draws = nb::cast<const Sampler&>(sampler);
   require(draws.sources() <= 1 &&
               draws.slots() >= nb::cast<const ArrayKernel&>(kernel).kernel().slots(),
           "the sampler does not fit the kernel");
-  new (self) Shortcut{kernel, sampler, next_word, finish};
+  new (self) Shortcut{kernel, sampler, next_word, cell, finish};
 }
 
 }  // namespace
@@ -296,6 +309,6 @@ NB_MODULE(_kernels, module) {
       .def("run", &ArrayKernel::call, nb::arg(), maybe, maybe, maybe);
   nb::class_<Sampler>(module, "Sampler").def("__init__", make_sampler).def("draw", sample);
   nb::class_<Shortcut>(module, "Shortcut")
-      .def("__init__", make_shortcut, nb::arg(), nb::arg(), maybe, maybe)
+      .def("__init__", make_shortcut, nb::arg(), nb::arg(), maybe, maybe, maybe)
       .def("run", &Shortcut::call);
 }

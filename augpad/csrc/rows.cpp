@@ -8,6 +8,7 @@ namespace {
 constexpr Index kTileBytes = 32 << 10;  // rows are written run by run in tiles that stay in cache
 constexpr Index kMaxTableBytes = 128;   // longer rows stream better run by run
 static_assert(kMaxTableBytes <= FillLine::kMinBytes);
+constexpr Index kMaxSweptEdge = 256;  // pixels; the rest of a repeated edge is copied from these
 constexpr Index kFromFill = std::numeric_limits<Index>::max();
 
 // Covers `count` source offsets with lanes inside [low, high). False if that takes too many.
@@ -194,6 +195,10 @@ void RowWriter::write_run(const Run& run, Byte* dst, const Byte* src, const Stri
   const Index pixel = pixel_.bytes(), src_step = run.step * stride_;
   if (pixel_.packed() && src_step == pixel) {
     return loops.copy(dst, src, run.count * pixel, kOnce, rows);
+  }
+  if (run.step == 0 && run.count > kMaxSweptEdge) {
+    write_run({run.at, kMaxSweptEdge, run.index, 0, false}, dst, src, rows);
+    return replicate(dst, kMaxSweptEdge * pixel, run.count * pixel, rows.count, rows.dst);
   }
   // The longer loop goes inside. Either way round, a row is written from left to right.
   const auto nest = [&rows](const Stride& along) {

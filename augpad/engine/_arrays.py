@@ -115,6 +115,12 @@ def along(axis: int, start: int | None, stop: int | None) -> tuple[Any, ...]:
     return (*[slice(None)] * axis, slice(start, stop), ...)
 
 
+def flipped(array: Array, axis: int) -> Array:
+    if type(array) is np.ndarray:  # np.flip takes ten times as long to make the same view
+        return array[(*[slice(None)] * (axis % array.ndim), slice(None, None, -1))]
+    return namespace(array).flip(array, axis=axis)
+
+
 def inverse(order: Sequence[int]) -> tuple[int, ...]:
     return tuple(sorted(range(len(order)), key=order.__getitem__))
 

@@ -15,6 +15,7 @@ from ._arrays import (
     constant,
     device_of,
     empty,
+    flipped,
     host_dtype,
     is_masked,
     is_tensor,
@@ -39,7 +40,9 @@ class Border(NamedTuple):
 
 
 class Canvas(Protocol):
-    data: Array  # what has been filled so far
+    @property
+    def data(self) -> Array:
+        """What has been filled so far."""
 
     def grow(self, axis: int, widths: Sequence[int], sides: Sequence[Array]) -> None:
         """Add each side's values, broadcast to its width. None leaves them unset."""
@@ -50,21 +53,25 @@ class _InPlace:
 
     def __init__(self, array: Host, borders: Sequence[Border], out: Host) -> None:
         self._out = out
-        self._region: list[Any] = [slice(0, length) for length in array.shape]
+        self._region: list[Any] = [slice(None)] * array.ndim + [...]
         for axis, (before, _), _, _ in borders:
             self._region[axis] = slice(before, before + array.shape[axis])
-        self.data = out[(*self._region, ...)]
         self.data[...] = array
 
+    @property
+    def data(self) -> Host:
+        return self._out[tuple(self._region)]
+
     def grow(self, axis: int, widths: Sequence[int], sides: Sequence[Array]) -> None:
-        region, out = self._region, self._out
+        region, (before, after) = self._region, sides
         start, stop = region[axis].start, region[axis].stop
-        spans = slice(start - widths[0], start), slice(stop, stop + widths[1])
-        for region[axis], values in zip(spans, sides, strict=True):
-            if values is not None:
-                out[tuple(region)] = values
-        region[axis] = slice(spans[0].start, spans[1].stop)
-        self.data = out[tuple(region)]
+        if before is not None:
+            region[axis] = slice(start - widths[0], start)
+            self._out[tuple(region)] = before
+        if after is not None:
+            region[axis] = slice(stop, stop + widths[1])
+            self._out[tuple(region)] = after
+        region[axis] = slice(start - widths[0], stop + widths[1])
 
 
 class _Joined:
@@ -99,7 +106,9 @@ class ComputedPad(NamedTuple):
                 out = empty(self.shape, array.dtype, memory_order(array))
             elif any(border.mode == "empty" for border in self.borders):
                 out[...] = np.zeros((), out.dtype)  # no stale values in a caller's buffer
-            self._paint(_InPlace(array, self.borders, out))
+            canvas = _InPlace(array, self.borders, out)
+            if any(border.mode != "empty" for border in self.borders):
+                self._paint(canvas)
             return out
         if is_masked(array):
             mask = np.ma.getmaskarray(array)
@@ -116,7 +125,7 @@ class ComputedPad(NamedTuple):
 
     def _paint(self, canvas: Canvas) -> Array:
         for border in self.borders:
-            if border.mode == "empty" or (0 in canvas.data.shape and border.mode != "constant"):
+            if border.mode == "empty" or (border.mode != "constant" and 0 in canvas.data.shape):
                 canvas.grow(border.axis, border.widths, (None, None))
             else:
                 _RULES.get(border.mode, _copies)(canvas, border)
@@ -139,8 +148,9 @@ def _ends(data: Array, axis: int, counts: Sequence[int] = (1, 1)) -> tuple[Array
 
 
 def _constants(canvas: Canvas, border: Border) -> None:
-    data = canvas.data
-    sides = [constant(value, data, data.dtype) for value in border.options]
+    sides: Sequence[Array] = border.options
+    if not isinstance(canvas, _InPlace):
+        sides = [constant(value, canvas.data, canvas.data.dtype) for value in sides]
     canvas.grow(border.axis, border.widths, sides)
 
 
@@ -160,53 +170,66 @@ def _copies(canvas: Canvas, border: Border) -> None:
 
 def _odd_reflection(canvas: Canvas, border: Border) -> None:
     """Turn the data about its end points, as far as it reaches, until the border is full."""
-    axis, widths, xp = border.axis, border.widths, namespace(canvas.data)
-    length = canvas.data.shape[axis]
+    axis, (before, after), data = border.axis, border.widths, canvas.data
+    length, lead = data.shape[axis], (slice(None),) * axis
     if length == 1:
-        return canvas.grow(axis, widths, _ends(canvas.data, axis))
+        return canvas.grow(axis, border.widths, _ends(data, axis))
     skip = int(border.mode == "odd reflect")  # whether the end point itself is left out
-    while any(widths):
-        data = canvas.data
+    is_bool = host_dtype(data.dtype).kind == "b"
+
+    def turned(end: int, start: int, count: int) -> Array:
+        chunk = flipped(data[(*lead, slice(start, start + count), ...)], axis)
+        if is_bool:
+            chunk = namespace(data).astype(chunk, namespace(data).int8)
+        return 2 * data[(*lead, slice(end, end + 1), ...)] - chunk
+
+    while before or after:
         filled = data.shape[axis]
         reach = (filled - skip) // (length - skip) * (length - skip)
-        counts = [min(width, reach) for width in widths]
-        mirrored = _ends(data[along(axis, skip, filled)], axis, counts)[0]
-        chunks = mirrored, _ends(data[along(axis, 0, filled - skip)], axis, counts)[1]
-        if host_dtype(data.dtype).kind == "b":
-            chunks = xp.astype(chunks[0], xp.int8), xp.astype(chunks[1], xp.int8)
-        sides = [
-            2 * edge - xp.flip(chunk, axis=axis) if count else None
-            for edge, chunk, count in zip(_ends(data, axis), chunks, counts, strict=True)
-        ]
-        canvas.grow(axis, counts, sides)
-        widths = widths[0] - counts[0], widths[1] - counts[1]
+        left, right = min(before, reach), min(after, reach)
+        sides = (
+            turned(0, skip, left) if left else None,
+            turned(filled - 1, filled - skip - right, right) if right else None,
+        )
+        canvas.grow(axis, (left, right), sides)
+        before, after, data = before - left, after - right, canvas.data
 
 
 def _ramps(canvas: Canvas, border: Border) -> None:
-    axis, xp = border.axis, namespace(canvas.data)
-    edges = _ends(canvas.data, axis)
+    axis, data = border.axis, canvas.data
     left, right = (
-        _ramp(end, edge, width, axis) if width else None
-        for end, edge, width in zip(border.options, edges, border.widths, strict=True)
+        _ramp(end, data[(*[slice(None)] * axis, edge, ...)], width, axis) if width else None
+        for end, edge, width in zip(border.options, (0, -1), border.widths, strict=True)
     )
-    canvas.grow(axis, border.widths, (left, None if right is None else xp.flip(right, axis=axis)))
+    canvas.grow(axis, border.widths, (left, None if right is None else flipped(right, axis)))
 
 
 def _ramp(end: Any, edge: Array, width: int, axis: int) -> Array:
-    """From `end` up to, but not including, `edge`."""
+    """From `end` up to, but not including, `edge`, along a new axis."""
     xp, dtype = namespace(edge), host_dtype(edge.dtype)
-    host_working = np.result_type(end, dtype, 1.0)
-    working = widest(xp, host_working)
-    start = constant(np.asarray(end, host_working), edge, working)
-    rise = xp.astype(edge, working) - start
+    working = np.result_type(end, dtype, 1.0)
+    # The new axis starts outermost, so that the inner loops are long.
+    start, steps = np.asarray(end, working), np.arange(width, dtype=working)
+    steps = steps.reshape((width,) + (1,) * edge.ndim)
+    if xp is np:
+        rise = np.subtract(edge, start, dtype=working)
+    else:
+        start, steps = (constant(values, edge, widest(xp, working)) for values in (start, steps))
+        rise = xp.astype(edge, start.dtype) - start
     step = rise / width
-    counts = np.arange(width).astype(host_working).reshape((-1,) + (1,) * (edge.ndim - axis - 1))
-    steps = constant(counts, edge, working)
     # If any step is zero it may have underflowed, and NumPy then divides first for all of them.
-    divide_first = xp.any(step == 0)
-    ramp = xp.where(divide_first, steps / width, steps) * xp.where(divide_first, rise, step)
+    order = (*range(1, axis + 1), 0, *range(axis + 1, edge.ndim + 1))
+    if xp is not np:
+        divides_first = xp.any(step == 0)
+        ramp = xp.where(divides_first, steps / width, steps) * xp.where(divides_first, rise, step)
+        return xp.permute_dims(
+            xp.floor(ramp + start) if dtype.kind in "iu" else ramp + start, order
+        )
+    if np.count_nonzero(step) < step.size:
+        steps, step = np.divide(steps, width, out=steps), rise
+    ramp = np.multiply(steps, step, out=steps if edge.ndim == 0 else None)
     ramp += start
-    return xp.floor(ramp) if dtype.kind in "iu" else ramp
+    return (np.floor(ramp, out=ramp) if dtype.kind in "iu" else ramp).transpose(order)
 
 
 def _statistics(canvas: Canvas, border: Border) -> None:

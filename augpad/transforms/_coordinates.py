@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine._arrays import Array, constant, host_dtype, is_tensor, namespace, widest
+from ..engine._arrays import Array, constant, flipped, host_dtype, is_tensor, namespace, widest
 from ..engine._execute import tensors
 from ._inputs import Leaf
 from ._layout import Frame
@@ -109,8 +109,8 @@ def _move(
             on, values = choice(op.slot), along[op.axis]
             if type(on) is int and not on and not op.swaps:
                 continue
-            flipped = op.length - xp.flip(values, axis=-1) if are_boxes else op.length - 1 - values
-            along[op.axis] = _where(on, flipped, values)
+            mirrored = op.length - flipped(values, -1) if are_boxes else op.length - 1 - values
+            along[op.axis] = _where(on, mirrored, values)
             if op.swaps and not are_boxes and 0 not in array.shape:
                 joints = constant(_swapped(op.swaps, array.shape), array)
                 along["W"], along["H"], rest = (

@@ -55,15 +55,19 @@ class _Passes:
         self.axes = [unmoved(axis, length) for axis, length in enumerate(shape)]
         self.cropped: set[str] = set()  # axes on which some of the source may be out of view
         self.fill: Host | None = None
-        self.shift: Host = np.zeros(1)
-        self.scale: Host = np.ones(1)
+        self.shift: Any = 0.0  # or one per channel
+        self.scale: Any = 1.0
         self.converts = self.to_tensor = False
         self.hole: Hole | None = None
 
     def _close(self) -> None:
+        self._open(self._emit())
+
+    def _emit(self) -> tuple[int, ...]:
+        """End the open pass, and return its output's shape."""
         conversion = None
         if self.converts:
-            shift, scale = np.broadcast_arrays(self.shift, self.scale)
+            shift, scale = np.broadcast_arrays(np.ravel(self.shift), np.ravel(self.scale))
             coefficients = tuple(shift.tolist()), tuple(scale.tolist())
             conversion = Conversion(dtype_name(self.dtype), self._channel_axis(), *coefficients)
         plan = Plan(
@@ -75,16 +79,16 @@ class _Passes:
             hole=self.hole,
             to_tensor=self.to_tensor,
         )
-        check_size(plan.shape, host_dtype(self.dtype).itemsize)
+        check_size(shape := plan.shape, host_dtype(self.dtype).itemsize)
         self.plans.append(plan)
-        self._open(plan.shape)
+        return shape
 
     def finish(self) -> list[Plan]:
-        self._close()
         if self.letters != self.final_letters:
+            self._close()
             self._permute(self.final_letters)
             self.batched = False
-            self._close()
+        self._emit()
         return self.plans
 
     def _permute(self, letters: str) -> None:
@@ -231,7 +235,7 @@ class _Passes:
                 "mean in their own units, pass scale=1 and put Normalize before any ToTensor."
             )
         scale = self.scale * (_default_scale(have) if op.scale is None else op.scale)
-        self.shift, self.scale = self.shift + np.divide(op.mean, scale), scale / op.std
+        self.shift, self.scale = self.shift + np.divide(op.mean, scale), np.divide(scale, op.std)
         self.converts, self.was_scaled = True, False
         if have.kind != "f":
             self.dtype = np.dtype(np.float32)

@@ -25,6 +25,9 @@ from ._script import Script
 from ._streams import Stream, as_key, global_word, new_handle
 
 
+_NOT_TENSORS = ("array", "pil", "list")
+
+
 class Step(Protocol):
     _name: str
     _is_random: bool
@@ -67,7 +70,7 @@ class Segment:
         self.sources: list[Source] = []
         self.handle = new_handle(self)
         self._steps: list[tuple[Step, int, int]] = []
-        self._scenes: Cache[Scene] = Cache(128)
+        self._scenes: Cache[Scene] = Cache(512)
 
     def add(self, step: Step, place: int, source: Source) -> None:
         if step._is_random and source not in self.sources:
@@ -86,6 +89,9 @@ class Segment:
         key = (image.signature(), layout, batched) if keep and image.role in PIXEL_ROLES else None
         scene = self._scenes.get(key)
         return scene or self._scenes.keep(key, self.scene(frame_of(image, layout, batched)))
+
+    def scene_count(self) -> int:
+        return len(self._scenes)
 
     def words(self, key: Key, traced: Array = None) -> list[Any]:
         if key:
@@ -143,12 +149,15 @@ def draw(
 ) -> Array:
     """Draw for a scene, which is sample `number` of a list if that is given."""
     scene.sampler.check(key)
-    samples, per_sample = scene.frame.samples, any(getattr(part, "ndim", 0) for part in key)
-    if number is None:
+    samples = scene.frame.samples
+    per_sample = key and [
+        part for part in key if type(part) is not int and getattr(part, "ndim", 0)
+    ]
+    if number is None and per_sample:
         _check_lengths(key, samples)
     elif per_sample:
         key = tuple([part[number] if getattr(part, "ndim", 0) else part for part in key])
-    else:
+    elif number is not None:
         key = (*key, number)
     arguments = (
         words,
@@ -202,7 +211,7 @@ def check_keywords(call: Call, frame: Frame) -> None:
 def _traced_tensor(leaves: Sequence[Leaf]) -> Array:
     """A tensor of the call, if a tracer is recording what happens to it."""
     for leaf in leaves:
-        if leaf.kind not in ("array", "pil", "list"):
+        if leaf.kind not in _NOT_TENSORS:
             return leaf.value if tensors().is_traced() else None
     return None
 
@@ -216,7 +225,7 @@ def _check_replayable(leaves: Sequence[Leaf], is_random: bool, is_keyed: bool) -
                 "Got a JAX tracer, and the trace would repeat one draw for ever. Call random "
                 "transforms outside jit and grad, or fix the draw on purpose with key=."
             )
-        if is_tensor(leaf.value) and leaf.value.is_cuda:
+        if leaf.kind not in _NOT_TENSORS and leaf.value.is_cuda:
             if sys.modules["torch"].cuda.is_current_stream_capturing():
                 raise RuntimeError(
                     "A CUDA graph would repeat one draw for ever. Augment before the captured part."

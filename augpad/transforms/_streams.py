@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from ..engine._arguments import as_int
-from ..engine._arrays import is_array, is_tensor
+from ..engine._arrays import Host, is_array, is_tensor
 from ..engine._threads import loader_worker
 from ._draws import Key, mix
 
@@ -40,17 +40,18 @@ def global_word() -> int:
     except AttributeError:
         if "torch" not in sys.modules:
             return int(np.random.random() * 2**53)
-        redraw, cell = _thread.torch_word = _torch_word(sys.modules["torch"])
+        redraw, cell = _thread.torch_word = torch_word()
     redraw()
-    return cell[0]
+    return cell.item()
 
 
-def _torch_word(torch: Any) -> tuple[Callable[[], object], memoryview]:
+def torch_word() -> tuple[Callable[[], object], Host]:
+    """A function that draws a word from torch's global generator, and the cell it lands in."""
     # Redrawing a kept tensor costs a quarter of making one. One made in inference mode could not
     # be written outside it.
-    cell = np.zeros(1, np.int64)
+    torch, cell = sys.modules["torch"], np.zeros(1, np.int64)
     with torch.inference_mode(False):
-        return torch.from_numpy(cell).random_, cell.data
+        return torch.from_numpy(cell).random_, cell
 
 
 def process_group() -> Any:
@@ -123,7 +124,7 @@ def as_key(key: Any) -> Key:
     parts = key if isinstance(key, tuple) else (key,)
     if not parts:
         raise ValueError("key=() is empty. Give an int, or a tuple such as (epoch, index).")
-    return tuple([_key_part(part) for part in parts])
+    return tuple([p if type(p) is int and 0 <= p < 2**63 else _key_part(p) for p in parts])
 
 
 def _key_part(part: Any) -> Any:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-import numpy as np
+from numpy import ndarray
 
 from ..engine._arrays import dynamo_is_tracing
 from ._arguments import Inputs, as_roles
@@ -14,16 +14,19 @@ from ._pipeline import Entry, Pipeline
 from ._replay import Plan, sample_plan
 from ._script import Script
 from ._segment import Source
-from ._shortcuts import Shortcut, make_shortcut
+from ._shortcuts import Shortcut, make_shortcut, no_shortcut
 from ._stored import CLASSES, FORMAT, restore_transform
 from ._streams import Seed, Stream, as_seed
 
 Input = TypeVar("Input")
+_ABSENT: Any = object()
 _INTERNALS = ("_arguments", "_pipeline", "_shortcuts", "_stream")
 
 
 class Transform:
     """A subclass passes its checked arguments to `_set_up`, and describes itself in `_write`."""
+
+    __slots__ = ("__dict__", "__weakref__", "_array_shortcut")
 
     layout: str | None
     inputs: Roles | None
@@ -44,7 +47,8 @@ class Transform:
             arguments["seed"] = seed
         vars(self).update(arguments, _arguments=arguments)
         self._stream = None if seed is None else Stream(seed)
-        self._shortcuts: dict[type, Shortcut | None] = {}
+        self._shortcuts: dict[type, Shortcut] = {}
+        self._array_shortcut: Shortcut = no_shortcut  # apart, to spare the headline call a look-up
         self._pipeline = Pipeline(self._entries(None, None, Source()))
 
     def _write(self, script: Script) -> None:
@@ -60,19 +64,34 @@ class Transform:
         seed = self._stream.seed
         return Source(self._stream, seed if type(seed) is int else outer.seed)
 
-    def __call__(self, *inputs: Any, key: Any = None, **named: Any) -> Any:
+    def __call__(self, image: Any = _ABSENT, /, *others: Any, key: Any = None, **named: Any) -> Any:
         """Transform the inputs with one draw, and return them in the form in which they came."""
-        if key is not None or named or len(inputs) != 1:
+        if key is not None or others or named or image is _ABSENT:
+            inputs = () if image is _ABSENT else (image, *others)
             return as_result(self._pipeline.run(as_call(inputs, named), key))
-        kind = type(inputs[0])
-        if kind is not np.ndarray and dynamo_is_tracing():
-            return as_result(self._pipeline.run(inputs, None))
-        shortcut = self._shortcuts.get(kind)
-        if shortcut is not None and (result := shortcut(inputs[0])) is not None:
-            return result
-        result = as_result(self._pipeline.run(inputs, None))
-        if self._pipeline.only and kind not in (tuple, list, dict):
-            self._shortcuts[kind] = make_shortcut(self._pipeline.only, inputs[0])
+        if type(image) is ndarray:
+            shortcut = self._array_shortcut
+        elif dynamo_is_tracing():
+            return as_result(self._pipeline.run((image,), None))
+        else:
+            shortcut = self._shortcuts.get(type(image), no_shortcut)
+        result = shortcut(image)
+        return self._call_and_remember(image) if result is None else result
+
+    def _call_and_remember(self, image: Any) -> Any:
+        segment = self._pipeline.only
+        known = segment and segment.scene_count()
+        result = as_result(self._pipeline.run((image,), None))
+        # A shape that is new may never come again, so it gets no shortcut yet.
+        if (
+            segment
+            and segment.scene_count() == known
+            and (shortcut := make_shortcut(segment, image))
+        ):
+            if type(image) is ndarray:
+                self._array_shortcut = shortcut
+            else:
+                self._shortcuts[type(image)] = shortcut
         return result
 
     def sample(self, *inputs: Any, key: Any = None, **named: Any) -> Plan:
@@ -124,7 +143,7 @@ class Compose(Transform):
     `layout`, `inputs` and `seed` serve the steps that have none of their own. Any other callable
     is called in the form in which the `Compose` was.
 
-    >>> import numpy as np
+    >>> from numpy import ndarray
     >>> from augpad import Compose, PadCrop, RandomHorizontalFlip
     >>> augment = Compose([PadCrop(4), RandomHorizontalFlip()], seed=0)
     >>> augment(np.zeros((32, 32, 3), np.uint8)).shape

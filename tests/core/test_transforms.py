@@ -80,12 +80,12 @@ def test_the_recipe_is_one_pass(image, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(150))
 def test_repeated_calls_give_what_plans_give(seed):
-    """The first call takes the general path, and later ones the shortcut."""
+    """The first calls take the general path, and later ones the shortcut."""
     rng = random.Random(seed)
     _, transform, _, shape = fuzz.random_chain(rng, fuzz.LAYOUTS)
     twin = copy.deepcopy(transform)
     for array in [fuzz.random_array(rng, shape, rng.choice(["u1", "f4"])) for _ in range(2)]:
-        for _ in range(3):
+        for _ in range(4):
             assert_same(transform(array), twin.sample(array).apply(array))
 
 

@@ -57,7 +57,7 @@ def test_every_mode(mode):
     picture = Image.frombytes(mode, (11, 6), bytes(range(66)) * 4)
     check_picture(picture)
     flip = augpad.RandomHorizontalFlip(1)
-    for _ in range(2):
+    for _ in range(3):
         assert flip(picture).tobytes() == picture.transpose(Image.FLIP_LEFT_RIGHT).tobytes()
 
 
@@ -84,5 +84,5 @@ def test_a_palette_image_beside_another_must_be_declared():
 
 def test_normalize_gives_an_array(image):
     transform = augpad.Normalize(0.5, 0.5)
-    for _ in range(2):
+    for _ in range(3):
         assert_same(transform(Image.fromarray(image)), transform(image))

@@ -1,4 +1,5 @@
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import fuzz
 import numpy as np
@@ -101,7 +102,7 @@ def test_narrow_floats_round_as_torch_does(dtype):
 )
 def test_to_tensor_scales_unsigned_integers_only(dtype, value, expected):
     transform = ToTensor()
-    for _ in range(2):
+    for _ in range(3):
         result = transform(np.full((2, 5), value, dtype))
         torch.testing.assert_close(result, torch.full((1, 2, 5), float(expected)))
 
@@ -176,10 +177,23 @@ def test_out_may_be_a_tensor():
 )
 def test_unsupported_tensors_are_named(make, cause):
     transform = PadCrop(1)
-    transform(torch.ones(4, 4))
+    transform(transform(torch.ones(4, 4)))  # so that it has a shortcut
     for function in transform, lambda x: augpad.pad(x, 1):
         with pytest.raises(TypeError, match=cause):
             function(make(torch.ones(4, 4)))
+
+
+def test_threads_never_share_a_word_from_torch():
+    transform, line = PadCrop({"W": 10**9}, padding_mode="wrap", size=1), np.arange(10**6)[None]
+
+    def run(calls):
+        return [transform(line).item() for _ in range(calls)]
+
+    torch.manual_seed(0)
+    expected = sorted(run(800))
+    torch.manual_seed(0)
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(sum(pool.map(run, [200] * 4), [])) == expected  # noqa: RUF017
 
 
 def test_torch_seeds_the_draws(image):
