@@ -15,6 +15,7 @@ from timing import Contenders, Table, duration, race, threads
 
 import augpad
 
+TIE = 1 / 1.1
 Cells = Iterator[tuple[str, Contenders]]
 
 
@@ -123,7 +124,7 @@ def main() -> None:
     args = parser.parse_args()
 
     table = Table(
-        "sweep", "Group", "Cells", "Won", "Lead over the best peer: least", "median", "greatest"
+        "sweep", "Group", "Cells", "Won", "Within 10%", "Lead over the best peer: least", "median", "greatest"
     )
     lost = []
     for group in args.groups:
@@ -132,21 +133,17 @@ def main() -> None:
             with threads(1):
                 times = race(contenders, 3, 0.003)
                 if min(times, key=times.get) != "augpad":  # a close call gets a longer look
-                    times = race(contenders, 9, 0.02)
+                    times = race(contenders, 25, 0.01)
             ours, peer = times.pop("augpad"), min(times, key=times.get)
             leads.append(times[peer] / ours)
-            if leads[-1] < 1:
+            if leads[-1] < TIE:
                 lost.append(
                     f"- {cell.strip()}: {duration(ours)} against {peer}'s {duration(times[peer])}"
                 )
         figures = [f"{f(leads):.2f}x" for f in (min, statistics.median, max)]
-        table.add(group, len(leads), sum(lead >= 1 for lead in leads), *figures)
-    for line in (
-        "",
-        "Cells in which a peer was faster:" if lost else "augpad won every cell.",
-        "",
-        *lost,
-    ):
+        won, tied = sum(lead >= 1 for lead in leads), sum(TIE <= lead < 1 for lead in leads)
+        table.add(group, len(leads), won, tied, *figures)
+    for line in ("", "Cells in which a peer was faster by over 10%:", "", *lost) if lost else ():
         table.say(line)
     if args.write:
         table.write()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <exception>
 #include <mutex>
@@ -63,6 +64,9 @@ class Pool {
 
   [[noreturn]] void serve() {
     for (;;) {
+      // Waking takes as long as copying a photo, so stay up in case another call follows.
+      const auto bedtime = std::chrono::steady_clock::now() + std::chrono::microseconds(100);
+      while (seats_ == 0 && std::chrono::steady_clock::now() < bedtime) std::this_thread::yield();
       std::unique_lock lock(mutex_);
       wake_.wait(lock, [this] { return seats_ > 0; });
       --seats_;
@@ -77,7 +81,8 @@ class Pool {
   std::mutex turn_, mutex_;
   std::condition_variable wake_;
   Job* job_ = nullptr;
-  int seats_ = 0, started_ = 0;
+  std::atomic<int> seats_{0};  // changed under the mutex only
+  int started_ = 0;
 };
 
 // Never destroyed, as its threads sleep on it until the process ends. A forked child has none of
