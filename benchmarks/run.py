@@ -2,23 +2,54 @@
 
 import argparse
 import functools
+import os
 
 import matplotlib.pyplot as plt
 import numpy as np
 import rows
 import torch
-from timing import PAGE, Table, duration, race, threads
+from timing import PAGE, Contenders, Table, duration, race, threads
+from tqdm import tqdm
 
 import augpad
 
 
-def measure(row: rows.Row, rounds: int) -> dict[str, float]:
-    contenders = {"augpad": row.ours, **row.peers}
-    for name, function in contenders.items() if row.check else ():
+def check(row: rows.Row) -> None:
+    for name, function in {"augpad": row.ours, **row.peers}.items() if row.check else ():
         if not row.check(function()):
             raise SystemExit(f"{name} gives a wrong result for: {row.work}")
+
+
+def measure(row: rows.Row, best: dict[str, float], with_threads: bool) -> None:
+    """Take one more look at a row, and lower the times in `best`."""
+    contenders = {"augpad": row.ours, **row.peers} | (
+        {row.floor_name: row.floor} if row.floor else {}
+    )
+    if with_threads and row.on_two_threads:
+        contenders |= on_threads(row)
     with threads(1):
-        return race(contenders | ({row.floor_name: row.floor} if row.floor else {}), rounds)
+        # Two rounds of a contender that takes seconds are enough.
+        times = race({name: f for name, f in contenders.items() if best.get(name, 0) < 1}, rounds=2)
+    best.update({name: min(time, best.get(name, time)) for name, time in times.items()})
+
+
+def on_threads(row: rows.Row) -> Contenders:
+    """augpad on two threads; and on one and two, a copy of as many bytes as one call writes."""
+    source = torch.ones(row.on_two_threads // 4)
+
+    def copy() -> None:
+        torch.from_numpy(np.empty(len(source), "f4")).copy_(source)
+
+    def on_two(set_threads, function) -> None:
+        set_threads(2)
+        function()
+        set_threads(1)
+
+    return {
+        "augpad 2": functools.partial(on_two, augpad.set_num_threads, row.ours),
+        "copy 2": functools.partial(on_two, torch.set_num_threads, copy),
+        "copy 1": copy,
+    }
 
 
 def verdict(row: rows.Row, times: dict[str, float]) -> tuple[str, str]:
@@ -29,31 +60,10 @@ def verdict(row: rows.Row, times: dict[str, float]) -> tuple[str, str]:
     else:
         peer = min(row.beats, key=times.get)
         measured, met = (
-            f"{times[peer] / ours:.1f}x faster than {peer}",
+            f"{times[peer] / ours:.2f}x faster than {peer}",
             times[peer] / ours >= row.factor,
         )
     return measured, f"{row.factor:g}x: {'met' if met else '**missed**'}"
-
-
-def thread_gains(row: rows.Row, rounds: int) -> tuple[float, float]:
-    """What a second thread gains for augpad, and for a copy of as many bytes as one call writes."""
-    source = torch.ones(row.on_two_threads // 4)
-
-    def copy() -> None:
-        torch.from_numpy(np.empty(len(source), "f4")).copy_(source)
-
-    def on(count: int, setter, function) -> None:
-        setter(count)
-        function()
-
-    gains = []
-    for setter, function in (augpad.set_num_threads, row.ours), (torch.set_num_threads, copy):
-        with threads(1):
-            times = race(
-                {n: functools.partial(on, n, setter, function) for n in (1, 2)}, rounds, 0.05
-            )
-        gains.append(times[1] / times[2])
-    return gains[0], gains[1]
 
 
 def draw_chart(results: list[tuple[rows.Row, dict[str, float]]]) -> None:
@@ -76,37 +86,36 @@ def draw_chart(results: list[tuple[rows.Row, dict[str, float]]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", default="123456789T", help="such as 14 for rows 1 and 4")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--passes", type=int, default=12)
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
-    is_baseline = augpad.backend_info()["simd"] != "avx2"
+    is_baseline = os.environ.get("AUGPAD_SIMD") == "baseline"
 
-    results = []
-    table = Table(
-        "baseline" if is_baseline else "rows", "#", "Work", "augpad", "Peers", "Result", "Target"
-    )
-    for numbers, group in rows.GROUPS.items():
-        for row in group() if set(numbers) & set(args.rows) else ():
-            if row.number in args.rows:
-                times = measure(row, args.rounds)
-                others = ", ".join(
-                    f"{n} {duration(times[n])}" for n in sorted(row.peers, key=times.get)
-                )
-                table.add(
-                    row.number, row.work, duration(times["augpad"]), others, *verdict(row, times)
-                )
-                results.append((row, times))
-    for row, _ in results if "9" in args.rows else ():
-        if row.on_two_threads:
-            ours, copy = thread_gains(row, args.rounds)
-            met = "met" if ours >= copy else "**missed**"
+    groups = [group for numbers, group in rows.GROUPS.items() if set(numbers) & set(args.rows)]
+    results = [(row, {}) for group in groups for row in group() if row.number in args.rows]
+    for row, _ in results:
+        check(row)
+    # A shared machine is slow for seconds on end, so each row is revisited over the whole run.
+    for _ in tqdm(range(args.passes), "passes", leave=False, disable=None):
+        for row, times in results:
+            measure(row, times, "9" in args.rows)
+
+    name = "baseline" if is_baseline else "rows"
+    table = Table(name, "#", "Work", "augpad", "Peers", "Result", "Target")
+    for row, times in results:
+        others = ", ".join(f"{n} {duration(times[n])}" for n in sorted(row.peers, key=times.get))
+        table.add(row.number, row.work, duration(times["augpad"]), others, *verdict(row, times))
+    for row, times in results:
+        if "augpad 2" in times:
+            ours, copy = times["augpad"] / times["augpad 2"], times["copy 1"] / times["copy 2"]
+            target = f"a copy's {copy:.2f}x: {'met' if ours >= copy else '**missed**'}"
             table.add(
                 "9",
                 row.work,
+                duration(times["augpad 2"]),
                 "",
-                "",
-                f"two threads gain {ours:.2f}x",
-                f"a copy's {copy:.2f}x: {met}",
+                f"{ours:.2f}x on two threads",
+                target,
             )
     if args.write:
         table.write()

@@ -124,7 +124,14 @@ def main() -> None:
     args = parser.parse_args()
 
     table = Table(
-        "sweep", "Group", "Cells", "Won", "Within 10%", "Lead over the best peer: least", "median", "greatest"
+        "sweep",
+        "Group",
+        "Cells",
+        "Won",
+        "Within 10%",
+        "Lead over the best peer: least",
+        "median",
+        "greatest",
     )
     lost = []
     for group in args.groups:

@@ -5,7 +5,8 @@
 namespace augpad {
 namespace {
 
-constexpr Index kTileBytes = 32 << 10;  // rows are written run by run in tiles that stay in cache
+constexpr Index kTileBytes = 16 << 10;  // rows are written run by run in tiles that stay in cache
+constexpr Index kMinTileRows = 8;       // or setting up a narrow border costs more than writing it
 constexpr Index kMaxTableBytes = 128;   // longer rows stream better run by run
 static_assert(kMaxTableBytes <= FillLine::kMinBytes);
 constexpr Index kMaxSweptEdge = 256;  // pixels; the rest of a repeated edge is copied from these
@@ -92,7 +93,7 @@ RowWriter::RowWriter(Pixel pixel, Index size, Index extent, Index stride, Mode m
       stride_(stride),
       mode_(mode),
       head_pixels_(kLane / pixel.bytes()),
-      tile_rows_(std::max<Index>(1, kTileBytes / (size * pixel.bytes()))) {
+      tile_rows_(std::max(kMinTileRows, kTileBytes / (size * pixel.bytes()))) {
   if (extent == 0) return;
   const Index row_bytes = size * pixel.bytes();
   if (row_bytes >= kLane && row_bytes <= kMaxTableBytes) tables_ = std::make_unique<Tables>();
