@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from ..engine._arrays import Array, Host, is_tensor
+from ..engine._arrays import Array, Host
 from ..engine._cache import Cache
 from ..engine._execute import tensors
 from ._draws import Key
@@ -23,7 +23,6 @@ from ._layout import Frame, frame_of
 from ._scene import Scene, by_sample, sample_list
 from ._script import Script
 from ._streams import Stream, as_key, global_word, new_handle
-
 
 _NOT_TENSORS = ("array", "pil", "list")
 
@@ -150,13 +149,11 @@ def draw(
     """Draw for a scene, which is sample `number` of a list if that is given."""
     scene.sampler.check(key)
     samples = scene.frame.samples
-    per_sample = key and [
-        part for part in key if type(part) is not int and getattr(part, "ndim", 0)
-    ]
+    per_sample = bool(key) and any(map(_is_per_sample, key))
     if number is None and per_sample:
         _check_lengths(key, samples)
     elif per_sample:
-        key = tuple([part[number] if getattr(part, "ndim", 0) else part for part in key])
+        key = tuple([part[number] if _is_per_sample(part) else part for part in key])
     elif number is not None:
         key = (*key, number)
     arguments = (
@@ -172,9 +169,13 @@ def draw(
     return draw_in_graph(scene.sampler, *arguments)
 
 
+def _is_per_sample(part: Any) -> bool:
+    return getattr(part, "ndim", 0) > 0
+
+
 def _check_lengths(key: Key, samples: int | None) -> None:
     for part in key:
-        if getattr(part, "ndim", 0) and part.shape[0] != samples:
+        if _is_per_sample(part) and part.shape[0] != samples:
             given = "is not a batch" if samples is None else f"is a batch of {samples}"
             raise ValueError(
                 f"The key has values for {part.shape[0]} samples, but the input {given}. A key of "
