@@ -144,8 +144,10 @@ class Loader:
         for index in range(first, count):
             batch = batches.make(order[index * size : (index + 1) * size], epoch)
             if self._next is mine:  # and no later pass, restore or set_epoch has taken over
-                self._reached = _Position(epoch, index + 1) if index + 1 < count else mine
+                self._reached = _Position(epoch, index + 1)
             yield batch
+        if self._next is mine:
+            self._reached = mine
 
     @property
     def sampler(self) -> "Loader":
@@ -181,7 +183,7 @@ class Loader:
         }
 
     def state_dict(self) -> dict[str, Any]:
-        """The configuration and the next batch's place, ready for JSON. Alike on every rank.
+        """The configuration and the next batch's place, ready for JSON.
 
         >>> import numpy as np, augpad
         >>> loader = augpad.Loader(np.zeros((6, 8, 8)), batch_size=2)
@@ -217,7 +219,9 @@ class Loader:
         if position.batch > len(self):
             raise ValueError(f"The state is at batch {position.batch}, but there are {len(self)}.")
         self._use_seed(as_int(stored["seed"], "seed"))
-        self._next, self._reached, self._seed_is_shared = position, position, True
+        self._next = self._reached = position
+        # States that were taken before the first pass hold each rank's own seed.
+        self._seed_is_shared |= process_group() is None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_batches"}

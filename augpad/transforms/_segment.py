@@ -156,12 +156,8 @@ def draw(
         key = tuple([part[number] if _is_per_sample(part) else part for part in key])
     elif number is not None:
         key = (*key, number)
-    arguments = (
-        words,
-        key,
-        samples is not None and not per_sample,
-        1 if samples is None else samples,
-    )
+    numbered = samples is not None and not per_sample
+    arguments = words, key, numbered, 1 if samples is None else samples
     if not traced:
         return scene.sampler.draw(*arguments)
     from ._graph import draw_in_graph

@@ -143,7 +143,7 @@ class Compose(Transform):
     `layout`, `inputs` and `seed` serve the steps that have none of their own. Any other callable
     is called in the form in which the `Compose` was.
 
-    >>> from numpy import ndarray
+    >>> import numpy as np
     >>> from augpad import Compose, PadCrop, RandomHorizontalFlip
     >>> augment = Compose([PadCrop(4), RandomHorizontalFlip()], seed=0)
     >>> augment(np.zeros((32, 32, 3), np.uint8)).shape

@@ -69,9 +69,11 @@ def test_a_restored_loader_goes_on_where_it_stopped(stop, seed, make):
         next(batches)
     restored = make(seed=seed)
     restored.load_state_dict(json.loads(json.dumps(loader.state_dict())))
-    if stop < 6:
-        restored.set_epoch(4)
-        assert digest(restored) == digest(batches)
+    restored.set_epoch(4)
+    assert digest(restored) == digest(batches)
+    assert digest(restored) == digest(loader)
+    restored = make(seed=seed)
+    restored.load_state_dict(loader.state_dict())  # after a finished pass
     assert digest(restored) == digest(loader)
 
 
