@@ -40,7 +40,7 @@ def make_shortcut(segment: Segment, image: Any) -> Shortcut | None:
         return None
     finish = tensors().wrapper(plan) if plan.to_tensor or kind == "tensor" else None
     word: tuple[Any, Any] = segment.sources[0].next_word if segment.sources else None, None
-    if word[0] is global_word and "torch" in sys.modules:
+    if word[0] is global_word and sys.modules.get("torch"):
         word = torch_word()  # the same word, without a Python frame
     run = _native.kernels.Shortcut(compiled.kernel, scene.sampler.native, *word, finish).run
     if kind == "tensor":

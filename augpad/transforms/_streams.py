@@ -35,11 +35,11 @@ _thread = threading.local()
 
 def global_word() -> int:
     """The next word of torch's global generator if torch is imported, and else of NumPy's."""
+    if sys.modules.get("torch") is None:
+        return int(np.random.random() * 2**53)
     try:
         redraw, cell = _thread.torch_word
     except AttributeError:
-        if "torch" not in sys.modules:
-            return int(np.random.random() * 2**53)
         redraw, cell = _thread.torch_word = torch_word()
     redraw()
     return cell.item()
