@@ -52,12 +52,12 @@ def cifar_folder(real_data, tmp_path_factory):
 def python(tmp_path):
     """Runs code, or a command line, in a new interpreter, and returns what it printed."""
 
-    def run(*arguments, code=None, check=True, **environment):
+    def run(*arguments, code=None, launcher=(), **environment):
         if code is not None:
             (tmp_path / "script.py").write_text(textwrap.dedent(code))
             arguments = ("script.py", *arguments)
         result = subprocess.run(
-            [sys.executable, *map(str, arguments)],
+            [*launcher, sys.executable, *map(str, arguments)],
             cwd=tmp_path,
             env=os.environ | environment,
             stdout=subprocess.PIPE,
@@ -65,7 +65,7 @@ def python(tmp_path):
             text=True,
             timeout=900,
         )
-        assert (result.returncode == 0) == check, result.stdout
+        assert result.returncode == 0, result.stdout
         return result.stdout
 
     return run

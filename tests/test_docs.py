@@ -1,6 +1,8 @@
 """Runs every snippet of the manual, and every notebook."""
 
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import nbclient
@@ -13,6 +15,11 @@ LOCAL_CIFAR = """
 from torchvision import datasets
 from worker_data import UncheckedCifar
 datasets.CIFAR10 = lambda root, download, **options: UncheckedCifar({folder!r}, **options)
+"""
+LOOPBACK_UP = """
+import fcntl, socket, struct
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 """
 
 
@@ -33,8 +40,12 @@ def test_snippets_run(page, python, request):
 @pytest.mark.parametrize(("index", "library"), list(enumerate(["lightning", "datasets", "ray"])))
 def test_recipes_run(index, library, python):
     pytest.importorskip(library, reason=f"needs {library}, which `make recipes` installs")
-    loopback_only = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "HF_HUB_OFFLINE": "1"}
-    python(code=snippets(ROOT / "docs" / "recipes.md")[index], **loopback_only)
+    # Ray asks cloud metadata addresses where it is even with statistics off, so cut the network.
+    launcher = "unshare", "--map-root-user", "--net"
+    if not shutil.which("unshare") or subprocess.run([*launcher, "true"]).returncode:
+        pytest.skip("needs a private network namespace")
+    code = LOOPBACK_UP + snippets(ROOT / "docs" / "recipes.md")[index]
+    python(code=code, launcher=launcher, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", HF_HUB_OFFLINE="1")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

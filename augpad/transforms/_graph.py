@@ -19,7 +19,17 @@ from ._streams import BY_HANDLE, Stream
 def run_in_graph(handle: str, call: Any, layout: str | None, key: Any) -> list[torch.Tensor]:
     """Return the results of the call's leaves, as a graph cannot return a structure."""
     segment = BY_HANDLE[handle]
-    return [leaf.value for leaf in take_apart(segment.run(call, layout, key), segment.inputs)[0]]
+    result = segment.run(_thawed(call), layout, key)
+    return [leaf.value for leaf in take_apart(result, segment.inputs)[0]]
+
+
+def _thawed(value: Any) -> Any:
+    """A graph holds its lists and dicts as immutable subclasses."""
+    if isinstance(value, dict):
+        return {name: _thawed(item) for name, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return (list if isinstance(value, list) else tuple)(map(_thawed, value))
+    return value
 
 
 def word_in_graph(stream: Stream | None, like: torch.Tensor) -> torch.Tensor:

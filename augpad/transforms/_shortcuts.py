@@ -53,12 +53,13 @@ def make_shortcut(segment: Segment, image: Any) -> Shortcut | None:
 
 def _for_pil(run: Shortcut, model: Any, writes: bool) -> Shortcut:
     mode, size, (shape, dtype), ndarray = model.mode, model.size, _pil.describe(model), np.ndarray
+    is_file = type(model) is not sys.modules["PIL.Image"].Image
 
     def shortcut(image: Any) -> Any:
         if image.mode != mode or image.size != size:
             return None
         data = image.tobytes()
-        if image.size != size:  # loading a file may turn it upright
+        if is_file and (image.mode != mode or image.size != size):  # loading may change them
             return None
         result = run(ndarray(shape, dtype, data))
         return _pil.write(result, image) if writes and result is not None else result

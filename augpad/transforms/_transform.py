@@ -71,15 +71,15 @@ class Transform:
             return as_result(self._pipeline.run(as_call(inputs, named), key))
         if type(image) is ndarray:
             shortcut = self._array_shortcut
-        elif dynamo_is_tracing():
-            return as_result(self._pipeline.run((image,), None))
+        elif hasattr(image, "shape") and dynamo_is_tracing():  # which a PIL image need not ask
+            shortcut = no_shortcut
         else:
             shortcut = self._shortcuts.get(type(image), no_shortcut)
         result = shortcut(image)
         return self._call_and_remember(image) if result is None else result
 
     def _call_and_remember(self, image: Any) -> Any:
-        segment = self._pipeline.only
+        segment = None if dynamo_is_tracing() else self._pipeline.only
         known = segment and segment.scene_count()
         result = as_result(self._pipeline.run((image,), None))
         # A shape that is new may never come again, so it gets no shortcut yet.

@@ -117,6 +117,7 @@ def test_equal_but_differently_typed_arguments_do_not_share_a_cached_plan():
         ((2**62,), {}),
     ],
 )
+@pytest.mark.filterwarnings("ignore:overflow")
 def test_refusals_have_numpys_exception_types(arguments, options):
     array = np.ones((2, 2))
     with pytest.raises((TypeError, ValueError)) as refusal:

@@ -68,6 +68,15 @@ def test_targets_in_a_compiled_call():
     torch.testing.assert_close(compiled(**call), transform(**call))
 
 
+def test_a_structure_in_a_compiled_call():
+    transform = PadCrop(2)
+    compiled = torch.compile(transform, fullgraph=True, backend="aot_eager")
+    for _ in range(3):
+        transform(GRIDS)  # eager calls on the side must not disturb it
+        result = compiled({"views": (GRIDS, GRIDS), "label": 3})
+        assert torch.equal(*result["views"]) and result["label"] == 3
+
+
 def test_modules_fit_a_sequential():
     model = torch.nn.Sequential(
         augpad.nn.Augment(PadCrop(4)), augpad.nn.Pad(1, "wrap", axes=(2, 3))
