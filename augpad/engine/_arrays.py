@@ -1,7 +1,7 @@
 """What differs between array libraries. A library counts only if it is already imported."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -67,6 +67,15 @@ def dynamo_is_tracing() -> bool:
     """Whether torch.compile is reading this code rather than running it."""
     torch = sys.modules.get("torch")
     return torch is not None and torch.compiler.is_dynamo_compiling()
+
+
+def untraced(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function, outside the graph if torch.compile is tracing."""
+    if not dynamo_is_tracing():
+        return function(*arguments)
+    from ._eager import run_outside_graph
+
+    return run_outside_graph(function, *arguments)
 
 
 def namespace(array: Array) -> Any:

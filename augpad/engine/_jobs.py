@@ -6,7 +6,15 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from . import _native
-from ._arrays import Array, as_array, dynamo_is_tracing, host_dtype, is_tensor, memory_order
+from ._arrays import (
+    Array,
+    as_array,
+    dynamo_is_tracing,
+    host_dtype,
+    is_tensor,
+    memory_order,
+    untraced,
+)
 from ._cache import Cache
 from ._execute import execute, tensors
 from ._out import check_out, dense_order
@@ -49,16 +57,23 @@ class Jobs:
             kernel = self._kernels.get(key)
             if kernel is not None:
                 return kernel(array, None, None, None)
-            job = self._job(key, array, memory_order(array), arguments)
-            result = perform(job, array, None)
-            if type(job) is Plan and job.kernel:
-                self._kernels.keep(key, job.kernel.kernel.run)
-            return result
+            return untraced(self._run_and_keep, key, array, arguments)
         if dynamo_is_tracing() and is_tensor(array):
             from ._graph import run_in_graph
 
             return run_in_graph(self.name, array, arguments, out)
+        return untraced(self._run_any, array, arguments, out)
 
+    def _run_and_keep(
+        self, key: Hashable | None, array: Array, arguments: tuple[Any, ...]
+    ) -> Array:
+        job = self._job(key, array, memory_order(array), arguments)
+        result = perform(job, array, None)
+        if type(job) is Plan and job.kernel:
+            self._kernels.keep(key, job.kernel.kernel.run)
+        return result
+
+    def _run_any(self, array: Any, arguments: tuple[Any, ...], out: Array) -> Array:
         array = as_array(array)
         offer = tensors().as_host(out) if is_tensor(out) and is_tensor(array) else out
         offered_order = dense_order(offer)

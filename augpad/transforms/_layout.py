@@ -48,7 +48,7 @@ def guess(kind: str, shape: tuple[int, ...]) -> str | None:
     if len(shape) != 3:
         return None
     first, middle, last = shape
-    if middle > 4 and (first <= 4) != (last <= 4):
+    if middle > 4 and bool(first <= 4) != bool(last <= 4):
         return "CHW" if first <= 4 else "HWC"
     if kind == "array":
         return None if middle == last > 4 else "HWC"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from ..engine._arrays import Host, dynamo_is_tracing
+from ..engine._arrays import Host, dynamo_is_tracing, untraced
 from ._inputs import Call, Leaf, Roles, reference, take_apart
 from ._layout import as_tensor_layout, layout_of
 from ._scene import sample_list
@@ -99,9 +99,7 @@ def _run_segment(
         for leaf, result in zip(leaves, results, strict=True):
             leaf.value = result
         return rebuild()
-    import torch
-
-    return torch.compiler.disable(segment.run)(call, layout, key, batched, indices)
+    return untraced(segment.run, call, layout, key, batched, indices)
 
 
 def _first_image(call: Call, stage: Segment | Foreign) -> Leaf | None:

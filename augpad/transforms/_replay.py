@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..engine._arrays import Host, is_tensor
+from ..engine._arrays import Host, is_tensor, untraced
 from ._arguments import as_fill
 from ._inputs import Call, Leaf, as_call, as_result, check_palettes, take_apart
 from ._layout import Frame, check_layout, frame_of
@@ -40,7 +40,9 @@ class Plan:
         >>> np.array_equal(plan.apply(image) * 2, plan.apply(mask=image * 2)["mask"])
         True
         """
-        call = as_call(inputs, named)
+        return untraced(self._apply, as_call(inputs, named))
+
+    def _apply(self, call: Call) -> Any:
         for index, segment in enumerate(self._transform._pipeline.segments):
             leaves, rebuild = take_apart(call, segment.inputs)
             for group, drawn in zip(self._groups(leaves), self._samples, strict=True):
@@ -62,7 +64,9 @@ class Plan:
         >>> plan.invert(np.zeros((1, 21, 8, 8))).shape
         (1, 21, 5, 6)
         """
-        fill, layout = as_fill(fill), check_layout(layout)
+        return untraced(self._invert, y, as_fill(fill), check_layout(layout))
+
+    def _invert(self, y: Any, fill: Any, layout: str | None) -> Any:
         if layout and self._is_list:
             layout = layout.replace("N", "")
         leaves, rebuild = take_apart((y,), None)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from numpy import ndarray
 
-from ..engine._arrays import dynamo_is_tracing
+from ..engine._arrays import dynamo_is_tracing, untraced
 from ._arguments import Inputs, as_roles
 from ._inputs import Roles, as_call, as_result
 from ._layout import as_tensor_layout, check_layout
@@ -101,7 +101,7 @@ class Transform:
         >>> augpad.RandomHorizontalFlip(p=1).sample(np.zeros((8, 8)))
         Plan(8x8 -> 8x8: W flip True)
         """
-        return sample_plan(self, as_call(inputs, named), key)
+        return untraced(sample_plan, self, as_call(inputs, named), key)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._arguments:

@@ -77,6 +77,25 @@ def test_a_structure_in_a_compiled_call():
         assert torch.equal(*result["views"]) and result["label"] == 3
 
 
+def test_one_graph_serves_every_batch_size(batch):
+    transform = Compose([PadCrop(4), ToTensor(), Normalize(MEAN, STD)])
+    counter, images = CompileCounterWithBackend("aot_eager"), torch.from_numpy(batch)
+    compiled = torch.compile(transform, fullgraph=True, dynamic=True, backend=counter)
+    assert [len(compiled(images[:count].clone())) for count in (12, 7, 5)] == [12, 7, 5]
+    assert counter.frame_count == 1
+
+
+def test_plans_and_arrays_run_outside_the_graph(image):
+    def round_trip(x):
+        plan = augpad.PadTo(multiple=8).sample(x)
+        return plan.invert(plan.apply(x) + 1), augpad.pad(image, 3, "median"), augpad.pad(image, 5)
+
+    undone, computed, padded = torch.compile(round_trip, backend="aot_eager")(GRIDS)
+    assert torch.equal(undone, GRIDS + 1)
+    assert_same(computed, np.pad(image, 3, "median"))
+    assert_same(padded, np.pad(image, 5))
+
+
 def test_modules_fit_a_sequential():
     model = torch.nn.Sequential(
         augpad.nn.Augment(PadCrop(4)), augpad.nn.Pad(1, "wrap", axes=(2, 3))
