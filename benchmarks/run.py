@@ -108,12 +108,13 @@ def main() -> None:
     for row, times in results:
         if "augpad 2" in times:
             ours, copy = times["augpad"] / times["augpad 2"], times["copy 1"] / times["copy 2"]
+            copies = f"the copy {duration(times['copy 1'])} to {duration(times['copy 2'])}"
             target = f"a copy's {copy:.2f}x: {'met' if ours >= copy else '**missed**'}"
             table.add(
                 "9",
                 row.work,
                 duration(times["augpad 2"]),
-                "",
+                copies,
                 f"{ours:.2f}x on two threads",
                 target,
             )

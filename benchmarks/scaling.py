@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import tracemalloc
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -11,13 +12,24 @@ from timing import Table, duration, race, threads
 
 import augpad
 
+Work = tuple[Callable[[], object], Callable[[], object]]  # augpad's, and a plain copy's
 
-def epoch(count: int, folder: str):
+
+def crop(images: np.ndarray, pad: int = 4, mode: str = "constant") -> Work:
+    return partial(geometry(pad, mode), images), images.copy
+
+
+def epoch(count: int, folder: str) -> Work:
     images = np.lib.format.open_memmap(f"{folder}/{count}.npy", "w+", "u1", (count, 32, 32, 3))
     images[:] = pixels(32, 32, 3)
     images.flush()
     loader = augpad.Loader(images, batch_size=512, transform=recipe())
-    return lambda: sum(len(batch) for (batch,) in loader)
+
+    def cast() -> None:
+        for indices in np.array_split(np.random.permutation(count), count // 512):
+            images[indices].astype("f4")
+
+    return lambda: sum(len(batch) for (batch,) in loader), cast
 
 
 def peak_bytes(function) -> int:
@@ -29,26 +41,23 @@ def peak_bytes(function) -> int:
 
 
 def main() -> None:
-    table = Table("scaling", "Ten times the", "Time", "Ratio", "Peak allocation")
+    table = Table("scaling", "Ten times the", "Time", "Ratio", "A plain copy's", "Peak allocation")
     batch = pixels(512, 32, 32, 3)
     with tempfile.TemporaryDirectory() as folder, threads(1):
         pairs = {
-            "batch: 512 to 5,120": [
-                partial(geometry(4), pixels(n, 32, 32, 3)) for n in (512, 5120)
-            ],
-            "area: 640² to 2,024²": [partial(geometry(4), pixels(n, n, 3)) for n in (640, 2024)],
-            "padding: 4 to 40, reflect": [partial(geometry(n, "reflect"), batch) for n in (4, 40)],
-            "padding: 10⁸ to 10⁹, reflect": [
-                partial(geometry(10**n, "reflect"), batch) for n in (8, 9)
-            ],
+            "batch: 512 to 5,120": [crop(pixels(n, 32, 32, 3)) for n in (512, 5120)],
+            "area: 640² to 2,024²": [crop(pixels(n, n, 3)) for n in (640, 2024)],
+            "padding: 4 to 40, reflect": [crop(batch, n, "reflect") for n in (4, 40)],
+            "padding: 10⁸ to 10⁹, reflect": [crop(batch, 10**n, "reflect") for n in (8, 9)],
             "memory map: 50,000 to 500,000": [epoch(n, folder) for n in (50_000, 500_000)],
         }
-        for name, pair in pairs.items():
-            small, large = race(dict(enumerate(pair))).values()
-            peaks = " to ".join(f"{peak_bytes(function) / 1e6:.1f} MB" for function in pair)
-            table.add(
-                name, f"{duration(small)} to {duration(large)}", f"{large / small:.1f}x", peaks
-            )
+        for name, (lesser, greater) in pairs.items():
+            small, small_copy, large, large_copy = race(
+                dict(enumerate(lesser + greater)), 40
+            ).values()
+            peaks = " to ".join(f"{peak_bytes(work[0]) / 1e6:.1f} MB" for work in (lesser, greater))
+            ratios = f"{large / small:.1f}x", f"{large_copy / small_copy:.1f}x"
+            table.add(name, f"{duration(small)} to {duration(large)}", *ratios, peaks)
     if "--write" in sys.argv:
         table.write()
 

@@ -29,6 +29,12 @@ struct Footprint {
 
   // Asks the cache for the first `count` bytes, and drops them from the footprint.
   void prefetch(Index count);
+  // Asks for the first and the last byte only.
+  void touch() const {
+    if (bytes == 0) return;
+    Footprint{start, 1}.prefetch(1);
+    Footprint{start + bytes - 1, 1}.prefetch(1);
+  }
 };
 
 class Gather {

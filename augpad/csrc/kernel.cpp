@@ -158,6 +158,8 @@ void Kernel::run_pieces(const Batch& batch, const Split& split, Index begin, Ind
       const bool is_known = batch.indices && sample + 1 < batch.samples;
       ahead = is_known ? gather_->footprint(source_of(sample + 1)) : Footprint{};
       if (!convert_) ahead.prefetch(ahead.bytes);
+      // In a large memory map, finding a sample's pages takes longer than fetching it.
+      if (is_known && sample + 4 < batch.samples) gather_->footprint(source_of(sample + 4)).touch();
     }
     const auto piece = writer.aim(split, part, batch.choices + sample * batch.choices_stride);
     Byte* const out = batch.out + sample * out_sample_bytes();
