@@ -84,7 +84,7 @@ class RowWriter {
   void write_run(const Run& run, Byte* dst, const Byte* src, const Stride& rows) const;
 
   // Windows that start this near the source's edge get a table, each way round.
-  static constexpr Index kTableReach = 16;
+  static constexpr Index kTableReach = 48;
   using Tables = std::array<std::atomic<const Shuffle*>, 2 * (2 * kTableReach + 1)>;
 
   Pixel pixel_;
