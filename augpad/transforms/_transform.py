@@ -71,7 +71,7 @@ class Transform:
             return as_result(self._pipeline.run(as_call(inputs, named), key))
         if type(image) is ndarray:
             shortcut = self._array_shortcut
-        elif hasattr(image, "shape") and dynamo_is_tracing():  # which a PIL image need not ask
+        elif hasattr(image, "dtype") and dynamo_is_tracing():  # which a PIL image need not ask
             shortcut = no_shortcut
         else:
             shortcut = self._shortcuts.get(type(image), no_shortcut)
