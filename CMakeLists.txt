@@ -30,15 +30,18 @@ if(AUGPAD_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-nanobind_add_module(_kernels NOMINSIZE NOSTRIP LTO NB_SUPPRESS_WARNINGS
-  ${csrc}/bindings.cpp ${csrc}/dispatch.cpp ${csrc}/gather.cpp ${csrc}/kernel.cpp
-  ${csrc}/pool.cpp ${csrc}/rows.cpp ${csrc}/sampler.cpp)
+include_directories(${csrc})
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${csrc}/*.cpp)
+file(GLOB loop_sources CONFIGURE_DEPENDS ${csrc}/loops/*.cpp)
+list(REMOVE_ITEM sources ${loop_sources})
+
+nanobind_add_module(_kernels NOMINSIZE NOSTRIP LTO NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(_kernels PRIVATE ${warnings})
 target_link_libraries(_kernels PRIVATE Python::NumPy Threads::Threads)
 
 # Only the inner loops get an instruction set, once for each that dispatch.cpp may pick.
 function(add_loops name)
-  add_library(${name} OBJECT ${csrc}/loops.cpp)
+  add_library(${name} OBJECT ${loop_sources})
   target_compile_options(${name} PRIVATE ${warnings} ${ARGN})
   target_link_libraries(_kernels PRIVATE ${name})
 endfunction()

@@ -1,6 +1,6 @@
 # Each target makes its virtual environment, and rebuilds augpad in it when the sources change.
 PYTHON ?= python3
-BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard augpad/csrc/*)
+BUILT_FROM := pyproject.toml CMakeLists.txt $(shell find augpad/csrc -type f)
 BIN := .venv/bin
 SANITIZED := $(CURDIR)/build/sanitized
 
@@ -17,7 +17,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror augpad/csrc/*
+	$(BIN)/clang-format --dry-run --Werror $$(find augpad/csrc -type f)
 
 bench: .venv/installed
 	$(BIN)/python benchmarks/run.py --write

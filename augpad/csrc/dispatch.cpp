@@ -2,7 +2,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "loops.h"
+#include "loops/loops.h"
 
 #if defined(AUGPAD_X86) && defined(_MSC_VER)
 #include <intrin.h>
@@ -30,18 +30,18 @@ Features detect() {
 #endif
 }
 
-const Loops& pick() {
-#if defined(AUGPAD_X86)
-  const char* wish = std::getenv("AUGPAD_SIMD");
-  if (detect().avx2 && !(wish && std::strcmp(wish, "baseline") == 0)) return avx2_loops;
-#endif
-  return baseline_loops;
-}
-
 }  // namespace
 
-const Loops& loops = pick();
+bool uses_avx2() {
+  static const bool uses = [] {
+    const char* wish = std::getenv("AUGPAD_SIMD");
+    return detect().avx2 && !(wish && std::strcmp(wish, "baseline") == 0);
+  }();
+  return uses;
+}
 
 bool processor_runs_baseline() { return detect().baseline; }
+
+const Loops& loops = pick_gather_loops();
 
 }  // namespace augpad

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "loops.h"
+#include "loops/loops.h"
 
 namespace augpad {
 

@@ -1,7 +1,7 @@
 // Turns seeds and keys into choices. transforms/_draws.py defines the same function in Python.
 #pragma once
 
-#include "plan.h"
+#include "gather/plan.h"
 
 namespace augpad {
 

@@ -1,13 +1,39 @@
-// The innermost loops. loops.cpp is compiled once per instruction set, and one is picked at import.
+// The innermost loops. Their files are compiled once per instruction set, and one is picked at
+// import.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include "basics.h"
+
+// Each file in this folder defines its table of loops in the namespace AUGPAD_LEVEL.
+#if defined(AUGPAD_AVX2_LOOPS)
+#define AUGPAD_LEVEL avx2
+#else
+#define AUGPAD_LEVEL baseline
+#endif
+
+// Declares a table of loops at every level, and `pick_<name>()`, which gives the one to run.
+#if defined(AUGPAD_X86)
+#define AUGPAD_DECLARE_LOOPS(Table, name) \
+  namespace baseline {                    \
+  extern const Table name;                \
+  }                                       \
+  namespace avx2 {                        \
+  extern const Table name;                \
+  }                                       \
+  static inline const Table& pick_##name() { return uses_avx2() ? avx2::name : baseline::name; }
+#else
+#define AUGPAD_DECLARE_LOOPS(Table, name) \
+  namespace baseline {                    \
+  extern const Table name;                \
+  }                                       \
+  static inline const Table& pick_##name() { return baseline::name; }
+#endif
 
 namespace augpad {
 
-using Index = std::int64_t;
-using Byte = unsigned char;
+// Whether the processor has AVX2, and AUGPAD_SIMD does not say "baseline".
+bool uses_avx2();
+bool processor_runs_baseline();
 
 constexpr Index kLane = 16;  // bytes in the widest table look-up that x86 and Arm share
 
@@ -29,14 +55,11 @@ struct Chunk {
   int windows;                 // at least 1, and equal in chunks that are written together
 };
 
-enum class Scalar { uint8, uint16, int16, float16, bfloat16, float32 };
-
 // Writes `(src - shift) * scale`. The coefficients are one each, or one per element.
 using Convert = void (*)(Byte* dst, const Byte* src, Index count, const float* shift,
                          const float* scale, bool per_element);
 
 struct Loops {
-  const char* name;
   // Copies `bytes` at each point of a two-level loop.
   void (*copy)(Byte* dst, const Byte* src, Index bytes, const Stride& outer, const Stride& inner);
   // Writes each chunk at each point of a two-level loop. `fill` lines up with `dst`, or is null.
@@ -50,12 +73,7 @@ struct Loops {
                   std::uint32_t* word1, int count);
 };
 
-extern const Loops baseline_loops;
-extern const Loops avx2_loops;
-
-// The widest loops that this processor runs, unless AUGPAD_SIMD=baseline.
-extern const Loops& loops;
-
-bool processor_runs_baseline();
+AUGPAD_DECLARE_LOOPS(Loops, gather_loops)
+extern const Loops& loops;  // the gather loops that were picked
 
 }  // namespace augpad

@@ -7,7 +7,7 @@
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
-#include "plan.h"
+#include "gather/plan.h"
 
 namespace nb = nanobind;
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "arrays.h"
+#include "python/arrays.h"
 
 namespace augpad {
 namespace {

@@ -1,4 +1,4 @@
-#include "rows.h"
+#include "gather/rows.h"
 
 #include <cstring>
 

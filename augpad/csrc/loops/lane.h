@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "loops.h"
+#include "loops/loops.h"
 
 #if defined(AUGPAD_X86)
 #include <immintrin.h>

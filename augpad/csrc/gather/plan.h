@@ -7,22 +7,9 @@
 #include <stdexcept>
 #include <vector>
 
-#include "loops.h"
+#include "loops/loops.h"
 
 namespace augpad {
-
-constexpr int kMaxRank = 64;
-// No position is further than this from zero, so sums of a few of them cannot overflow.
-constexpr Index kMaxPosition = Index{1} << 60;
-
-inline void require(bool holds, const char* fault) {
-  if (!holds) throw std::invalid_argument(fault);
-}
-
-inline Index checked_product(Index a, Index b) {
-  require(a >= 0 && b >= 0 && (b == 0 || a <= kMaxPosition / b), "the output is too big");
-  return a * b;
-}
 
 enum class Mode { constant, edge, reflect, symmetric, wrap };
 

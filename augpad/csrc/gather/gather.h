@@ -1,7 +1,7 @@
 // The geometry of a plan, fitted to one source's strides: copies a sample, or a piece of one.
 #pragma once
 
-#include "rows.h"
+#include "gather/rows.h"
 
 namespace augpad {
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "plan.h"
+#include "gather/plan.h"
 
 namespace augpad {
 

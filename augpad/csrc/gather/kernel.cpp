@@ -1,4 +1,4 @@
-#include "kernel.h"
+#include "gather/kernel.h"
 
 #include <cmath>
 
@@ -13,10 +13,6 @@ constexpr Index kBlocksPerThread = 4;
 constexpr Index kPrefetchStep = 1024;  // elements converted between two requests
 constexpr Index kMinChannelRun = 32;
 constexpr Index kMinPatternLength = 512;
-
-Index size_of(Scalar scalar) {
-  return scalar == Scalar::uint8 ? 1 : scalar == Scalar::float32 ? 4 : 2;
-}
 
 }  // namespace
 

@@ -1,7 +1,7 @@
 // A checked plan, ready to run on any source of one shape and strides.
 #pragma once
 
-#include "gather.h"
+#include "gather/gather.h"
 
 namespace augpad {
 

@@ -1,4 +1,4 @@
-#include "gather.h"
+#include "gather/gather.h"
 
 #if defined(_MSC_VER)
 #include <intrin.h>

@@ -9,9 +9,9 @@
 
 #include <numeric>
 
-#include "arrays.h"
-#include "fingerprint.h"
-#include "kernel.h"
+#include "gather/kernel.h"
+#include "python/arrays.h"
+#include "python/fingerprint.h"
 #include "sampler.h"
 
 namespace augpad {
@@ -38,7 +38,8 @@ Enum named(std::string_view name, std::initializer_list<std::string_view> names)
 }
 
 Scalar to_scalar(std::string_view name) {
-  return named<Scalar>(name, {"uint8", "uint16", "int16", "float16", "bfloat16", "float32"});
+  return named<Scalar>(name, {"bool", "uint8", "int8", "uint16", "int16", "uint32", "int32",
+                              "uint64", "int64", "float16", "bfloat16", "float32", "float64"});
 }
 
 Move to_move(const MoveTuple& move) {
@@ -296,7 +297,7 @@ NB_MODULE(_kernels, module) {
   nb::set_leak_warnings(false);
   const auto maybe = nb::arg().none();
 
-  module.attr("simd") = loops.name;
+  module.attr("simd") = uses_avx2() ? "avx2" : "baseline";
   module.def("fingerprint", fingerprint);
   module.def("set_thread_policy", [](nb::callable policy) {
     Py_XDECREF(std::exchange(thread_policy, policy.release().ptr()));

@@ -1,8 +1,7 @@
 // Compiled once per instruction set. Everything here has internal linkage, and no standard
 // template is used, or the linker could hand AVX2 code to a processor without it.
-#include "loops.h"
-
-#include "lane.h"
+#include "loops/lane.h"
+#include "loops/loops.h"
 
 namespace augpad {
 namespace {
@@ -283,10 +282,6 @@ void encrypt(const uint32_t* __restrict key0, const uint32_t* __restrict key1,
 
 }  // namespace
 
-#if defined(AUGPAD_AVX2_LOOPS)
-const Loops avx2_loops{"avx2", copy, shuffle, converter, encrypt};
-#else
-const Loops baseline_loops{"baseline", copy, shuffle, converter, encrypt};
-#endif
+const Loops AUGPAD_LEVEL::gather_loops{copy, shuffle, converter, encrypt};
 
 }  // namespace augpad

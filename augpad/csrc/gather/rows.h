@@ -5,7 +5,7 @@
 #include <atomic>
 #include <memory>
 
-#include "boundary.h"
+#include "gather/boundary.h"
 
 namespace augpad {
 
