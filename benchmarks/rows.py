@@ -1,41 +1,21 @@
-"""The work that is measured, each piece with its contenders and its target."""
+"""Rows 1 to 8 and T: pads, crops and flips in their plainest calls."""
 
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import albumentations as A
 import cv2
 import numpy as np
 import peers
 import torch
+from images import RNG, cifar, cifar_batch, noise, photo
 from peers import BORDERS, MEAN, STD, v1, v2
 from PIL import Image
-from timing import Contenders
+from timing import Row
 from torchvision import tv_tensors
 
 import augpad
-
-RNG = np.random.default_rng(0)
-
-
-class Row(NamedTuple):
-    number: str
-    work: str
-    ours: Callable[[], object]
-    peers: Contenders
-    # The target: `factor` times faster than the best of these peers, or within it of `floor`.
-    factor: float
-    beats: tuple[str, ...] = ()
-    floor: Callable[[], object] | None = None
-    check: Callable[[object], bool] | None = None
-    floor_name: str = "a copy"
-    on_two_threads: int = 0  # the bytes of a copy whose gain from a second thread it should match
-
-
-def pixels(*shape: int, dtype: str = "u1") -> np.ndarray:
-    return RNG.integers(1, 256, shape, "u1").astype(dtype)
 
 
 def geometry(pad: int, mode: str = "constant", **options) -> augpad.Compose:
@@ -50,24 +30,27 @@ def recipe() -> augpad.Compose:
 
 def is_window(image: np.ndarray, pad: int, mode: str = "constant") -> Callable[[object], bool]:
     """Checks that a result, or the first of several, is a maybe flipped crop of the image."""
-    size, padded = len(image), np.pad(image, ((pad, pad), (pad, pad), (0, 0)), mode)
+    (height, width), padded = image.shape[:2], np.pad(image, ((pad, pad), (pad, pad), (0, 0)), mode)
 
     def check(result) -> bool:
         result = result["image"] if isinstance(result, dict) else result
-        array = np.asarray(result[0] if isinstance(result, (list, tuple)) else result)
+        result = result[0] if isinstance(result, (list, tuple)) else result
+        array = np.asarray(result)
         array = array[0] if array.ndim == 4 else array
         array = np.moveaxis(array, 0, -1) if len(array) == 3 else array
         if array.dtype.kind == "f":
             array = np.round(array if array.max() > 5 else (array * STD + MEAN) * 255)
         places = itertools.product(range(2 * pad + 1), range(2 * pad + 1), (1, -1))
-        windows = (padded[y : y + size, x : x + size][:, ::step] for y, x, step in places)
-        return any((w[size // 2] == array[size // 2]).all() and (w == array).all() for w in windows)
+        windows = (padded[y : y + height, x : x + width][:, ::step] for y, x, step in places)
+        return any(
+            (w[height // 2] == array[height // 2]).all() and (w == array).all() for w in windows
+        )
 
     return check
 
 
 def single_images() -> Iterator[Row]:
-    image = pixels(32, 32, 3)
+    image = cifar_batch(1)[0]
     picture, tensor = Image.fromarray(image), torch.from_numpy(image).permute(2, 0, 1).contiguous()
     check, bind = is_window(image, 4), functools.partial
     others = {
@@ -83,8 +66,7 @@ def single_images() -> Iterator[Row]:
         "One 32x32x3 array, crop and flip",
         bind(geometry(4), image),
         others,
-        2,
-        ("OpenCV",),
+        {"OpenCV": 2},
         check=check,
     )
 
@@ -103,8 +85,7 @@ def single_images() -> Iterator[Row]:
         "One array, recipe",
         bind(recipe(), image),
         others,
-        12,
-        ("albumentations",),
+        {"albumentations": 14},
         check=check,
     )
     others = {
@@ -113,12 +94,12 @@ def single_images() -> Iterator[Row]:
         "torchvision v1": bind(old, picture),
         "torchvision v2": bind(new, picture),
     }
-    both = "torchvision v1", "torchvision v2"
-    yield Row("3", "One PIL image, recipe", bind(recipe(), picture), others, 12, both, check=check)
+    both = {"torchvision v1": 15, "torchvision v2": 15}
+    yield Row("3", "One PIL image, recipe", bind(recipe(), picture), others, both, check=check)
 
 
-def batch_row(number: str, count: int, size: int, pad: int, mode: str, factor: float) -> Row:
-    images = pixels(count, size, size, 3)
+def batch_row(number: str, images: np.ndarray, pad: int, mode: str, factor: float) -> Row:
+    count, size = images.shape[:2]
     planes = torch.from_numpy(images).permute(0, 3, 1, 2).contiguous()
     album = peers.albumentations(size, pad, mode)
     others = {
@@ -140,28 +121,23 @@ def batch_row(number: str, count: int, size: int, pad: int, mode: str, factor: f
         number,
         work,
         ours,
-        others,
-        factor,
-        (),
-        images.copy,
-        check,
+        others | {"a copy": images.copy},
+        within={"a copy": factor},
+        check=check,
         on_two_threads=images.nbytes * (number == "5"),
     )
 
 
 def batches() -> Iterator[Row]:
+    factor = 2 if augpad.backend_info()["simd"] == "avx512" else 2.5
     for mode in BORDERS:
-        yield batch_row("4", 512, 32, 4, mode, 2.5)
-    yield batch_row("5", 32, 224, 28, "constant", 1.5)
+        yield batch_row("4", cifar_batch(512), 4, mode, factor)
+    yield batch_row("5", np.stack([photo(224, 224, i) for i in range(32)]), 28, "constant", 1.5)
 
 
 def epochs() -> Iterator[Row]:
-    """CIFAR-10's shape and strides. No contender's time depends on the pixels' values."""
-    labels = RNG.integers(10, size=50_000)
-    for memory, images in (
-        ("planar", pixels(50_000, 3, 32, 32).transpose(0, 2, 3, 1)),
-        ("packed", pixels(50_000, 32, 32, 3)),
-    ):
+    planar, labels = cifar()
+    for memory, images in ("planar", planar), ("packed", cifar_batch(50_000)):
 
         def exhaust(epoch: Callable[[], Iterator]) -> None:
             assert sum(len(batch) for batch, _ in epoch()) == 50_000
@@ -176,7 +152,8 @@ def epochs() -> Iterator[Row]:
         others = {name: functools.partial(exhaust, epoch) for name, epoch in found.items()}
         ours, name = functools.partial(exhaust, loader.__iter__), '`x[indices].astype("f4")`'
         work = f"A shuffled epoch, recipe, {memory}"
-        yield Row("6", work, ours, others, 1.2, (), cast, None, name, 512 * 3072 * 4)
+        others[name] = cast
+        yield Row("6", work, ours, others, within={name: 1.1}, on_two_threads=512 * 3072 * 4)
 
 
 def pad_row(number: str, work: str, array: np.ndarray, width: int, axes: tuple, mode: str) -> Row:
@@ -197,40 +174,35 @@ def pad_row(number: str, work: str, array: np.ndarray, width: int, axes: tuple, 
         return np.array_equal(np.squeeze(np.asarray(result)), expected)
 
     if number == "7":
-        return Row(number, work, ours, others, 15, ("np.pad",), check=check)
+        return Row(number, work, ours, others, {"np.pad": 15}, check=check)
     shared = expected.nbytes * (mode == "reflect")
     return Row(
         number,
         f"{work}, {mode}",
         ours,
-        others,
-        1.25,
-        (),
-        expected.copy,
-        check,
+        others | {"a copy": expected.copy},
+        within={"a copy": 1.25},
+        check=check,
         on_two_threads=shared,
     )
 
 
 def pads() -> Iterator[Row]:
-    yield pad_row("7", "`pad` 32x32x3 by 4", pixels(32, 32, 3), 4, (0, 1), "constant")
+    yield pad_row("7", "`pad` 32x32x3 by 4", cifar_batch(1)[0], 4, (0, 1), "constant")
     for work, array, width, axes in [
-        ("`pad` 1080x1920x3 uint8 by 32", pixels(1080, 1920, 3), 32, (0, 1)),
-        ("`pad` 64x64x56x56 float32 by 1", pixels(64, 64, 56, 56, dtype="f4"), 1, (2, 3)),
-        ("`pad` 128x128x128 float32 by 8", pixels(128, 128, 128, dtype="f4"), 8, (0, 1, 2)),
+        ("`pad` 1080x1920x3 uint8 by 32", photo(1080, 1920), 32, (0, 1)),
+        ("`pad` 64x64x56x56 float32 by 1", noise(64, 64, 56, 56, dtype="f4"), 1, (2, 3)),
+        ("`pad` 128x128x128 float32 by 8", noise(128, 128, 128, dtype="f4"), 8, (0, 1, 2)),
     ]:
         for mode in BORDERS:
             yield pad_row("8", work, array, width, axes, mode)
 
 
 def targets() -> Iterator[Row]:
-    image, mask, bind = pixels(512, 512, 3), pixels(512, 512), functools.partial
+    image, mask, bind = photo(512, 512), noise(512, 512), functools.partial
     tensor = tv_tensors.Image(torch.from_numpy(image).permute(2, 0, 1).contiguous())
-    ours, theirs, both = (
-        geometry(32),
-        peers.torchvision(v2, 512, 32),
-        ("albumentations", "torchvision v2"),
-    )
+    ours, theirs = geometry(32), peers.torchvision(v2, 512, 32)
+    both = {"albumentations": 3, "torchvision v2": 3}
     others = {
         "albumentations": bind(peers.albumentations(512, 32), image=image, mask=mask),
         "torchvision v2": bind(theirs, tensor, tv_tensors.Mask(mask)),
@@ -241,7 +213,6 @@ def targets() -> Iterator[Row]:
         "512x512 image and mask",
         bind(ours, image=image, mask=mask),
         others,
-        3,
         both,
         check=check,
     )
@@ -267,10 +238,9 @@ def targets() -> Iterator[Row]:
         "512x512 image, 8 boxes and 17 points",
         bind(ours, **call),
         others,
-        3,
         both,
         check=check,
     )
 
 
-GROUPS = {"123": single_images, "45": batches, "6": epochs, "78": pads, "T": targets}
+GROUPS = {"1,2,3": single_images, "4,5": batches, "6": epochs, "7,8": pads, "T": targets}

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-from rows import geometry, pixels, recipe
+from images import noise
+from rows import geometry, recipe
 from timing import Table, duration, race, threads
 
 import augpad
@@ -21,7 +22,7 @@ def crop(images: np.ndarray, pad: int = 4, mode: str = "constant") -> Work:
 
 def epoch(count: int, folder: str) -> Work:
     images = np.lib.format.open_memmap(f"{folder}/{count}.npy", "w+", "u1", (count, 32, 32, 3))
-    images[:] = pixels(32, 32, 3)
+    images[:] = noise(32, 32, 3)
     images.flush()
     loader = augpad.Loader(images, batch_size=512, transform=recipe())
 
@@ -42,11 +43,11 @@ def peak_bytes(function) -> int:
 
 def main() -> None:
     table = Table("scaling", "Ten times the", "Time", "Ratio", "A plain copy's", "Peak allocation")
-    batch = pixels(512, 32, 32, 3)
+    batch = noise(512, 32, 32, 3)
     with tempfile.TemporaryDirectory() as folder, threads(1):
         pairs = {
-            "batch: 512 to 5,120": [crop(pixels(n, 32, 32, 3)) for n in (512, 5120)],
-            "area: 640² to 2,024²": [crop(pixels(n, n, 3)) for n in (640, 2024)],
+            "batch: 512 to 5,120": [crop(noise(n, 32, 32, 3)) for n in (512, 5120)],
+            "area: 640² to 2,024²": [crop(noise(n, n, 3)) for n in (640, 2024)],
             "padding: 4 to 40, reflect": [crop(batch, n, "reflect") for n in (4, 40)],
             "padding: 10⁸ to 10⁹, reflect": [crop(batch, 10**n, "reflect") for n in (8, 9)],
             "memory map: 50,000 to 500,000": [epoch(n, folder) for n in (50_000, 500_000)],

@@ -9,8 +9,9 @@ from functools import partial
 import numpy as np
 import peers
 import torch
+from images import noise
 from peers import BORDERS
-from rows import geometry, pixels
+from rows import geometry
 from timing import Contenders, Table, duration, race, threads
 
 import augpad
@@ -25,7 +26,7 @@ def crops() -> Cells:
         sizes, (1, 3, 4, 9), dtypes, ("HWC", "CHW")
     ):
         pad, first = size // 8, layout == "CHW"
-        image = pixels(*([channels, size, size] if first else [size, size, channels]), dtype=dtype)
+        image = noise(*([channels, size, size] if first else [size, size, channels]), dtype=dtype)
         for mode, border in BORDERS.items():
             contenders = {"augpad": partial(geometry(pad, mode, layout=layout), image)}
             contenders["NumPy"] = partial(peers.numpy, image, pad, mode, first)
@@ -46,22 +47,6 @@ def crops() -> Cells:
             )
 
 
-def streams() -> Cells:
-    for least in 28, 200, 500:
-        source, transform = pixels((least + 40) ** 2 * 3), geometry(least // 8)
-        shapes = itertools.product(range(least, least + 40), range(least, least + 40), [3])
-        images = [source[: np.prod(shape)].reshape(shape) for shape in shapes]
-        contenders = {"augpad": transform, "OpenCV": partial(peers.opencv, pad=least // 8)}
-        contenders["NumPy"] = partial(peers.numpy, pad=least // 8)
-        yield (
-            f"every image a new size, from {least}x{least}x3",
-            {
-                name: lambda f=f, stream=itertools.cycle(images): f(next(stream))  # noqa: B008
-                for name, f in contenders.items()
-            },
-        )
-
-
 def conversions() -> Cells:
     formats = torch.contiguous_format, torch.channels_last
     floats = torch.float32, torch.float16, torch.bfloat16
@@ -69,7 +54,7 @@ def conversions() -> Cells:
     for size, source, dtype, order in itertools.product(
         (32, 224), ("u1", "u2", "f4"), floats, formats
     ):
-        images = pixels(8, size, size, 3, dtype=source)
+        images = noise(8, size, size, 3, dtype=source)
         steps = [
             augpad.ToTensor(dtype=dtype, memory_format=order),
             augpad.Normalize(peers.MEAN, peers.STD),
@@ -106,7 +91,7 @@ def pads() -> Cells:
     for (shape, width), (mode, options), dtype in itertools.product(
         shapes, modes, ("uint8", "float64")
     ):
-        array = pixels(*shape, dtype=dtype)
+        array = noise(*shape, dtype=dtype)
         yield (
             f"`pad` {shape} {dtype} by {width}, {mode} {options or ''}",
             {
@@ -117,7 +102,7 @@ def pads() -> Cells:
 
 
 def main() -> None:
-    groups = {group.__name__: group for group in (crops, streams, conversions, pads)}
+    groups = {group.__name__: group for group in (crops, conversions, pads)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(groups), help=", ".join(groups))
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")

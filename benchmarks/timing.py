@@ -5,8 +5,9 @@ import platform
 import re
 import time
 import timeit
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import cv2
 import torch
@@ -15,6 +16,43 @@ import augpad
 
 Contenders = Mapping[str, Callable[[], object]]
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+SLOW = 0.5  # seconds: a call this long averages the noise out by itself
+
+
+class Row(NamedTuple):
+    """One piece of work, with its contenders and its targets."""
+
+    number: str
+    work: str
+    ours: Callable[[], object]
+    peers: Contenders
+    beats: Mapping[str, float] = {}  # augpad should be so many times faster than these peers,
+    within: Mapping[str, float] = {}  # and take at most so many times as long as these
+    check: Callable[[Any], bool] | None = None  # of each result, but for the peers in `within`
+    items: int = 1  # how many one call handles; times are shown per item
+    on_two_threads: int = 0  # the bytes of a copy whose gain from a second thread it should match
+
+
+class Per(NamedTuple):
+    """A contender that handles another number of items than its row says."""
+
+    function: Callable[[], object]
+    items: int
+
+    def __call__(self) -> object:
+        return self.function()
+
+
+def each(function: Callable[[Any], object], items: Sequence[Any]) -> Callable[[], object]:
+    """A contender that calls the function on every item, and returns the last result."""
+    *others, last = items
+
+    def run() -> object:
+        for item in others:
+            function(item)
+        return function(last)
+
+    return run
 
 
 def race(contenders: Contenders, rounds: int = 9, seconds: float = 0.02) -> dict[str, float]:
@@ -26,9 +64,9 @@ def race(contenders: Contenders, rounds: int = 9, seconds: float = 0.02) -> dict
             function()
             calls[name] += 1
         best[name] = (time.perf_counter() - started) / calls[name]
-    for turn in range(rounds):
+    for _ in range(rounds):
         for name, function in contenders.items():
-            if best[name] < 1 or turn < 2:  # a contender that takes seconds needs few rounds
+            if best[name] < SLOW:
                 best[name] = min(
                     best[name], timeit.timeit(function, number=calls[name]) / calls[name]
                 )
@@ -81,5 +119,7 @@ class Table:
     def write(self) -> None:
         start, end = f"<!-- {self.name} -->\n", f"<!-- /{self.name} -->"
         text = PAGE.read_text("utf-8")
+        if start not in text or end not in text:
+            raise SystemExit(f"{PAGE} has no place for the table. Add {start.strip()} and {end}.")
         before, after = text.partition(start)[0], text.partition(end)[2]
         PAGE.write_text(before + start + "\n".join(self.lines) + "\n" + end + after, "utf-8")
