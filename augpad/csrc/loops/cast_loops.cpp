@@ -1,0 +1,131 @@
+// Between the element types and the floats that blends are summed in. Compiled once per
+// instruction set; see gather_loops.cpp.
+#include <cstring>
+#include <limits>
+#include <type_traits>
+
+#include "loops/resample_loops.h"
+
+namespace augpad {
+namespace {
+
+using std::uint16_t;
+using std::uint32_t;
+
+template <class To>
+inline To read(const void* from) {
+  To to;
+  std::memcpy(&to, from, sizeof to);
+  return to;
+}
+
+struct Boolean {
+  Byte byte;
+  explicit operator float() const { return byte != 0; }
+};
+
+struct BFloat16 {
+  static constexpr Scalar kType = Scalar::bfloat16;
+  uint16_t bits;
+  explicit operator float() const {
+    const uint32_t wide = uint32_t{bits} << 16;
+    return read<float>(&wide);
+  }
+};
+
+struct Float16 {
+  static constexpr Scalar kType = Scalar::float16;
+  uint16_t bits;
+  explicit operator float() const {
+    const uint32_t size = bits & 0x7fffu;
+    const float small = static_cast<float>(static_cast<std::int32_t>(size)) * 0x1p-24f;
+    const uint32_t tiny = 0u - (size < 0x400);  // masks, so that compilers vectorise this
+    const uint32_t special = 0u - (size >= 0x7c00);
+    const uint32_t normal = ((size << 13) + (112u << 23)) | (special & 0x7f800000);
+    const uint32_t wide =
+        (read<uint32_t>(&small) & tiny) | (normal & ~tiny) | (bits & 0x8000u) << 16;
+    return read<float>(&wide);
+  }
+};
+
+template <class From, class Real>
+void widen(Byte* __restrict dst, const Byte* __restrict src, Index stride, Index count) {
+  using Step = std::conditional_t<std::is_class_v<From>, float, Real>;
+  const auto run = [&](Index step) {
+    for (Index i = 0; i < count; ++i) {
+      reinterpret_cast<Real*>(dst)[i] = static_cast<Step>(read<From>(src + i * step));
+    }
+  };
+  stride == sizeof(From) ? run(sizeof(From)) : run(stride);
+}
+
+template <class Real, class To>
+void narrow_to_integer(Byte* __restrict dst, const Byte* __restrict src, Index count) {
+  constexpr To kLeast = std::numeric_limits<To>::min(), kMost = std::numeric_limits<To>::max();
+  // Beside this a float has no fraction, so adding it rounds.
+  constexpr Real kWhole = sizeof(Real) == 4 ? 0x1p23 : 0x1p52;
+  for (Index i = 0; i < count; ++i) {
+    const Real value = reinterpret_cast<const Real*>(src)[i];
+    To& result = reinterpret_cast<To*>(dst)[i];
+    if constexpr (sizeof(To) < 4) {
+      const auto whole = static_cast<std::int32_t>(value + kWhole * 1.5f - kWhole * 1.5f);
+      result = static_cast<To>(whole < kLeast ? kLeast : whole > kMost ? kMost : whole);
+    } else {
+      const Real offset = value >= kWhole || value <= -kWhole ? 0 : value < 0 ? -kWhole : kWhole;
+      const Real whole = value + offset - offset;
+      result = whole <= static_cast<Real>(kLeast)  ? kLeast
+               : whole >= static_cast<Real>(kMost) ? kMost
+                                                   : static_cast<To>(whole);
+    }
+  }
+}
+
+template <class Real, class To>
+void narrow(Byte* __restrict dst, const Byte* __restrict src, Index count) {
+  if constexpr (std::is_floating_point_v<To>) {
+    for (Index i = 0; i < count; ++i) {
+      reinterpret_cast<To*>(dst)[i] = static_cast<To>(reinterpret_cast<const Real*>(src)[i]);
+    }
+  } else if constexpr (std::is_same_v<To, Boolean>) {
+    for (Index i = 0; i < count; ++i) dst[i] = reinterpret_cast<const Real*>(src)[i] > 0.5f;
+  } else if constexpr (std::is_class_v<To>) {
+    constexpr Index kChunk = 256;
+    const float shift = 0, scale = 1;
+    const Convert convert = loops.converter(Scalar::float32, To::kType);
+    alignas(float) Byte floats[kChunk * sizeof(float)];
+    for (Index at = 0; at < count; at += kChunk) {
+      const Index chunk = count - at < kChunk ? count - at : kChunk;
+      narrow<Real, float>(floats, src + at * sizeof(Real), chunk);
+      convert(dst + at * sizeof(To), floats, chunk, &shift, &scale, false);
+    }
+  } else {
+    narrow_to_integer<Real, To>(dst, src, count);
+  }
+}
+
+// In the order of Scalar.
+template <class Real, class... Types>
+struct Casts {
+  static constexpr Widen kWiden[] = {widen<Types, Real>...};
+  static constexpr Narrow kNarrow[] = {narrow<Real, Types>...};
+};
+template <class Real>
+using AllCasts = Casts<Real, Boolean, Byte, std::int8_t, uint16_t, std::int16_t, uint32_t,
+                       std::int32_t, std::uint64_t, std::int64_t, Float16, BFloat16, float, double>;
+
+Widen widener(Scalar from, Arithmetic to) {
+  const int type = static_cast<int>(from);
+  return to == Arithmetic::float64 ? AllCasts<double>::kWiden[type] : AllCasts<float>::kWiden[type];
+}
+
+Narrow narrower(Arithmetic from, Scalar to) {
+  const int type = static_cast<int>(to);
+  return from == Arithmetic::float64 ? AllCasts<double>::kNarrow[type]
+                                     : AllCasts<float>::kNarrow[type];
+}
+
+}  // namespace
+
+const CastLoops AUGPAD_LEVEL::cast_loops{widener, narrower};
+
+}  // namespace augpad

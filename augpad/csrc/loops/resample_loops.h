@@ -1,0 +1,119 @@
+// The inner loops of resampling. resample/strips.cpp says how they fit together.
+#pragma once
+
+#include "loops/loops.h"
+
+#if defined(_MSC_VER) && defined(AUGPAD_X86)
+#include <xmmintrin.h>
+#endif
+
+namespace augpad {
+
+// Asks the cache for the byte at `offset` from `base`, which need not exist.
+static inline void prefetch_at(const Byte* base, Index offset) {
+  [[maybe_unused]] const char* address =
+      reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(base) + offset);
+#if !defined(_MSC_VER)
+  __builtin_prefetch(address);
+#elif defined(AUGPAD_X86)
+  _mm_prefetch(address, _MM_HINT_T0);
+#endif
+}
+
+enum class Filter { box, bilinear, bicubic, lanczos };  // but for the box, a number is a radius
+
+// What weights and sums are held in.
+//
+// `fixed` is for uint8. Weights are integers that sum to 2**14. A vertical sum drops 8 bits, with
+// halves rounded up, and so is an int16 with 6 bits of fraction that is not clamped. A horizontal
+// sum is made a float32, divided by 2**20, rounded to the nearest or to even, and clamped.
+//
+// With floats a blend is `a + sum(w * (x - a))`, summed in the order of the taps, where `a` is the
+// nearest pixel, or 0 if that is not finite. So a flat image keeps its value to the bit.
+enum class Arithmetic { fixed, float32, float64 };
+constexpr int kWeightBits = 14, kFractionBits = 6;
+
+constexpr Index kStripRows = 16;  // output rows that are made together
+constexpr Index kBlock = 32;      // elements that a loop takes at once, at most
+
+// One axis of a resampling.
+struct AxisScaling {
+  Index first, length;  // the window of the source
+  Index resized;        // the length that the window is resized to
+  Index start, step;    // output index i is index `start + step * i` of that; `step` is 1 or -1
+};
+
+// For each output index, the run of source indices that it blends, and their weights.
+struct Taps {
+  Index width;  // weights per output. It is even, and the weights past a run's end are 0.
+  std::int32_t *first, *count, *nearest;  // counted from the start of the window
+  void* weights;                          // int16, float or double
+};
+
+// Source rows as runs of elements: one run a row if the channels are interleaved, or one a channel.
+struct Runs {
+  const Byte* data;
+  Index first_row;  // the row at `data`
+  Index row_stride;
+  Index count, stride;  // runs per row, and the bytes from one to the next
+  Index length;         // elements per run; at least kBlock
+};
+
+// Where the channels of pixels are in a buffer of columns, counted in columns.
+struct Columns {
+  Index origin, pixel_step, channel_step;
+};
+
+struct BlendLoops {
+  // Blends the source rows of outputs `from` to `to`. Strides of `dst` are in bytes.
+  void (*rows)(Byte* dst, Index row_stride, Index run_stride, const Runs& src, const Taps& taps,
+               Index from, Index to);
+  // Blends columns of kStripRows elements. Those of `fixed` come out as uint8. It may read, and
+  // give no weight to, `taps.width` pixels past either end.
+  void (*columns)(Byte* dst, const Columns& dst_columns, const Byte* src,
+                  const Columns& src_columns, Index channels, const Taps& taps, Index from,
+                  Index to);
+};
+
+// Makes `rows` rows of `columns` elements into `columns` rows. There are at least 32 bytes of
+// elements in a column, and the bytes of a row are a multiple of 16.
+using Transpose = void (*)(Byte* dst, Index dst_stride, const Byte* src, Index src_stride,
+                           Index rows, Index columns);
+
+struct ResampleLoops {
+  BlendLoops blend[3];     // by Arithmetic
+  Transpose transpose[9];  // by the size of an element
+};
+
+AUGPAD_DECLARE_LOOPS(ResampleLoops, resample_loops)
+
+// With n pixels resized to m, positions count steps of 1 / (2 * m) source pixels. Then the centre
+// of source pixel j is at (2 * j + 1) * m, and that of output i at (2 * i + 1) * n.
+struct Reach {
+  Index unit;           // the distance that is 1 to the filter
+  Index before, after;  // the greatest distances that have a weight
+};
+
+// Fills the taps of up to kBlock outputs. `values` has room for their weights.
+using Weigh = void (*)(const Taps& taps, const AxisScaling& axis, const Reach& reach, Index from,
+                       int count, double* values);
+
+struct WeightLoops {
+  Weigh weigh[4][3];  // by Filter and Arithmetic
+};
+
+AUGPAD_DECLARE_LOOPS(WeightLoops, weight_loops)
+
+// Reads `count` elements, `stride` bytes apart, as dense floats or doubles.
+using Widen = void (*)(Byte* dst, const Byte* src, Index stride, Index count);
+// Rounds dense floats or doubles to the nearest value of a type, or to even. Integers are clamped.
+using Narrow = void (*)(Byte* dst, const Byte* src, Index count);
+
+struct CastLoops {
+  Widen (*widener)(Scalar from, Arithmetic to);
+  Narrow (*narrower)(Arithmetic from, Scalar to);
+};
+
+AUGPAD_DECLARE_LOOPS(CastLoops, cast_loops)
+
+}  // namespace augpad

@@ -1,0 +1,64 @@
+// Checks a resampling, and picks its arithmetic and its loop.
+#include "resample/resample.h"
+
+#include "resample/tiles.h"
+
+namespace augpad {
+namespace {
+
+// Over more than kMaxStripTaps, the rounding errors of the narrower types could add up to a level.
+Arithmetic choose_arithmetic(Scalar type, Index taps, bool needs_fractions) {
+  if (taps > kMaxStripTaps) return Arithmetic::float64;
+  if (type == Scalar::uint8 && !needs_fractions) return Arithmetic::fixed;
+  return size_of(type) <= 2 || type == Scalar::float32 ? Arithmetic::float32 : Arithmetic::float64;
+}
+
+}  // namespace
+
+void check_scaling(const AxisScaling& axis, Index source_length, Index outputs) {
+  require(axis.length <= kMaxResampledLength && axis.resized <= kMaxResampledLength,
+          "a side of more than 2**30 pixels cannot be resized");
+  const Index last = axis.start + axis.step * (outputs - 1);
+  require(axis.first >= 0 && axis.length > 0 && axis.first <= source_length - axis.length &&
+              (axis.step == 1 || axis.step == -1) && std::min(axis.start, last) >= 0 &&
+              std::max(axis.start, last) < axis.resized,
+          "a window to resize lies outside its image");
+}
+
+void resample(const Resampling& how, const Picture& src, const Picture& dst, const Depth* depth) {
+  if (dst.height == 0 || dst.width == 0 || dst.channels == 0) return;
+  check_scaling(how.rows, src.height, dst.height);
+  check_scaling(how.columns, src.width, dst.width);
+  require(src.type != Scalar::other && src.channels == dst.channels &&
+              (how.shift ? loops.converter(src.type, dst.type) != nullptr : src.type == dst.type),
+          "these types cannot be resampled");
+  const auto count = [&](const AxisScaling& axis) {
+    return count_taps(axis, how.filter, how.antialias);
+  };
+  const Index most =
+      std::max({count(how.rows), count(how.columns), depth ? count(depth->scaling) : 0});
+  // At its own size a picture keeps even the colours of its clear pixels.
+  const bool premultiply = how.premultiply && (how.rows.length != how.rows.resized ||
+                                               how.columns.length != how.columns.resized);
+  const Arithmetic arithmetic = choose_arithmetic(src.type, most, premultiply || depth);
+  Scratch scratch;
+  const auto taps = [&](const AxisScaling& axis, Index outputs) {
+    return make_taps(axis, outputs, how.filter, how.antialias, arithmetic, scratch);
+  };
+  Job job{src,
+          dst,
+          {-how.columns.first, src.width - how.columns.first},
+          arithmetic,
+          taps(how.rows, dst.height),
+          taps(how.columns, dst.width),
+          depth ? taps(depth->scaling, 1) : Taps{},
+          depth ? depth->stride : 0,
+          premultiply,
+          how.shift,
+          how.scale};
+  job.src.data += how.rows.first * src.row_stride + how.columns.first * src.pixel_stride +
+                  (depth ? depth->scaling.first * depth->stride : 0);
+  (most <= kMaxStripTaps ? resample_in_strips : resample_by_rows)(job, scratch);
+}
+
+}  // namespace augpad

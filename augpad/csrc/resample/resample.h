@@ -1,0 +1,47 @@
+// Resizing with a filter, or by the nearest pixel.
+//
+// An output pixel depends only on the windows, the resized lengths and its own index. So any part
+// of the output can be made alone, on any thread, and has the bytes that it has in the whole.
+#pragma once
+
+#include "loops/resample_loops.h"
+#include "passes/picture.h"
+
+namespace augpad {
+
+constexpr Index kMaxResampledLength = Index{1} << 30;  // so that products of two lengths fit
+
+struct Resampling {
+  AxisScaling rows, columns;
+  Filter filter;
+  bool antialias;
+  bool premultiply;  // the last channel is an alpha that weighs the others
+  // Null, or one each per channel: a result, once rounded to the source's type, is written as
+  // `(x - shift) * scale`. There must be a `loops.converter` between the two types.
+  const float *shift, *scale;
+};
+
+// The slices of a volume, of which one is to be made: index `scaling.start` of the resized ones.
+struct Depth {
+  AxisScaling scaling;
+  Index stride;
+};
+
+// Fills `dst`, which has the source's channels, and its type unless the results are converted.
+// With a `depth`, `src` is the first slice of a volume.
+void resample(const Resampling& how, const Picture& src, const Picture& dst,
+              const Depth* depth = nullptr);
+
+// Throws unless the window is inside the source, and the outputs are inside the resized window.
+void check_scaling(const AxisScaling& axis, Index source_length, Index outputs);
+
+// The source index whose pixel is nearest to the centre of output `i`.
+inline Index nearest_index(const AxisScaling& axis, Index i) {
+  return axis.first + (2 * (axis.start + axis.step * i) + 1) * axis.length / (2 * axis.resized);
+}
+
+// Copies the nearest pixels, whose elements may be of any type.
+void take_nearest(const AxisScaling& rows, const AxisScaling& columns, Index itemsize,
+                  const Picture& src, const Picture& dst);
+
+}  // namespace augpad

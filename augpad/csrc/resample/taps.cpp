@@ -1,0 +1,38 @@
+#include "resample/taps.h"
+
+namespace augpad {
+namespace {
+
+const WeightLoops& weights = pick_weight_loops();
+
+Reach reach_of(const AxisScaling& axis, Filter filter, bool antialias) {
+  const Index unit = 2 * (antialias ? std::max(axis.length, axis.resized) : axis.resized);
+  // An axis that keeps its length takes one pixel each, whatever the filter.
+  if (filter == Filter::box || axis.length == axis.resized) return {unit, unit / 2 - 1, unit / 2};
+  const Index radius = unit * static_cast<Index>(filter);
+  return {unit, radius - 1, radius - 1};
+}
+
+}  // namespace
+
+Index count_taps(const AxisScaling& axis, Filter filter, bool antialias) {
+  const Reach reach = reach_of(axis, filter, antialias);
+  return std::min((reach.before + reach.after) / (2 * axis.resized) + 1, axis.length);
+}
+
+Taps make_taps(const AxisScaling& axis, Index outputs, Filter filter, bool antialias,
+               Arithmetic arithmetic, Scratch& scratch) {
+  const Index width = (count_taps(axis, filter, antialias) + 1) / 2 * 2;
+  std::int32_t* const indices = scratch.take<std::int32_t>(3 * outputs);
+  const Taps taps{width, indices, indices + outputs, indices + 2 * outputs,
+                  scratch.take(checked_product(outputs, width * size_of_sum(arithmetic)))};
+  const Reach reach = reach_of(axis, filter, antialias);
+  const Weigh weigh = weights.weigh[static_cast<int>(filter)][static_cast<int>(arithmetic)];
+  double* const values = scratch.take<double>(std::min(outputs, kBlock) * width);
+  for (Index from = 0; from < outputs; from += kBlock) {
+    weigh(taps, axis, reach, from, static_cast<int>(std::min(outputs - from, kBlock)), values);
+  }
+  return taps;
+}
+
+}  // namespace augpad

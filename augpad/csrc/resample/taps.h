@@ -1,0 +1,32 @@
+// Which source pixels each output blends, and with what weights.
+#pragma once
+
+#include <algorithm>
+
+#include "loops/resample_loops.h"
+#include "resample/scratch.h"
+
+namespace augpad {
+
+// Of a weight too.
+inline Index size_of_sum(Arithmetic arithmetic) { return 2 << static_cast<int>(arithmetic); }
+
+// The most source pixels that one output blends.
+Index count_taps(const AxisScaling& axis, Filter filter, bool antialias);
+
+Taps make_taps(const AxisScaling& axis, Index outputs, Filter filter, bool antialias,
+               Arithmetic arithmetic, Scratch& scratch);
+
+struct Range {
+  Index first, end;
+  Index length() const { return end - first; }
+};
+
+// The source indices that outputs `from` to `to` blend.
+inline Range sources(const Taps& taps, Index from, Index to) {
+  const Index a = from, b = to - 1;
+  return {std::min(taps.first[a], taps.first[b]),
+          std::max(taps.first[a] + taps.count[a], taps.first[b] + taps.count[b])};
+}
+
+}  // namespace augpad
