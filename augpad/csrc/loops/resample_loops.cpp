@@ -183,6 +183,15 @@ void blend_real_columns(Byte* dst, const Columns& dst_columns, const Byte* src,
   }
 }
 
+template <class Real>
+void add_line(Byte* __restrict sums, const Byte* __restrict values, const Byte* __restrict anchors,
+              double weight, Index count) {
+  for (Index k = 0; k < count; ++k) {
+    reinterpret_cast<Real*>(sums)[k] +=
+        static_cast<Real>(weight) * (reinterpret_cast<const Real*>(values)[k] - reinterpret_cast<const Real*>(anchors)[k]);
+  }
+}
+
 // Transposing --------------------------------------------------------------------------------
 
 // Zips each row of the first half with its twin in the second. As many rounds as the number of
@@ -220,9 +229,9 @@ void transpose(Byte* dst, Index dst_stride, const Byte* src, Index src_stride, I
 }  // namespace
 
 const ResampleLoops AUGPAD_LEVEL::resample_loops{
-    {{blend_byte_rows, blend_byte_columns},
-     {blend_real_rows<float>, blend_real_columns<float>},
-     {blend_real_rows<double>, blend_real_columns<double>}},
+    {{blend_byte_rows, blend_byte_columns, nullptr},
+     {blend_real_rows<float>, blend_real_columns<float>, add_line<float>},
+     {blend_real_rows<double>, blend_real_columns<double>, add_line<double>}},
     {nullptr, transpose<1, 4>, transpose<2, 3>, nullptr, transpose<4, 2>, nullptr, nullptr, nullptr,
      transpose<8, 1>}};
 

@@ -73,6 +73,8 @@ struct BlendLoops {
   void (*columns)(Byte* dst, const Columns& dst_columns, const Byte* src,
                   const Columns& src_columns, Index channels, const Taps& taps, Index from,
                   Index to);
+  // Adds `weight * (values - anchors)` to `sums`. Null for `fixed`.
+  void (*add_line)(Byte* sums, const Byte* values, const Byte* anchors, double weight, Index count);
 };
 
 // Makes `rows` rows of `columns` elements into `columns` rows. There are at least 32 bytes of

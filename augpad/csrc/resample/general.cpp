@@ -15,13 +15,14 @@ template <class Real, class Read>
 void blend_lines(Byte* line, Byte* spare, Index count, const Taps& taps, Index i, Read read) {
   const Real* const weights = static_cast<const Real*>(taps.weights) + i * taps.width;
   Real *const sums = reinterpret_cast<Real*>(line), *const anchors = reinterpret_cast<Real*>(spare);
-  const Real* const values = anchors + count;
+  Byte* const values = spare + count * sizeof(Real);
+  const Arithmetic arithmetic = sizeof(Real) == 4 ? Arithmetic::float32 : Arithmetic::float64;
+  const auto add_line = pick_resample_loops().blend[static_cast<int>(arithmetic)].add_line;
   read(spare, taps.nearest[i]);
   for (Index k = 0; k < count; ++k) anchors[k] = finite_or_zero(anchors[k]), sums[k] = 0;
   for (Index tap = 0; tap < taps.count[i]; ++tap) {
-    read(spare + count * sizeof(Real), taps.first[i] + tap);
-    const Real weight = weights[tap];
-    for (Index k = 0; k < count; ++k) sums[k] += weight * (values[k] - anchors[k]);
+    read(values, taps.first[i] + tap);
+    add_line(line, values, spare, weights[tap], count);
   }
   for (Index k = 0; k < count; ++k) sums[k] += anchors[k];
 }
