@@ -1,10 +1,9 @@
-// Between the element types and the floats that blends are summed in. Compiled once per
-// instruction set; see gather_loops.cpp.
+// Compiled once per instruction set; see gather_loops.cpp.
+#include "loops/cast_loops.h"
+
 #include <cstring>
 #include <limits>
 #include <type_traits>
-
-#include "loops/resample_loops.h"
 
 namespace augpad {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "loops/words.h"
 
-namespace augpad {
+namespace augpad::resampling {
 namespace {
 
 using std::int16_t;
@@ -188,7 +188,8 @@ void add_line(Byte* __restrict sums, const Byte* __restrict values, const Byte* 
               double weight, Index count) {
   for (Index k = 0; k < count; ++k) {
     reinterpret_cast<Real*>(sums)[k] +=
-        static_cast<Real>(weight) * (reinterpret_cast<const Real*>(values)[k] - reinterpret_cast<const Real*>(anchors)[k]);
+        static_cast<Real>(weight) *
+        (reinterpret_cast<const Real*>(values)[k] - reinterpret_cast<const Real*>(anchors)[k]);
   }
 }
 
@@ -235,4 +236,4 @@ const ResampleLoops AUGPAD_LEVEL::resample_loops{
     {nullptr, transpose<1, 4>, transpose<2, 3>, nullptr, transpose<4, 2>, nullptr, nullptr, nullptr,
      transpose<8, 1>}};
 
-}  // namespace augpad
+}  // namespace augpad::resampling

@@ -1,13 +1,13 @@
 // The inner loops of resampling. resample/strips.cpp says how they fit together.
 #pragma once
 
-#include "loops/loops.h"
+#include "loops/cast_loops.h"
 
 #if defined(_MSC_VER) && defined(AUGPAD_X86)
 #include <xmmintrin.h>
 #endif
 
-namespace augpad {
+namespace augpad::resampling {
 
 // Asks the cache for the byte at `offset` from `base`, which need not exist.
 static inline void prefetch_at(const Byte* base, Index offset) {
@@ -22,15 +22,13 @@ static inline void prefetch_at(const Byte* base, Index offset) {
 
 enum class Filter { box, bilinear, bicubic, lanczos };  // but for the box, a number is a radius
 
-// What weights and sums are held in.
-//
-// `fixed` is for uint8. Weights are integers that sum to 2**14. A vertical sum drops 8 bits, with
-// halves rounded up, and so is an int16 with 6 bits of fraction that is not clamped. A horizontal
-// sum is made a float32, divided by 2**20, rounded to the nearest or to even, and clamped.
+// `Arithmetic::fixed` is for uint8. Weights are integers that sum to 2**14. A vertical sum drops 8
+// bits, with halves rounded up, and so is an int16 with 6 bits of fraction that is not clamped. A
+// horizontal sum is made a float32, divided by 2**20, rounded to the nearest or to even, and
+// clamped.
 //
 // With floats a blend is `a + sum(w * (x - a))`, summed in the order of the taps, where `a` is the
 // nearest pixel, or 0 if that is not finite. So a flat image keeps its value to the bit.
-enum class Arithmetic { fixed, float32, float64 };
 constexpr int kWeightBits = 14, kFractionBits = 6;
 
 constexpr Index kStripRows = 16;  // output rows that are made together
@@ -106,16 +104,4 @@ struct WeightLoops {
 
 AUGPAD_DECLARE_LOOPS(WeightLoops, weight_loops)
 
-// Reads `count` elements, `stride` bytes apart, as dense floats or doubles.
-using Widen = void (*)(Byte* dst, const Byte* src, Index stride, Index count);
-// Rounds dense floats or doubles to the nearest value of a type, or to even. Integers are clamped.
-using Narrow = void (*)(Byte* dst, const Byte* src, Index count);
-
-struct CastLoops {
-  Widen (*widener)(Scalar from, Arithmetic to);
-  Narrow (*narrower)(Arithmetic from, Scalar to);
-};
-
-AUGPAD_DECLARE_LOOPS(CastLoops, cast_loops)
-
-}  // namespace augpad
+}  // namespace augpad::resampling

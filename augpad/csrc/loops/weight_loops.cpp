@@ -7,7 +7,7 @@
 
 #include "loops/resample_loops.h"
 
-namespace augpad {
+namespace augpad::resampling {
 namespace {
 
 using std::int32_t;
@@ -130,4 +130,4 @@ const WeightLoops AUGPAD_LEVEL::weight_loops{
     {AUGPAD_BY_ARITHMETIC(Filter::box), AUGPAD_BY_ARITHMETIC(Filter::bilinear),
      AUGPAD_BY_ARITHMETIC(Filter::bicubic), AUGPAD_BY_ARITHMETIC(Filter::lanczos)}};
 
-}  // namespace augpad
+}  // namespace augpad::resampling

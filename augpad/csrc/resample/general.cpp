@@ -2,7 +2,7 @@
 // holds five rows of the source.
 #include "resample/tiles.h"
 
-namespace augpad {
+namespace augpad::resampling {
 namespace {
 
 template <class Real>
@@ -86,4 +86,4 @@ void resample_by_rows(const Job& job, Scratch& scratch) {
   }
 }
 
-}  // namespace augpad
+}  // namespace augpad::resampling

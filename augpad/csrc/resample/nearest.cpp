@@ -4,7 +4,7 @@
 #include "resample/resample.h"
 #include "resample/scratch.h"
 
-namespace augpad {
+namespace augpad::resampling {
 namespace {
 
 // `Bytes` is the size of an item, or 0 for any.
@@ -64,4 +64,4 @@ void take_nearest(const AxisScaling& rows, const AxisScaling& columns, Index ite
   }
 }
 
-}  // namespace augpad
+}  // namespace augpad::resampling

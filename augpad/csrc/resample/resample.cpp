@@ -3,7 +3,7 @@
 
 #include "resample/tiles.h"
 
-namespace augpad {
+namespace augpad::resampling {
 namespace {
 
 // Over more than kMaxStripTaps, the rounding errors of the narrower types could add up to a level.
@@ -61,4 +61,4 @@ void resample(const Resampling& how, const Picture& src, const Picture& dst, con
   (most <= kMaxStripTaps ? resample_in_strips : resample_by_rows)(job, scratch);
 }
 
-}  // namespace augpad
+}  // namespace augpad::resampling

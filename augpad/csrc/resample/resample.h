@@ -7,7 +7,7 @@
 #include "loops/resample_loops.h"
 #include "passes/picture.h"
 
-namespace augpad {
+namespace augpad::resampling {
 
 constexpr Index kMaxResampledLength = Index{1} << 30;  // so that products of two lengths fit
 
@@ -44,4 +44,4 @@ inline Index nearest_index(const AxisScaling& axis, Index i) {
 void take_nearest(const AxisScaling& rows, const AxisScaling& columns, Index itemsize,
                   const Picture& src, const Picture& dst);
 
-}  // namespace augpad
+}  // namespace augpad::resampling

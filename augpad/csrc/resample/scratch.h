@@ -7,7 +7,7 @@
 
 #include "basics.h"
 
-namespace augpad {
+namespace augpad::resampling {
 
 // Hands out memory that is valid until it is destroyed. Scratches of one thread must nest.
 class Scratch {
@@ -50,4 +50,4 @@ class Scratch {
   std::vector<std::vector<Line>> large_;
 };
 
-}  // namespace augpad
+}  // namespace augpad::resampling

@@ -7,7 +7,7 @@
 
 #include "resample/tiles.h"
 
-namespace augpad {
+namespace augpad::resampling {
 namespace {
 
 const ResampleLoops& tuned = pick_resample_loops();
@@ -171,4 +171,4 @@ class Strips {
 
 void resample_in_strips(const Job& job, Scratch& scratch) { Strips(job, scratch).run(); }
 
-}  // namespace augpad
+}  // namespace augpad::resampling

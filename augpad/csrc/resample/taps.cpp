@@ -1,6 +1,6 @@
 #include "resample/taps.h"
 
-namespace augpad {
+namespace augpad::resampling {
 namespace {
 
 const WeightLoops& weights = pick_weight_loops();
@@ -35,4 +35,4 @@ Taps make_taps(const AxisScaling& axis, Index outputs, Filter filter, bool antia
   return taps;
 }
 
-}  // namespace augpad
+}  // namespace augpad::resampling

@@ -6,7 +6,7 @@
 #include "loops/resample_loops.h"
 #include "resample/scratch.h"
 
-namespace augpad {
+namespace augpad::resampling {
 
 // Of a weight too.
 inline Index size_of_sum(Arithmetic arithmetic) { return 2 << static_cast<int>(arithmetic); }
@@ -29,4 +29,4 @@ inline Range sources(const Taps& taps, Index from, Index to) {
           std::max(taps.first[a] + taps.count[a], taps.first[b] + taps.count[b])};
 }
 
-}  // namespace augpad
+}  // namespace augpad::resampling

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <utility>
 
-namespace augpad {
+namespace augpad::resampling {
 namespace {
 
 const CastLoops& casts = pick_cast_loops();
@@ -148,4 +148,4 @@ Tiling cut_into_tiles(const Job& job, Index wanted_sources, Index most_sources) 
   return tiling;
 }
 
-}  // namespace augpad
+}  // namespace augpad::resampling

@@ -4,7 +4,7 @@
 #include "resample/resample.h"
 #include "resample/taps.h"
 
-namespace augpad {
+namespace augpad::resampling {
 
 // One picture's resampling, ready to run.
 struct Job {
@@ -103,4 +103,4 @@ Tiling cut_into_tiles(const Job& job, Index wanted_sources, Index most_sources);
 // slices' rows, for which `spare` holds two more.
 void read_row(const Job& job, const SourceTile& tile, Index row, Byte* buffer, Byte* spare);
 
-}  // namespace augpad
+}  // namespace augpad::resampling
