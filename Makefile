@@ -3,8 +3,10 @@ PYTHON ?= python3
 BUILT_FROM := pyproject.toml CMakeLists.txt $(shell find augpad/csrc -type f)
 BIN := .venv/bin
 SANITIZED := $(CURDIR)/build/sanitized
+RELEASED := build/released
+COMPARE := -P -m compare
 
-.PHONY: demo test lint bench sanitize fuzz packages recipes clean
+.PHONY: demo test lint bench compare sanitize fuzz packages recipes clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -19,12 +21,34 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $$(find augpad/csrc -type f)
 
-bench: .venv/installed
+bench: .venv/installed $(RELEASED)/installed
 	$(BIN)/python benchmarks/run.py --write
-	AUGPAD_SIMD=baseline $(BIN)/python benchmarks/run.py --rows 12457 --write
+	AUGPAD_SIMD=baseline $(BIN)/python benchmarks/run.py --rows 1,2,4,5,7 --write
 	$(BIN)/python benchmarks/sweep.py --write
 	$(BIN)/python benchmarks/scaling.py --write
 	$(BIN)/python benchmarks/gpu.py
+
+# make compare CASES=10000 runs the first cases only; CASE="17 4242" shows how those differ.
+compare: export PYTHONPATH = tests
+compare: .venv/installed $(RELEASED)/results.xz
+ifdef CASE
+	$(RELEASED)/bin/python $(COMPARE) show $(RELEASED)/results.xz $(CASE) --values >$(RELEASED)/shown
+	$(BIN)/python $(COMPARE) show $(RELEASED)/results.xz $(CASE) --values | diff -U99 $(RELEASED)/shown -
+else
+	$(BIN)/python $(COMPARE) check $(RELEASED)/results.xz $(if $(CASES),--cases $(CASES))
+endif
+
+$(RELEASED)/results.xz: $(RELEASED)/installed
+	PYTHONPATH=tests $(RELEASED)/bin/python $(COMPARE) record $@
+
+# The released commit, in an environment that takes all its other packages from .venv.
+$(RELEASED)/installed: SITE = -c "import sysconfig; print(sysconfig.get_path('purelib'))"
+$(RELEASED)/installed: | .venv/installed
+	$(BIN)/python -m venv --clear $(RELEASED)
+	git archive --prefix=source/ 3eb40fa | tar -xC $(RELEASED)
+	$(RELEASED)/bin/python -m pip install -q --no-deps $(RELEASED)/source
+	$(BIN)/python $(SITE) >"$$($(RELEASED)/bin/python $(SITE))/shared.pth"
+	touch $@
 
 fuzz: .venv/installed
 	$(BIN)/python tests/fuzz.py $(or $(CASES),1000000)

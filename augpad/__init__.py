@@ -6,9 +6,10 @@ from . import compat
 from .data._dataset import AugmentedDataset
 from .data._loader import Loader
 from .engine._functions import crop, flip, pad_backward, pad_stack, padded_shape
-from .engine._native import backend_info
 from .engine._pad import pad
-from .engine._threads import get_num_threads, set_num_threads
+from .support._native import backend_info
+from .support._threads import get_num_threads, set_num_threads
+from .support._warnings import AugpadWarning
 from .transforms._flips import RandomFlip, RandomHorizontalFlip, RandomVerticalFlip
 from .transforms._pads import CenterCrop, Pad, PadCrop, PadTo, RandomCrop
 from .transforms._transform import Compose
@@ -16,6 +17,7 @@ from .transforms._values import Cutout, Normalize, ToTensor
 
 __all__ = [
     "AugmentedDataset",
+    "AugpadWarning",
     "CenterCrop",
     "Compose",
     "Cutout",

@@ -1,55 +1,100 @@
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .core._program import Program
+
+_Host = NDArray[Any]
+_Call = tuple[Any, ...] | dict[str, Any]
+_Code = tuple[list[int], list[int], list[int], list[int]]
+
 simd: str
 
-def fingerprint(array: NDArray[Any], arguments: object, /) -> Hashable | None: ...
 def set_thread_policy(policy: Callable[[], int], /) -> None: ...
+def set_helpers(*helpers: object) -> None: ...
 
-class Kernel:
+# Transforms. The first two give None, having drawn nothing, if Python has to see the call.
+def run(
+    state: tuple[Any, ...],
+    call: _Call,
+    key: object,
+    layout: tuple[Any, ...],
+    indices: _Host | None,
+    out: _Host | None,
+    /,
+) -> tuple[_Call, Program] | None: ...
+def call(
+    state: tuple[Any, ...], inputs: tuple[Any, ...], named: dict[str, Any], key: object, /
+) -> Any: ...
+def signature(
+    call: _Call, layout: tuple[Any, ...], is_indexed: bool, /
+) -> tuple[bytes, list[object]] | None: ...
+
+# Pad functions. `kind` is None for a NumPy array, and a tensor's class and dtype.
+def apply(
+    cache: Mapping[Any, Any],
+    array: _Host,
+    numbers: tuple[Any, ...],
+    arguments: tuple[Any, ...],
+    out: object,
+    kind: object,
+    /,
+) -> Any: ...
+def fingerprint(
+    numbers: tuple[Any, ...],
+    arguments: tuple[Any, ...],
+    rank: int,
+    order: tuple[int, ...] | None,
+    /,
+) -> tuple[bytes, tuple[int, ...]] | None: ...
+def view_arrow(
+    capsule: object,
+    shape: tuple[int, ...],
+    dtype: np.dtype[Any],
+    pixel_bytes: int,
+    band_bytes: int,
+    /,
+) -> _Host: ...
+
+class Code:
     def __init__(
-        self,
-        like: NDArray[Any],
-        axes: Sequence[tuple[int, int, int, int, str | None, Sequence[tuple[bool, int, int, int]]]],
-        order: Sequence[int],
-        batched: bool,
-        fill: NDArray[Any] | None,
-        conversion: tuple[str, str, int, Sequence[float], Sequence[float]] | None,
-        hole: tuple[Sequence[tuple[int, int, tuple[bool, int, int, int]]], NDArray[Any]] | None,
-        out_dtype: np.dtype[Any] | None,
-        /,
+        self, instructions: list[int], draws: list[int], guards: list[int], outputs: list[int], /
     ) -> None: ...
-    def run(
-        self,
-        array: NDArray[Any],
-        choices: NDArray[np.int64] | None,
-        indices: NDArray[np.int64] | None,
-        out: NDArray[Any] | None,
-        /,
-    ) -> NDArray[Any] | None: ...
-
-class Sampler:
-    def __init__(self, draws: Sequence[tuple[int, int, int, int, int, bool]], /) -> None: ...
+    def holds(self, inputs: Sequence[int], /) -> bool: ...
     def draw(
         self,
-        words: list[int],
+        inputs: Sequence[int],
+        words: Sequence[int],
         key: tuple[int | NDArray[np.int64], ...],
         numbered: bool,
         samples: int,
         /,
     ) -> NDArray[np.int64]: ...
 
-class Shortcut:
+class Route:
     def __init__(
         self,
-        kernel: Kernel,
-        sampler: Sampler,
-        next_word: Callable[[], object] | None,
-        cell: NDArray[np.int64] | None,
-        finish: Callable[[NDArray[Any]], Any] | None,
+        code: _Code,
+        passes: Sequence[tuple[Any, ...]],
+        sample_axis: int,
+        is_ragged: bool,
+        dtype: np.dtype[Any] | None,
         /,
     ) -> None: ...
-    def run(self, array: NDArray[Any], /) -> Any: ...
+    @property
+    def has_passes(self) -> bool: ...
+    def holds(self, inputs: Sequence[int], /) -> bool: ...
+    def set_endings(
+        self, finish: Callable[[_Host], Any] | None, write: Callable[[_Host, Any], Any] | None, /
+    ) -> None: ...
+    def run(
+        self,
+        array: _Host,
+        inputs: Sequence[int],
+        choices: _Host | None,
+        indices: _Host | None,
+        out: _Host | None,
+        /,
+    ) -> _Host: ...

@@ -10,8 +10,9 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from .engine import _arguments, _arrays
+from .engine import _arguments
 from .engine._pad import pad as _pad
+from .support import _arrays
 
 __all__ = ["copy_make_border", "mxnet_pad", "onnx_pad", "tf_pad", "torch_pad"]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from augpad.engine import _jobs, _native
+from augpad.support import _native
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 ROOT = Path(__file__).parents[1]
@@ -19,7 +19,6 @@ def executor(request, monkeypatch):
     """Runs a test twice, the second time as if the kernels had not been built."""
     if request.param == "portable":
         monkeypatch.setattr(_native, "kernels", None)
-        monkeypatch.setattr(_jobs, "_fingerprint", lambda array, arguments: None)
     return request.param
 
 

@@ -10,7 +10,7 @@ import oracle
 from oracle import MODES, assert_same
 
 import augpad
-from augpad.engine import _native
+from augpad.support import _native
 
 NUMBERS = ["u1", "u1", "i1", "u2", ">u2", "i2", "i4", "u8", "f2", "f4", ">f4", "f8"]
 DTYPES = [*NUMBERS, "?", "c8", "c16", "g", "S3", "U2", "M8[s]", "m8[s]", "O", "u1,>i2"]

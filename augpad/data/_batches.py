@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..engine._arrays import Array, Host, is_tensor, memory_order
-from ..engine._execute import execute, tensors
-from ..engine._plan import Plan, unmoved
-from ..transforms._inputs import PIXEL_ROLES, Leaf, kind_of
-from ..transforms._layout import Frame, frame_of, guess
-from ..transforms._segment import Segment
+from ..core._layout import Frame, Layout, frame_of, guess
+from ..core._leaves import PIXEL_ROLES, Leaf, kind_of
+from ..core._segment import Segment
+from ..executors._execute import tensors
+from ..executors._route import take_samples
+from ..support._arrays import Array, Host, is_tensor
 from ..transforms._transform import Compose
 
 
@@ -22,13 +22,14 @@ class Batches:
         self._arrays, self._device = arrays, device
         self._pipeline = None if transform is None else Compose([transform], seed=seed)._pipeline
         stages = self._pipeline.stages if self._pipeline else []
-        self._roles = next((stage.inputs for stage in stages if stage.inputs), ("image",))
+        entries = self._pipeline.entries if self._pipeline else []
+        self._roles = next((e.inputs for e in entries if isinstance(e.inputs, tuple)), ("image",))
         self._makes_tensors = device is not None or any(
             isinstance(stage, Segment) and stage.makes_tensors for stage in stages
         )
         self._fuses_gather = False
         if stages:
-            self._check_roles(stages[0].layout)
+            self._check_roles(entries[0].layout)
             self._fuses_gather = isinstance(stages[0], Segment) and self._reads_in_place(stages[0])
 
     def _reads_in_place(self, first: Segment) -> bool:
@@ -48,7 +49,7 @@ class Batches:
         images = Leaf(self._arrays[0], str(kind_of(self._arrays[0])), "image", ())
         if layout is None and guess(images.kind, images.shape[1:]) is None:
             return  # the first augpad step will ask for a layout, if there is one
-        frame = frame_of(images, layout, True)
+        frame = frame_of(images, Layout(layout, batched=True))
         for position, array in enumerate(self._arrays):
             if position >= len(self._roles) and _could_follow(array, frame):
                 raise ValueError(
@@ -66,10 +67,12 @@ class Batches:
             elif role in PIXEL_ROLES and self._fuses_gather:
                 batch.append(array)
             else:
-                batch.append(self._deliver(_gather(array, indices), self._device is not None))
+                batch.append(self._deliver(take_samples(array, indices), self._device is not None))
         if self._pipeline:
             picks = indices if self._fuses_gather else None
-            batch[:count] = self._pipeline.run(tuple(batch[:count]), (epoch, indices), True, picks)
+            batch[:count] = self._pipeline.run(
+                tuple(batch[:count]), (epoch, indices), Layout(batched=True), picks
+            )[0]
         return tuple([self._deliver(part, self._makes_tensors) for part in batch])
 
     def _deliver(self, part: Any, as_tensor: bool) -> Any:
@@ -87,12 +90,3 @@ def _could_follow(array: Array, frame: Frame) -> bool:
     sizes, item = tuple(frame.sizes.values()), tuple(array.shape[1:])
     factors = [(at, length // sizes[0]) for at, length in enumerate(item) if length and sizes[0]]
     return any(item[at : at + len(sizes)] == tuple(k * n for n in sizes) for at, k in factors)
-
-
-def _gather(array: Array, indices: Host) -> Array:
-    if array.ndim < 2:
-        return array[indices]
-    shape = (len(indices), *array.shape[1:])
-    plan = Plan(tuple([unmoved(axis, length) for axis, length in enumerate(shape)]), batched=True)
-    plan.order = memory_order(array) if is_tensor(array) else None
-    return execute(plan, array, None, indices)

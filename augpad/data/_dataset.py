@@ -5,8 +5,8 @@ import operator
 from collections.abc import Callable
 from typing import Any, SupportsIndex
 
-from ..transforms._draws import mix
-from ..transforms._streams import Stream, as_word
+from ..core._streams import Stream, as_word
+from ..expressions._draws import mix
 from ..transforms._transform import Compose, Transform
 from ._loader import as_count
 

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
-from ..engine._arguments import as_int
-from ..engine._arrays import as_array
+from ..core._streams import as_word, global_word, process_group
+from ..support._arguments import as_int
+from ..support._arrays import as_array
 from ..transforms._arguments import as_flag
 from ..transforms._stored import FORMAT, check_format
-from ..transforms._streams import as_word, global_word, process_group
 from ._batches import Batches
 from ._order import MAX_SAMPLES, share, share_size, shuffled
 

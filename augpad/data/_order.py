@@ -4,17 +4,20 @@ import zlib
 
 import numpy as np
 
-from ..engine._arrays import Host
-from ..transforms._draws import Draw, Sampler
+from ..expressions._code import Draw, compile_code
+from ..expressions._draws import Sampler, drawn
+from ..support._arrays import Host
 
 MAX_SAMPLES = 2**32
-_SORT_KEYS = Sampler([Draw(0, zlib.crc32(b"Loader"), 0, 2**31)])
+_SORT_KEYS = Sampler(
+    compile_code([drawn(Draw(0, 0, zlib.crc32(b"Loader"), 0), 2**31)], (), draws=True)
+)
 
 
 def shuffled(samples: int, seed: int, epoch: int) -> Host:
     """Sorts by keyed draws. NumPy's own shuffle may change between releases, and spoil a resume."""
     index = np.arange(samples, dtype=np.int64)
-    tagged = _SORT_KEYS.draw([seed], (epoch, index), False, samples)[:, 0] << 32 | index
+    tagged = _SORT_KEYS.draw((), [seed], (epoch, index), False, samples)[0] << 32 | index
     tagged.sort()
     return tagged & (MAX_SAMPLES - 1)
 

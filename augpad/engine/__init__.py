@@ -1,1 +1,1 @@
-"""Plans, boundary rules and executors. Knows neither images nor randomness."""
+"""The pad functions: `pad`, `crop`, `flip`, `pad_stack` and `pad_backward`."""

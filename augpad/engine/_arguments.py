@@ -1,38 +1,30 @@
-"""Arguments become per-axis values at the door."""
+"""Checks the pad functions' arguments, and expands them to one value per axis."""
 
-import operator
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Host
-from ._plan import INDEX_MODES
+from ..executors._gather import INDEX_MODES
+from ..expressions._symbols import Expr, Number
+from ..support._arguments import as_int, as_ints, is_sequence
+from ..support._arrays import Host
 
 Axes: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 PadWidth: TypeAlias = ArrayLike | Mapping[int, int | Sequence[int]]
 Pair: TypeAlias = tuple[Any, Any]
 
 
-def as_int(value: Any, name: str) -> int:
-    if not isinstance(value, (bool, np.bool_)):
-        try:
-            return operator.index(value)
-        except TypeError:
-            pass
-    raise TypeError(f"{name} must be an integer, but got {value!r}.")
+def as_numbers(values: Any, name: str) -> tuple[Number, ...]:
+    """One integer or several, each of which may be a symbol."""
+    if not is_sequence(values):
+        return (values,) if isinstance(values, Expr) else as_ints(values, name)
+    return tuple([n if isinstance(n, Expr) else as_int(n, f"Each entry of {name}") for n in values])
 
 
-def as_ints(values: Any, name: str) -> tuple[int, ...]:
-    """One integer or several."""
-    if isinstance(values, (tuple, list, range)) or getattr(values, "ndim", 0) > 0:
-        return tuple([as_int(value, f"Each entry of {name}") for value in values])
-    return (as_int(values, name),)
-
-
-def one_per_axis(values: Any, count: int, name: str) -> tuple[int, ...]:
-    numbers = as_ints(values, name)
+def one_per_axis(values: Any, count: int, name: str) -> tuple[Number, ...]:
+    numbers = as_numbers(values, name)
     if len(numbers) not in (1, count):
         raise ValueError(f"Got {name}={values} for {count} axes. Give one value, or one per axis.")
     return numbers * count if len(numbers) == 1 else numbers
@@ -73,11 +65,11 @@ def as_pairs(values: Any, count: int, name: str) -> list[Pair]:
 
 def as_widths(
     pad_width: PadWidth, axes: Axes | None, ndim: int
-) -> tuple[tuple[int, ...], list[tuple[int, int]]]:
+) -> tuple[tuple[int, ...], list[tuple[Number, Number]]]:
     """Return the axes that per-axis arguments follow, and a pair of widths for every axis."""
     listed = as_axes(axes, ndim)
-    widths = [(0, 0)] * ndim
-    if type(pad_width) is int:
+    widths: list[tuple[Number, Number]] = [(0, 0)] * ndim
+    if type(pad_width) in (int, Expr):
         pairs: Iterable[tuple[int, Pair]] = [(axis, (pad_width, pad_width)) for axis in listed]
     elif isinstance(pad_width, Mapping):
         if axes is not None:
@@ -90,7 +82,7 @@ def as_widths(
             raise ValueError(
                 f"pad_width={pad_width!r} has a negative width. To remove elements, use crop."
             )
-        widths[axis] = int(before), int(after)
+        widths[axis] = (before, after) if isinstance(before, Expr) else (int(before), int(after))
     return listed, widths
 
 
@@ -100,7 +92,7 @@ def _width_pairs(pad_width: Any, count: int) -> list[Pair]:
     pairs = as_pairs(pad_width, count, "pad_width")
     for pair in pairs or as_pairs(np.ravel(pad_width)[0], 1, "pad_width"):
         for width in pair:
-            if type(width) is not int and not isinstance(width, np.integer):
+            if type(width) is not int and not isinstance(width, (np.integer, Expr)):
                 raise TypeError(f"pad_width must hold integers, but got {pad_width!r}.")
     return pairs
 
@@ -116,36 +108,7 @@ def as_modes(mode: Any, count: int, allowed: Iterable[str] = INDEX_MODES) -> lis
     return list(mode) if several else [mode] * count
 
 
-def exact_fill(value: Any, dtype: np.dtype[Any], name: str = "fill") -> Host:
-    """Cast a fill. Floats may round; anything else that would change is refused."""
-    if type(value) is int and value == 0 and dtype.kind in "biufc":
-        return np.zeros((), dtype)
-    refusal = ValueError(f"{name}={value!r} does not fit dtype {dtype}. Use a value that it holds.")
-    if dtype.kind in "SU":
-        text = np.asarray(value).astype(dtype.kind)
-        if text.itemsize > dtype.itemsize and (text.astype(dtype) != text).any():
-            raise refusal
-    try:
-        with np.errstate(invalid="ignore", over="ignore"):
-            if dtype.kind not in "biufc":
-                return np.array(value, dtype)
-            # As Python numbers, which compare exactly whatever their types.
-            wanted = np.array(value.tolist() if hasattr(value, "tolist") else value, object)
-            if any(isinstance(item, (str, bytes, type(None))) for item in wanted.flat):
-                raise refusal
-            cast = wanted.astype(dtype)
-            if dtype.kind in "biu":
-                fits = cast.astype(object) == wanted
-            else:
-                fits = np.isfinite(cast) == np.isfinite(wanted.astype(complex))
-    except (TypeError, ValueError, OverflowError):
-        raise refusal from None
-    if not np.all(fits):
-        raise refusal
-    return cast
-
-
-def spread_fill(fill: Host, shape: Sequence[int], *candidates: Sequence[int]) -> Host:
+def spread_fill(fill: Host, shape: Sequence[Number], *candidates: Sequence[int]) -> Host:
     """Give a fill the output's rank, lining it up with the first list of still axes that fits."""
     if fill.size == 1:
         return fill.reshape((1,) * len(shape))
@@ -165,10 +128,3 @@ def spread_fill(fill: Host, shape: Sequence[int], *candidates: Sequence[int]) ->
         f"A fill of shape {fill.shape} does not broadcast against the axes that do not grow, "
         f"of shape {tuple(shape[axis] for axis in candidates[0])}."
     )
-
-
-def check_extendable(axis: int, length: int, mode: str) -> None:
-    if length == 0 and mode not in ("constant", "empty"):
-        raise ValueError(
-            f"can't extend empty axis {axis} in mode {mode!r}, as it has no values. Use 'constant'."
-        )

@@ -8,9 +8,15 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ._arrays import (
+from ..executors._boundary import source_index
+from ..executors._execute import remask, tensors
+from ..executors._portable import in_order
+from ..expressions._symbols import Number
+from ..expressions._values import Values
+from ..support._arrays import (
     Array,
     Host,
+    Order,
     along,
     constant,
     device_of,
@@ -23,9 +29,6 @@ from ._arrays import (
     namespace,
     widest,
 )
-from ._boundary import source_index
-from ._execute import remask, tensors
-from ._portable import in_order
 
 STATISTICS = ("maximum", "mean", "median", "minimum")
 
@@ -93,17 +96,17 @@ class _Joined:
 
 
 class ComputedPad(NamedTuple):
-    shape: tuple[int, ...]
-    order: tuple[int, ...] | None
+    shape: tuple[Number, ...]
+    order: Order
     borders: Sequence[Border]
 
-    def __call__(self, array: Array, out: Array) -> Array:
+    def run(self, array: Array, values: Values, out: Array) -> Array:
         if type(array) is np.ndarray:
             if out is None:
-                out = empty(self.shape, array.dtype, self.order)
+                out = empty([values(length) for length in self.shape], array.dtype, self.order)
             elif any(border.mode == "mean" for border in self.borders):
                 # A sum's rounding follows the memory order, so keep to NumPy's.
-                out = empty(self.shape, array.dtype, memory_order(array))
+                out = empty(out.shape, array.dtype, memory_order(array))
             elif any(border.mode == "empty" for border in self.borders):
                 out[...] = np.zeros((), out.dtype)  # no stale values in a caller's buffer
             canvas = _InPlace(array, self.borders, out)
@@ -113,13 +116,15 @@ class ComputedPad(NamedTuple):
         if is_masked(array):
             mask = np.ma.getmaskarray(array)
             masking = self._replace(borders=[_for_mask(b, mask.dtype) for b in self.borders])
-            return remask(array, self(array.data, None), masking(mask, None))
+            return remask(
+                array, self.run(array.data, values, None), masking.run(mask, values, None)
+            )
         if not is_tensor(array):
             return self._paint(_Joined(namespace(array).asarray(array, copy=True)))
         if cls := tensors().pixel_class(array):
-            return self(array.as_subclass(tensors().torch.Tensor), None).as_subclass(cls)
+            return self.run(tensors().as_plain(array), values, None).as_subclass(cls)
         if (host := tensors().as_host(array)) is not None:
-            return tensors().from_array(self(host, None))
+            return tensors().from_array(self.run(host, values, None))
         painted = self._paint(_Joined(tensors().widened(array)))
         return in_order(painted.to(array.dtype, copy=painted is array), self.order)
 

@@ -6,25 +6,38 @@ from typing import Any, Literal, NamedTuple, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._adjoint import adjoint
+from ..executors._adjoint import adjoint
+from ..executors._execute import tensors
+from ..executors._gather import INDEX_MODES, GatherPass, gather_pass, unmoved
+from ..executors._pass import check_size
+from ..expressions._symbols import Number
+from ..expressions._values import Values
+from ..support._arguments import as_ints, check_extendable, exact_fill
+from ..support._arrays import (
+    Array,
+    ArrayT,
+    DType,
+    Order,
+    as_array,
+    device_of,
+    host_dtype,
+    is_masked,
+    is_tensor,
+    namespace,
+)
 from ._arguments import (
     Axes,
     PadWidth,
     as_axes,
-    as_ints,
     as_modes,
+    as_numbers,
     as_widths,
-    check_extendable,
-    exact_fill,
     one_per_axis,
     spread_fill,
 )
-from ._arrays import Array, ArrayT, as_array, device_of, is_masked, is_tensor, namespace
-from ._execute import tensors
-from ._jobs import Jobs, Order
+from ._dispatch import Dispatcher
 from ._out import check_out
 from ._pad import grown_shape, modes_by_axis, padding_maps
-from ._plan import INDEX_MODES, AxisMap, Move, Plan, check_size, unmoved
 
 MAX_START = 2**59
 
@@ -41,7 +54,7 @@ def padded_shape(
     lengths = as_ints(shape, "shape")
     if any(length < 0 for length in lengths):
         raise ValueError(f"shape={lengths} has a negative length.")
-    return grown_shape(lengths, as_widths(pad_width, axes, len(lengths))[1])
+    return tuple(map(int, grown_shape(lengths, as_widths(pad_width, axes, len(lengths))[1])))
 
 
 @overload
@@ -83,31 +96,32 @@ def pad_backward(
     array([2., 3., 2.])
     """
     if not accumulate:
-        return _BACKWARDS.run(grad, (pad_width, mode, axes), out)
+        return _BACKWARDS.run(grad, (pad_width,), (mode, axes), out)
     if out is None:
         raise ValueError("accumulate=True adds to `out`, so pass one.")
-    sums = _BACKWARDS.run(grad, (pad_width, mode, axes))
+    sums = _BACKWARDS.run(grad, (pad_width,), (mode, axes))
     check_out(out, as_array(grad), tuple(sums.shape))
     out += sums
     return out
 
 
 class _Backward(NamedTuple):
-    shape: tuple[int, ...]
-    plan: Plan
+    shape: tuple[Number, ...]
+    forward: GatherPass
 
-    def __call__(self, grad: Array, out: Array) -> Array:
+    def run(self, grad: Array, values: Values, out: Array) -> Array:
+        shape = tuple(map(values, self.shape))
         if is_masked(grad):
             raise TypeError("A masked gradient has no sum. Call .filled(0) first.")
         if not is_tensor(grad):
-            sums = adjoint(self.plan, grad, None, self.shape)
+            sums = adjoint(self.forward, grad, values, shape)
             return namespace(grad).astype(sums, grad.dtype, copy=False)
-        return adjoint(self.plan, tensors().widened(grad), None, self.shape).to(grad.dtype)
+        return adjoint(self.forward, tensors().widened(grad), values, shape).to(grad.dtype)
 
 
 def _prepare_backward(
-    padded: tuple[int, ...],
-    dtype: np.dtype[Any],
+    padded: tuple[Number, ...],
+    dtype: DType,
     order: Order,
     pad_width: PadWidth,
     mode: str | Sequence[str],
@@ -124,7 +138,7 @@ def _prepare_backward(
             )
         if any(widths[axis]):
             check_extendable(axis, length, modes[axis])
-    return _Backward(shape, Plan(padding_maps(shape, widths, modes)))
+    return _Backward(shape, gather_pass(padding_maps(shape, widths, modes), dtype))
 
 
 @overload
@@ -165,27 +179,27 @@ def crop(
     >>> augpad.crop([1, 2, 3], -2, 4, mode="reflect")
     array([3, 2, 1, 2])
     """
-    return _CROPS.run(array, (start, size, axes, mode, fill))
+    return _CROPS.run(array, (start, size), (axes, mode, fill))
 
 
 def _prepare_crop(
-    shape: tuple[int, ...],
-    dtype: np.dtype[Any],
+    shape: tuple[Number, ...],
+    dtype: DType,
     order: Order,
     start: Axes,
     size: Axes,
     axes: Axes | None,
     mode: str | Sequence[str],
     fill: Any,
-) -> Plan:
+) -> GatherPass:
     if axes is None:
-        axes = range(max(len(as_ints(start, "start")), len(as_ints(size, "size"))))
+        axes = range(max(len(as_numbers(start, "start")), len(as_numbers(size, "size"))))
     listed = as_axes(axes, len(shape))
     starts, sizes = (
         one_per_axis(start, len(listed), "start"),
         one_per_axis(size, len(listed), "size"),
     )
-    if any(n < 0 for n in sizes) or any(abs(n) > MAX_START for n in starts):
+    if any(n < 0 for n in sizes) or any(n > MAX_START or n < -MAX_START for n in starts):
         raise ValueError(
             f"Got start={start} and size={size}, but a size cannot be negative, "
             "nor a start beyond 2**59."
@@ -194,16 +208,15 @@ def _prepare_crop(
     for axis, at, count, rule in zip(
         listed, starts, sizes, as_modes(mode, len(listed)), strict=True
     ):
-        if count:
+        if rule != "constant" and count:
             check_extendable(axis, shape[axis], rule)
         overhangs = at < 0 or at + count > shape[axis]
-        moves = (Move(False, at),)
-        maps[axis] = AxisMap(axis, count, 0, shape[axis], rule if overhangs else None, moves)
+        maps[axis] = maps[axis]._replace(mode=rule if overhangs else None).shifted(at, count)
     value = None
     if "constant" in as_modes(mode, len(listed)):
         still = [axis for axis in range(len(shape)) if axis not in listed]
-        value = spread_fill(exact_fill(fill, dtype), shape, still)
-    return Plan(tuple(maps), order=order, fill=value)
+        value = spread_fill(exact_fill(fill, host_dtype(dtype)), shape, still)
+    return gather_pass(maps, dtype, order=order, fill=value)
 
 
 @overload
@@ -218,21 +231,20 @@ def flip(array: Any, axes: Axes | None) -> Any:
     array([[2, 1],
            [4, 3]])
     """
-    return _FLIPS.run(array, (axes,))
+    return _FLIPS.run(array, (), (axes,))
 
 
 def _prepare_flip(
-    shape: tuple[int, ...], dtype: np.dtype[Any], order: Order, axes: Axes | None
-) -> Plan:
+    shape: tuple[Number, ...], dtype: DType, order: Order, axes: Axes | None
+) -> GatherPass:
     flipped = as_axes(axes, len(shape))
-    maps = [
-        AxisMap(axis, n, 0, n, None, (Move(True, n - 1),) if axis in flipped else ())
-        for axis, n in enumerate(shape)
-    ]
-    return Plan(tuple(maps), order=order)
+    maps = [unmoved(axis, length) for axis, length in enumerate(shape)]
+    return gather_pass(
+        [m.mirrored() if m.source in flipped else m for m in maps], dtype, order=order
+    )
 
 
-_BACKWARDS, _CROPS, _FLIPS = Jobs(_prepare_backward), Jobs(_prepare_crop), Jobs(_prepare_flip)
+_BACKWARDS, _CROPS, _FLIPS = map(Dispatcher, (_prepare_backward, _prepare_crop, _prepare_flip))
 
 
 @overload
@@ -282,17 +294,17 @@ def pad_stack(
     growing = [a for a in listed if any(item.shape[a] != shape[a] for item in items)]
     if axes is not None:
         growing = list(listed)
-    window = (0, [shape[a] for a in growing], growing, [modes[a] for a in growing], fill)
+    window = (0, [shape[a] for a in growing]), (growing, [modes[a] for a in growing], fill)
 
     first, xp = items[0], namespace(items[0])
     if type(first) is np.ndarray:
-        check_size((len(items), *shape), first.itemsize)
+        check_size((len(items), *shape), first.dtype)
         stacked = np.empty((len(items), *shape), first.dtype)
         for index, item in enumerate(items):
-            _CROPS.run(item, window, stacked[index, ...])
+            _CROPS.run(item, *window, stacked[index, ...])
     else:
         stack = np.ma.stack if is_masked(first) else xp.stack
-        stacked = stack([_CROPS.run(item, window) for item in items])
+        stacked = stack([_CROPS.run(item, *window) for item in items])
     if not return_mask:
         return stacked
     real = xp.ones((), dtype=xp.bool, device=device_of(first))
@@ -314,7 +326,7 @@ def _common_shape(
                 "Items must have one kind, rank and dtype."
             )
     listed = as_axes(axes, first.ndim)
-    multiples = one_per_axis(multiple, len(listed), "multiple")
+    multiples = list(map(int, one_per_axis(multiple, len(listed), "multiple")))
     if any(step < 1 for step in multiples):
         raise ValueError(f"multiple must be at least 1, but got {multiple}.")
     if axes is None and first.ndim > 2 and max(multiples) > 1:

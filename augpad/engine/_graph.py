@@ -9,10 +9,13 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from ._jobs import REGISTRY
+from ._dispatch import REGISTRY
 
 
 @torch.compiler.allow_in_graph
-def run_in_graph(name: str, tensor: torch.Tensor, arguments: tuple[Any, ...], out: Any) -> Any:
-    arguments = tree_map_only(torch.SymInt, int, arguments)
-    return REGISTRY[name].run(tensor, tree_map_only(torch.SymFloat, float, arguments), out)
+def run_in_graph(
+    name: str, tensor: torch.Tensor, numbers: tuple[Any, ...], arguments: tuple[Any, ...], out: Any
+) -> Any:
+    both = tree_map_only(torch.SymInt, int, (numbers, arguments))
+    numbers, arguments = tree_map_only(torch.SymFloat, float, both)
+    return REGISTRY[name].run(tensor, numbers, arguments, out)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._arrays import Array, Host, is_masked, is_tensor
+from ..support._arrays import Array, Host, is_masked, is_tensor
 
 _OVERLAP_EFFORT = 100_000  # the exact answer can take exponential time
 
@@ -39,7 +39,7 @@ def check_out(out: Array, source: Array, shape: tuple[int, ...]) -> None:
 
 
 def _has_memory(tensor: Array) -> bool:
-    from ._tensors import is_recorded
+    from ..executors._tensors import is_recorded
 
     return not (tensor.is_meta or is_recorded(tensor))
 

@@ -1,4 +1,4 @@
-"""`pad`: turns `numpy.pad`'s arguments into a plan, or into computed borders."""
+"""`pad`: turns `numpy.pad`'s arguments into a gather, or into computed borders."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, overload
@@ -6,6 +6,11 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..executors._gather import INDEX_MODES, AxisMap, gather_pass, unmoved
+from ..expressions._symbols import Number
+from ..expressions._values import Values
+from ..support._arguments import check_extendable, exact_fill
+from ..support._arrays import Array, ArrayT, DType, Host, Order, host_dtype, namespace
 from ._arguments import (
     Axes,
     PadWidth,
@@ -14,14 +19,10 @@ from ._arguments import (
     as_modes,
     as_pairs,
     as_widths,
-    check_extendable,
-    exact_fill,
     spread_fill,
 )
-from ._arrays import Array, ArrayT, Host, namespace
 from ._computed import STATISTICS, Border, ComputedPad
-from ._jobs import Job, Jobs, Order, perform
-from ._plan import INDEX_MODES, AxisMap, Move, Plan, unmoved
+from ._dispatch import Dispatcher, Work, perform
 
 Mode = str | Sequence[str] | Callable[..., object]
 
@@ -86,25 +87,28 @@ def pad(
     >>> augpad.pad(image, 4, axes=(0, 1), fill=(255, 128, 0))[0, 0]
     array([255, 128,   0], dtype=uint8)
     """
-    return _JOBS.run(array, (pad_width, mode, axes, fill, kwargs), out)
+    return _PADS.run(array, (pad_width,), (mode, axes, fill, kwargs), out)
 
 
 def _prepare_pad(
-    shape: tuple[int, ...],
-    dtype: np.dtype[Any],
+    shape: tuple[Number, ...],
+    array_dtype: DType,
     order: Order,
     pad_width: PadWidth,
     mode: Mode,
     axes: Axes | None,
     fill: Any,
     kwargs: dict[str, Any],
-) -> Job:
+) -> Work:
+    dtype = host_dtype(array_dtype)
     listed, widths = as_widths(pad_width, axes, len(shape))
     if callable(mode):
         if fill is not None:
             raise ValueError("fill is for mode 'constant', but the mode is a function.")
-        zeros = _prepare_pad(shape, dtype, order, widths, "constant", None, None, {})
-        return _CallbackPad(zeros, mode, {axis: widths[axis] for axis in sorted(listed)}, kwargs)
+        zeros = _prepare_pad(shape, array_dtype, order, widths, "constant", None, None, {})
+        return _CallbackPad(
+            zeros, mode, {axis: _plain(widths[axis]) for axis in sorted(listed)}, kwargs
+        )
 
     modes = modes_by_axis(mode, pad_width, listed, len(shape), _KEYWORD_OF)
     _check_keywords({mode} if isinstance(mode, str) else set(modes.values()), fill, kwargs)
@@ -134,35 +138,43 @@ def _prepare_pad(
         if odd and keyword == "reflect_type":
             name = f"odd {name}"
         sides = options[keyword][axis] if keyword in options else (None, None)
-        borders.append(Border(axis, widths[axis], name, sides))
+        borders.append(Border(axis, (0, 0), name, sides))
 
     fills = [side for border in borders if border.mode == "constant" for side in border.options]
     # Objects are copied with their reference counts, which NumPy does fastest in place.
-    if dtype.hasobject or not _one_plan_serves(borders, fills):
-        return ComputedPad(padded, order, borders)
+    if dtype.hasobject or not _one_gather_serves(borders, fills):
+        return ComputedPad(
+            padded, order, [b._replace(widths=_plain(widths[b.axis])) for b in borders]
+        )
     one_fill = fills[0].reshape(fills[0].shape or (1,) * len(shape)) if fills else None
-    return Plan(padding_maps(shape, widths, modes), order=order, fill=one_fill)
+    return gather_pass(padding_maps(shape, widths, modes), array_dtype, order=order, fill=one_fill)
 
 
-_JOBS = Jobs(_prepare_pad)
+_PADS = Dispatcher(_prepare_pad)
 
 
-def _one_plan_serves(borders: list[Border], fills: list[Host]) -> bool:
+def _plain(widths: tuple[Number, Number]) -> tuple[int, int]:
+    return int(widths[0]), int(widths[1])
+
+
+def _one_gather_serves(borders: list[Border], fills: list[Host]) -> bool:
     return all(border.mode in INDEX_MODES for border in borders) and all(
         value is fills[0] or value.tobytes() == fills[0].tobytes() for value in fills
     )
 
 
-def grown_shape(shape: Sequence[int], widths: Sequence[tuple[int, int]]) -> tuple[int, ...]:
+def grown_shape(
+    shape: Sequence[Number], widths: Sequence[tuple[Number, Number]]
+) -> tuple[Number, ...]:
     return tuple([n + before + after for n, (before, after) in zip(shape, widths, strict=True)])
 
 
 def padding_maps(
-    shape: Sequence[int], widths: Sequence[tuple[int, int]], modes: Mapping[int, str]
+    shape: Sequence[Number], widths: Sequence[tuple[Number, Number]], modes: Mapping[int, str]
 ) -> tuple[AxisMap, ...]:
     return tuple(
         [
-            AxisMap(axis, n + before + after, 0, n, modes[axis], (Move(False, -before),))
+            AxisMap(axis, n, 0, n, modes[axis]).shifted(-before, before + n + after)
             if before or after
             else unmoved(axis, n)
             for axis, (n, (before, after)) in enumerate(zip(shape, widths, strict=True))
@@ -229,17 +241,17 @@ def _stat_lengths(values: Any, listed: tuple[int, ...], modes: dict[int, str]) -
 class _CallbackPad(NamedTuple):
     """Pads with zeros, then lets a function rewrite each line along each axis."""
 
-    zeros: Job
+    zeros: Work
     function: Callable[..., object]
     widths: dict[int, tuple[int, int]]
     kwargs: dict[str, Any]
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> tuple[Number, ...]:
         return self.zeros.shape
 
-    def __call__(self, array: Array, out: Array) -> Array:
-        padded = perform(self.zeros, array, None)
+    def run(self, array: Array, values: Values, out: Array) -> Array:
+        padded = perform(self.zeros, array, values)
         for axis, pair in self.widths.items():
             lines = namespace(padded).moveaxis(padded, axis, -1)
             for index in np.ndindex(tuple(lines.shape[:-1])):

@@ -1,1 +1,1 @@
-"""What to draw, layouts, targets and `Compose`. Builds plans, and touches no pixels."""
+"""The public steps."""

@@ -3,20 +3,34 @@
 import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 
-from ..engine._arguments import as_int, as_ints
-from ..engine._plan import INDEX_MODES
-from ._inputs import ROLES, Roles
-from ._script import SPATIAL, Outside
+from ..core._layout import SPATIAL
+from ..core._leaves import ROLES, Roles
+from ..executors._gather import INDEX_MODES
+from ..ops._window import Outside
+from ..support._arguments import as_int, as_ints, is_sequence
 
 Size: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 Padding: TypeAlias = Size | Mapping[str, Size]
-Inputs: TypeAlias = Sequence[str | None] | None
+Inputs: TypeAlias = Sequence[str | None] | Mapping[str, str | None] | None
+Swaps: TypeAlias = Iterable[Iterable[SupportsIndex]] | None
 
 MAX_LENGTH = 2**48
+
+
+class FixedDict(dict[Any, Any]):
+    """An argument that is a dict. Programs are built from it, so it cannot change."""
+
+    def _refuse(self, *arguments: object, **named: object) -> NoReturn:
+        raise TypeError("A transform's arguments are fixed at construction. Make a new one.")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 def _lengths(values: Any, name: str) -> tuple[int, ...]:
@@ -43,7 +57,9 @@ def as_padding(padding: Any) -> int | tuple[int, ...] | dict[str, Any]:
     elif all(axis in tuple(SPATIAL) for axis in padding):
         pairs = {axis: _lengths(value, "padding") for axis, value in padding.items()}
         if all(len(pair) in (1, 2) for pair in pairs.values()):
-            return {axis: pair if len(pair) > 1 else pair[0] for axis, pair in pairs.items()}
+            return FixedDict(
+                {axis: pair if len(pair) > 1 else pair[0] for axis, pair in pairs.items()}
+            )
     raise ValueError(
         f"padding={padding} must be an int, (left_right, top_bottom), (left, top, right, bottom), "
         'or a dict by axis such as {"H": 4, "W": (2, 6)}.'
@@ -67,9 +83,9 @@ def as_fill(fill: Any, name: str = "fill") -> Any:
             raise ValueError(
                 f'fill={fill} must have types or "others" as keys. For masks there is mask_fill.'
             )
-        return {kind: as_fill(value, "An entry of fill") for kind, value in fill.items()}
+        return FixedDict({kind: as_fill(value, "An entry of fill") for kind, value in fill.items()})
     plain = fill.tolist() if hasattr(fill, "tolist") else fill
-    if isinstance(plain, (list, tuple)):
+    if is_sequence(plain):
         values = tuple([item.tolist() if hasattr(item, "tolist") else item for item in plain])
         if values and all(isinstance(value, numbers.Number) for value in values):
             return values
@@ -95,6 +111,13 @@ def outside_of(transform: Any) -> Outside:
 def as_roles(inputs: Any) -> Roles | None:
     if inputs is None:
         return None
+    if isinstance(inputs, Mapping):
+        if not all(isinstance(k, str) and (v is None or v in ROLES) for k, v in inputs.items()):
+            raise ValueError(
+                f"inputs={inputs!r} must give each name one of {', '.join(ROLES)}, or None for "
+                "those that pass through."
+            )
+        return FixedDict(inputs)
     roles = (inputs,) if isinstance(inputs, str) else tuple(inputs)
     if not any(roles) or not all(role is None or role in ROLES for role in roles):
         raise ValueError(

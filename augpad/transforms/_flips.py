@@ -1,18 +1,22 @@
 """The transforms that flip."""
 
 from collections.abc import Iterable
-from typing import Any, SupportsIndex
+from typing import Any
 
-from ._arguments import Inputs, as_flag, as_probability, as_swaps
-from ._script import SPATIAL, Mirror, Script
-from ._streams import Seed
+from ..core._layout import SPATIAL
+from ..core._script import Script
+from ..core._streams import Seed
+from ..ops._window import Mirror
+from ._arguments import Inputs, Swaps, as_flag, as_probability, as_swaps
 from ._transform import SameKind
 
 
 def _flip(script: Script, axes: str, p: float, swaps: Any = None, alternate: bool = False) -> None:
     for axis in axes:
         length = script.length(axis)
-        script.ops.append(Mirror(axis, length, script.chance(axis, p, alternate), swaps or ()))
+        script.add(
+            Mirror(axis, length, script.when * script.chance(axis, p, alternate), swaps or ())
+        )
     script.clip()
 
 
@@ -37,7 +41,7 @@ class RandomHorizontalFlip(SameKind):
         self,
         p: float = 0.5,
         *,
-        swap_keypoints: Iterable[Iterable[SupportsIndex]] | None = None,
+        swap_keypoints: Swaps = None,
         alternate: bool = False,
         layout: str | None = None,
         inputs: Inputs = None,
@@ -49,12 +53,12 @@ class RandomHorizontalFlip(SameKind):
         swaps = as_swaps(swap_keypoints)
         self._set_up(layout, inputs, p=p, swap_keypoints=swaps, alternate=alternate, seed=seed)
 
-    def _write(self, script: Script) -> None:
+    def _describe(self, script: Script) -> None:
         _flip(script, "W", self.p, self.swap_keypoints, self.alternate)
 
 
 class RandomVerticalFlip(SameKind):
-    """Flip H with probability `p`.
+    """Flip H with probability `p`. `swap_keypoints` lists the joints that then trade places.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomVerticalFlip(p=1)(np.array([[1], [2]])).tolist()
@@ -62,19 +66,30 @@ class RandomVerticalFlip(SameKind):
     """
 
     p: float
+    swap_keypoints: Any
     _is_random = True
 
     def __init__(
-        self, p: float = 0.5, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
+        self,
+        p: float = 0.5,
+        *,
+        swap_keypoints: Swaps = None,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
     ) -> None:
-        self._set_up(layout, inputs, p=as_probability(p), seed=seed)
+        self._set_up(
+            layout, inputs, p=as_probability(p), swap_keypoints=as_swaps(swap_keypoints), seed=seed
+        )
 
-    def _write(self, script: Script) -> None:
-        _flip(script, "H", self.p)
+    def _describe(self, script: Script) -> None:
+        _flip(script, "H", self.p, self.swap_keypoints)
 
 
 class RandomFlip(SameKind):
     """Flip each of the named axes, from "DHW", on its own draw with probability `p`.
+
+    `swap_keypoints` lists the (left, right) joints that trade places in each flip.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomFlip("DW", p=1, layout="DHW")(np.arange(4).reshape(2, 1, 2)).tolist()
@@ -83,6 +98,7 @@ class RandomFlip(SameKind):
 
     axes: str
     p: float
+    swap_keypoints: Any
     _is_random = True
 
     def __init__(
@@ -90,6 +106,7 @@ class RandomFlip(SameKind):
         axes: Iterable[str],
         p: float = 0.5,
         *,
+        swap_keypoints: Swaps = None,
         layout: str | None = None,
         inputs: Inputs = None,
         seed: Seed = None,
@@ -97,7 +114,14 @@ class RandomFlip(SameKind):
         letters = list(axes) if isinstance(axes, Iterable) else []
         if not letters or len(set(letters) & set(SPATIAL)) < len(letters):
             raise ValueError(f'axes={axes!r} must name some of D, H and W once each, as in "HW".')
-        self._set_up(layout, inputs, axes="".join(letters), p=as_probability(p), seed=seed)
+        self._set_up(
+            layout,
+            inputs,
+            axes="".join(letters),
+            p=as_probability(p),
+            swap_keypoints=as_swaps(swap_keypoints),
+            seed=seed,
+        )
 
-    def _write(self, script: Script) -> None:
-        _flip(script, self.axes, self.p)
+    def _describe(self, script: Script) -> None:
+        _flip(script, self.axes, self.p, self.swap_keypoints)

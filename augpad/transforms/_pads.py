@@ -1,7 +1,13 @@
 """The transforms that pad and crop."""
 
+import functools
+from collections.abc import Mapping
 from typing import Any
 
+from ..core._script import Script
+from ..core._streams import Seed
+from ..expressions._symbols import Number, maximum, may, minimum, where
+from ..ops._window import Outside
 from ._arguments import (
     Inputs,
     Padding,
@@ -13,39 +19,43 @@ from ._arguments import (
     outside_of,
     widths_of,
 )
-from ._script import Outside, Script, spelled
-from ._streams import Seed
 from ._transform import SameKind
 
-Widths = dict[str, tuple[int, int]]
+Widths = dict[str, tuple[Number, Number]]
 _ANCHORS = ("center", "start", "end", "random")
 
 
-def _trim(script: Script, padding: Any) -> Widths:
-    """Crop by the negative widths, and return what is left to pad."""
-    widths = widths_of(padding, script.sizes)
-    for axis, (before, after) in widths.items():
-        length = script.length(axis)
-        kept = length + min(before, 0) + min(after, 0)
-        if kept < 0:
-            raise script.fault(
-                f"removes {length - kept} from axis {axis}, which has only {length}."
-            )
-        if kept < length:
-            script.reframe(axis, kept, max(-before, 0), Outside())
-    return {axis: (max(before, 0), max(after, 0)) for axis, (before, after) in widths.items()}
+def _trim(script: Script, padding: Any, extra: Mapping[str, Number] | None = None) -> Widths:
+    """Crop by the negative widths, and return what is left to pad. `extra` adds to both sides."""
+    widths: Widths = {}
+    for axis, given in widths_of(padding, script.sizes).items():
+        length, more = script.length(axis), (extra or {}).get(axis, 0)
+        before, after = (minimum(width + more, 0) if width < 0 else 0 for width in given)
+        kept = length + before + after
+        script.require(
+            kept >= 0, "removes {} from axis {}, which has only {}.", length - kept, axis, length
+        )
+        if may(kept < length):
+            script.window(axis, kept, -before, Outside())
+        widths[axis] = given[0] + more - before, given[1] + more - after
+    return widths
 
 
-def _draw_window(script: Script, widths: Widths, window: dict[str, int], outside: Outside) -> None:
-    padded = {axis: length + sum(widths[axis]) for axis, length in script.sizes.items()}
-    shortfall = max(window[axis] - script.sizes[axis] for axis in window)
-    if any(window[axis] > padded[axis] for axis in window):
-        raise script.fault(
-            f"cannot take a {spelled(window)} window from a {spelled(script.sizes)} image padded "
-            f"to {spelled(padded)}. Use padding={-(-shortfall // 2)} or more, or a smaller size."
+def _draw_window(
+    script: Script, widths: Widths, window: dict[str, Number], outside: Outside
+) -> None:
+    sizes = dict(script.sizes)
+    padded = {axis: length + sum(widths[axis]) for axis, length in sizes.items()}
+    shortfall = functools.reduce(maximum, [window[axis] - sizes[axis] for axis in window])
+    for axis, size in window.items():
+        script.require(
+            size <= padded[axis],
+            "cannot take a {} window from a {} image padded to {}. Use padding={} or more, or a "
+            "smaller size.",
+            *(window, sizes, padded, (shortfall + 1) // 2),
         )
     for axis, size in window.items():
-        script.reframe(axis, size, -widths[axis][0], outside, places=padded[axis] - size + 1)
+        script.window(axis, size, -widths[axis][0], outside, places=padded[axis] - size + 1)
     script.clip()
 
 
@@ -82,7 +92,7 @@ class PadCrop(SameKind):
         size = None if size is None else as_size(size)
         self._set_up(layout, inputs, padding=as_padding(padding), size=size, seed=seed, **outside)
 
-    def _write(self, script: Script) -> None:
+    def _describe(self, script: Script) -> None:
         window = dict(script.sizes) if self.size is None else script.per_axis(self.size, "size")
         _draw_window(script, _trim(script, self.padding), window, outside_of(self))
 
@@ -110,9 +120,9 @@ class Pad(SameKind):
         outside = as_outside(fill, padding_mode, mask_fill)
         self._set_up(layout, inputs, padding=as_padding(padding), **outside)
 
-    def _write(self, script: Script) -> None:
+    def _describe(self, script: Script) -> None:
         for axis, (before, after) in _trim(script, self.padding).items():
-            script.reframe(axis, before + script.sizes[axis] + after, -before, outside_of(self))
+            script.window(axis, before + script.sizes[axis] + after, -before, outside_of(self))
         script.clip()
 
 
@@ -154,13 +164,14 @@ class RandomCrop(SameKind):
             **as_outside(fill, padding_mode, mask_fill),
         )
 
-    def _write(self, script: Script) -> None:
+    def _describe(self, script: Script) -> None:
         window, widths = script.per_axis(self.size, "size"), widths_of(self.padding, script.sizes)
-        for axis, size in window.items() if self.pad_if_needed else ():
-            before, after = widths[axis]
-            shortfall = max(size - (before + script.sizes[axis] + after), 0)
-            widths[axis] = before + shortfall, after + shortfall
-        _draw_window(script, _trim(script, widths), window, outside_of(self))
+        shortfalls = {
+            axis: maximum(size - script.sizes[axis] - sum(widths[axis]), 0)
+            for axis, size in window.items()
+            if self.pad_if_needed
+        }
+        _draw_window(script, _trim(script, self.padding, shortfalls), window, outside_of(self))
 
 
 class CenterCrop(SameKind):
@@ -187,11 +198,12 @@ class CenterCrop(SameKind):
             layout, inputs, size=as_size(size), **as_outside(fill, padding_mode, mask_fill)
         )
 
-    def _write(self, script: Script) -> None:
+    def _describe(self, script: Script) -> None:
         for axis, size in script.per_axis(self.size, "size").items():
             spare = script.sizes[axis] - size
-            offset = round(spare / 2) if spare > 0 else -(-spare // 2)
-            script.reframe(axis, size, offset, outside_of(self))
+            # A half rounds to the even side when it crops, and towards the start when it pads.
+            offset = where(spare > 0, spare // 2 + (spare % 4 == 3), -(-spare // 2))
+            script.window(axis, size, offset, outside_of(self))
         script.clip()
 
 
@@ -243,15 +255,15 @@ class PadTo(SameKind):
     def _is_random(self) -> bool:  # type: ignore[override]
         return self.anchor == "random"
 
-    def _write(self, script: Script) -> None:
+    def _describe(self, script: Script) -> None:
         least = script.per_axis(self.size or 0, "size")
-        sizes = {axis: max(length, least[axis]) for axis, length in script.sizes.items()}
+        sizes = {axis: maximum(length, least[axis]) for axis, length in script.sizes.items()}
         if self.square:
-            sizes = dict.fromkeys(sizes, max(sizes.values()))
+            sizes = dict.fromkeys(sizes, functools.reduce(maximum, sizes.values()))
         for axis, step in script.per_axis(self.multiple or 1, "multiple").items():
             size = -(-sizes[axis] // step) * step
             spare = size - script.sizes[axis]
             before = {"center": spare // 2, "start": 0}.get(self.anchor, spare)
             places = spare + 1 if self._is_random else None
-            script.reframe(axis, size, -before, outside_of(self), places)
+            script.window(axis, size, -before, outside_of(self), places)
         script.clip()

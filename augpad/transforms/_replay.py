@@ -1,20 +1,47 @@
 """`Plan`: one draw of a transform, to repeat or to undo."""
 
+import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..engine._arrays import Host, is_tensor, untraced
+from ..core._layout import Frame, Layout, check_layout, frame_of, spelled
+from ..core._leaves import Call, Leaf, Parts, as_call, as_result, reference
+from ..core._mistakes import check_keywords, check_palettes
+from ..core._program import Program, Undo
+from ..core._samples import by_sample, groups_of
+from ..core._segment import Segment, draw
+from ..core._streams import as_key
+from ..executors._coordinates import COORDINATE_ROLES
+from ..executors._moves import matrix_of
+from ..expressions._symbols import Number, is_drawn
+from ..expressions._values import Values
+from ..support._arrays import Host, is_tensor, untraced
 from ._arguments import as_fill
-from ._inputs import Call, Leaf, as_call, as_result, check_palettes, take_apart
-from ._layout import Frame, check_layout, frame_of
-from ._pipeline import Foreign, Pipeline
-from ._scene import Undoing, by_sample
-from ._script import Erase, Mirror, Op, Reframe, spelled
-from ._segment import Drawn, check_keywords, draw, samples_of
 from ._stored import FORMAT, check_format
-from ._streams import as_key
+
+if TYPE_CHECKING:
+    from ._transform import Transform
+
+_STORED_FIELDS = ("layout", "kind", "sizes", "samples")
+_ABSENT: Any = object()
+
+
+class Drawn(NamedTuple):
+    """A segment's program with its sizes and draws, for one image or stacked batch."""
+
+    frame: Frame  # in plain numbers
+    program: Program
+    inputs: Sequence[int]
+    choices: Host
+
+    def values(self) -> Values:
+        return Values(self.inputs, self.choices, self.frame.samples is not None)
+
+    def frame_after(self) -> Frame:
+        sizes = self.program.sizes_after(self.inputs, self.choices)
+        return self.program.result._replace(sizes=sizes, samples=self.frame.samples)
 
 
 class Plan:
@@ -26,10 +53,37 @@ class Plan:
     Plan(4x5 -> 4x8: H offset 0, W offset -1)
     """
 
-    def __init__(self, transform: Any, samples: list[list[Drawn]], is_list: bool) -> None:
+    def __init__(self, transform: "Transform", samples: list[list[Drawn]], is_list: bool) -> None:
         self._transform = transform
         self._samples = samples  # one, or one per entry of a list; each has a draw per segment
         self._is_list = is_list
+
+    @property
+    def size(self) -> Any:
+        """The output's spatial size, in the order D, H, W. For a list of images, a list of them.
+
+        >>> import numpy as np, augpad
+        >>> augpad.PadTo(multiple=4).sample(np.zeros((4, 5))).size
+        (4, 8)
+        """
+        sizes = [tuple(drawn[-1].frame_after().sizes.values()) for drawn in self._samples]
+        return sizes if self._is_list else sizes[0]
+
+    @property
+    def matrix(self) -> Any:
+        """The float64 affine map from an input point `(x, y, 1)` to its place in the output.
+
+        It is 3x3, or 4x4 for `(x, y, z, 1)` in a volume, with a leading axis for a stacked batch.
+        For a list of images it is a list. Points lie on pixel centres.
+
+        >>> import numpy as np, augpad
+        >>> augpad.RandomHorizontalFlip(p=1).sample(np.zeros((4, 5))).matrix @ (1, 2, 1)
+        array([3., 2., 1.])
+        """
+        matrices = [
+            functools.reduce(np.matmul, map(_matrix, reversed(drawn))) for drawn in self._samples
+        ]
+        return matrices if self._is_list else matrices[0]
 
     def apply(self, *inputs: Any, **named: Any) -> Any:
         """Repeat the draw on inputs in any of the transform's call forms.
@@ -44,38 +98,51 @@ class Plan:
 
     def _apply(self, call: Call) -> Any:
         for index, segment in enumerate(self._transform._pipeline.segments):
-            leaves, rebuild = take_apart(call, segment.inputs)
-            for group, drawn in zip(self._groups(leaves), self._samples, strict=True):
-                scene, choices = drawn[index]
+            parts = segment.take_apart(call)
+            for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
+                frame, program, inputs, choices = drawn[index]
                 check_palettes(group)
-                check_keywords(call, scene.frame)
-                scene.run(group, choices)
-            call = rebuild()
+                check_keywords(parts, list(map(int, frame.sizes.values())), segment.warn)
+                program.run(group, reference(group), inputs, choices)
+            call = parts.rebuild()
         return as_result(call)
 
-    def invert(self, y: Any, *, fill: Any = 0, layout: str | None = None) -> Any:
-        """Undo the geometry on `y`, which has the transform's output size and any channels.
+    def invert(
+        self, y: Any = _ABSENT, *others: Any, fill: Any = 0, layout: str | None = None, **named: Any
+    ) -> Any:
+        """Undo the geometry on inputs in any of the call forms of `apply`.
 
-        Borders are discarded, and what was cropped away becomes `fill`. Without `layout`, `y` is
-        read as the transform's output was, or else with its spatial axes last.
+        Args:
+            y: Something of the transform's output size, with any channels. Further inputs, or
+                keywords in its place, have the roles that they have in a call.
+            fill: What takes the place of the parts that were cropped away. Borders are discarded.
+            layout: That of the inputs. Without it, each is read as the transform's output was, or
+                else with its spatial axes last.
 
         >>> import numpy as np, augpad
         >>> plan = augpad.PadTo(multiple=8).sample(np.zeros((5, 6, 3)))
         >>> plan.invert(np.zeros((1, 21, 8, 8))).shape
         (1, 21, 5, 6)
+        >>> plan.invert(bboxes=[[1, 1, 7, 6]])
+        {'bboxes': [[0, 0, 6, 5]]}
         """
-        return untraced(self._invert, y, as_fill(fill), check_layout(layout))
+        call = as_call(() if y is _ABSENT else (y, *others), named)
+        return untraced(self._invert, call, as_fill(fill), check_layout(layout))
 
-    def _invert(self, y: Any, fill: Any, layout: str | None) -> Any:
+    def _invert(self, call: Call, fill: Any, layout: str | None) -> Any:
         if layout and self._is_list:
             layout = layout.replace("N", "")
-        leaves, rebuild = take_apart((y,), None)
-        for group, drawn in zip(self._groups(leaves), self._samples, strict=True):
-            for scene, choices in reversed(drawn):
-                Undoing(scene.frame_after(), scene.ops, fill, layout).run(group, choices)
+        segment = self._transform._pipeline.segments[-1]
+        parts = segment.take_apart(call) if _has_roles(call, segment) else Parts(call, None)
+        for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
+            check_keywords(
+                parts, list(map(int, drawn[-1].frame_after().sizes.values())), segment.warn
+            )
+            for _, program, inputs, choices in reversed(drawn):
+                program.run(group, reference(group), inputs, choices, undo=Undo(fill, layout))
                 for leaf in group:
                     leaf.describe()
-        return as_result(rebuild())
+        return as_result(parts.rebuild())
 
     def _groups(self, leaves: list[Leaf]) -> list[list[Leaf]]:
         if self._samples and not leaves:
@@ -85,74 +152,84 @@ class Plan:
     def __repr__(self) -> str:
         samples = []
         for drawn in self._samples:
-            sizes = f"{spelled(drawn[0].scene.frame.sizes)} -> {spelled(drawn[-1].scene.sizes)}"
-            moves = [
-                text for scene, choices in drawn for op in scene.ops for text in _told(op, choices)
-            ]
-            samples.append(f"{sizes}: {', '.join(moves)}" if moves else sizes)
+            sizes = f"{spelled(drawn[0].frame.sizes)} -> {spelled(drawn[-1].frame_after().sizes)}"
+            phrases = [phrase for part in drawn for phrase in _told(part)]
+            samples.append(f"{sizes}: {', '.join(phrases)}" if phrases else sizes)
         return f"Plan({'; '.join(samples)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         samples = [
-            {**drawn[0].scene.frame._asdict(), "choices": [part.choices.tolist() for part in drawn]}
+            {name: getattr(drawn[0].frame, name) for name in _STORED_FIELDS}
+            | {"choices": [part.choices.T.tolist() for part in drawn]}
             for drawn in self._samples
         ]
         return restore_plan, (FORMAT, self._transform, samples, self._is_list)
 
 
-def sample_plan(transform: Any, call: Call, key: Any) -> Plan:
-    pipeline: Pipeline = transform._pipeline
-    for stage in pipeline.stages:
-        if isinstance(stage, Foreign):
+def _has_roles(call: Call, segment: Segment) -> bool:
+    """One positional input, such as a network's output, is not held to the transform's `inputs`."""
+    roles = segment.inputs
+    if isinstance(call, dict) or len(call) > 1 or not isinstance(roles, tuple):
+        return True
+    is_whole_call = isinstance(call[0], (tuple, list)) and len(call[0]) == len(roles)
+    return is_whole_call and any(role in COORDINATE_ROLES for role in roles)
+
+
+def sample_plan(transform: "Transform", call: Call, key: Any) -> Plan:
+    pipeline = transform._pipeline
+    for stage, entry in zip(pipeline.stages, pipeline.entries, strict=True):
+        if not isinstance(stage, Segment):
             raise TypeError(
-                f"Cannot make a plan of the foreign step {stage.step!r}. Sample from a Compose of "
-                "augpad's transforms alone."
+                f"Cannot make a plan of {entry.step!r}: foreign steps, views and mixing have none. "
+                "Sample from a Compose of augpad's other transforms."
             )
     first, parts = pipeline.segments[0], () if key is None else as_key(key)
-    listed = samples_of(call, take_apart(call, first.inputs)[0], first.layout, parts)
+    groups = groups_of(call, Parts(call, first.inputs).leaves, Layout(first.layout), parts)
     words = [segment.words(parts) for segment in pipeline.segments]
     samples = []
-    for _, image, layout, number in listed:
-        frame, drawn = frame_of(image, layout, False), []
+    for group in groups:
+        frame, drawn = frame_of(group.image, group.layout, pipeline.warn), []
         for segment, own_words in zip(pipeline.segments, words, strict=True):
-            scene = segment.scene(frame)
-            choices = draw(scene, own_words, parts, number)
-            drawn.append(Drawn(scene, choices.numpy(force=True) if is_tensor(choices) else choices))
-            frame = scene.frame_after()
+            program, inputs = segment.program_for_frame(frame)
+            choices = draw(program, inputs, own_words, parts, group.number)
+            choices = choices.numpy(force=True) if is_tensor(choices) else choices
+            drawn.append(Drawn(frame, program, inputs, choices))
+            frame = drawn[-1].frame_after()
         samples.append(drawn)
-    return Plan(transform, samples, is_list=not listed or listed[0].number is not None)
+    return Plan(transform, samples, is_list=not groups or groups[0].number is not None)
 
 
-def restore_plan(version: int, transform: Any, stored: list[dict[str, Any]], is_list: bool) -> Plan:
+def restore_plan(
+    version: int, transform: "Transform", stored: list[dict[str, Any]], is_list: bool
+) -> Plan:
     """Pickles name this function: it keeps its place and opens every released format."""
     check_format(version, "plan")
     samples = []
     for sample in stored:
-        frame, drawn = Frame(*[sample[name] for name in Frame._fields]), []
+        frame, drawn = Frame(*[sample[name] for name in _STORED_FIELDS]), []
         for segment, rows in zip(transform._pipeline.segments, sample["choices"], strict=True):
-            scene = segment.scene(frame)
-            choices = np.array(rows, np.int64).reshape(len(rows), len(scene.sampler.draws))
-            drawn.append(Drawn(scene, choices))
-            frame = scene.frame_after()
+            program, inputs = segment.program_for_frame(frame)
+            choices = np.array(rows, np.int64).reshape(len(rows), program.draws).T
+            drawn.append(Drawn(frame, program, inputs, choices))
+            frame = drawn[-1].frame_after()
         samples.append(drawn)
     return Plan(transform, samples, is_list)
 
 
-def _told(op: Op, choices: Host) -> Sequence[str]:
-    def shown(values: Host) -> str:
-        return str(values[0]) if len(values) == 1 else np.array2string(values, threshold=8)
+def _matrix(drawn: Drawn) -> Host:
+    moves = [move for op in drawn.program.ops for move in op.moves()]
+    return matrix_of(moves, drawn.values(), "WHD" if "D" in drawn.frame.sizes else "WH")
 
-    def start(window: Reframe) -> str:
-        if window.slot < 0:
-            return str(window.offset)
-        return shown(window.offset + window.scale * choices[:, window.slot])
 
-    if isinstance(op, Reframe):
-        return [f"{op.axis} offset {start(op)}"]
-    if isinstance(op, Mirror):
-        return [f"{op.axis} flip {shown(choices[:, op.slot] != 0)}"]
-    if isinstance(op, Erase):
-        *windows, switch = op.spans
-        places = [f"{window.axis} cutout {start(window)}" for window in windows]
-        return [*places, f"cutout {shown(choices[:, switch.slot] != 0)}"]
-    return []
+def _told(drawn: Drawn) -> list[str]:
+    values = Values(drawn.inputs, drawn.choices, batched=True)
+
+    def shown(number: Number, as_type: type | None = None) -> str:
+        found = np.asarray(values(number), as_type)
+        found = found.round(4) if found.dtype.kind == "f" else found
+        if is_drawn(number) and len(found) != 1:
+            return np.array2string(found, threshold=8)
+        return str(found.item())
+
+    flag = functools.partial(shown, as_type=bool)
+    return [phrase for op in drawn.program.ops for phrase in op.tell(shown, flag)]

@@ -6,27 +6,26 @@ from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from numpy import ndarray
 
-from ..engine._arrays import dynamo_is_tracing, untraced
+from ..core._layout import as_tensor_layout, check_layout
+from ..core._leaves import Roles, as_call, as_result
+from ..core._pipeline import Entry, Pipeline
+from ..core._script import Script
+from ..core._streams import Seed, Source, Stream, as_seed
+from ..foreign._stages import stage_for
+from ..support import _native
+from ..support._arrays import dynamo_is_tracing, untraced
 from ._arguments import Inputs, as_roles
-from ._inputs import Roles, as_call, as_result
-from ._layout import as_tensor_layout, check_layout
-from ._pipeline import Entry, Pipeline
 from ._replay import Plan, sample_plan
-from ._script import Script
-from ._segment import Source
-from ._shortcuts import Shortcut, make_shortcut, no_shortcut
 from ._stored import CLASSES, FORMAT, restore_transform
-from ._streams import Seed, Stream, as_seed
 
 Input = TypeVar("Input")
-_ABSENT: Any = object()
-_INTERNALS = ("_arguments", "_pipeline", "_shortcuts", "_stream")
+_INTERNALS = ("_arguments", "_pipeline", "_stream")
 
 
 class Transform:
-    """A subclass passes its checked arguments to `_set_up`, and describes itself in `_write`."""
+    """A subclass passes its checked arguments to `_set_up`, and describes itself in `_describe`."""
 
-    __slots__ = ("__dict__", "__weakref__", "_array_shortcut")
+    __slots__ = ("__dict__", "__weakref__", "_state")
 
     layout: str | None
     inputs: Roles | None
@@ -47,16 +46,15 @@ class Transform:
             arguments["seed"] = seed
         vars(self).update(arguments, _arguments=arguments)
         self._stream = None if seed is None else Stream(seed)
-        self._shortcuts: dict[type, Shortcut] = {}
-        self._array_shortcut: Shortcut = no_shortcut  # apart, to spare the headline call a look-up
         self._pipeline = Pipeline(self._entries(None, None, Source()))
+        self._state = self._pipeline.only and self._pipeline.only.state
 
-    def _write(self, script: Script) -> None:
+    def _describe(self, script: Script) -> None:
         raise NotImplementedError
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Source) -> Iterator[Entry]:
         """The steps, with the settings of an enclosing `Compose` where they have none."""
-        yield Entry(self, False, self.layout or layout, self.inputs or inputs, self._source(outer))
+        yield Entry(self, self.layout or layout, self.inputs or inputs, self._source(outer))
 
     def _source(self, outer: Source) -> Source:
         if self._stream is None:
@@ -64,35 +62,14 @@ class Transform:
         seed = self._stream.seed
         return Source(self._stream, seed if type(seed) is int else outer.seed)
 
-    def __call__(self, image: Any = _ABSENT, /, *others: Any, key: Any = None, **named: Any) -> Any:
+    def __call__(self, /, *inputs: Any, key: Any = None, **named: Any) -> Any:
         """Transform the inputs with one draw, and return them in the form in which they came."""
-        if key is not None or others or named or image is _ABSENT:
-            inputs = () if image is _ABSENT else (image, *others)
-            return as_result(self._pipeline.run(as_call(inputs, named), key))
-        if type(image) is ndarray:
-            shortcut = self._array_shortcut
-        elif hasattr(image, "dtype") and dynamo_is_tracing():  # which a PIL image need not ask
-            shortcut = no_shortcut
-        else:
-            shortcut = self._shortcuts.get(type(image), no_shortcut)
-        result = shortcut(image)
-        return self._call_and_remember(image) if result is None else result
-
-    def _call_and_remember(self, image: Any) -> Any:
-        segment = None if dynamo_is_tracing() else self._pipeline.only
-        known = segment and segment.scene_count()
-        result = as_result(self._pipeline.run((image,), None))
-        # A shape that is new may never come again, so it gets no shortcut yet.
-        if (
-            segment
-            and segment.scene_count() == known
-            and (shortcut := make_shortcut(segment, image))
-        ):
-            if type(image) is ndarray:
-                self._array_shortcut = shortcut
-            else:
-                self._shortcuts[type(image)] = shortcut
-        return result
+        # What `Pipeline.run` would do first for a single segment, without its two Python frames.
+        if self._state and ((inputs and type(inputs[0]) is ndarray) or not dynamo_is_tracing()):
+            kernels = _native.kernels
+            if kernels and (result := kernels.call(self._state, inputs, named, key)) is not None:
+                return result
+        return as_result(self._pipeline.run(as_call(inputs, named), key)[0])
 
     def sample(self, *inputs: Any, key: Any = None, **named: Any) -> Plan:
         """Draw for these inputs without touching their pixels, and return the draw as a plan.
@@ -173,16 +150,16 @@ class Compose(Transform):
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Source) -> Iterator[Entry]:
         layout, inputs, source = self.layout or layout, self.inputs or inputs, self._source(outer)
         if not self.transforms:
-            yield Entry(None, False, layout, inputs, source)  # no step, but still a copy
+            yield Entry(None, layout, inputs, source)  # no step, but still a copy
         for step in self.transforms:
             # A subclass with a __call__ of its own must be called.
             if isinstance(step, Transform) and type(step).__call__ is Transform.__call__:
                 entries = step._entries(layout, inputs, source)
             else:
-                entries = iter([Entry(step, True, layout, inputs, source)])
+                entries = iter([Entry(step, layout, inputs, source, stage_for)])
             for entry in entries:
                 yield entry
-                if entry.is_foreign:
+                if entry.make_stage:
                     layout = None  # from here on it is followed call by call
                 elif layout and entry.step is not None and entry.step._makes_tensors:
                     layout = as_tensor_layout(layout)

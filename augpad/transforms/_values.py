@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from ..engine._arrays import dtype_name
+from ..core._layout import as_tensor_layout
+from ..core._script import Script
+from ..core._streams import Seed
+from ..ops._convert import MakeTensor, Standardize
+from ..ops._paste import PasteBox
+from ..support._arrays import dtype_name
 from ._arguments import Inputs, Size, as_fill, as_floats, as_probability, as_size
-from ._script import Erase, Outside, Reframe, Script, Standardize, Tensorize
-from ._streams import Seed
 from ._transform import SameKind, Transform
 
 if TYPE_CHECKING:
@@ -41,16 +44,12 @@ class Cutout(SameKind):
         size, fill, p = as_size(size, least=0), as_fill(fill), as_probability(p)
         self._set_up(layout, inputs, size=size, fill=fill, p=p, seed=seed)
 
-    def _write(self, script: Script) -> None:
-        spans = []
-        for axis, size in script.per_axis(self.size, "size").items():
-            length = script.sizes[axis]
-            slot = script.draw(axis, max(length, 1))
-            spans.append(Reframe(axis, length, size, -(size // 2), Outside(), slot, length))
-        # One more window covers the last axis if the chance comes up, and else lies beyond it.
-        slot = script.chance(None, self.p)
-        spans.append(Reframe(axis, length, length, length, Outside(), slot, 2, -length))
-        script.ops.append(Erase(tuple(spans), self.fill))
+    def _describe(self, script: Script) -> None:
+        sides = {
+            axis: (script.draw(axis, script.sizes[axis]) - size // 2, size)
+            for axis, size in script.per_axis(self.size, "size").items()
+        }
+        script.add(PasteBox(sides, self.fill, script.when * script.chance("", self.p)))
 
 
 class ToTensor(Transform):
@@ -89,9 +88,11 @@ class ToTensor(Transform):
             raise TypeError(f"memory_format must be a torch.memory_format, not {memory_format!r}.")
         self._set_up(layout, inputs, dtype=dtype, memory_format=memory_format)
 
-    def _write(self, script: Script) -> None:
+    def _describe(self, script: Script) -> None:
         memory_format = None if self.memory_format is None else dtype_name(self.memory_format)
-        script.ops.append(Tensorize(dtype_name(self.dtype or "float32"), memory_format))
+        script.add_for_all(MakeTensor(dtype_name(self.dtype or "float32"), memory_format))
+        layout, channels = as_tensor_layout(script.frame.layout), script.frame.channels or 1
+        script.frame = script.frame._replace(layout=layout, kind="tensor", channels=channels)
 
 
 class Normalize(Transform):
@@ -130,5 +131,5 @@ class Normalize(Transform):
             )
         self._set_up(layout, inputs, mean=means, std=stds, scale=scales[0] if scales else None)
 
-    def _write(self, script: Script) -> None:
-        script.ops.append(Standardize(self.mean, self.std, self.scale))
+    def _describe(self, script: Script) -> None:
+        script.add_for_all(Standardize(self.mean, self.std, self.scale))

@@ -9,7 +9,8 @@ import pytest
 from oracle import assert_same
 
 from augpad import Compose, PadCrop, RandomHorizontalFlip, RandomVerticalFlip
-from augpad.transforms._draws import Draw, Sampler, halves, threefry
+from augpad.expressions._code import Draw, compile_code
+from augpad.expressions._draws import Sampler, drawn, halves, threefry
 
 pytestmark = pytest.mark.usefixtures("executor")
 GRID = np.arange(81).reshape(9, 9)
@@ -30,7 +31,8 @@ def places(transform, calls=20):
 def test_the_generator_gives_its_published_vectors(key, counter, expected):
     assert oracle.threefry(key, counter) == expected
     assert threefry(halves(key), halves(counter)) == halves(expected)
-    top_bits = Sampler([Draw(0, *halves(counter), 2**31)]).draw([key], (), False, 1)
+    code = compile_code([drawn(Draw(0, 0, *halves(counter)), 2**31)], (), draws=True)
+    top_bits = Sampler(code).draw((), [key], (), False, 1)
     assert top_bits.item() == expected >> 33
 
 

@@ -69,18 +69,18 @@ def test_the_recipe(mode, planar, batch):
     )
 
 
-def test_the_recipe_is_one_pass(image, monkeypatch):
-    from augpad.transforms import _scene
-
-    plans, execute = [], _scene.execute
-    monkeypatch.setattr(_scene, "execute", lambda *args: plans.append(args[0]) or execute(*args))
-    Compose([PadCrop(4), RandomHorizontalFlip(), Normalize(MEAN, STD), Cutout(8)])(image)
-    assert [plan.shape for plan in plans] == [(32, 32, 3)]
+def test_the_recipe_is_one_pass_for_every_size():
+    transform = Compose([PadCrop(4), RandomHorizontalFlip(), Normalize(MEAN, STD), Cutout(8)])
+    for size in range(5, 40):
+        transform(np.zeros((size, 2 * size, 3), "u1"))
+    ((program,),) = transform._pipeline.only._programs.values()
+    ((route,),) = program.routes.values()
+    assert len(route.passes) == 1
 
 
 @pytest.mark.parametrize("seed", range(150))
 def test_repeated_calls_give_what_plans_give(seed):
-    """The first calls take the general path, and later ones the shortcut."""
+    """The first call of a form is described in Python, and later ones run in C++."""
     rng = random.Random(seed)
     _, transform, _, shape = fuzz.random_chain(rng, fuzz.LAYOUTS)
     twin = copy.deepcopy(transform)

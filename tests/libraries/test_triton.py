@@ -10,8 +10,8 @@ PRELUDE = """
     import random
     import fuzz, numpy as np, torch, augpad
     from oracle import MEAN, MODES, STD
-    from augpad.engine import _triton
-    from augpad.transforms import _scene
+    from augpad.executors import _route, _triton
+    from augpad.support import _native
 
     def recipe(mode, dtype=None):
         crop = augpad.PadCrop(4, padding_mode=mode, fill=(1, 2, 3))
@@ -19,7 +19,8 @@ PRELUDE = """
         return augpad.Compose([crop, augpad.RandomHorizontalFlip(), *values])
 
     images = torch.randint(256, (5, 32, 32, 3), dtype=torch.uint8)
-    native, calls = _scene.execute, []
+    _native.kernels = None
+    portable, calls = _route.execute, []
 """
 
 
@@ -32,17 +33,17 @@ def run(python):
     return run
 
 
-def test_the_kernel_equals_the_native_one_in_tritons_interpreter(run):
+def test_the_kernel_equals_the_portable_one_in_tritons_interpreter(run):
     code = """
-        def both(plan, tensor, choices, indices):
-            expected = native(plan, tensor, choices, indices)
-            if _triton.serves(plan, tensor):
-                actual = _triton.run(plan, tensor, choices, indices)
+        def both(pass_, tensor, values, indices=None):
+            expected = portable(pass_, tensor, values, indices)
+            if _triton.serves(pass_, tensor, values):
+                actual = _triton.run(pass_, tensor, values, indices)
                 torch.testing.assert_close(actual, expected, rtol=0, atol=0)
-                calls.append(plan)
+                calls.append(pass_)
             return expected
 
-        _scene.execute = both
+        _route.execute = both
         for mode in MODES:
             recipe(mode)(images)
             recipe(mode, torch.float16)(images.permute(0, 3, 1, 2))
@@ -67,16 +68,16 @@ def test_the_kernel_compiles(capability, run, tmp_path):
         from triton.backends.compiler import GPUTarget
         from triton.runtime.jit import mangle_type
 
-        def compile_for(plan, tensor, choices, indices):
-            _, given = _triton.prepare(plan, tensor, choices, indices)
+        def compile_for(pass_, tensor, values, indices=None):
+            _, given = _triton.prepare(pass_, tensor, values, indices)
             fixed = {{k: v for k, v in given.items() if k.isupper() or v is None}}
             types = {{k: "constexpr" if k in fixed else mangle_type(v) for k, v in given.items()}}
             source = triton.compiler.ASTSource(_triton._gather, types, fixed)
             kernel = triton.compile(source, target=GPUTarget("cuda", {capability}, 32))
             print(len(kernel.asm["cubin"]) > 0 and "sm_{capability}" in kernel.asm["ptx"])
-            return native(plan, tensor, choices, indices)
+            return portable(pass_, tensor, values, indices)
 
-        _scene.execute = compile_for
+        _route.execute = compile_for
         for mode in MODES:
             recipe(mode)(images)
         list(augpad.Loader(images, batch_size=5, transform=recipe("constant", torch.bfloat16)))

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "gather/plan.h"
+#include "gather/recipe.h"
 
 namespace augpad {
 
@@ -12,21 +12,12 @@ struct Window {
   Index start, step, size;
 };
 
-inline Window place(const Move* moves, std::size_t count, Index size, const Index* choices) {
-  Window window{0, 1, size};
-  while (count--) {
-    const Move& move = moves[count];
-    // Narrowed so that no table of choices can overflow a position.
-    const Index choice = move.slot < 0 ? 0 : static_cast<std::uint32_t>(choices[move.slot]);
-    if (move.flip) {
-      const Index on = move.slot < 0 || choice != 0;  // arithmetic: a branch would be a coin toss
-      window.start += on * (move.offset - 2 * window.start);
-      window.step *= 1 - 2 * on;
-    } else {
-      window.start += move.offset + move.scale * choice;
-    }
-  }
-  return window;
+// The window whose start is parameter `start`, and whose step is the next one.
+inline Window place(const Parameters& parameters, int start, Index size) {
+  if (start < 0) return {0, 1, size};
+  // Arithmetic for the step, as a branch would be a coin toss.
+  return {std::clamp(parameters.integer(start), -kMaxPosition, kMaxPosition),
+          1 - 2 * (parameters.integer(start + 1) < 0), size};
 }
 
 // `count` outputs from `at` on take source `index`, `index + step` and so on, or else the fill.

@@ -11,10 +11,6 @@ constexpr Index kMaxPixelBytes = 32;  // a longer run of channels is better copi
 constexpr Index kMaxPrefetchBytes = 16 << 10;
 constexpr Index kCacheLine = 64;
 
-bool is_fixed(const std::vector<Move>& moves) {
-  return std::all_of(moves.begin(), moves.end(), [](const Move& move) { return move.slot < 0; });
-}
-
 bool holds(const Run& core, const Run& run) {
   const Index low = std::min(core.index, core.last_index());
   const Index high = std::max(core.index, core.last_index());
@@ -24,31 +20,18 @@ bool holds(const Run& core, const Run& run) {
 
 }  // namespace
 
-std::vector<Index> fill_strides(const Fill& fill, Index itemsize) {
-  std::vector<Index> strides(fill.shape.size());
-  for (std::size_t axis = strides.size(); axis--;) {
-    strides[axis] = fill.shape[axis] == 1 ? 0 : itemsize;
-    itemsize *= fill.shape[axis];
+Gather::Gather(const Recipe& recipe, const Axes& axes) {
+  Index low = 0, high = recipe.source_size;
+  dims_.reserve(axes.size() + 2);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const Axis& axis = axes[i];
+    (axis.stride < 0 ? low : high) += (axis.extent - 1) * axis.stride;
+    add({axis.size, axis.extent, axis.stride, recipe.fill.strides[i], 0, axis.mode, axis.start});
   }
-  return strides;
-}
-
-Gather::Gather(const Plan& plan, const Source& source) {
-  const std::vector<Index> fill = fill_strides(plan.fill, source.itemsize);
-  Index low = 0, high = source.itemsize;
-  for (std::size_t i = plan.batched; i < plan.axes.size(); ++i) {
-    const AxisMap& axis = plan.axes[i];
-    Dim dim{axis.size, axis.extent, 0, fill.empty() ? 0 : fill[i], 0, axis.mode, axis.moves, false};
-    if (axis.source >= 0 && axis.extent > 0) dim.stride = source.strides[axis.source];
-    origin_ += axis.first * dim.stride;
-    (dim.stride < 0 ? low : high) += (axis.extent - 1) * dim.stride;
-    footprint_from_ += axis.first * dim.stride;
-    add(std::move(dim));
-  }
-  footprint_from_ += low;
+  footprint_from_ = low;
   if (high - low <= kMaxPrefetchBytes) footprint_bytes_ = high - low;
 
-  const Pixel pixel = take_pixel(source.itemsize);
+  const Pixel pixel = take_pixel(recipe.source_size);
   // Rows are written many at a time with one fill, so neither of the last two dims may vary it.
   for (std::size_t depth : {0, 1}) {
     if (dims_.size() <= depth || dims_[dims_.size() - 1 - depth].fill_stride != 0) {
@@ -63,36 +46,26 @@ Gather::Gather(const Plan& plan, const Source& source) {
   }
   const Dim& row = dims_.back();
   rows_.emplace(pixel, row.size, row.extent, row.stride, row.mode);
-  first_fill_.emplace(fill_unit_).use(plan.fill.bytes.data());
+  first_fill_.emplace(fill_unit_).use(recipe.fill.bytes.data());
 }
 
 void Gather::add(Dim dim) {
-  if (is_fixed(dim.moves)) {
-    // A fixed window inside the source is only a view of it.
-    const Window window = place(dim.moves.data(), dim.moves.size(), dim.size, nullptr);
-    const Index last = window.start + window.step * (dim.size - 1);
-    if (std::min(window.start, last) >= 0 && std::max(window.start, last) < dim.extent) {
-      origin_ += window.start * dim.stride;
-      dim = {dim.size, dim.size, window.step * dim.stride, dim.fill_stride, 0, Mode::wrap,
-             {},       true};
-      if (dim.size == 1) return;
-    }
-  }
+  if (dim.is_plain() && dim.size == 1) return;
   if (dim.extent == 1 && dim.mode != Mode::constant) dim.mode = Mode::edge;
-  if (dim.plain && !dims_.empty()) {
+  if (dim.is_plain() && !dims_.empty()) {
     Dim& outer = dims_.back();
-    if (outer.plain && outer.stride == dim.size * dim.stride &&
+    if (outer.is_plain() && outer.stride == dim.size * dim.stride &&
         outer.fill_stride == dim.size * dim.fill_stride) {
       dim.size = dim.extent = outer.size * dim.size;
       dims_.pop_back();
     }
   }
-  dims_.push_back(std::move(dim));
+  dims_.push_back(dim);
 }
 
 Pixel Gather::take_pixel(Index itemsize) {
   fill_unit_ = itemsize;
-  if (dims_.size() < 2 || !dims_.back().plain) return {itemsize, 1, 0};
+  if (dims_.size() < 2 || !dims_.back().is_plain()) return {itemsize, 1, 0};
   const Dim& last = dims_.back();
   const Pixel pixel{itemsize, last.size, last.stride};
   if (last.fill_stride != 0) {
@@ -128,13 +101,14 @@ void Footprint::prefetch(Index count) {
   bytes -= count;
 }
 
-Gather::Writer::Piece Gather::Writer::aim(const Split& split, Index piece, const Index* choices) {
+Gather::Writer::Piece Gather::Writer::aim(const Split& split, Index piece,
+                                          const Parameters& parameters) {
   const int row = static_cast<int>(gather_.dims_.size()) - 1;
   Index offset = 0, bytes = gather_.dims_[row].slab;
   fill_offset_ = 0;
   for (int d = row; d >= 0; --d) {
     const Dim& dim = gather_.dims_[d];
-    Window window = place(dim.moves.data(), dim.moves.size(), dim.size, choices);
+    Window window = place(parameters, dim.start, dim.size);
     if (d <= split.dim && split.per_sample > 1) {
       const Index length = d == split.dim ? split.length : 1;
       const Index pieces = d == split.dim ? split.per_line : dim.size;
@@ -146,7 +120,7 @@ Gather::Writer::Piece Gather::Writer::aim(const Split& split, Index piece, const
       fill_offset_ += first * dim.fill_stride;
     }
     if (d == row) {
-      gather_.rows_->map(window, row_);
+      gather_.rows_->map(window, uses_tables_, row_);
     } else {
       runs_[d].find(window, dim.extent, dim.mode);
     }
@@ -158,7 +132,7 @@ Gather::Writer::Piece Gather::Writer::aim(const Split& split, Index piece, const
 }
 
 void Gather::Writer::write(Byte* dst, const Byte* sample, const Byte* fill) {
-  write_dim(0, dst, sample + gather_.origin_, fill + fill_offset_);
+  write_dim(0, dst, sample, fill + fill_offset_);
 }
 
 void Gather::Writer::write_dim(int d, Byte* dst, const Byte* src, const Byte* fill) {

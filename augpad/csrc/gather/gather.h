@@ -1,4 +1,4 @@
-// The geometry of a plan, fitted to one source's strides: copies a sample, or a piece of one.
+// A gather's geometry, fitted to one source's strides: copies a sample, or a piece of one.
 #pragma once
 
 #include "gather/rows.h"
@@ -11,8 +11,9 @@ struct Dim {
   Index stride = 0, fill_stride = 0;
   Index slab = 0;  // output bytes per index
   Mode mode = Mode::edge;
-  std::vector<Move> moves;
-  bool plain = true;  // output index i is source index i
+  int start = -1;  // as in `Axis`
+
+  bool is_plain() const { return start < 0; }
 };
 
 // Cuts a sample into pieces that are each contiguous in the output: single indices of the dims
@@ -39,11 +40,9 @@ struct Footprint {
 
 class Gather {
  public:
-  // The plan must have been checked against the source, and must outlive this. A sample
-  // must not be empty.
-  Gather(const Plan& plan, const Source& source);
+  // The recipe must outlive this, and no axis may be empty.
+  Gather(const Recipe& recipe, const Axes& axes);
 
-  Index sample_bytes() const { return dims_[0].size * dims_[0].slab; }
   Split split(Index piece_bytes) const;
   Index piece_bytes(const Split& split) const { return split.length * dims_[split.dim].slab; }
   // Empty for a sample so large that the hardware's own prefetching serves.
@@ -58,8 +57,9 @@ class Gather {
       Index offset, bytes;  // within the sample's output
     };
 
-    explicit Writer(const Gather& gather) : gather_(gather), fill_line_(*gather.first_fill_) {}
-    Piece aim(const Split& split, Index piece, const Index* choices);
+    Writer(const Gather& gather, bool uses_tables)
+        : gather_(gather), uses_tables_(uses_tables), fill_line_(*gather.first_fill_) {}
+    Piece aim(const Split& split, Index piece, const Parameters& parameters);
     // Writes the piece last aimed at to `dst`.
     void write(Byte* dst, const Byte* sample, const Byte* fill);
 
@@ -69,6 +69,7 @@ class Gather {
     void fill_slabs(int dim, Index count, Byte* dst, const Byte* fill);
 
     const Gather& gather_;
+    const bool uses_tables_;
     FillLine fill_line_;
     Index fill_offset_;
     RowMap row_;
@@ -81,15 +82,11 @@ class Gather {
   Pixel take_pixel(Index itemsize);
 
   std::vector<Dim> dims_;  // the last is the row, and the one before it counts rows
-  Index origin_ = 0;       // source offset of index 0 on every dim
   Index fill_unit_;
   int last_fill_dim_ = -1;  // past this dim the fill is the same everywhere
   Index footprint_from_ = 0, footprint_bytes_ = 0;
   std::optional<RowWriter> rows_;
   std::optional<FillLine> first_fill_;
 };
-
-// Byte strides that broadcast a fill against the output.
-std::vector<Index> fill_strides(const Fill& fill, Index itemsize);
 
 }  // namespace augpad

@@ -1,6 +1,7 @@
 #include "gather/rows.h"
 
 #include <cstring>
+#include <limits>
 
 namespace augpad {
 namespace {
@@ -51,6 +52,15 @@ Shuffle make_shuffle(const Index* offsets, Index count, Index low, Index high) {
   return chunks;
 }
 
+// Threads may race to make it. The first one's is kept.
+template <class T, class Make>
+T* made_once(std::atomic<T*>& slot, Make make) {
+  T* made = slot.load(std::memory_order_acquire);
+  if (made) return made;
+  std::unique_ptr<T> own = make();
+  return slot.compare_exchange_strong(made, own.get()) ? own.release() : made;
+}
+
 // Lists the source offset of each byte of a run.
 Index* list_offsets(const Run& run, const Pixel& pixel, Index stride, Index* offsets) {
   const Index bytes = pixel.bytes(), total = run.count * bytes;
@@ -96,7 +106,7 @@ RowWriter::RowWriter(Pixel pixel, Index size, Index extent, Index stride, Mode m
       tile_rows_(std::max(kMinTileRows, kTileBytes / (size * pixel.bytes()))) {
   if (extent == 0) return;
   const Index row_bytes = size * pixel.bytes();
-  if (row_bytes >= kLane && row_bytes <= kMaxTableBytes) tables_ = std::make_unique<Tables>();
+  has_short_rows_ = row_bytes >= kLane && row_bytes <= kMaxTableBytes;
   if (head_pixels_ == 0) return;
   if (!pixel.packed() || stride != pixel.bytes()) forward_ = make_sweep(1, 0);
   backward_ = make_sweep(-1, 0);
@@ -107,8 +117,9 @@ RowWriter::RowWriter(Pixel pixel, Index size, Index extent, Index stride, Mode m
 }
 
 RowWriter::~RowWriter() {
-  if (!tables_) return;
-  for (const auto& table : *tables_) delete table.load();
+  const std::unique_ptr<Tables> tables(tables_.load());
+  if (!tables) return;
+  for (const auto& table : *tables) delete table.load();
 }
 
 RowWriter::Bounds RowWriter::bounds_of(Index first_pixel, Index last_pixel) const {
@@ -150,19 +161,17 @@ Shuffle RowWriter::make_table(const Window& window) const {
 const Shuffle* RowWriter::table_for(const Window& window) const {
   const bool leftward = window.step < 0;
   const Index leftmost = window.start - leftward * (window.size - 1);
-  if (!tables_ || window.size != size_ || std::abs(leftmost) > kTableReach) return nullptr;
-  auto& slot = (*tables_)[2 * (leftmost + kTableReach) + leftward];
-  const Shuffle* table = slot.load(std::memory_order_acquire);
-  if (!table) {
-    auto built = std::make_unique<Shuffle>(make_table(window));
-    if (slot.compare_exchange_strong(table, built.get())) table = built.release();
-  }
+  if (!has_short_rows_ || window.size != size_ || std::abs(leftmost) > kTableReach) return nullptr;
+  Tables& tables = *made_once(tables_, [] { return std::make_unique<Tables>(); });
+  const Shuffle* const table = made_once(tables[2 * (leftmost + kTableReach) + leftward], [&] {
+    return std::make_unique<const Shuffle>(make_table(window));
+  });
   return table->empty() ? nullptr : table;
 }
 
-void RowWriter::map(const Window& window, RowMap& row) const {
+void RowWriter::map(const Window& window, bool uses_tables, RowMap& row) const {
   row.bytes = window.size * pixel_.bytes();
-  row.table = table_for(window);
+  row.table = uses_tables ? table_for(window) : nullptr;
   if (!row.table) row.runs.find(window, extent_, mode_);
 }
 

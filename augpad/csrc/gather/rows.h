@@ -59,7 +59,7 @@ class RowWriter {
   RowWriter(Pixel pixel, Index size, Index extent, Index stride, Mode mode);
   ~RowWriter();
 
-  void map(const Window& window, RowMap& row) const;
+  void map(const Window& window, bool uses_tables, RowMap& row) const;
   // Writes `count` rows one after another, from source rows `src_stride` apart.
   void write(const RowMap& row, Byte* dst, const Byte* src, Index count, Index src_stride,
              const FillLine& fill) const;
@@ -92,7 +92,9 @@ class RowWriter {
   Mode mode_;
   Index head_pixels_, tile_rows_;
   Sweep forward_, backward_, first_, last_;
-  std::unique_ptr<Tables> tables_;  // built on first use, by whichever thread gets there
+  bool has_short_rows_ = false;
+  mutable std::atomic<Tables*> tables_{
+      nullptr};  // built on first use, by whichever thread gets there
 };
 
 }  // namespace augpad

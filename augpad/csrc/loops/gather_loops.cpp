@@ -191,7 +191,42 @@ struct Float16 {
 #endif
 };
 
+// The input formats that C++ has no type for.
+struct Bool {
+  Byte byte;
+  operator float() const { return byte != 0; }
+};
+
+struct BrainHalf {
+  uint16_t bits;
+  operator float() const { return bit_cast<float>(uint32_t{bits} << 16); }
+};
+
+struct Half {
+  uint16_t bits;
+  operator float() const {
+    // The multiplication moves the exponent, and normalises a subnormal number.
+    const uint32_t size = uint32_t{bits & 0x7fffu} << 13;
+    const uint32_t special = (0u - (size >= 31u << 23)) & 255u << 23;
+    const uint32_t scaled = bit_cast<uint32_t>(bit_cast<float>(size) * 0x1p112f);
+    return bit_cast<float>(scaled | special | uint32_t{bits & 0x8000u} << 16);
+  }
+};
+
 #if defined(__AVX2__)
+template <class From>
+inline __m256 load8(const From* from) {
+  float values[8];
+  for (int i = 0; i < 8; ++i) values[i] = static_cast<float>(from[i]);
+  return _mm256_loadu_ps(values);
+}
+inline __m256 load8(const Half* from) {
+  return _mm256_cvtph_ps(load(reinterpret_cast<const Byte*>(from)));
+}
+inline __m256 load8(const double* from) {
+  return _mm256_set_m128(_mm256_cvtpd_ps(_mm256_loadu_pd(from + 4)),
+                         _mm256_cvtpd_ps(_mm256_loadu_pd(from)));
+}
 inline __m256 load8(const float* from) { return _mm256_loadu_ps(from); }
 inline __m256 load8(const Byte* from) {
   const Lane bytes = _mm_loadl_epi64(reinterpret_cast<const Lane*>(from));
@@ -241,19 +276,65 @@ void convert(Byte* dst, const Byte* src, Index count, const float* shift, const 
 }
 
 template <class From>
-Convert converter_from(Scalar to) {
-  if (to == Scalar::float32) return convert<From, Float32>;
-  if (to == Scalar::float16) return convert<From, Float16>;
-  if (to == Scalar::bfloat16) return convert<From, BFloat16>;
-  return nullptr;
+void convert_wide(Byte* dst, const Byte* src, Index count, const double* shift, const double* scale,
+                  bool per_element) {
+  double* __restrict const out = reinterpret_cast<double*>(dst);
+  const From* __restrict const in = reinterpret_cast<const From*>(src);
+  if (per_element) {
+    for (Index i = 0; i < count; ++i) out[i] = (static_cast<double>(in[i]) - shift[i]) * scale[i];
+  } else {
+    const double one_shift = *shift, one_scale = *scale;
+    for (Index i = 0; i < count; ++i) out[i] = (static_cast<double>(in[i]) - one_shift) * one_scale;
+  }
+}
+
+// Calls `pick` with a value of the input format.
+template <class Pick>
+auto for_input(Scalar from, Pick pick) -> decltype(pick(0.0f)) {
+  switch (from) {
+    case Scalar::boolean:
+      return pick(Bool{});
+    case Scalar::uint8:
+      return pick(Byte{});
+    case Scalar::int8:
+      return pick(std::int8_t{});
+    case Scalar::uint16:
+      return pick(uint16_t{});
+    case Scalar::int16:
+      return pick(std::int16_t{});
+    case Scalar::uint32:
+      return pick(uint32_t{});
+    case Scalar::int32:
+      return pick(std::int32_t{});
+    case Scalar::uint64:
+      return pick(std::uint64_t{});
+    case Scalar::int64:
+      return pick(std::int64_t{});
+    case Scalar::float16:
+      return pick(Half{});
+    case Scalar::bfloat16:
+      return pick(BrainHalf{});
+    case Scalar::float32:
+      return pick(float{});
+    case Scalar::float64:
+      return pick(double{});
+    default:
+      return nullptr;
+  }
 }
 
 Convert converter(Scalar from, Scalar to) {
-  if (from == Scalar::uint8) return converter_from<Byte>(to);
-  if (from == Scalar::uint16) return converter_from<uint16_t>(to);
-  if (from == Scalar::int16) return converter_from<std::int16_t>(to);
-  if (from == Scalar::float32) return converter_from<float>(to);
-  return nullptr;
+  return for_input(from, [to](auto value) -> Convert {
+    using From = decltype(value);
+    if (to == Scalar::float32) return convert<From, Float32>;
+    if (to == Scalar::float16) return convert<From, Float16>;
+    if (to == Scalar::bfloat16) return convert<From, BFloat16>;
+    return nullptr;
+  });
+}
+
+ConvertWide wide_converter(Scalar from) {
+  return for_input(from, [](auto value) -> ConvertWide { return convert_wide<decltype(value)>; });
 }
 
 // Drawing ------------------------------------------------------------------------------------
@@ -282,6 +363,6 @@ void encrypt(const uint32_t* __restrict key0, const uint32_t* __restrict key1,
 
 }  // namespace
 
-const Loops AUGPAD_LEVEL::gather_loops{copy, shuffle, converter, encrypt};
+const Loops AUGPAD_LEVEL::gather_loops{copy, shuffle, converter, wide_converter, encrypt};
 
 }  // namespace augpad

@@ -59,6 +59,9 @@ struct Chunk {
 using Convert = void (*)(Byte* dst, const Byte* src, Index count, const float* shift,
                          const float* scale, bool per_element);
 
+using ConvertWide = void (*)(Byte* dst, const Byte* src, Index count, const double* shift,
+                             const double* scale, bool per_element);  // the same in float64
+
 struct Loops {
   // Copies `bytes` at each point of a two-level loop.
   void (*copy)(Byte* dst, const Byte* src, Index bytes, const Stride& outer, const Stride& inner);
@@ -68,6 +71,7 @@ struct Loops {
                   const Byte* fill, const Stride& outer, const Stride& inner);
   // Null for a pair of types that has no loop.
   Convert (*converter)(Scalar from, Scalar to);
+  ConvertWide (*wide_converter)(Scalar from);
   // Threefry-2x32-20 on `count` blocks, in place.
   void (*encrypt)(const std::uint32_t* key0, const std::uint32_t* key1, std::uint32_t* word0,
                   std::uint32_t* word1, int count);

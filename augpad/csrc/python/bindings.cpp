@@ -1,289 +1,171 @@
-// The Python module augpad._kernels. Every array is checked here before a kernel sees a pointer.
+// The Python module augpad._kernels.
+#define AUGPAD_IMPORTS_NUMPY
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <numeric>
-
-#include "gather/kernel.h"
-#include "python/arrays.h"
-#include "python/fingerprint.h"
-#include "sampler.h"
+#include "loops/loops.h"
+#include "python/calls.h"
+#include "python/entries.h"
+#include "python/tasks.h"
 
 namespace augpad {
 namespace {
 
-constexpr Index kReleaseGilBytes = 64 << 10;  // below this, the hand-over costs more than it frees
-constexpr Index kBytesPerThread = 512 << 10;  // below this, the work is done before a thread wakes
+using Integers = std::vector<Index>;
+using CodeTuple = std::tuple<Integers, Integers, Integers, Integers>;
+using ElementPair = std::pair<int, Index>;
+using PassTuple = std::tuple<std::string, std::string, ElementPair, ElementPair, std::vector<int>,
+                             Index, Integers, std::vector<double>, std::vector<nb::bytes>>;
 
-// Plans --------------------------------------------------------------------------------------
+// Code ---------------------------------------------------------------------------------------
 
-using MoveTuple = std::tuple<bool, Index, int, Index>;
-using AxisTuple =
-    std::tuple<int, Index, Index, Index, std::optional<std::string_view>, std::vector<MoveTuple>>;
-using ConversionTuple =
-    std::tuple<std::string_view, std::string_view, int, std::vector<float>, std::vector<float>>;
-using HoleTuple = std::pair<std::vector<std::tuple<int, Index, MoveTuple>>, nb::handle>;
-using DrawTuple = std::tuple<int, std::uint32_t, std::uint32_t, Index, Index, bool>;
-
-template <class Enum>
-Enum named(std::string_view name, std::initializer_list<std::string_view> names) {
-  const auto found = std::find(names.begin(), names.end(), name);
-  require(found != names.end(), "an unknown mode or type");
-  return static_cast<Enum>(found - names.begin());
+// Null if the guards do not hold, or if an input is too large.
+Value* start(const Code& code, nb::handle inputs, Arena& arena) {
+  Integers integers;
+  Value* const registers = arena.take<Value>(code.registers());
+  const bool holds =
+      nb::try_cast(inputs, integers) && code.start(integers.data(), integers.size(), registers);
+  return holds ? registers : nullptr;
 }
 
-Scalar to_scalar(std::string_view name) {
-  return named<Scalar>(name, {"bool", "uint8", "int8", "uint16", "int16", "uint32", "int32",
-                              "uint64", "int64", "float16", "bfloat16", "float32", "float64"});
+bool holds(const Code& code, nb::handle inputs) {
+  Arena arena;
+  return start(code, inputs, arena) != nullptr;
 }
 
-Move to_move(const MoveTuple& move) {
-  const auto& [flip, offset, slot, scale] = move;
-  return {flip, offset, slot, scale};
-}
+constexpr const char* kTooBig = "a size or position is too big: the limit is 2**61";
 
-Fill to_fill(nb::handle object) {
-  if (object.is_none()) return {};
-  PyArrayObject* array = as_array(object);
-  require(PyArray_IS_C_CONTIGUOUS(array), "the fill must be contiguous");
-  return {{bytes_of(array), bytes_of(array) + PyArray_NBYTES(array)},
-          {PyArray_DIMS(array), PyArray_DIMS(array) + PyArray_NDIM(array)}};
-}
-
-Plan to_plan(const std::vector<AxisTuple>& axes, bool batched, nb::handle fill,
-             const std::optional<ConversionTuple>& conversion,
-             const std::optional<HoleTuple>& hole) {
-  Plan plan{{}, batched, to_fill(fill), {}, {}};
-  for (const auto& [source, size, first, extent, name, moves] : axes) {
-    // A map that claims to stay inside still gets a rule, so that a false claim is harmless.
-    const Mode mode =
-        named<Mode>(name.value_or("edge"), {"constant", "edge", "reflect", "symmetric", "wrap"});
-    plan.axes.push_back({source, size, first, extent, mode, {}});
-    for (const MoveTuple& move : moves) plan.axes.back().moves.push_back(to_move(move));
-  }
-  if (conversion) {
-    const auto& [from, to, axis, shift, scale] = *conversion;
-    plan.conversion = Conversion{to_scalar(from), to_scalar(to), axis, shift, scale};
-  }
-  if (hole) {
-    plan.hole = Hole{{}, to_fill(hole->second)};
-    for (const auto& [axis, size, start] : hole->first) {
-      plan.hole->spans.push_back({axis, size, to_move(start)});
-    }
-  }
-  return plan;
-}
-
-Source to_source(PyArrayObject* array) {
-  const int rank = PyArray_NDIM(array);
-  return {{PyArray_DIMS(array), PyArray_DIMS(array) + rank},
-          {PyArray_STRIDES(array), PyArray_STRIDES(array) + rank},
-          PyDataType_ELSIZE(as_dtype(dtype_of(array)))};
-}
-
-// Kernels ------------------------------------------------------------------------------------
-
-PyObject* thread_policy = nullptr;  // asked only when the work is large enough to share
-
-class ArrayKernel {
- public:
-  // The plan's axes are in memory order; `order` gives each one's place in the output's shape.
-  ArrayKernel(nb::handle like, const std::vector<AxisTuple>& axes, std::vector<int> order,
-              bool batched, nb::handle fill, const std::optional<ConversionTuple>& conversion,
-              const std::optional<HoleTuple>& hole, nb::handle out_dtype)
-      : kernel_(to_plan(axes, batched, fill, conversion, hole), to_source(as_array(like))),
-        order_(std::move(order)),
-        sample_axis_(batched ? kernel_.plan().axes[0].source : -1),
-        dtype_(nb::borrow(dtype_of(as_array(like)))),
-        out_dtype_(nb::borrow(out_dtype)) {
-    std::vector<int> every(axes.size());
-    std::iota(every.begin(), every.end(), 0);
-    require(std::is_permutation(order_.begin(), order_.end(), every.begin(), every.end()),
-            "the order must name each axis once");
-    const PyArray_Descr* written = as_dtype(conversion ? out_dtype : dtype_);
-    require(
-        PyDataType_ELSIZE(written) == kernel_.out_itemsize() && !PyDataType_HASSUBARRAY(written),
-        "the output has the wrong dtype");
-  }
-
-  const Kernel& kernel() const { return kernel_; }
-
-  bool fits(PyArrayObject* array) const {
-    const Source& source = kernel_.source();
-    if (PyArray_NDIM(array) != static_cast<int>(source.shape.size())) return false;
-    for (int i = 0; i < PyArray_NDIM(array); ++i) {
-      if (i != sample_axis_ && (PyArray_DIM(array, i) != source.shape[i] ||
-                                PyArray_STRIDE(array, i) != source.strides[i])) {
-        return false;
-      }
-    }
-    return has_dtype(array, dtype_) && PyArray_ITEMSIZE(array) == source.itemsize;
-  }
-
-  Index samples_in(PyArrayObject* array) const {
-    return sample_axis_ < 0 ? 1 : PyArray_DIM(array, sample_axis_);
-  }
-
-  nb::object call(nb::handle source, nb::handle choices, nb::handle indices, nb::handle out) const {
-    PyArrayObject* array = as_array(source);
-    if (!fits(array)) return nb::none();
-    Batch batch{nullptr, nullptr, samples_in(array), 0, nullptr, nullptr, 0};
-    std::vector<Index> picked;  // a copy, as another thread could change what has been checked
-    if (!indices.is_none()) {
-      PyArrayObject* list = as_integers(indices, 1);
-      picked.assign(integers_of(list), integers_of(list) + PyArray_DIM(list, 0));
-      require(sample_axis_ >= 0, "only a batched plan takes indices");
-      for (Index i : picked) require(i >= 0 && i < batch.samples, "an index is out of range");
-      batch.samples = static_cast<Index>(picked.size());
-      batch.indices = picked.data();
-    }
-    if (kernel_.slots() > 0) {
-      PyArrayObject* table = as_integers(choices, 2);
-      require(PyArray_DIM(table, 0) == batch.samples && PyArray_DIM(table, 1) >= kernel_.slots(),
-              "the choices do not fit the plan");
-      batch.choices = integers_of(table);
-      batch.choices_stride = PyArray_DIM(table, 1);
-    }
-    return run(array, batch, out);
-  }
-
-  // `array` must fit, and `batch` hold its samples, indices and choices.
-  nb::object run(PyArrayObject* array, Batch batch, nb::handle given) const {
-    const Index bytes = checked_product(batch.samples, kernel_.out_sample_bytes());
-    batch.source = bytes_of(array);
-    batch.sample_stride = sample_axis_ < 0 ? 0 : PyArray_STRIDE(array, sample_axis_);
-    nb::object out = output_for(array, batch.samples, given);
-    batch.out = bytes_of(as_array(out));
-    if (bytes < kReleaseGilBytes) {
-      kernel_.run(batch, 1);
-      return out;
-    }
-    Index threads = std::max<Index>(1, bytes / kBytesPerThread);
-    if (threads > 1) {
-      threads = std::min(threads, thread_policy ? nb::cast<Index>(nb::handle(thread_policy)()) : 1);
-    }
-    const nb::gil_scoped_release unlocked;
-    kernel_.run(batch, static_cast<int>(std::clamp<Index>(threads, 1, 1024)));
-    return out;
-  }
-
- private:
-  nb::object output_for(PyArrayObject* array, Index samples, nb::handle given) const {
-    const int rank = static_cast<int>(order_.size());
-    npy_intp shape[kMaxRank], strides[kMaxRank];
-    Index stride = kernel_.out_itemsize();
-    for (int i = rank; i--;) {
-      const Index size = i == 0 && sample_axis_ >= 0 ? samples : kernel_.plan().axes[i].size;
-      shape[order_[i]] = size;
-      strides[order_[i]] = stride;
-      stride = checked_product(stride, std::max<Index>(size, 1));
-    }
-    const nb::handle dtype = kernel_.plan().conversion ? nb::handle(out_dtype_) : dtype_of(array);
-    if (given.is_none()) return new_array(dtype, rank, shape, strides);
-
-    PyArrayObject* out = as_array(given);
-    bool usable = PyArray_NDIM(out) == rank && PyArray_ISWRITEABLE(out) && has_dtype(out, dtype) &&
-                  !kernel_.plan().conversion;
-    for (int i = 0; usable && i < rank; ++i) {
-      usable = PyArray_DIM(out, i) == shape[i] &&
-               (shape[i] == 1 || PyArray_SIZE(out) == 0 || PyArray_STRIDE(out, i) == strides[i]);
-    }
-    require(usable, "out must be writable and dense, with the output's shape and dtype");
-    return nb::borrow(given);
-  }
-
-  Kernel kernel_;
-  std::vector<int> order_;
-  int sample_axis_;
-  nb::object dtype_, out_dtype_;
-};
-
-// Draws --------------------------------------------------------------------------------------
-
-std::uint64_t to_word(nb::handle number) {
-  const std::uint64_t word = PyLong_AsUnsignedLongLongMask(number.ptr());
-  if (word == ~std::uint64_t{0} && PyErr_Occurred()) throw nb::python_error();
-  return word;
-}
-
-void make_sampler(Sampler* self, const std::vector<DrawTuple>& tuples) {
-  std::vector<Draw> draws;
-  for (const auto& [source, salt, position, count, threshold, alternate] : tuples) {
-    draws.push_back({source, salt, position, count, threshold, alternate});
-  }
-  new (self) Sampler(std::move(draws));
-}
-
-nb::object sample(const Sampler& sampler, nb::list numbers, nb::tuple parts, bool numbered,
-                  Index samples) {
+nb::object draw(const Code& code, nb::handle inputs, nb::sequence numbers, nb::tuple parts,
+                bool numbered, Index samples) {
+  Arena arena;
+  Value* const registers = start(code, inputs, arena);
+  require(registers != nullptr, kTooBig);
   std::vector<std::uint64_t> words;
-  for (nb::handle number : numbers) words.push_back(to_word(number));
-  require(words.size() >= sampler.sources(), "each source needs a word");
+  for (nb::handle number : numbers) words.push_back(word_of(number));
+  require(static_cast<Index>(words.size()) >= code.sources() && code.slots() == 0,
+          "each source needs a word");
   std::vector<KeyPart> key;
   for (nb::handle part : parts) {
     if (PyArray_Check(part.ptr())) {
       require(PyArray_DIM(as_integers(part, 1), 0) == samples, "a key needs a value per sample");
       key.push_back({0, integers_of(as_array(part))});
     } else {
-      key.push_back({to_word(part), nullptr});
+      key.push_back({word_of(part), nullptr});
     }
   }
-  const npy_intp shape[] = {samples, sampler.slots()};
-  const nb::object int64 = nb::steal(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_INT64)));
-  nb::object choices = new_array(int64, 2, shape, nullptr);
-  sampler.draw(words.data(), key, numbered, samples,
-               static_cast<Index*>(PyArray_DATA(as_array(choices))));
-  return choices;
+  nb::object table = new_integers(code.rows(), samples);
+  code.finish(registers, {words.data(), key.data(), key.size(), numbered}, samples,
+              reinterpret_cast<Value*>(integers_of(as_array(table))));
+  return table;
 }
 
-// A whole call in one step: check the array, take a word, draw, run, and hand the result over.
-struct Shortcut {
-  // With a `cell`, `next_word` leaves the word there rather than return it, as torch's does.
-  nb::object kernel_object, sampler_object, next_word, cell, finish;
-  bool drawing = false;  // while it is set, torch may have let another thread in
-  const ArrayKernel& kernel = nb::cast<const ArrayKernel&>(kernel_object);
-  const Sampler& sampler = nb::cast<const Sampler&>(sampler_object);
+// Routes -------------------------------------------------------------------------------------
 
-  std::uint64_t take_word() {
-    if (cell.is_none()) return to_word(next_word());
-    drawing = true;
-    const nb::object result = nb::steal(PyObject_CallNoArgs(next_word.ptr()));
-    drawing = false;
-    if (!result.is_valid()) throw nb::python_error();
-    PyArrayObject* words = as_integers(cell, 1);
-    require(PyArray_DIM(words, 0) == 1, "the cell must hold one word");
-    return *integers_of(words);
-  }
+Element to_element(const ElementPair& pair) {
+  require(pair.first >= 0 && pair.first <= static_cast<int>(Scalar::other), "a bad dtype");
+  return {static_cast<Scalar>(pair.first), pair.second};
+}
 
-  nb::object call(nb::handle source) {
-    PyArrayObject* array = as_array(source);
-    if (drawing || !kernel.fits(array)) return nb::none();
-    const std::uint64_t word = sampler.slots() > 0 ? take_word() : 0;
-    if (!kernel.fits(array)) return nb::none();  // Python code has run, and may have reshaped it
-    const Index samples = kernel.samples_in(array),
-                count = checked_product(samples, sampler.slots());
-    Index few[16];
-    const std::unique_ptr<Index[]> many(count > 16 ? new Index[count] : nullptr);
-    Index* const choices = many ? many.get() : few;
-    sampler.draw(&word, {}, kernel.kernel().plan().batched, samples, choices);
-    const Batch batch{nullptr, nullptr, samples, 0, nullptr, choices, sampler.slots()};
-    nb::object out = kernel.run(array, batch, nb::none());
-    return finish.is_none() ? out : finish(out);
+void make_route(ArrayRoute* self, const CodeTuple& code, const std::vector<PassTuple>& tuples,
+                int sample_axis, bool is_ragged, nb::object dtype) {
+  std::vector<Route::Description> passes;
+  for (const auto& [name, letters, source, target, order, first, integers, reals, blobs] : tuples) {
+    passes.push_back(
+        {name,
+         {letters, to_element(source), to_element(target), order, {}, integers, reals, {}},
+         first});
+    for (const nb::bytes& blob : blobs)
+      passes.back().spec.blobs.emplace_back(blob.c_str(), blob.size());
   }
+  new (self) ArrayRoute{Route(std::make_from_tuple<Code>(code), std::move(passes), is_ragged),
+                        std::max(sample_axis, -1), dtype, nb::none(), nb::none()};
+}
+
+nb::object run_route(const ArrayRoute& route, nb::handle array, nb::handle inputs,
+                     nb::handle choices, nb::handle picks, nb::handle out) {
+  Arena arena;
+  const Code& code = route.route.code();
+  Value* const registers = start(code, inputs, arena);
+  require(registers != nullptr, kTooBig);
+  const Source source(as_array(array), arena);
+  const Indices indices(picks, arena);
+  const Index samples = Tasks::count_samples(route, source, indices);
+  require(samples >= 0, "the array does not suit the route");
+  Randomness made;
+  nb::object table;
+  if (code.slots() > 0) {
+    table = checked(PyArray_FROMANY(choices.ptr(), NPY_INT64, 2, 2, NPY_ARRAY_CARRAY_RO));
+    made.choices = integers_of(as_array(table));
+    made.choices_stride = PyArray_DIM(as_array(table), 1);
+    require(made.choices_stride == samples && PyArray_DIM(as_array(table), 0) >= code.slots(),
+            "the choices do not fit the route");
+  }
+  Tasks tasks(arena);
+  std::atomic<bool> noticed;
+  nb::object result = tasks.add(route, source, indices,
+                                tasks.evaluate(code, registers, made, samples), {out, -1}, noticed);
+  tasks.run();
+  return result;
+}
+
+// Pillow -------------------------------------------------------------------------------------
+
+// The start of the Arrow C data interface's ArrowArray.
+struct ArrowArray {
+  Index length, null_count, offset, buffer_count, child_count;
+  void** buffers;
+  ArrowArray** children;
 };
 
-void make_shortcut(Shortcut* self, nb::object kernel, nb::object sampler, nb::object next_word,
-                   nb::object cell, nb::object finish) {
-  const Sampler& draws = nb::cast<const Sampler&>(sampler);
-  require(draws.sources() <= 1 &&
-              draws.slots() >= nb::cast<const ArrayKernel&>(kernel).kernel().slots(),
-          "the sampler does not fit the kernel");
-  new (self) Shortcut{kernel, sampler, next_word, cell, finish};
+// A view of an image that Pillow has exported, with dense rows of `pixel_bytes` a pixel.
+nb::object view_arrow(nb::handle capsule, nb::handle shape, nb::handle dtype,
+                      nb::handle pixel_bytes, nb::handle band_bytes) {
+  const auto* array =
+      static_cast<const ArrowArray*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array"));
+  if (!array) throw nb::python_error();
+  const int rank = static_cast<int>(length_of(shape));
+  const npy_intp lengths[] = {integer_of(item(shape, 0)), integer_of(item(shape, 1)),
+                              rank == 3 ? integer_of(item(shape, 2)) : 1};
+  const npy_intp pixel = integer_of(pixel_bytes), band = integer_of(band_bytes);
+  const npy_intp strides[] = {lengths[1] * pixel, pixel, band};
+  require(rank <= 3 && array->length == checked_product(lengths[0], lengths[1]) &&
+              array->offset == 0 &&
+              (lengths[2] - 1) * band + PyDataType_ELSIZE(as_dtype(dtype)) <= pixel,
+          "the export does not have this shape");
+  if (array->child_count == 1) array = array->children[0];
+  require(array->buffer_count == 2 && array->buffers[1], "the export has no pixels");
+  nb::object view = new_array(dtype, rank, lengths, strides, array->buffers[1]);
+  if (PyArray_SetBaseObject(as_array(view), capsule.inc_ref().ptr()) < 0) throw nb::python_error();
+  return view;
+}
+
+// Functions that are called for each image skip nanobind's dispatch, which takes 50 ns. -------
+
+template <auto Function, std::size_t... Places>
+PyObject* enter(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+  try {
+    if (count != sizeof...(Places)) throw nb::type_error("the wrong number of arguments");
+    return Function(arguments[Places]...).release().ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const nb::builtin_exception& error) {
+    PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_ValueError, error.what());
+  }
+  return nullptr;
+}
+
+template <auto Function, std::size_t... Places>
+PyMethodDef fast(const char* name) {
+  return {name,
+          reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(enter<Function, Places...>)),
+          METH_FASTCALL, nullptr};
 }
 
 }  // namespace
@@ -293,23 +175,39 @@ NB_MODULE(_kernels, module) {
   using namespace augpad;
   if (!processor_runs_baseline()) throw nb::import_error("this processor lacks SSSE3");
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
-  // Caches hold kernels until the interpreter ends, which is no leak.
+  // Caches hold routes until the interpreter ends, which is no leak.
   nb::set_leak_warnings(false);
   const auto maybe = nb::arg().none();
 
+  static PyMethodDef functions[] = {fast<run_segment, 0, 1, 2, 3, 4, 5>("run"),
+                                    fast<call_segment, 0, 1, 2, 3>("call"),
+                                    fast<signature, 0, 1, 2>("signature"),
+                                    fast<apply_function, 0, 1, 2, 3, 4, 5>("apply"),
+                                    fast<fingerprint, 0, 1, 2, 3>("fingerprint"),
+                                    fast<view_arrow, 0, 1, 2, 3, 4>("view_arrow"),
+                                    {}};
+  if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw nb::python_error();
   module.attr("simd") = uses_avx2() ? "avx2" : "baseline";
-  module.def("fingerprint", fingerprint);
-  module.def("set_thread_policy", [](nb::callable policy) {
-    Py_XDECREF(std::exchange(thread_policy, policy.release().ptr()));
+  module.def("set_thread_policy", set_thread_policy);
+  module.def("set_helpers", [](nb::args given) {
+    const auto kept = [&](Index i) { return item(given, i).inc_ref().ptr(); };
+    helpers = {kept(0), kept(1), kept(2), kept(3), kept(4), kept(5), kept(6)};
   });
-  nb::class_<ArrayKernel>(module, "Kernel")
-      .def(nb::init<nb::handle, const std::vector<AxisTuple>&, std::vector<int>, bool, nb::handle,
-                    const std::optional<ConversionTuple>&, const std::optional<HoleTuple>&,
-                    nb::handle>(),
-           nb::arg(), nb::arg(), nb::arg(), nb::arg(), maybe, maybe, maybe, maybe)
-      .def("run", &ArrayKernel::call, nb::arg(), maybe, maybe, maybe);
-  nb::class_<Sampler>(module, "Sampler").def("__init__", make_sampler).def("draw", sample);
-  nb::class_<Shortcut>(module, "Shortcut")
-      .def("__init__", make_shortcut, nb::arg(), nb::arg(), maybe, maybe, maybe)
-      .def("run", &Shortcut::call);
+  nb::class_<Code>(module, "Code")
+      .def(nb::init<const Integers&, const Integers&, const Integers&, const Integers&>())
+      .def("holds", holds)
+      .def("draw", draw);
+  nb::class_<ArrayRoute>(module, "Route")
+      .def("__init__", make_route, nb::arg(), nb::arg(), nb::arg(), nb::arg(), maybe)
+      .def("holds", [](const ArrayRoute& route,
+                       nb::handle inputs) { return holds(route.route.code(), inputs); })
+      .def("run", run_route, nb::arg(), nb::arg(), maybe, maybe, maybe)
+      .def_prop_ro("has_passes", [](const ArrayRoute& route) { return route.route.has_passes(); })
+      .def(
+          "set_endings",
+          [](ArrayRoute& route, nb::object finish, nb::object write) {
+            route.finish = finish;
+            route.write = write;
+          },
+          maybe, maybe);
 }

@@ -1,0 +1,266 @@
+"""Layouts: one letter per axis, declared or read from a shape, whose lengths may be symbols."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ..executors._coordinates import COORDINATE_ROLES
+from ..expressions._symbols import Number
+from ..ops._lowering import TENSOR_ORDER
+from ..support._warnings import Warn
+from ._leaves import Leaf
+
+SPATIAL = "DHW"
+PASSIVE = "."  # an axis that is only carried along, such as a mask's instances
+_TV_LAYOUTS = {
+    ("Image", 3): "CHW",
+    ("Image", 4): "NCHW",
+    ("Video", 4): "TCHW",
+    ("Video", 5): "NTCHW",
+}
+
+
+class Layout(NamedTuple):
+    """What is known about the axes of a call's first image, between two stages of a pipeline."""
+
+    letters: str | None = None
+    batched: bool = False  # axis 0 is N, whatever the letters say
+    listed: bool = False  # the call is a batch given as lists, and the letters are one sample's
+    # As last seen. If a foreign step has changed either, the letters are read anew.
+    rank: int | None = None
+    channels: int | None = None
+
+    def as_seen_in(self, shape: Sequence[Number]) -> "Layout":
+        letters = self.letters or ""
+        if len(letters) != len(shape):  # a sample of a list, or a batch of what the letters name
+            letters = letters.replace("N", "").rjust(len(shape), "N")
+        channels = (
+            int(shape[letters.index("C")])
+            if len(letters) == len(shape) and "C" in letters
+            else None
+        )
+        return self._replace(rank=len(shape), channels=channels)
+
+
+def spelled(sizes: Mapping[str, Number]) -> str:
+    return "x".join(map(str, sizes.values()))
+
+
+def check_layout(layout: Any) -> str | None:
+    if layout is None:
+        return None
+    if not isinstance(layout, str):
+        raise TypeError(f'layout must be a string such as "HWC", but got {layout!r}.')
+    letters = set(layout)
+    if len(letters) < len(layout) or letters - set("NTCDHW") or not letters & set(SPATIAL):
+        raise ValueError(
+            f"layout={layout!r} must name each axis once, from N, T, C, D, H and W, with at least "
+            'one of the last three. For example "HWC" or "NCHW".'
+        )
+    return str(layout)
+
+
+def as_tensor_layout(layout: str) -> str:
+    return "".join(sorted({*layout, "C"}, key=TENSOR_ORDER.index))
+
+
+def guess(kind: str, shape: Sequence[Number]) -> str | None:
+    """The layout that a shape implies, or None where it could mean several things."""
+    if len(shape) == 2:
+        return "HW"
+    if kind == "pil":
+        return "HWC"
+    if kind in ("Image", "Video"):
+        return _TV_LAYOUTS.get((kind, len(shape)))
+    if len(shape) == 4 and (shape[1] <= 4 or shape[3] <= 4):
+        item = guess(kind, shape[1:])
+        return item and "N" + item
+    if len(shape) != 3:
+        return None
+    if plain := _plainly(shape):
+        return plain
+    if kind == "array":
+        return None if shape[1] == shape[2] > 4 else "HWC"
+    return "CHW"
+
+
+def _plainly(shape: Sequence[Number]) -> str | None:
+    """The layout of three axes, if only one end is short enough to be C."""
+    first, middle, last = shape
+    if middle > 4 and bool(first <= 4) != bool(last <= 4):
+        return "CHW" if first <= 4 else "HWC"
+    return None
+
+
+def _doubt(leaf: Leaf, letters: str, warn: Warn) -> None:
+    """Warn of a guess that takes one of the longer axes for the channels."""
+    if "C" not in letters or leaf.kind not in ("array", "tensor"):
+        return
+    channels, height, width = (leaf.shape[letters.index(axis)] for axis in "CHW")
+    if channels > 4 and (channels >= height or channels >= width):
+        warn(
+            "layout",
+            f"Read an {leaf} as {letters}, with {channels} channels, which is a guess. Pass "
+            f'layout="{letters}" if that is right, or else the right one, such as "HWC", "CHW", '
+            '"NHW" or "DHW".',
+        )
+
+
+def _followed(leaf: Leaf, known: Layout) -> str | None:
+    """The letters that hold after foreign steps, or None if the shape has to tell."""
+    letters, shape = known.letters, leaf.shape
+    if letters is None or known.rank is None:
+        return letters
+    if leaf.kind == "pil":
+        return None
+    if len(shape) != known.rank:
+        return "N" + letters if known.listed and len(shape) == known.rank + 1 else None
+    if known.channels is None or len(letters) != len(shape):
+        return letters
+    place = letters.index("C")
+    if shape[place] == known.channels:
+        return letters
+    head = "".join([axis for axis in letters if axis in "NT"])
+    spatial = "".join([axis for axis in letters if axis in SPATIAL])
+    if letters.startswith(head) and spatial == "HW" and (plain := _plainly(shape[-3:])):
+        return head + plain
+    moved = head + "C" + spatial if place == len(shape) - 1 else head + spatial + "C"
+    return moved if shape[moved.index("C")] == known.channels else letters
+
+
+def layout_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> str:
+    """The letters of a call's first image, or of one sample's if the batch is a list."""
+    shape, declared, batched = leaf.shape, _followed(leaf, known), known.batched
+    if declared is not None and batched and not declared.startswith("N"):
+        if "N" in declared:
+            raise ValueError(
+                f"Axis 0 holds the samples here, but layout={declared!r} says otherwise."
+            )
+        declared = "N" + declared
+    if leaf.kind == "pil":
+        if declared not in (None, "HW", "HWC"):
+            raise ValueError(f"A PIL image has layout HWC, but got layout={declared!r}.")
+        return "HWC"[: len(shape)]
+    if leaf.role not in ("image", "mask"):
+        return declared or ("NHW" if batched else "HW")
+    if declared is not None:
+        if len(declared) == len(shape):
+            return declared
+        if leaf.role == "mask" and len(declared.replace("C", "")) == len(shape):
+            return declared.replace("C", "")
+        raise ValueError(
+            f"layout={declared!r} names {len(declared)} axes, but got an {leaf}. "
+            "Give one letter per axis."
+        )
+    layout = guess(leaf.kind, shape[1:] if batched else shape)
+    if layout is None or (batched and "N" in layout):
+        offers = {3: '"NHW", "CHW", "DHW" or "HWC"', 4: '"NHWC", "NCHW", "THWC" or "CDHW"'}
+        raise ValueError(
+            f"Cannot tell what the axes of an {leaf} are. Pass layout, with a letter for each: "
+            f"{offers.get(len(shape), 'such as NTHWC or NCDHW')}."
+        )
+    if known.letters and "T" in known.letters and "N" not in known.letters:
+        layout = layout.replace("N", "T")  # frames that have shared a draw go on sharing it
+    layout = "N" + layout if batched else layout
+    if warn:
+        _doubt(leaf, layout, warn)
+    return layout
+
+
+class Frame(NamedTuple):
+    """What the rest of a call is fitted to: its first image, without the pixels."""
+
+    layout: str
+    kind: str
+    sizes: Mapping[str, Number]  # of the spatial axes, in the order D, H, W
+    samples: Number | None  # None unless it is a batch
+    channels: int | None = None  # None if there is no axis C, or if that is not known
+
+    def one_sample(self) -> "Frame":
+        return self._replace(layout=self.layout.replace("N", ""), samples=None)
+
+
+def frame_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> Frame:
+    layout = own = layout_of(leaf, known, warn)
+    shape = leaf.shape
+    if leaf.role == "masks" and leaf.kind != "pil":
+        own = _spatial_last(layout, len(shape))
+    elif leaf.role in COORDINATE_ROLES:
+        own, shape = "HW", tuple(leaf.value.canvas_size)
+    if len(own) != len(shape) or ("N" in layout and "N" not in own):
+        raise ValueError(f"Got {leaf} with no image, and it does not fit layout {layout!r}.")
+    sizes = {axis: shape[own.index(axis)] for axis in SPATIAL if axis in own}
+    samples = shape[own.index("N")] if "N" in own else None
+    return Frame(
+        layout, leaf.kind, sizes, samples, int(shape[own.index("C")]) if "C" in own else None
+    )
+
+
+def _spatial_last(layout: str, ndim: int) -> str:
+    head, tail = "N" * ("N" in layout), "".join([axis for axis in layout if axis in SPATIAL])
+    return head + PASSIVE * (ndim - len(head) - len(tail)) + tail
+
+
+def _readings(leaf: Leaf, frame: Frame, lenient: bool) -> Iterator[str]:
+    """The layouts that a leaf may have, likeliest first."""
+    ndim, layout = len(leaf.shape), frame.layout
+    is_array = leaf.kind in ("array", "pil")
+    if leaf.kind == "pil":
+        yield "HWC"[:ndim]
+        return
+    if leaf.role == "masks":
+        yield _spatial_last(layout, ndim)
+        return
+    bare = layout.replace("C", "")
+    conventional = bare + "C" if is_array else as_tensor_layout(bare)
+    if is_array == (frame.kind in ("array", "pil")) and leaf.kind not in ("Image", "Video"):
+        yield layout if "C" in layout else conventional
+    else:
+        yield from (conventional, layout, as_tensor_layout(bare))
+    yield bare
+    if lenient:  # a network's output, with whatever axes it has gained
+        yield from (_spatial_last(layout, ndim), _spatial_last(layout, ndim - 1) + "C")
+
+
+def fit(
+    leaf: Leaf, frame: Frame, declared: str | None = None, lenient: bool = False
+) -> tuple[str, dict[str, int]]:
+    """Return a leaf's layout, and how many of its pixels match one of the frame's on each axis."""
+    is_alike = leaf.role != "masks" and leaf.kind == frame.kind and not lenient
+    if is_alike and _is_exactly(leaf, frame):
+        return frame.layout, dict.fromkeys(frame.sizes, 1)
+    for layout in [declared] if declared else _readings(leaf, frame, lenient):
+        lengths = dict(zip(layout, leaf.shape, strict=False))
+        if len(layout) != len(leaf.shape) or lengths.keys() & set(SPATIAL) != frame.sizes.keys():
+            continue
+        if frame.samples is not None and lengths.get("N") != frame.samples:
+            continue
+        factors = {axis: _factor(lengths[axis], n) for axis, n in frame.sizes.items()}
+        whole = all(k > 0 and lengths[axis] == k * frame.sizes[axis] for axis, k in factors.items())
+        if whole and len({k for axis, k in factors.items() if axis != "D"}) < 2:
+            return layout, factors
+    batch = "" if frame.samples is None else f" in a batch of {frame.samples}"
+    rule = (
+        "its spatial axes last" if leaf.role == "masks" else "the image's layout, with or without C"
+    )
+    smaller = [n for n in frame.sizes.values() if any(0 < m < n and n % m == 0 for m in leaf.shape)]
+    order = " Of images in several sizes, put the smallest first." * (
+        len(smaller) == len(frame.sizes)
+    )
+    raise ValueError(
+        f"The {leaf} does not fit the {spelled(frame.sizes)} {frame.layout} image{batch}. "
+        f"It needs {rule}, and the image's size or a whole multiple of it.{order} If it is "
+        "something else, say so with inputs=."
+    )
+
+
+def _factor(length: Number, first: Number) -> int:
+    return 1 if length == first or first == 0 else int(length // first)
+
+
+def _is_exactly(leaf: Leaf, frame: Frame) -> bool:
+    lengths = dict(zip(frame.layout, leaf.shape, strict=False))
+    return (
+        len(leaf.shape) == len(frame.layout)
+        and (frame.samples is None or lengths["N"] == frame.samples)
+        and all(lengths[axis] == length for axis, length in frame.sizes.items())
+    )

@@ -1,0 +1,165 @@
+"""Calls that would spoil a target without a word. Some are errors; released ones are warnings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..executors._execute import tensors
+from ..support import _pil
+from ..support._arrays import host_dtype, is_tensor
+from ..support._warnings import Warn
+from ._leaves import KEYS, TV_ROLES, Leaf, Parts, kind_of, table_widths
+
+_COORDINATE_NAMES = {
+    **dict.fromkeys(
+        ("bbox", "box", "boxes", "bounding_box", "bounding_boxes", "gt_boxes", "gt_bboxes"),
+        "bboxes",
+    ),
+    **dict.fromkeys(("points", "landmarks", "keypoint", "kpts", "kps", "joints"), "keypoints"),
+}
+_MASK_NAMES = ("label", "labels", "seg", "segmentation", "annotation", "gt", "target")
+
+
+def check_palettes(leaves: Sequence[Leaf]) -> None:
+    images = [leaf for leaf in leaves if leaf.role == "image"]
+    for leaf in images if len(images) > 1 else ():
+        if leaf.kind == "pil" and not leaf.declared and leaf.value.mode in ("P", "PA"):
+            raise TypeError(
+                "Got a palette image beside another image, and it may be a mask. Say what it is, "
+                'with inputs=("image", "mask") or inputs=("image", "image").'
+            )
+
+
+def check_keywords(parts: Parts, sizes: Sequence[int], warn: Warn) -> None:
+    """A keyword without a role passes through, so it must not look like part of the image."""
+    for name, value, is_keyword in parts.unnamed:
+        factor = least_factor(value, sizes) if is_keyword else None
+        if factor == 1:
+            raise TypeError(
+                f"The keyword {name}= holds something of the image's size, which would not follow "
+                f"the image. Pass it as one of {', '.join(KEYS)}, or give it a role with "
+                f"inputs={{{name!r}: 'image'}}; the role None lets it pass through."
+            )
+        if factor:
+            warn(
+                f"keyword {name}",
+                f"The keyword {name}= holds something of {factor} times the image's size, which "
+                f"does not follow the image. To move it, pass inputs={{{name!r}: 'image'}} or the "
+                f"like, and to leave it, inputs={{{name!r}: None}}.",
+            )
+
+
+def least_factor(value: Any, sizes: Sequence[int]) -> int | None:
+    """The least whole multiple of the image's size that anything in the value has."""
+    size, factors = tuple(sizes), []
+    for shape in shapes_in(value):
+        if shape is None:
+            return 1
+        for at, length in enumerate(shape):
+            factor = length // size[0] if size[0] else 1
+            if factor and shape[at : at + len(size)] == tuple([factor * n for n in size]):
+                factors.append(factor)
+    return min(factors, default=None)
+
+
+def shapes_in(value: Any) -> Iterator[tuple[int, ...] | None]:
+    """None stands for a target that knows that it belongs with an image."""
+    if isinstance(value, (list, tuple, Mapping)):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            if not isinstance(item, (int, float, str)):
+                yield from shapes_in(item)
+    elif (kind := kind_of(value)) == "pil":
+        yield _pil.describe(value)[0]
+    elif kind in TV_ROLES:
+        yield None
+    elif kind:
+        yield tuple(value.shape)
+
+
+def doubt_unmoved_coordinates(parts: Parts, warn: Warn) -> None:
+    for name, value, _ in parts.unnamed:
+        if name in _COORDINATE_NAMES and max(table_widths(value), default=0) >= 2:
+            role = _COORDINATE_NAMES[str(name)]
+            formats = "'xywh', 'cxcywh' or 'yolo'" if role == "bboxes" else "'coco_keypoints'"
+            warn(
+                f"unmoved {name}",
+                f"The numbers under {name!r} do not follow the image. To move them, pass "
+                f"inputs={{{name!r}: {role!r}}}, or the role {formats} for such a format. To "
+                f"leave them, pass inputs={{{name!r}: None}}.",
+            )
+
+
+def doubt_class_maps(leaves: Sequence[Leaf], first: Leaf, warn: Warn) -> None:
+    """For a pipeline that changes images' values."""
+    for leaf in leaves:
+        if (
+            leaf is first
+            or leaf.role != "image"
+            or leaf.declared
+            or leaf.kind in ("Image", "Video")
+        ):
+            continue
+        is_like_one = leaf.name in _MASK_NAMES or len(leaf.shape) < len(first.shape)
+        if is_like_one and host_dtype(leaf.dtype).kind in "biu":
+            remedy = (
+                'inputs=("image", "{}")'
+                if leaf.name is None
+                else f'inputs={{{{"{leaf.name}": "{{}}"}}}}'
+            )
+            warn(
+                "class map",
+                f"The {leaf} holds integers and may be a class map, but without a role it is an "
+                f"image, whose values this transform changes. If it is a mask, pass "
+                f"{remedy.format('mask')}, and if not, {remedy.format('image')}.",
+            )
+
+
+def doubt_shared_draw(parts: Parts, first: Leaf, warn: Warn) -> None:
+    """For a random pipeline without a layout."""
+    images = first.nesting[-1][0] if first.nesting and first.name is not None else ()
+    for name, value, _ in parts.unnamed if isinstance(images, list) and len(images) > 1 else ():
+        if (isinstance(value, list) or getattr(value, "ndim", 0) == 1) and len(value) == len(
+            images
+        ):
+            warn(
+                "shared draw",
+                f"Got {len(images)} images in a list, and as many entries under {name!r}, but all "
+                "the images share one draw. If they are a batch, pass a layout with N, such as "
+                '"NHWC". If they belong together, pass one without, such as "HWC".',
+            )
+
+
+def doubt_box_format(boxes: Any, warn: Warn) -> None:
+    """csrc/passes/coordinates.cpp looks for the same, so that this seldom runs."""
+    host = tensors().as_host(boxes) if is_tensor(boxes) else boxes
+    if not isinstance(host, (np.ndarray, list, tuple)):
+        return  # to look would wait for a device
+    try:
+        table = np.asarray(host, None if isinstance(host, np.ndarray) else object)[..., :4].astype(
+            float
+        )
+    except (TypeError, ValueError, IndexError):
+        return  # the pass says what is wrong
+    if table.shape[-1] < 4:
+        return
+    is_inverted = (table[..., 2:] < table[..., :2]).any()
+    if is_inverted or (((table >= 0) & (table <= 1)).all() and (table % 1 != 0).any()):
+        fault = "end before they start" if is_inverted else "all lie in the first pixel"
+        warn(
+            "box format",
+            f"Got boxes that {fault}, read as x1, y1, x2, y2 in pixels. For another format, give "
+            "them the role 'xywh', 'cxcywh' or 'yolo', as in inputs={'bboxes': 'xywh'}. If they "
+            "are meant as they are, pass them as tv_tensors.BoundingBoxes.",
+        )
+
+
+def doubt_flat_keypoints(length: Any, warn: Warn) -> None:
+    """`length` is that of keypoints with one axis."""
+    if length > 5:
+        warn(
+            "flat keypoints",
+            f"Got keypoints as one flat row of {length} numbers, so only the first two move. For "
+            "COCO's triples, pass inputs={'keypoints': 'coco_keypoints'}. For one point with "
+            "extra columns, wrap it in a list.",
+        )

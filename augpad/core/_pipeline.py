@@ -1,0 +1,130 @@
+"""A pipeline: fused segments and other stages in order, with the layout followed through."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, Protocol
+
+from ..support._arrays import Host, dynamo_is_tracing, untraced
+from ..support._warnings import Warn, WarnOnce
+from ._layout import Layout, as_tensor_layout, layout_of
+from ._leaves import Call, Parts, Roles, reference
+from ._samples import sample_list
+from ._segment import Segment
+from ._streams import Source
+
+_UNKNOWN = Layout()
+
+
+class Stage(Protocol):
+    """A part of a pipeline that takes a whole call and gives one back."""
+
+    def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
+        """`key` is as the caller gave it. The layout may be returned as it came."""
+
+
+class Entry(NamedTuple):
+    """One step of a flattened `Compose`, with the settings that serve it."""
+
+    step: Any
+    layout: str | None
+    inputs: Roles | None
+    source: Source
+    # For a step that is not fused, what makes its stage, of the entry, its place and `warn`.
+    make_stage: "Callable[[Entry, int, Warn], Stage] | None" = None
+
+
+class Pipeline:
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.stages: list[Stage] = []
+        self.entries: list[Entry] = []  # the first of each stage
+        self.warn = WarnOnce()
+        inputs = None
+        for place, entry in enumerate(entries):
+            inputs = entry.inputs or inputs  # what one step calls a mask, the next must not scale
+            entry, last = entry._replace(inputs=inputs), self.stages[-1] if self.stages else None
+            follows = isinstance(last, Segment) and entry.layout in (None, _layout_after(last))
+            if entry.make_stage:
+                self.stages.append(entry.make_stage(entry, place, self.warn))
+                self.entries.append(entry._replace(layout=None) if follows else entry)
+                continue
+            if not (isinstance(last, Segment) and follows and inputs == last.inputs):
+                last = Segment(entry.layout, inputs, self.warn)
+                self.stages.append(last)
+                self.entries.append(entry)
+            if entry.step is not None:
+                last.add(entry.step, place, entry.source)
+        self.segments = [stage for stage in self.stages if isinstance(stage, Segment)]
+        self.only = self.segments[0] if len(self.stages) == len(self.segments) == 1 else None
+        self._order = [
+            (stage, isinstance(stage, Segment), entry.layout and Layout(entry.layout), entry.inputs)
+            for stage, entry in zip(self.stages, self.entries, strict=True)
+        ]
+
+    def run(
+        self,
+        call: Call,
+        key: Any,
+        layout: Layout = _UNKNOWN,
+        indices: Host | None = None,
+        out: Host | None = None,
+    ) -> tuple[Call, Layout]:
+        """`indices` is for the first stage and `out` for the last, as in `Segment.run`."""
+        is_compiling, last = dynamo_is_tracing(), self.stages[-1]
+        for stage, is_segment, declared, inputs in self._order:
+            if declared:
+                layout = _declare(declared, layout)
+                layout = layout if is_segment else _as_seen(layout, call, inputs)
+            if not is_segment:
+                call, layout = stage.run(call, key, layout)
+            elif is_compiling:
+                call, layout = _run_compiling(stage, call, key, layout, indices, stage is last)  # type: ignore[arg-type]
+            else:
+                call, layout = stage.run(call, key, layout, indices, out if stage is last else None)  # type: ignore[call-arg]
+            indices = None
+        return call, layout
+
+
+def _layout_after(segment: Segment) -> str | None:
+    layout = segment.layout
+    return as_tensor_layout(layout) if layout and segment.makes_tensors else layout
+
+
+def _declare(declared: Layout, known: Layout) -> Layout:
+    if not (known.batched or known.listed):
+        return declared
+    return Layout(declared.letters, known.batched, known.listed)
+
+
+def _as_seen(layout: Layout, call: Call, inputs: Roles | None) -> Layout:
+    """Note the first image's rank and channels, to tell later whether a foreign step kept them."""
+    try:
+        image = reference(Parts(call, inputs).leaves)
+    except TypeError:  # a foreign step may take anything, such as a path
+        return layout
+    if image is None or layout.letters is None:
+        return layout
+    if layout.batched and "N" not in layout.letters:
+        layout = layout._replace(letters="N" + layout.letters)
+    elif sample_list(image, layout) is not None:
+        layout = Layout(layout.letters.replace("N", ""), listed=True)
+    return layout.as_seen_in(image.shape)
+
+
+def _run_compiling(
+    segment: Segment, call: Call, key: Any, layout: Layout, indices: Host | None, is_last: bool
+) -> tuple[Call, Layout]:
+    """torch.compile reads this code, and records the segment's call without looking inside."""
+    from ._graph import run_in_graph
+
+    parts = Parts(call, segment.inputs)
+    if layout.batched or not all(leaf.kind == "tensor" for leaf in parts.leaves):
+        return untraced(segment.run, call, key, layout, indices)
+    results = run_in_graph(segment.handle, call, key, tuple(layout))
+    image = None if is_last else reference(parts.leaves)
+    if image and image.role == "image" and sample_list(image, layout) is None:
+        layout = Layout(layout_of(image, layout))
+    for leaf, result in zip(parts.leaves, results, strict=True):
+        leaf.value = result
+    if image and layout.letters:
+        letters = as_tensor_layout(layout.letters) if segment.makes_tensors else layout.letters
+        layout = layout._replace(letters=letters).as_seen_in(image.value.shape)
+    return parts.rebuild(), layout

@@ -1,0 +1,227 @@
+"""A program: what a segment's steps do to any image of one layout, whatever its size."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..executors._coordinates import COORDINATE_ROLES, CoordinatePass, check_dtype, gives_reals
+from ..executors._execute import tensors
+from ..executors._pass import Pass
+from ..executors._route import RAGGED_BATCH, Route
+from ..expressions._code import compile_code
+from ..expressions._draws import Key, Sampler
+from ..expressions._symbols import Number, input_symbols, is_drawn, minimum
+from ..expressions._values import Trace, Values, find_variant, keep_variant
+from ..ops._lowering import Passes
+from ..ops._op import Fill, Op
+from ..support import _pil
+from ..support._arrays import Array, Host, host_dtype, is_tensor
+from ..support._cache import Cache
+from ..support._warnings import Warn
+from ._layout import Frame, Layout, fit
+from ._leaves import TV_ROLES, Leaf
+from ._mistakes import doubt_box_format, doubt_flat_keypoints
+from ._samples import own_sample
+from ._script import Script
+
+_SMALL_PICTURE = 64 * 64  # pixels; reading all of it costs less than a kernel for each window
+
+
+class Undo(NamedTuple):
+    """The arguments of `plan.invert`."""
+
+    fill: Fill
+    layout: str | None
+
+
+class Program:
+    """Ops and expressions, for all the sizes that pass its guards.
+
+    Its inputs are the first image's lengths. csrc/python/runner.cpp reads `native` and `routes`.
+    """
+
+    def __init__(
+        self, frame: Frame, script: Script, guards: Sequence[Number], inputs: int, warn: Warn
+    ) -> None:
+        self.frame, self.result = frame, script.frame._replace(sizes=script.sizes)
+        self.ops, self.checks, self.guards = script.ops, script.checks, guards
+        self.draws = len(script.draws)
+        self.alternates = any(draw.data.alternate for draw in script.draws)
+        self.after = Layout()  # what the next stage of a pipeline knows
+        self.routes: Cache[list[Route]] = Cache(64)
+        self._inputs, self._warn = inputs, warn
+        passed = (
+            [functools.reduce(minimum, [check.holds for check in self.checks])]
+            if self.checks
+            else []
+        )
+        outputs = [-1 if frame.samples is None else frame.samples, *script.draws, *passed]
+        self.sampler = Sampler(compile_code(outputs, guards, draws=True))
+        self.native = self.sampler.native
+
+    def check_key(self, key: Key) -> None:
+        if self.alternates and len(key) != 2:
+            raise ValueError(
+                "alternate=True needs to know the epoch and the sample. Call with "
+                "key=(epoch, index), as Loader and AugmentedDataset do."
+            )
+
+    def check_draws(self, inputs: Sequence[int], table: Array) -> None:
+        """Raise the error of the first sample whose draws fail a check."""
+        if not self.checks or table[-1].all():
+            return
+        values = Values(inputs, table).of_sample(int(table[-1].argmin()))
+        with Trace(values):
+            raise next(check for check in self.checks if not values(check.holds)).error()
+
+    def run(
+        self,
+        leaves: Sequence[Leaf],
+        image: Leaf | None,
+        inputs: Sequence[int],
+        choices: Array,
+        *,
+        indices: Host | None = None,
+        out: Host | None = None,
+        undo: Undo | None = None,
+        keep: bool = True,
+    ) -> None:
+        """Replace each leaf's value by its result. `out` is an offer of memory for `image`."""
+        samples = None if self.frame.samples is None else Values(inputs)(self.frame.samples)
+        for leaf in leaves:
+            own = (
+                choices.numpy(force=True)
+                if is_tensor(choices) and not _serve(choices, leaf)
+                else choices
+            )
+            if (sample := own_sample(leaf, image, samples)) is not None:
+                own = own[:, sample : sample + 1]
+            known = inputs
+            if undo:  # whose input has sizes that were drawn, so they are given too
+                known = (*inputs, *self.sizes_after(inputs, own).values())
+            route = self._route(leaf, known, sample is not None, undo, keep)
+            picks = None if leaf.role in COORDINATE_ROLES or leaf.nesting else indices
+            leaf.value = route.run(
+                leaf.value, (*known, *leaf.shape), own, picks, out if leaf is image else None
+            )
+
+    def sizes_after(self, inputs: Sequence[int], choices: Host) -> dict[str, int]:
+        values, sizes = Values(inputs, choices, batched=True), {}
+        for axis, size in self.result.sizes.items():
+            found = np.unique(values(size)) if is_drawn(size) else [values(size)]
+            if len(found) != 1:
+                raise ValueError(RAGGED_BATCH)
+            sizes[axis] = int(found[0])
+        return sizes
+
+    def _route(
+        self, leaf: Leaf, known: Sequence[int], per_sample: bool, undo: Undo | None, keep: bool
+    ) -> Route:
+        inputs, variants = (*known, *leaf.shape), list[Route]()
+        if keep:
+            key: Hashable = leaf.key(per_sample, repr(undo)) if undo else leaf.key(per_sample)
+            variants = self.routes.get(key) or self.routes.keep(key, variants)
+        if route := find_variant(variants, inputs):
+            return route
+        frame, ops, after = self.frame, self.ops, self.result.sizes
+        if undo:
+            symbols = input_symbols(self._inputs, len(after))
+            frame, after = (
+                self.result._replace(sizes=dict(zip(after, symbols, strict=True))),
+                frame.sizes,
+            )
+            ops = [inverse for op in reversed(ops) for inverse in op.inverse(undo.fill)]
+        frame = frame.one_sample() if per_sample else frame
+        leaf = leaf.with_shape(input_symbols(len(known), len(leaf.shape)))
+        with Trace(Values(inputs)) as trace:
+            if leaf.role in COORDINATE_ROLES:
+                passes, options = self._coordinate_passes(leaf, frame, ops, after)
+            else:
+                passes, options = self._pixel_passes(leaf, frame, ops, undo)
+        return keep_variant(variants, Route(passes, trace.guards, compiled=keep, **options))
+
+    def _pixel_passes(
+        self, leaf: Leaf, frame: Frame, ops: Sequence[Op], undo: Undo | None
+    ) -> tuple[list[Pass], dict[str, Any]]:
+        letters, factors = fit(leaf, frame, undo and undo.layout, lenient=undo is not None)
+        is_pil = leaf.kind == "pil"
+        lowering = Passes(
+            is_image=leaf.role == "image",
+            cls=_pil.image_class() if is_pil else type(leaf.value),
+            is_tensor=is_tensor(leaf.value),
+            pil_mode=leaf.value.mode if is_pil else None,
+            dtype=leaf.dtype,
+            order=leaf.order,
+            letters=letters,
+            factors=factors,
+            batched=frame.samples is not None,
+            warn=self._warn,
+        )
+        lowering.start(leaf.shape)
+        for op in ops:
+            op.lower(lowering)
+        passes, options = lowering.finish(), dict[str, Any]()
+        if lowering.is_tensor:
+            cls = tensors().pixel_class(leaf.value) if is_tensor(leaf.value) else None
+            options["finish"] = tensors().wrapper(lowering.dtype, cls)
+        if is_pil:
+            height, width = leaf.shape[:2]
+            spans = {0: (0, height), 1: (0, width)}
+            if height * width > _SMALL_PICTURE:
+                needed, passes[0] = passes[0].narrowed()
+                spans |= needed  # type: ignore[arg-type]
+            write = _pil.writer(lowering.pil_mode) if lowering.pil_mode else None
+            options |= {"window": (*spans[0], *spans[1]), "write": write}
+        return passes, options
+
+    def _coordinate_passes(
+        self, leaf: Leaf, frame: Frame, ops: Sequence[Op], after: Any
+    ) -> tuple[list[Pass], dict[str, Any]]:
+        role, kind, shape = leaf.role, leaf.kind, leaf.shape
+        if kind not in ("list", "array", "tensor", *TV_ROLES):
+            got = "PIL image" if kind == "pil" else f"tv_tensors.{kind}"
+            raise TypeError(f"Got a {got} as {role}. Check the order of inputs=.")
+        moves = [move for op in ops for move in op.moves()]
+        is_table = kind != "list" and not (len(shape) < 2 and 0 in shape)
+        dtype = leaf.dtype
+        if is_table and host_dtype(dtype).kind in "iu" and gives_reals(role, moves):
+            dtype = np.dtype(np.float32)
+        pass_ = CoordinatePass(
+            letters="." * len(shape),
+            shape=shape,
+            source_dtype=leaf.dtype,
+            dtype=dtype,
+            batched=frame.samples is not None and (is_table or kind == "list"),
+            role=role,
+            kind=kind,
+            moves=moves,
+            before=frame.sizes,
+            after=after,
+            samples=frame.samples,
+        )
+        if is_table:
+            pass_.check(shape)
+            check_dtype(leaf.dtype)
+        notice: Callable[[Any], None] | None = None
+        if role == "bboxes" and kind not in TV_ROLES:
+            notice = functools.partial(doubt_box_format, warn=self._warn)
+        elif role == "keypoints" and kind == "list":
+            notice = functools.partial(_doubt_flat_list, warn=self._warn)
+        elif role == "keypoints" and len(shape) == 1:
+            doubt_flat_keypoints(shape[0], self._warn)
+        return [pass_], {
+            "notice": notice,
+            "finish": tensors().wrapper(dtype) if kind == "tensor" else None,
+        }
+
+
+def _doubt_flat_list(rows: Sequence[Any], warn: Warn) -> None:
+    if rows and not hasattr(rows[0], "__len__"):
+        doubt_flat_keypoints(len(rows), warn)
+
+
+def _serve(choices: Array, leaf: Leaf) -> bool:
+    """Whether choices in a tensor, from a trace or from a key on a device, serve this leaf."""
+    return is_tensor(leaf.value) and (choices.is_cpu or not leaf.value.is_cpu)

@@ -1,0 +1,161 @@
+"""`Script`: what a step describes itself to, with sizes and draws as symbols."""
+
+import contextlib
+import zlib
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+from ..expressions._code import Draw
+from ..expressions._draws import MAX_COUNT, drawn
+from ..expressions._symbols import Expr, Number, is_constant, is_drawn, maximum, minimum, where
+from ..ops._op import Op
+from ..ops._window import ClipBoxes, Outside, Window
+from ._layout import SPATIAL, Frame, spelled
+
+
+class Step(Protocol):
+    _name: str
+    _makes_tensors: bool
+
+    @property
+    def _is_random(self) -> bool: ...
+
+    def _describe(self, script: "Script") -> None: ...
+
+
+class Check(NamedTuple):
+    """A condition, and the error for a sample that fails it."""
+
+    holds: Number
+    step: Step
+    complaint: str  # with a {} for each of the numbers
+    numbers: tuple[object, ...]
+
+    def error(self) -> ValueError:
+        shown = [spelled(each) if isinstance(each, dict) else each for each in self.numbers]
+        return ValueError(f"{self.step!r} {self.complaint.format(*shown)}")
+
+
+class Script:
+    """Each step in turn reads `sizes`, asks for its draws, and adds its ops."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame  # as the steps so far leave it, but for the sizes
+        self.sizes = dict(frame.sizes)
+        self.when: Number = 1  # 0 for a sample that does not take the present branch
+        self.ops: list[Op] = []
+        self.draws: list[Expr] = []
+        self.checks: list[Check] = []  # those that depend on draws
+        self._branch = ""
+
+    def describe(self, step: Step, place: int, source: int) -> None:
+        """`place` counts the steps of the flattened `Compose`, and `source` picks the word."""
+        self._step, self.place, self.source = step, place, source
+        step._describe(self)
+
+    @contextlib.contextmanager
+    def branch(self, name: str, when: Number) -> Iterator[None]:
+        """Steps that are described inside apply only `when`, and have draws of their own."""
+        outer = self._step, self.source, self._branch, self.when
+        self._branch, self.when = f"{self._branch}{self._step._name}/{name}/", self.when & when  # type: ignore[operator]
+        yield
+        self._step, self.source, self._branch, self.when = outer
+
+    # Errors --------------------------------------------------------------------------------------
+
+    def fault(self, complaint: str) -> ValueError:
+        return ValueError(f"{self._step!r} {complaint}")
+
+    def require(self, holds: Number, complaint: str, *numbers: object) -> None:
+        """The error is the step, then `complaint` with the numbers or dicts of sizes filled in."""
+        numbers = tuple([dict(each) if isinstance(each, dict) else each for each in numbers])
+        check = Check(holds, self._step, complaint, numbers)
+        if is_drawn(holds):
+            self.checks.append(check._replace(holds=where(self.when, holds, 1)))
+        elif not holds:
+            raise check.error()
+
+    # Sizes ---------------------------------------------------------------------------------------
+
+    def length(self, axis: str) -> Number:
+        if axis not in self.sizes:
+            raise self.fault(
+                f"works on axis {axis}, but the input's spatial axes are {''.join(self.sizes)}. "
+                "Pass a layout that has it."
+            )
+        return self.sizes[axis]
+
+    def per_axis(self, values: int | tuple[int, ...], name: str) -> dict[str, Number]:
+        if isinstance(values, int):
+            return dict.fromkeys(self.sizes, values)
+        if len(values) != len(self.sizes):
+            raise self.fault(
+                f"has {len(values)} values in {name}, but the input's spatial axes are "
+                f"{''.join(self.sizes)}. Give one int, or one per axis."
+            )
+        return dict(zip(self.sizes, values, strict=True))
+
+    # Draws ---------------------------------------------------------------------------------------
+
+    def draw(self, label: str, count: Number, threshold: int = -1, alternate: bool = False) -> Expr:
+        """An integer below `count`. Each of a step's draws needs its own label, and keeps it.
+
+        The labels "D", "H", "W" and "" share the step's salt, and any other is added to it.
+        """
+        self.require(
+            count <= MAX_COUNT, "has {} places to draw from, but the limit is 2**32.", count
+        )
+        name, position = self._branch + self._step._name, 4 * self.place
+        if label in (*SPATIAL, ""):
+            position += (*SPATIAL, "").index(label)
+        else:
+            name = f"{name}.{label}"
+        salt = zlib.crc32(name.encode())
+        self.draws.append(
+            drawn(Draw(len(self.draws), self.source, salt, position, threshold, alternate), count)
+        )
+        return self.draws[-1]
+
+    def chance(self, label: str, p: float, alternate: bool = False) -> Expr:
+        """1 with probability `p`, and else 0."""
+        return self.draw(label, MAX_COUNT, round(p * MAX_COUNT), alternate)
+
+    def uniform(self, label: str, low: Number = 0.0, high: Number = 1.0) -> Number:
+        """A real from `low` up to `high`, in 2**32 steps."""
+        return low + self.draw(label, MAX_COUNT) * (1 / MAX_COUNT) * (high - low)
+
+    # Ops -----------------------------------------------------------------------------------------
+
+    def add(self, op: Op) -> None:
+        """Inside a branch, the op must do nothing for a sample whose `when` is 0."""
+        self.ops.append(op)
+
+    def add_for_all(self, op: Op) -> None:
+        """For an op that cannot spare some samples."""
+        if not is_constant(self.when, 1):
+            raise self.fault(
+                "changes the dtype or the range of all samples. Put it outside the choice."
+            )
+        self.add(op)
+
+    def window(
+        self,
+        axis: str,
+        size: Number,
+        offset: Number,
+        outside: Outside,
+        places: Number | None = None,
+    ) -> None:
+        """Take a window at `offset`, or at a drawn one of `places` that start there."""
+        length, start, least, greatest = self.sizes[axis], offset, offset, offset
+        if places is not None:
+            start, greatest = offset + self.draw(axis, places), offset + places - 1
+        if not is_constant(self.when, 1):
+            size, start = length + self.when * (size - length), self.when * start
+            least, greatest = minimum(least, 0), maximum(greatest, 0)
+        self.add(Window(axis, length, size, start, least, greatest, outside))
+        self.sizes[axis] = size
+
+    def clip(self) -> None:
+        """End a geometric step."""
+        self.add(ClipBoxes(dict(self.sizes)))

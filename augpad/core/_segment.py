@@ -1,0 +1,294 @@
+"""A segment: neighbouring augpad steps, which draw and run as one."""
+
+import operator
+import sys
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+from ..executors._execute import tensors
+from ..expressions._draws import Key
+from ..expressions._symbols import Number, input_symbols
+from ..expressions._values import Trace, Values, find_variant, keep_variant
+from ..support import _native, _pil
+from ..support._arrays import Array, Host
+from ..support._cache import Cache
+from ..support._warnings import Warn
+from ._forms import Form, make_form
+from ._layout import Frame, Layout, as_tensor_layout, frame_of
+from ._leaves import PIXEL_ROLES, Call, Leaf, Parts, Roles
+from ._mistakes import (
+    check_keywords,
+    doubt_class_maps,
+    doubt_shared_draw,
+    doubt_unmoved_coordinates,
+    least_factor,
+    shapes_in,
+)
+from ._program import Program
+from ._samples import Group, groups_of, key_for
+from ._script import Script, Step
+from ._streams import Source, as_key, new_handle
+
+_NOT_TENSORS = ("array", "pil", "list")
+
+
+class Segment:
+    def __init__(self, layout: str | None, inputs: Roles | None, warn: Warn) -> None:
+        self.layout, self.inputs, self.warn = layout, inputs, warn
+        self.makes_tensors = False
+        self.sources: list[Source] = []
+        self.handle = new_handle(self)
+        self._steps: list[tuple[Step, int, int]] = []
+        self._programs: Cache[list[Program]] = Cache(64)
+        self._forms: Cache[Form] = Cache(256)
+        # For csrc/python/runner.cpp: the forms, the declared layout, and the sources' words.
+        self.state: tuple[Any, ...] = self._forms, Layout(layout), (), ()
+
+    def add(self, step: Step, place: int, source: Source) -> None:
+        self._steps.append((step, place, self._number_of(source) if step._is_random else 0))
+        self.makes_tensors |= step._makes_tensors
+
+    def _number_of(self, source: Source) -> int:
+        if source not in self.sources:
+            self.sources.append(source)
+            words = zip(*[(each.next_word, each.seed) for each in self.sources], strict=True)
+            self.state = *self.state[:2], *words
+        return self.sources.index(source)
+
+    def words(self, key: Key, traced: Array = None) -> list[Any]:
+        if key:
+            return [source.seed for source in self.sources]
+        if traced is None:
+            return [source.next_word() for source in self.sources]
+        from ._graph import word_in_graph
+
+        return [word_in_graph(source.stream, traced) for source in self.sources]
+
+    # Running -------------------------------------------------------------------------------------
+
+    def run(
+        self,
+        call: Call,
+        key: Any,
+        layout: Layout,
+        indices: Host | None = None,
+        out: Host | None = None,
+    ) -> tuple[Call, Layout]:
+        """`indices` picks the samples of stacked images and masks first.
+
+        `out` is an offer of memory for the first image, with an axis for the samples if they are a
+        list. If the kernels have taken it, `out` itself stands in the result for that image.
+        """
+        kernels = _native.kernels
+        # C++ runs the call if it knows its form and has its programs. If not, it does nothing.
+        done = kernels and kernels.run(self.state, call, key, layout, indices, out)
+        if done:
+            return done[0], done[1].after
+        return self._run_in_python(call, key, layout, indices, out)
+
+    def _run_in_python(
+        self, call: Call, key: Any, layout: Layout, indices: Host | None, out: Host | None
+    ) -> tuple[Call, Layout]:
+        """For any array on any device, and for each call that has to be described first."""
+        parts = self.take_apart(call)
+        for leaf in parts.leaves if indices is not None else ():
+            if leaf.role in PIXEL_ROLES and not leaf.nesting:
+                leaf.shape = (len(indices), *leaf.shape[1:])  # type: ignore[arg-type]
+        traced = _traced_tensor(parts.leaves)
+        key_parts = () if key is None else as_key(key)
+        groups = groups_of(call, parts.leaves, layout, key_parts)
+        after = layout
+        for group in groups:
+            program, inputs = self.program_for(group.image, group.layout, traced is None)
+            values = Values(inputs)
+            samples = None if program.frame.samples is None else values(program.frame.samples)
+            if group is groups[0]:
+                after = program.after
+                self.doubt(parts, group, program)
+                if traced is None and self._learn_form(
+                    call, layout, indices, parts, groups, samples
+                ):
+                    return self.run(call, key, layout, indices, out)
+                _check_replayable(parts.leaves, bool(self.sources), bool(key_parts))
+                words = self.words(key_parts, traced)
+            check_keywords(parts, list(map(values, program.frame.sizes.values())), self.warn)
+            choices = draw(program, inputs, words, key_parts, group.number, traced is not None)
+            offer = out if group.number is None else None
+            program.run(
+                group.leaves,
+                group.image,
+                inputs,
+                choices,
+                indices=indices,
+                out=offer,
+                keep=traced is None,
+            )
+        return parts.rebuild(), after
+
+    def take_apart(self, call: Call) -> Parts:
+        parts = Parts(call, self.inputs)
+        for leaf in parts.leaves:
+            if leaf.kind == "pil":
+                _pil.look(leaf.value)  # loads a file, which may change its size
+                leaf.describe()
+        return parts
+
+    def doubt(self, parts: Parts, first: Group, program: Program) -> None:
+        if parts.unnamed and any(op.moves() for op in program.ops):
+            doubt_unmoved_coordinates(parts, self.warn)
+        if parts.unnamed and self.sources and first.layout == Layout():
+            doubt_shared_draw(parts, first.image, self.warn)
+        if len(first.leaves) > 1 and any(op.changes_values for op in program.ops):
+            doubt_class_maps(first.leaves, first.image, self.warn)
+
+    def _learn_form(
+        self,
+        call: Call,
+        layout: Layout,
+        indices: Host | None,
+        parts: Parts,
+        groups: Sequence[Group],
+        samples: int | None,
+    ) -> bool:
+        """Tell C++ about calls like this one. Return whether that is news to it."""
+        kernels = _native.kernels
+        signed = kernels and kernels.signature(call, layout, indices is not None)
+        if not signed or any(group.image.role not in PIXEL_ROLES for group in groups):
+            return False
+        signature, named = signed
+        known = self._forms.get(signature)
+        programs = [self._variants(group.image.key(group.layout)) for group in groups]
+        is_current = known and known.samples in (None, -1 if samples is None else samples)
+        if (
+            known
+            and is_current
+            and all(map(operator.is_, [g.programs for g in known.groups], programs))
+        ):
+            return False
+        least_rank = len((layout.letters and set(layout.letters) & set("DHW")) or "HW")
+        shapes = [s for each in parts.unnamed if each.is_keyword for s in shapes_in(each.value)]
+        may_fit = any(shape is None or len(shape) >= least_rank for shape in shapes)
+        accepts = self._accepts_keywords if may_fit else None
+        self._forms.keep(signature, make_form(parts, groups, programs, samples, accepts, named))
+        return known is None
+
+    def _accepts_keywords(self, call: Call, program: Program, inputs: Sequence[int]) -> bool:
+        sizes = list(map(Values(inputs), program.frame.sizes.values()))
+        unnamed = Parts(call, self.inputs).unnamed
+        return not any(least_factor(each.value, sizes) for each in unnamed if each.is_keyword)
+
+    # Programs ------------------------------------------------------------------------------------
+
+    def program_for(
+        self, image: Leaf, layout: Layout, keep: bool = True
+    ) -> tuple[Program, Sequence[int]]:
+        """The program for a call's first image, and its inputs."""
+        if image.role not in PIXEL_ROLES:
+            return self.program_for_frame(frame_of(image, layout))
+
+        def frame_from(shape: Sequence[Number]) -> Frame:
+            return frame_of(image.with_shape(shape), layout, self.warn)
+
+        def layout_after(program: Program) -> Layout:
+            frame = program.result
+            if image.role == "image":
+                return Layout(
+                    frame.layout, layout.batched, layout.listed, len(frame.layout), frame.channels
+                )
+            letters = layout.letters  # a mask's own shape does not tell an image's
+            letters = as_tensor_layout(letters) if letters and self.makes_tensors else letters
+            return Layout(letters, layout.batched, layout.listed, len(image.shape))
+
+        program = self._find(
+            image.key(layout) if keep else None, image.shape, frame_from, layout_after
+        )
+        if keep:
+            return program, image.shape
+        # A tracer may leave the batch's length open, and no other.
+        is_open = program.frame.samples
+        symbols = zip(image.shape, range(len(image.shape)), strict=True)
+        return program, [
+            n if getattr(is_open, "data", -1) == axis else int(n) for n, axis in symbols
+        ]
+
+    def program_for_frame(self, frame: Frame) -> tuple[Program, Sequence[int]]:
+        """The same for a frame of plain numbers, such as a plan stores."""
+        inputs = [int(n) for n in (frame.samples or 0, *frame.sizes.values())]
+
+        def frame_from(symbols: Sequence[Number]) -> Frame:
+            sizes = dict(zip(frame.sizes, symbols[1:], strict=True))
+            return frame._replace(
+                sizes=sizes, samples=None if frame.samples is None else symbols[0]
+            )
+
+        key = frame.layout, frame.kind, *frame.sizes, frame.samples is None, frame.channels
+        return self._find(key, inputs, frame_from, lambda program: Layout()), inputs
+
+    def _variants(self, key: Hashable | None) -> list[Program]:
+        variants = self._programs.get(key)
+        return self._programs.keep(key, []) if variants is None else variants
+
+    def _find(
+        self,
+        key: Hashable | None,
+        inputs: Sequence[int],
+        frame_from: Callable[[Sequence[Number]], Frame],
+        layout_after: Callable[[Program], Layout],
+    ) -> Program:
+        variants = self._variants(key)
+        if program := find_variant(variants, inputs):
+            return program
+        with Trace(Values(inputs)) as trace:
+            frame = frame_from(input_symbols(0, len(inputs)))
+            script = Script(frame)
+            for step, place, source in self._steps:
+                script.describe(step, place, source)
+        program = Program(frame, script, trace.guards, len(inputs), self.warn)
+        program.after = layout_after(program)
+        return keep_variant(variants, program)
+
+
+def draw(
+    program: Program,
+    inputs: Sequence[int],
+    words: list[Any],
+    key: Key,
+    number: int | None,
+    traced: bool = False,
+) -> Array:
+    """The choices for a group, which is sample `number` of a list if that is given."""
+    program.check_key(key)
+    samples = None if program.frame.samples is None else Values(inputs)(program.frame.samples)
+    arguments = inputs, words, *key_for(key, number, samples), 1 if samples is None else samples
+    if traced:
+        from ._graph import draw_in_graph
+
+        return draw_in_graph(program, *arguments)
+    table = program.sampler.draw(*arguments)
+    program.check_draws(inputs, table)
+    return table[: program.draws]
+
+
+def _traced_tensor(leaves: Sequence[Leaf]) -> Array:
+    """A tensor of the call, if a tracer is recording what happens to it."""
+    for leaf in leaves:
+        if leaf.kind not in _NOT_TENSORS:
+            return leaf.value if tensors().is_traced() else None
+    return None
+
+
+def _check_replayable(leaves: Sequence[Leaf], is_random: bool, is_keyed: bool) -> None:
+    """Refuse recordings that would repeat one draw for ever."""
+    jax = sys.modules.get("jax")
+    for leaf in leaves if is_random else ():
+        if jax and not is_keyed and isinstance(leaf.value, jax.core.Tracer):
+            raise TypeError(
+                "Got a JAX tracer, and the trace would repeat one draw for ever. Call random "
+                "transforms outside jit and grad, or fix the draw on purpose with key=."
+            )
+        if leaf.kind not in _NOT_TENSORS and leaf.value.is_cuda:
+            if sys.modules["torch"].cuda.is_current_stream_capturing():
+                raise RuntimeError(
+                    "A CUDA graph would repeat one draw for ever. Augment before the captured part."
+                )
+            return

@@ -1,0 +1,168 @@
+"""Where a call's randomness comes from: a global generator, a private stream, or a key."""
+
+import itertools
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias
+
+import numpy as np
+
+from ..executors._execute import tensors
+from ..expressions._draws import Key, mix, on_host
+from ..support._arguments import as_int
+from ..support._arrays import Host, is_array, is_tensor
+from ..support._threads import loader_worker
+
+if TYPE_CHECKING:
+    import torch
+
+Seed: TypeAlias = "SupportsIndex | np.random.Generator | torch.Generator | None"
+
+# A compiled graph can hold a string but not an object, so it finds objects here.
+BY_HANDLE: "weakref.WeakValueDictionary[str, Any]" = weakref.WeakValueDictionary()
+
+
+def new_handle(owner: object) -> str:
+    handle = os.urandom(12).hex()  # unique across processes, as compilers cache graphs on disk
+    BY_HANDLE[handle] = owner
+    return handle
+
+
+_thread = threading.local()
+
+
+def global_word() -> int:
+    """The next word of torch's global generator if torch is imported, and else of NumPy's."""
+    if sys.modules.get("torch") is None:
+        return int(np.random.random() * 2**53)
+    try:
+        redraw, cell = _thread.torch_word
+    except AttributeError:
+        redraw, cell = _thread.torch_word = torch_word()
+    redraw()
+    return cell.item()
+
+
+def torch_word() -> tuple[Callable[[], object], Host]:
+    """A function that draws a word from torch's global generator, and the cell it lands in."""
+    # Redrawing a kept tensor costs a quarter of making one. One made in inference mode could not
+    # be written outside it.
+    torch, cell = sys.modules["torch"], np.zeros(1, np.int64)
+    with torch.inference_mode(False):
+        return torch.from_numpy(cell).random_, cell
+
+
+def process_group() -> Any:
+    """`torch.distributed`, if this process has joined a group."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed
+    return None
+
+
+def as_seed(seed: Any) -> Any:
+    torch = sys.modules.get("torch")
+    if seed is None or (torch and isinstance(seed, torch.Generator)):
+        return seed
+    if not hasattr(seed, "__index__") and isinstance(seed, np.random.Generator):
+        return seed
+    return as_word(seed, "seed, unless it is a np.random.Generator or a torch.Generator,")
+
+
+def as_word(value: Any, name: str) -> int:
+    number = as_int(value, name)
+    if not -(2**63) <= number < 2**64:
+        raise ValueError(f"{name} must fit in 64 bits, but got {number}.")
+    return number
+
+
+class Stream:
+    """A private sequence of words, different on each rank and in each DataLoader worker."""
+
+    __module__ = "augpad.transforms._streams"  # the name that pickles know it by
+
+    def __init__(self, seed: Any, calls: int = 0, rank: int = 0) -> None:
+        self.seed = seed
+        self.handle = new_handle(self)
+        self._start: tuple[Any, int] = None, 0  # and the (rank, worker) that it was made for
+        self.restore(calls, rank)
+
+    def restore(self, calls: int, rank: int) -> None:
+        self._calls = itertools.count(calls)  # atomic, with no lock for a fork to inherit
+        self._parent_rank = rank
+
+    def counters(self) -> dict[str, int]:
+        calls = int(repr(self._calls).removeprefix("count(")[:-1])  # the only way to peek
+        return {"calls": calls, "rank": self._rank()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stream, (self.seed, *self.counters().values())
+
+    def _rank(self) -> int:
+        if group := process_group():
+            return group.get_rank()
+        # A spawned worker is in no group, and has its rank from the pickle that brought it.
+        return self._parent_rank if loader_worker() else 0
+
+    def next_word(self) -> int:
+        seed, worker = self.seed, loader_worker()
+        context = self._rank(), worker.seed if worker else -1
+        made_for, start = self._start
+        if made_for != context:
+            start = mix(seed if type(seed) is int else 0, *context)
+            self._start = context, start
+        if type(seed) is int:
+            step = next(self._calls)
+        elif isinstance(seed, np.random.Generator):
+            step = int(seed.integers(2**63))
+        else:
+            step = int(sys.modules["torch"].randint(2**62, (), generator=seed, device=seed.device))
+        return start + step  # a cipher's key: neighbours give unrelated draws
+
+
+class Source(NamedTuple):
+    """Where a step's word comes from: without a key, and with one."""
+
+    stream: Stream | None = None
+    seed: int = 0
+
+    @property
+    def next_word(self) -> Callable[[], int]:
+        return self.stream.next_word if self.stream else global_word
+
+
+def host_key(key: Any) -> Key | None:
+    """The key as ints and NumPy arrays, or None if it is on a device, in a trace or wrong."""
+    try:
+        parts = as_key(key)
+    except (TypeError, ValueError):
+        return None
+    is_plain = [type(p) in (int, np.ndarray) or (is_tensor(p) and tensors().look(p)) for p in parts]
+    return tuple(map(on_host, parts)) if all(is_plain) else None
+
+
+def as_key(key: Any) -> Key:
+    parts = key if isinstance(key, tuple) else (key,)
+    if not parts:
+        raise ValueError("key=() is empty. Give an int, or a tuple such as (epoch, index).")
+    return tuple([p if type(p) is int and 0 <= p < 2**63 else _key_part(p) for p in parts])
+
+
+def _key_part(part: Any) -> Any:
+    torch = sys.modules.get("torch")
+    if torch and isinstance(part, torch.SymInt):
+        return part
+    if not (isinstance(part, (list, range)) or is_array(part)):
+        return as_word(part, "Each part of a key")
+    if is_tensor(part):
+        integral = not (part.is_floating_point() or part.is_complex()) and part.ndim < 2
+        if integral and part.dtype != sys.modules["torch"].bool:
+            return part.long()
+    else:
+        values = np.asarray(part)
+        if values.ndim < 2 and (values.dtype.kind in "iu" or values.size == 0):
+            return np.array(values, np.int64) if values.ndim else int(values)
+    raise TypeError(f"A part of a key must be an integer, or one per sample, but got {part!r}.")

@@ -1,0 +1,104 @@
+// A pass: one kernel run on one sample. These mirror executors/_pass.py.
+#pragma once
+
+#include <string>
+
+#include "code.h"
+#include "passes/picture.h"
+
+namespace augpad {
+
+// One sample's memory. Strides are in bytes.
+struct View {
+  Byte* data;
+  int rank;
+  const Index *shape, *strides;
+};
+
+struct Element {
+  Scalar type;  // whatever its byte order, which only a gather may find swapped
+  Index size;
+};
+
+// What a pass is made from: its `NativeForm`, and the fields that all passes have.
+struct PassSpec {
+  std::string letters;  // of the target's axes
+  Element source, target;
+  std::vector<int> order;        // of the target's axes in memory, outermost first
+  std::vector<bool> parameters;  // for each, whether it is a real
+  std::vector<Index> integers;
+  std::vector<double> reals;
+  std::vector<std::string> blobs;
+};
+
+// What one thread keeps for one pass, from sample to sample of a call.
+struct Workspace {
+  Buffer scratch;
+  std::shared_ptr<void> state;
+  bool noticed = false;  // set it to have Python look at the input for a likely mistake
+};
+
+// The target is dense, aligned, not empty, and apart from the source, which may be anything.
+// A pass must check the source's shape and its parameters against what it is about to touch.
+struct Work {
+  View source, target;
+  Parameters parameters;
+  int threads;  // that it may use, with `run_in_parallel`
+  Workspace& workspace;
+};
+
+// Samples that follow the one in a `Work`, with the same shapes.
+struct Batch {
+  Index samples;
+  Index source_stride, target_stride;
+  const Index* indices;  // which source sample each one takes, or null for its own
+};
+
+class Pass {
+ public:
+  virtual ~Pass() = default;
+
+  // Runs without the GIL, on several threads at once. Throws to refuse.
+  virtual void run(const Work& work) const = 0;
+  // False if the pass has no better way than one sample at a time.
+  virtual bool run_batch(const Work&, const Batch&) const { return false; }
+  // How many bytes a copy would move in the time that this takes, to tell whether threads pay.
+  virtual Index effort(Index target_bytes) const { return 4 * target_bytes; }
+};
+
+using PassMaker = std::unique_ptr<Pass> (*)(const PassSpec&);
+
+// For the initialiser of a static variable in the pass's file.
+bool register_pass(const char* name, PassMaker maker);
+template <class SomePass>
+bool register_pass(const char* name) {
+  return register_pass(name, [](const PassSpec& spec) -> std::unique_ptr<Pass> {
+    return std::make_unique<SomePass>(spec);
+  });
+}
+
+std::unique_ptr<Pass> make_pass(const std::string& name, const PassSpec& spec);
+
+// Where a pass's letters have H, W and C. An axis that is missing has length 1.
+class PictureAxes {
+ public:
+  explicit PictureAxes(const PassSpec& spec);
+
+  // Calls `body(source, target)` for each frame: each index of the other axes.
+  template <class Body>
+  void for_each(const Work& work, Body body) const {
+    const Index frames = count_frames(work);
+    for (Index frame = 0; frame < frames; ++frame) {
+      body(picture(work.source, source_type_, frame), picture(work.target, target_type_, frame));
+    }
+  }
+
+ private:
+  Index count_frames(const Work& work) const;
+  Picture picture(const View& view, Scalar type, Index frame) const;
+
+  int height_, width_, channels_;
+  Scalar source_type_, target_type_;
+};
+
+}  // namespace augpad

@@ -1,0 +1,167 @@
+#include "python/calls.h"
+
+namespace augpad {
+
+Helpers helpers{};
+
+namespace {
+
+constexpr int kMaxDepth = 32;
+
+bool is_sequence(PyObject* value) { return PyList_Check(value) || PyTuple_Check(value); }
+
+bool is_number(PyObject* value) {
+  return PyLong_Check(value) || PyFloat_Check(value) || PyArray_IsScalar(value, Integer) ||
+         PyArray_IsScalar(value, Floating);
+}
+
+bool is_scalar(PyObject* value) { return is_number(value) || PyUnicode_Check(value); }
+
+bool is_row(PyObject* value) {
+  if (!is_sequence(value) || PySequence_Fast_GET_SIZE(value) == 0) return false;
+  PyObject** const items = PySequence_Fast_ITEMS(value);
+  return std::all_of(items, items + PySequence_Fast_GET_SIZE(value), is_scalar);
+}
+
+// A container like `model`. `next` gives its values in turn.
+template <class Next>
+nb::object refill(nb::handle model, Index count, Next next) {
+  const bool is_tuple = PyTuple_CheckExact(model.ptr());
+  nb::object values = checked(is_tuple ? PyTuple_New(count) : PyList_New(count));
+  for (Index i = 0; i < count; ++i) PySequence_Fast_ITEMS(values.ptr())[i] = next().release().ptr();
+  return is_tuple || PyList_CheckExact(model.ptr()) ? values
+                                                    : call(helpers.refilled, model, values);
+}
+
+nb::object copy_lists(nb::handle value, int depth) {
+  if (!is_sequence(value.ptr()) || depth > kMaxDepth) return nb::borrow(value);
+  const nb::object items = checked(PySequence_Tuple(value.ptr()));
+  Index i = 0;
+  return refill(value, length_of(items), [&] { return copy_lists(item(items, i++), depth + 1); });
+}
+
+}  // namespace
+
+bool Walk::read(nb::handle call, nb::handle layout, bool is_indexed) {
+  for (Index i = 0; i < length_of(layout); ++i) {
+    if (!text_.put_plain(item(layout, i).ptr())) return false;
+  }
+  text_.put(is_indexed);
+  return add(call.ptr(), nullptr, 0);
+}
+
+void Walk::name(PyObject* object) {
+  text_.put(object);
+  if (named_ && PyList_Append(named_, object) < 0) throw nb::python_error();
+}
+
+bool Walk::add(PyObject* value, PyObject* key, int depth) {
+  const std::size_t node = nodes_.size();
+  nodes_.add(nb::borrow(value), nb::borrow(key), nb::object(), node + 1);
+  name(reinterpret_cast<PyObject*>(Py_TYPE(value)));
+  if (PyArray_CheckExact(value)) {
+    nodes_[node].seen = nb::borrow(value);
+    return add_array(as_array(value));
+  }
+  if (is_sequence(value) || PyDict_Check(value)) {
+    if (depth > 0 && !PyDict_Check(value) && add_table(value)) return true;
+    if (depth > kMaxDepth || !add_children(value, depth + 1)) return false;
+    nodes_[node].end = nodes_.size();
+    return true;
+  }
+  return value == Py_None || is_scalar(value) || add_other(node);
+}
+
+bool Walk::add_children(PyObject* container, int depth) {
+  // Looking at a child may run Python code, so sizes are read anew, and the end is marked.
+  if (PyDict_Check(container)) {
+    nb::object plain = nb::borrow(container);
+    if (!PyDict_CheckExact(container))
+      plain = call(reinterpret_cast<PyObject*>(&PyDict_Type), plain);
+    PyObject *key, *value;
+    for (Py_ssize_t at = 0; PyDict_Next(plain.ptr(), &at, &key, &value);) {
+      if (!text_.put_plain(key) || !add(value, key, depth)) return false;
+    }
+  } else {
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(container); ++i) {
+      if (!add(PySequence_Fast_GET_ITEM(container, i), nullptr, depth)) return false;
+    }
+  }
+  text_.put(Py_Ellipsis);
+  return true;
+}
+
+// A row or a table of numbers is one node, so that any count of labels or boxes has one form.
+bool Walk::add_table(PyObject* sequence) {
+  const bool is_flat = is_row(sequence);
+  PyObject** const rows = is_flat ? &sequence : PySequence_Fast_ITEMS(sequence);
+  const Index count = is_flat ? 1 : PySequence_Fast_GET_SIZE(sequence);
+  if (count == 0 || !std::all_of(rows, rows + count, is_row)) return false;
+  Index width = 4;
+  for (Index i = 0; i < count; ++i) {
+    width = std::min<Index>(width, is_number(PySequence_Fast_GET_ITEM(rows[i], 0))
+                                       ? PySequence_Fast_GET_SIZE(rows[i])
+                                       : 0);
+  }
+  text_.put(is_flat ? Py_True : Py_False, width);
+  return true;
+}
+
+bool Walk::add_array(PyArrayObject* array) {
+  const PyArray_Descr* const dtype = PyArray_DESCR(array);
+  const int rank = PyArray_NDIM(array);
+  // The last length tells whether `boxes` holds boxes, and whether `masks` is empty.
+  const Index last = rank > 0 ? std::min<Index>(PyArray_DIM(array, rank - 1), 4) : 0;
+  text_.put(rank | last << 8 | is_channels_last(array) << 12 | PyArray_ISBYTESWAPPED(array) << 13 |
+            Index{dtype->type_num} << 16 | static_cast<Index>(PyArray_ITEMSIZE(array)) << 32);
+  return dtype->type_num >= 0 && dtype->type_num < NPY_NTYPES_LEGACY &&
+         dtype->type_num != NPY_VOID && !PyArray_ISDATETIME(array);
+}
+
+bool Walk::add_other(std::size_t node) {
+  const nb::handle value = nodes_[node].value;
+  nb::object looker = entry(helpers.lookers, value.type());
+  if (!looker.is_valid()) looker = call(helpers.looker_for, value);
+  if (PyBool_Check(looker.ptr())) return looker.is(Py_True);
+  const nb::object looked = call(looker, value);
+  if (looked.is_none()) return false;
+  const nb::handle tag = item(looked, 0), seen = item(looked, 1);
+  PyUnicode_CheckExact(tag.ptr()) ? static_cast<void>(text_.put_plain(tag.ptr())) : name(tag.ptr());
+  nodes_[node].seen = nb::borrow(seen);
+  if (PyArray_Check(seen.ptr())) return add_array(as_array(seen));
+  text_.put(length_of(seen));
+  return length_of(seen) <= kMaxRank;
+}
+
+void Walk::find_leaves(nb::handle pattern, std::size_t node, Index* leaves, Index count) const {
+  if (PyLong_Check(pattern.ptr())) {
+    const Index number = integer_of(pattern);
+    require(number >= 0 && number < count, "a bad form");
+    leaves[number] = static_cast<Index>(node);
+  } else if (PyTuple_Check(pattern.ptr())) {
+    Index i = 0;
+    for (std::size_t child = node + 1; child < nodes_[node].end; child = nodes_[child].end) {
+      find_leaves(item(pattern, i++), child, leaves, count);
+    }
+    require(i == length_of(pattern), "a bad form");
+  }
+}
+
+nb::object Walk::rebuild(nb::handle pattern, std::size_t node) const {
+  const nb::object& model = nodes_[node].value;
+  if (!PyTuple_Check(pattern.ptr())) return pattern.is(Py_Ellipsis) ? copy_lists(model, 0) : model;
+  std::size_t child = node + 1;
+  Index i = 0;
+  const auto next = [&] {
+    return rebuild(item(pattern, i++), std::exchange(child, nodes_[child].end));
+  };
+  if (!PyDict_CheckExact(model.ptr())) return refill(model, length_of(pattern), next);
+  nb::object dict = checked(PyDict_New());
+  while (child < nodes_[node].end) {
+    PyObject* const key = nodes_[child].key.ptr();
+    if (PyDict_SetItem(dict.ptr(), key, next().ptr()) < 0) throw nb::python_error();
+  }
+  return dict;
+}
+
+}  // namespace augpad

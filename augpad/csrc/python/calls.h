@@ -1,0 +1,48 @@
+// The structure of a call: spelled out, to look its form up, and rebuilt around the results.
+#pragma once
+
+#include "python/interpreter.h"
+
+namespace augpad {
+
+// The Python functions of core/_forms.py.
+struct Helpers {
+  PyObject *lookers, *looker_for, *refilled, *host_key, *global_word, *torch_word, *read_picture;
+};
+extern Helpers helpers;
+
+class Walk {
+ public:
+  struct Node {
+    nb::object value, key;  // the key that a dict has it under
+    nb::object seen;        // for what has a shape: an array of its elements, or only that shape
+    std::size_t end;        // the node after its last descendant
+  };
+
+  // `named` is null, or a list that receives what the signature names by address.
+  explicit Walk(PyObject* named = nullptr) : named_(named) {}
+
+  // False if the call holds something that only Python can handle.
+  bool read(nb::handle call, nb::handle layout, bool is_indexed);
+  nb::object signature() const { return text_.bytes(); }
+
+  // Sets `leaves[number]` to each leaf's node. The template is that of core/_forms.py.
+  void find_leaves(nb::handle pattern, std::size_t node, Index* leaves, Index count) const;
+  const Node& operator[](std::size_t node) const { return nodes_[node]; }
+  void replace(std::size_t node, nb::object value) { nodes_[node].value = std::move(value); }
+  nb::object rebuild(nb::handle pattern, std::size_t node) const;
+
+ private:
+  bool add(PyObject* value, PyObject* key, int depth);
+  bool add_children(PyObject* container, int depth);
+  bool add_table(PyObject* sequence);
+  bool add_array(PyArrayObject* array);
+  bool add_other(std::size_t node);
+  void name(PyObject* object);
+
+  SmallVector<Node, 12> nodes_;
+  Text text_;
+  PyObject* named_;
+};
+
+}  // namespace augpad

@@ -1,0 +1,17 @@
+// The functions that Python calls for each transform or pad. _kernels.pyi describes them.
+#pragma once
+
+#include "python/interpreter.h"
+
+namespace augpad {
+
+nb::object run_segment(nb::handle state, nb::handle call, nb::handle key, nb::handle layout,
+                       nb::handle indices, nb::handle out);
+nb::object call_segment(nb::handle state, nb::handle inputs, nb::handle named, nb::handle key);
+nb::object signature(nb::handle call, nb::handle layout, nb::handle is_indexed);
+
+nb::object apply_function(nb::handle cache, nb::handle array, nb::handle numbers,
+                          nb::handle arguments, nb::handle out, nb::handle kind);
+nb::object fingerprint(nb::handle numbers, nb::handle arguments, nb::handle rank, nb::handle order);
+
+}  // namespace augpad

@@ -1,0 +1,152 @@
+// Calls into the interpreter, and leaves it.
+#pragma once
+
+#include <chrono>
+#include <cstring>
+#include <exception>
+#include <thread>
+
+#include "memory.h"
+#include "python/arrays.h"
+
+namespace augpad {
+
+// Once Python is exiting, it ends a daemon thread that asks for the GIL by unwinding its stack,
+// which would run our destructors without the GIL. Such a thread sleeps until the end instead.
+template <class Body>
+auto without_unwinding(Body body) {
+  struct Sleeper {
+    bool is_armed = true;
+    ~Sleeper() {
+      while (is_armed) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } sleeper;
+  const auto result = body();
+  sleeper.is_armed = false;
+  return result;
+}
+
+inline nb::object checked(PyObject* result) {
+  if (!result) throw nb::python_error();
+  return nb::steal(result);
+}
+
+template <class... Arguments>
+nb::object call(nb::handle function, const Arguments&... arguments) {
+  PyObject* const stack[] = {nullptr, nb::handle(arguments).ptr()...};
+  return checked(without_unwinding([&] {
+    return PyObject_Vectorcall(function.ptr(), stack + 1, sizeof...(arguments), nullptr);
+  }));
+}
+
+template <class Body>
+void without_gil(Body body) {
+  std::exception_ptr error;
+  PyThreadState* const state = PyEval_SaveThread();
+  try {
+    body();
+  } catch (...) {
+    error = std::current_exception();
+  }
+  without_unwinding([state] { return PyEval_RestoreThread(state), 0; });
+  if (error) std::rethrow_exception(error);
+}
+
+// An attribute's name, interned at its first use.
+#define AUGPAD_NAME(text)                                           \
+  [] {                                                              \
+    static PyObject* const name = PyUnicode_InternFromString(text); \
+    return name;                                                    \
+  }()
+
+inline nb::object attribute(nb::handle object, PyObject* name) {
+  return checked(PyObject_GetAttr(object.ptr(), name));
+}
+
+// Null if the dict has no such key.
+inline nb::object entry(nb::handle dict, nb::handle key) {
+  require(PyDict_Check(dict.ptr()), "expected a dict");
+  PyObject* const value = PyDict_GetItemWithError(dict.ptr(), key.ptr());
+  if (!value && PyErr_Occurred()) throw nb::python_error();
+  return nb::borrow(value);
+}
+
+inline Index length_of(nb::handle tuple) {
+  require(PyTuple_Check(tuple.ptr()), "expected a tuple");
+  return PyTuple_GET_SIZE(tuple.ptr());
+}
+
+inline nb::handle item(nb::handle tuple, Index i) {
+  require(i < length_of(tuple), "the tuple is too short");
+  return PyTuple_GET_ITEM(tuple.ptr(), i);
+}
+
+inline Index integer_of(nb::handle number) {
+  const Index value = PyLong_AsLongLong(number.ptr());
+  if (value == -1 && PyErr_Occurred()) throw nb::python_error();
+  return value;
+}
+
+// An int's low 64 bits.
+inline std::uint64_t word_of(nb::handle number) {
+  const std::uint64_t word = PyLong_AsUnsignedLongLongMask(number.ptr());
+  if (word == ~std::uint64_t{0} && PyErr_Occurred()) throw nb::python_error();
+  return word;
+}
+
+inline nb::object tuple_of(const Index* integers, Index count) {
+  nb::object tuple = checked(PyTuple_New(count));
+  for (Index i = 0; i < count; ++i) {
+    PyTuple_SET_ITEM(tuple.ptr(), i, checked(PyLong_FromLongLong(integers[i])).release().ptr());
+  }
+  return tuple;
+}
+
+// Spells out what a cache is keyed by.
+class Text {
+ public:
+  template <class... Words>
+  void put(Words... words) {
+    (words_.add(to_word(words)), ...);
+  }
+  void put_bytes(const void* data, Index bytes) {
+    put(bytes);
+    for (Index at = 0; at < bytes; at += 8) {
+      std::memcpy(&words_.add(), static_cast<const Byte*>(data) + at,
+                  std::min<Index>(8, bytes - at));
+    }
+  }
+  // False unless it is None, a bool, an int of 64 bits or a str.
+  bool put_plain(PyObject* value) {
+    if (value == Py_None || PyBool_Check(value)) return put(value), true;
+    put(Py_TYPE(value));
+    if (PyUnicode_CheckExact(value)) {
+      put(PyUnicode_KIND(value));
+      return put_bytes(PyUnicode_DATA(value), PyUnicode_GET_LENGTH(value) * PyUnicode_KIND(value)),
+             true;
+    }
+    int overflow = 1;
+    if (PyLong_CheckExact(value)) put(PyLong_AsLongLongAndOverflow(value, &overflow));
+    return !overflow;
+  }
+
+  std::size_t size() const { return words_.size(); }
+  nb::object bytes() const {
+    return checked(PyBytes_FromStringAndSize(reinterpret_cast<const char*>(words_.begin()),
+                                             8 * words_.size()));
+  }
+
+ private:
+  template <class Word>
+  static std::uint64_t to_word(Word word) {
+    if constexpr (std::is_pointer_v<Word>) {
+      return reinterpret_cast<std::uintptr_t>(word);
+    } else {
+      return static_cast<std::uint64_t>(word);
+    }
+  }
+
+  SmallVector<std::uint64_t, 64> words_;
+};
+
+}  // namespace augpad

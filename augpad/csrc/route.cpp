@@ -1,0 +1,179 @@
+#include "route.h"
+
+#include <numeric>
+
+#include "gather/gather.h"
+#include "pool.h"
+
+namespace augpad {
+namespace {
+
+constexpr Index kBlocksPerThread = 4;
+constexpr Index kMaxPrefetchBytes = 16 << 10;
+
+}  // namespace
+
+Route::Route(Code code, std::vector<Description> passes, bool is_ragged)
+    : code_(std::move(code)), is_ragged_(is_ragged) {
+  const Index outputs = static_cast<Index>(code_.outputs().size());
+  require(code_.sources() == 0, "a route makes no draws");
+  for (std::size_t i = 0; i < passes.size(); ++i) {
+    auto& [name, spec, first] = passes[i];
+    const Index rank = static_cast<Index>(spec.order.size());
+    const Index end = i + 1 < passes.size() ? passes[i + 1].first : outputs;
+    require(rank <= kMaxRank && spec.letters.size() == spec.order.size() &&
+                (i > 0 || first == 0 || first == 4) && first >= 0 && first <= outputs &&
+                first + 1 + rank <= end && end <= outputs,
+            "a pass lacks its shape");
+    std::vector<int> every(rank);
+    std::iota(every.begin(), every.end(), 0);
+    require(std::is_permutation(every.begin(), every.end(), spec.order.begin()),
+            "the order must name each axis once");
+    for (const Element& element : {spec.source, spec.target}) {
+      require(element.size >= 0 &&
+                  (element.type == Scalar::other || size_of(element.type) == element.size),
+              "a bad dtype");
+    }
+    require(i == 0 || spec.source.size == steps_.back().itemsize,
+            "the passes' dtypes do not match");
+    for (Index at = i == 0 ? 0 : first; at < end; ++at) {
+      if (at > first + rank) spec.parameters.push_back(code_.is_real(at));
+      require(at > first + rank || !code_.is_real(at), "a size must be an integer");
+    }
+    steps_.push_back({make_pass(name, spec), first, spec.target.size, spec.order});
+  }
+  if (passes.empty()) return;
+  source_size_ = passes[0].spec.source.size;
+  is_gather_ = passes[0].name == "gather";
+}
+
+void Route::describe(const Step& step, const Parameters& parameters, Dense& output) {
+  output.rank = static_cast<int>(step.order.size());
+  bool is_empty = false;
+  Index stride = step.itemsize;
+  for (int i = output.rank; i--;) {
+    const int axis = step.order[i];
+    const Index length = parameters.integer(step.first + 1 + axis);
+    require(length >= 0, "a size is negative");
+    output.shape[axis] = length;
+    output.strides[axis] = stride;
+    is_empty |= length == 0;
+    stride = checked_product(stride, std::max<Index>(length, 1));
+  }
+  output.bytes = is_empty ? 0 : stride;
+}
+
+bool Route::describe_output(const Parameters& parameters, Dense& output) const {
+  const Step& last = steps_.back();
+  for (std::size_t axis = 0; axis < last.order.size(); ++axis) {
+    const Index at = last.first + 1 + axis;
+    if (!parameters.outputs[at].is_drawn) continue;
+    require(parameters.samples > 0, "an empty batch has no drawn size");
+    for (Index sample = 1; sample < parameters.samples; ++sample) {
+      if (parameters.later(sample).integer(at) != parameters.integer(at)) return false;
+    }
+  }
+  describe(last, parameters, output);
+  return true;
+}
+
+Index Route::effort(const Task& task) const {
+  if (task.batch.samples == 0) return 0;
+  constexpr Index kPlenty = Index{1} << 26;  // keeps sums of efforts far from overflowing
+  Index each = steps_.back().pass->effort(std::min(task.batch.target_stride, kPlenty));
+  for (std::size_t i = 0; i + 1 < steps_.size(); ++i) {
+    Dense output;
+    describe(steps_[i], task.parameters, output);
+    each += steps_[i].pass->effort(std::min(output.bytes, kPlenty));
+  }
+  return std::min(each, kPlenty) * std::min(task.batch.samples, kPlenty);
+}
+
+void Route::run(const Task& task, Index begin, Index end, int threads) const {
+  const Batch& batch = task.batch;
+  if (begin >= end || batch.target_stride == 0) return;
+  SmallVector<Workspace, 8> workspaces;
+  for (std::size_t i = 0; i < steps_.size(); ++i) workspaces.add();
+  Dense shapes[2];
+  Buffer buffers[2];
+  const auto source_of = [&](Index sample) {
+    return task.source.data +
+           (batch.indices ? batch.indices[sample] : sample) * batch.source_stride;
+  };
+
+  for (Index sample = begin; sample < end; ++sample) {
+    const Parameters parameters = task.parameters.later(sample);
+    View source = task.source;
+    source.data = source_of(sample);
+    if (batch.indices && sample + 1 < end && batch.source_stride <= kMaxPrefetchBytes &&
+        !shares_samples()) {
+      Footprint{source_of(sample + 1), batch.source_stride}.prefetch(kMaxPrefetchBytes);
+    }
+    int side = 0;
+    for (std::size_t i = 0; i < steps_.size(); ++i) {
+      const Step& step = steps_[i];
+      const bool is_last = i + 1 == steps_.size();
+      if (!is_last && !parameters.integer(step.first)) {
+        require(step.itemsize == (i == 0 ? source_size_ : steps_[i - 1].itemsize),
+                "a pass that converts cannot be left out");
+        continue;
+      }
+      Dense& dense = shapes[side];
+      describe(step, parameters, dense);
+      Byte* const target =
+          is_last ? task.target + sample * batch.target_stride : buffers[side].reserve(dense.bytes);
+      Work work{source,
+                {target, dense.rank, dense.shape, dense.strides},
+                parameters.from(step.first + 1 + dense.rank),
+                threads,
+                workspaces[i]};
+      if (shares_samples()) {
+        if (batch.indices) work.source.data = task.source.data;
+        const Index* const indices = batch.indices ? batch.indices + begin : nullptr;
+        step.pass->run_batch(work,
+                             {end - begin, batch.source_stride, batch.target_stride, indices});
+        return;
+      }
+      if (dense.bytes > 0) step.pass->run(work);
+      source = work.target;
+      side = 1 - side;
+    }
+  }
+  if (workspaces[0].noticed) *task.noticed = true;
+}
+
+void run_tasks(const Task* tasks, std::size_t count, int threads) {
+  if (threads == 1 ||
+      (count == 1 && (tasks->batch.samples < threads || tasks->route->shares_samples()))) {
+    for (const Task* task = tasks; task < tasks + count; ++task) {
+      task->route->run(*task, 0, task->batch.samples, threads);
+    }
+    return;
+  }
+  Index total = 0;
+  for (std::size_t i = 0; i < count; ++i) total += tasks[i].route->effort(tasks[i]);
+  struct Block {
+    const Task* task;
+    Index begin, end;
+  };
+  std::vector<Block> blocks;
+  const Index share = total / threads;
+  for (const Task* task = tasks; task < tasks + count; ++task) {
+    const Index samples = task->batch.samples, effort = task->route->effort(*task);
+    if (effort > share && (samples < threads || task->route->shares_samples())) {
+      task->route->run(*task, 0, samples, threads);  // too large to be one thread's
+      continue;
+    }
+    const Index parts = 1 + effort * kBlocksPerThread / (share + 1),
+                each = (samples + parts - 1) / parts;
+    for (Index begin = 0; begin < samples; begin += each) {
+      blocks.push_back({task, begin, std::min(samples, begin + each)});
+    }
+  }
+  if (blocks.empty()) return;
+  run_in_parallel(static_cast<Index>(blocks.size()), threads, [&](Index i) {
+    blocks[i].task->route->run(*blocks[i].task, blocks[i].begin, blocks[i].end, 1);
+  });
+}
+
+}  // namespace augpad

@@ -1,0 +1,72 @@
+// A route: the passes that each sample of one input goes through while it is in the cache.
+#pragma once
+
+#include <atomic>
+
+#include "passes/pass.h"
+
+namespace augpad {
+
+// A shape, and the strides of dense memory for it. Only the first `rank` of each are set.
+struct Dense {
+  int rank;
+  Index bytes;
+  Index shape[kMaxRank], strides[kMaxRank];
+};
+
+class Route;
+
+// All the samples of one input.
+struct Task {
+  const Route* route;
+  View source;  // the first sample
+  Batch batch;
+  Byte* target;
+  Parameters parameters;
+  std::atomic<bool>* noticed;
+};
+
+class Route {
+ public:
+  struct Description {
+    std::string name;
+    PassSpec spec;
+    Index first;  // its outputs start here: whether it applies, its shape, and its parameters
+  };
+
+  // With `is_ragged`, the sizes between the passes may differ from sample to sample.
+  Route(Code code, std::vector<Description> passes, bool is_ragged);
+  Route(Route&&) = default;
+
+  const Code& code() const { return code_; }
+  bool has_passes() const { return !steps_.empty(); }
+  bool has_window() const { return steps_.front().first > 0; }
+  Index source_size() const { return source_size_; }
+  Index target_size() const { return steps_.back().itemsize; }
+
+  // One sample's output. False if the samples would differ.
+  bool describe_output(const Parameters& parameters, Dense& output) const;
+  Index effort(const Task& task) const;
+  // Runs the samples from `begin` up to `end`.
+  void run(const Task& task, Index begin, Index end, int threads) const;
+  // Whether `run` shares the work among threads better than splitting the samples would.
+  bool shares_samples() const { return steps_.size() == 1 && is_gather_ && !is_ragged_; }
+
+ private:
+  struct Step {
+    std::unique_ptr<Pass> pass;
+    Index first, itemsize;
+    std::vector<int> order;
+  };
+
+  static void describe(const Step& step, const Parameters& parameters, Dense& output);
+
+  Code code_;
+  std::vector<Step> steps_;
+  Index source_size_ = 0;
+  bool is_ragged_, is_gather_ = false;
+};
+
+void run_tasks(const Task* tasks, std::size_t count, int threads);
+
+}  // namespace augpad

@@ -1,0 +1,160 @@
+"""Prepares a function's work once for its arguments, with sizes as symbols, and runs it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from ..executors._execute import tensors
+from ..executors._gather import GatherPass
+from ..executors._pass import check_size
+from ..executors._route import Route
+from ..expressions._symbols import Expr, Number, input_symbols
+from ..expressions._values import Trace, Values, find_variant, keep_variant
+from ..support import _native
+from ..support._arrays import (
+    Array,
+    Order,
+    as_array,
+    dynamo_is_tracing,
+    is_tensor,
+    memory_order,
+    untraced,
+)
+from ..support._cache import Cache
+from ._out import check_out, dense_order
+
+
+class Procedure(Protocol):
+    """Work that is more than one gather. It may take the offer of `out`, and returns the output."""
+
+    @property
+    def shape(self) -> tuple[Number, ...]: ...
+
+    def run(self, array: Array, values: Values, out: Array, /) -> Array: ...
+
+
+Work: TypeAlias = GatherPass | Procedure
+
+REGISTRY: dict[str, "Dispatcher"] = {}  # a compiled graph can hold a name, but not an object
+
+
+class _Prepared:
+    """Work for all the sizes that pass its guards. csrc/python/functions.cpp reads `native`."""
+
+    __slots__ = ("guards", "native", "route", "work")
+
+    def __init__(self, work: Work, guards: Sequence[Number], array: Array, compiled: bool) -> None:
+        self.work, self.guards = work, guards
+        passes, finish = [work] if isinstance(work, GatherPass) else [], None
+        if is_tensor(array):
+            finish = tensors().wrapper(array.dtype, tensors().pixel_class(array))
+        self.route = Route(passes, guards, finish=finish, compiled=compiled)
+        self.native = self.route.native
+
+    def run(self, array: Array, inputs: Sequence[int], out: Array = None) -> Array:
+        if self.route.passes:
+            return self.route.run(array, inputs, None, None, out)
+        return perform(self.work, array, Values(inputs), out)
+
+
+class Dispatcher:
+    """One function's cache. `prepare(shape, dtype, memory order, *numbers, *arguments)` fills it.
+
+    The shape reaches `prepare` as symbols, and so do the integers in `numbers`, such as widths.
+    """
+
+    def __init__(self, prepare: Callable[..., Work]) -> None:
+        self.name, self._prepare = prepare.__name__, prepare
+        self._prepared: Cache[list[_Prepared]] = Cache(256)
+        REGISTRY[self.name] = self
+
+    def run(
+        self, array: Any, numbers: tuple[Any, ...], arguments: tuple[Any, ...], out: Array = None
+    ) -> Array:
+        kernels = _native.kernels
+        if type(array) is np.ndarray:
+            result = kernels and kernels.apply(self._prepared, array, numbers, arguments, out, None)
+            if result is not None:
+                return result
+        elif is_tensor(array):
+            if dynamo_is_tracing():
+                from ._graph import run_in_graph
+
+                return run_in_graph(self.name, array, numbers, arguments, out)
+            if kernels and out is None and (looked := tensors().look(array)):
+                host, kind = looked[1], (type(array), looked[0])
+                result = kernels.apply(self._prepared, host, numbers, arguments, None, kind)
+                if result is not None:
+                    return result
+        return untraced(self._run_any, as_array(array), numbers, arguments, out)
+
+    def _run_any(
+        self, array: Array, numbers: tuple[Any, ...], arguments: tuple[Any, ...], out: Array
+    ) -> Array:
+        offer = tensors().as_host(out) if is_tensor(out) and is_tensor(array) else out
+        offered_order = dense_order(offer)
+        order = memory_order(array) if offered_order is None else offered_order
+        order = None if order == tuple(range(array.ndim)) else order
+        prepared, inputs = self._find(array, order, numbers, arguments)
+        shape = tuple(map(Values(inputs), prepared.work.shape))
+        check_size(shape, array.dtype)
+        if out is None:
+            return prepared.run(array, inputs)
+
+        check_out(out, array, shape)
+        host = tensors().as_host(array) if is_tensor(array) else array
+        if offered_order is None or host is None or (is_tensor(out) and not _owns(out, offer)):
+            out[...] = prepared.run(array, inputs)
+        elif (result := prepared.run(host, inputs, offer)) is not offer:
+            offer[...] = result
+        return out
+
+    def _find(
+        self, array: Array, order: Order, numbers: tuple[Any, ...], arguments: tuple[Any, ...]
+    ) -> tuple[_Prepared, Sequence[int]]:
+        # torch.jit.trace reports lengths as tensors.
+        shape = tuple([int(n) if is_tensor(n) else n for n in array.shape])
+        kind = (type(array), array.dtype) if is_tensor(array) else array.dtype
+        kernels, is_plain = _native.kernels, all(type(length) is int for length in shape)
+        key = is_plain and kernels and kernels.fingerprint(numbers, arguments, len(shape), order)
+        if not key:
+            work = self._prepare(shape, array.dtype, order, *numbers, *arguments)
+            return _Prepared(work, (), array, compiled=False), ()
+        text, integers = key
+        inputs = (*shape, *integers)
+        variants = self._prepared.get((text, kind)) or self._prepared.keep((text, kind), [])
+        if not (prepared := find_variant(variants, inputs)):
+            symbolic = _with_symbols(numbers, iter(input_symbols(len(shape), len(integers))))
+            with Trace(Values(inputs)) as trace:
+                lengths = input_symbols(0, len(shape))
+                work = self._prepare(lengths, array.dtype, order, *symbolic, *arguments)
+            prepared = keep_variant(variants, _Prepared(work, trace.guards, array, compiled=True))
+        return prepared, inputs
+
+
+def _with_symbols(value: Any, symbols: Iterator[Expr]) -> Any:
+    """Replace the integers that the fingerprint has taken out."""
+    if type(value) is int or (
+        isinstance(value, np.integer) and not isinstance(value, np.timedelta64)
+    ):
+        return next(symbols)
+    if type(value) in (tuple, list):
+        return type(value)([_with_symbols(item, symbols) for item in value])
+    if type(value) is np.ndarray and value.ndim == 1 and value.dtype == np.int64:
+        return [next(symbols) for _ in value]
+    return value
+
+
+def _owns(tensor: Array, view: Array) -> bool:
+    """Whether writing to `view` writes to `tensor`; if so, tell autograd that it changes."""
+    if tensor.data_ptr() != view.ctypes.data:
+        return False
+    tensors().torch.autograd.graph.increment_version(tensor)
+    return True
+
+
+def perform(work: Work, array: Array, values: Values, out: Array = None) -> Array:
+    if isinstance(work, GatherPass):
+        return _Prepared(work, (), array, compiled=False).run(array, values.inputs, out)
+    return work.run(array, values, out)

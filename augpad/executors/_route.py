@@ -1,0 +1,135 @@
+"""A route: the passes that one input goes through, and how it gets to them and back."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..expressions._symbols import Number, input_symbols
+from ..expressions._values import Values
+from ..support import _pil
+from ..support._arrays import (
+    Array,
+    DType,
+    Host,
+    Order,
+    is_masked,
+    is_tensor,
+    memory_order,
+    namespace,
+)
+from ._execute import execute, host_view, picked, tensors
+from ._gather import gather_pass, unmoved
+from ._pass import Pass, compile_route, is_ragged
+from ._portable import in_order
+
+if TYPE_CHECKING:
+    from .._kernels import Route as NativeRoute
+
+RAGGED_BATCH = (
+    "The samples of this batch would come out in different sizes, so they cannot stay stacked. "
+    "Pass them as a list, with a layout that has N, or end with a crop or resize to one size."
+)
+
+
+class Route:
+    """Holds for any sizes that pass its guards.
+
+    `window` is given for a PIL image: the top, bottom, left and right of what the passes read.
+    `finish` takes the kernels' output, and gives a tensor.
+    `write` takes the output and the input, and gives a PIL image.
+    `notice` is called with the input if a kernel has seen something in it that may be a mistake.
+    """
+
+    __slots__ = ("finish", "guards", "native", "notice", "passes", "window", "write")
+
+    def __init__(
+        self,
+        passes: Sequence[Pass],
+        guards: Sequence[Number] = (),
+        *,
+        window: Sequence[Number] = (),
+        finish: Callable[[Host], Any] | None = None,
+        write: Callable[[Host, Any], Any] | None = None,
+        notice: Callable[[Any], None] | None = None,
+        compiled: bool = True,
+    ) -> None:
+        self.passes, self.guards, self.window = passes, guards, window
+        self.finish, self.write, self.notice = finish, write, notice
+        self.native: NativeRoute | None = (
+            compile_route(passes, guards, window) if compiled else None
+        )
+        if self.native:
+            self.native.set_endings(finish, write)
+
+    def run(
+        self,
+        value: Any,
+        inputs: Sequence[int],
+        choices: Array = None,
+        indices: Host | None = None,
+        out: Host | None = None,
+    ) -> Any:
+        """`choices` has a row per draw and a column per sample. `indices` picks the samples first.
+
+        `out` is an offer of memory. It is returned, as it is, if the kernels have written to it.
+        """
+        values = Values(inputs, choices, self.passes[0].batched)
+        if self.notice:
+            self.notice(value)
+        array = _pil.read(value, tuple(map(values, self.window))) if self.window else value
+        host = host_view(array, values)
+        if host is not None and self.native and self.native.has_passes:
+            result = self.native.run(host, inputs, choices, indices, out)
+            if self.finish and result is not out:
+                result = self.finish(result)
+        else:
+            cls = tensors().pixel_class(array) if is_tensor(array) else None
+            array = tensors().as_plain(array) if is_tensor(array) else array
+            result = self._run_passes(array, values, indices)
+            result = result.as_subclass(cls) if cls else result
+        return self.write(result, value) if self.write and result is not out else result
+
+    def _run_passes(self, array: Array, values: Values, indices: Host | None) -> Array:
+        passes = self.passes
+        if is_ragged(passes) and not values.batched:
+            values = values.of_sample(0)
+        elif is_ragged(passes):
+            together = [each for each in passes if each.batched]
+            array = _one_by_one(together, picked(array, indices), values)
+            passes, values, indices = passes[len(together) :], values.of_sample(0), None
+        for each in passes:
+            array, indices = execute(each, array, values, indices), None
+        return array
+
+
+def _one_by_one(passes: Sequence[Pass], batch: Array, values: Values) -> Array:
+    """For sizes that depend on the draws."""
+    before, results = (slice(None),) * passes[0].sample_axis, []
+    for sample in range(values.choices.shape[1]):
+        array, own = batch[(*before, slice(sample, sample + 1), ...)], values.of_sample(sample)
+        for each in passes:
+            array = execute(each, array, own)
+        results.append(array)
+    if len({tuple(result.shape) for result in results}) != 1:
+        raise ValueError(RAGGED_BATCH if results else "An empty batch has no drawn size.")
+    join = np.ma.concatenate if is_masked(batch) else namespace(results[0]).concat
+    return in_order(join(results), passes[-1].order)
+
+
+def take_samples(array: Array, indices: Host) -> Array:
+    """`array[indices]` in dense memory, and faster."""
+    if array.ndim < 2:
+        return array[indices]
+    is_torch = is_tensor(array)
+    cls = tensors().pixel_class(array) if is_torch else None
+    route = _copying(array.ndim, array.dtype, memory_order(array) if is_torch else None, cls)
+    return route.run(array, (len(indices), *array.shape[1:]), None, indices)
+
+
+@functools.lru_cache(64)
+def _copying(ndim: int, dtype: DType, order: Order, cls: type | None) -> Route:
+    axes = [unmoved(axis, length) for axis, length in enumerate(input_symbols(0, ndim))]
+    finish = None if isinstance(dtype, np.dtype) else tensors().wrapper(dtype, cls)
+    return Route([gather_pass(axes, dtype, order=order, batched=True)], finish=finish)

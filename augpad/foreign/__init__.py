@@ -1,0 +1,1 @@
+"""Steps that are not augpad's own: other libraries', and any callable."""

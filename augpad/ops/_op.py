@@ -1,0 +1,32 @@
+"""What every op offers. An op is plain data: expressions and constants."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, ClassVar, TypeAlias
+
+from ..executors._moves import Move
+from ..expressions._symbols import Number
+
+if TYPE_CHECKING:
+    from ._lowering import Passes
+
+Fill: TypeAlias = "complex | tuple[complex, ...] | dict[type | str, Fill] | None"
+
+
+class Op:
+    # Whether it gives an image values that it did not have, which would spoil a class map.
+    changes_values: ClassVar[bool] = False
+
+    def lower(self, passes: "Passes") -> None:
+        """Add the work on one image or mask."""
+
+    def moves(self) -> Sequence[Move]:
+        """What happens to boxes and points, and so to `plan.matrix`."""
+        return ()
+
+    def inverse(self, fill: Fill) -> Sequence["Op"]:
+        """The ops that undo its geometry. What it has lost becomes `fill`."""
+        return ()
+
+    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
+        """Its phrases in a plan's `repr`. `flag` shows a number as True or False."""
+        return ()

@@ -1,0 +1,34 @@
+"""The op that covers a box of an image with one value."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ..executors._gather import Paste
+from ..expressions._symbols import Number
+from ._lowering import Passes
+from ._op import Fill, Op
+
+
+@dataclass(frozen=True, eq=False)
+class PasteBox(Op):
+    sides: Mapping[str, tuple[Number, Number]]  # by axis, the start and the size
+    fill: Fill
+    when: Number
+
+    def lower(self, passes: Passes) -> None:
+        if not passes.is_image:
+            return
+        passes.close_if_pasted()
+        sides = [
+            (
+                passes.letters.index(axis),
+                start * passes.factors[axis],
+                size * self.when * passes.factors[axis],
+            )
+            for axis, (start, size) in self.sides.items()
+        ]
+        passes.paste = Paste(tuple(sides), passes.along_channels(passes.pixel(self.fill)))
+
+    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
+        starts = [f"{axis} cutout {show(start)}" for axis, (start, _) in self.sides.items()]
+        return [*starts, f"cutout {flag(self.when)}"]

@@ -1,0 +1,84 @@
+"""The ops that pad, crop and flip. They only change the index maps of the open gather."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..executors._moves import Clip, Flip, Move, Shift, Swap
+from ..expressions._symbols import Number, may
+from ._lowering import Passes
+from ._op import Fill, Op
+
+
+class Outside(NamedTuple):
+    """What lies beyond an image's edge."""
+
+    mode: str = "constant"
+    fill: Fill = 0
+    mask_fill: Fill = None
+
+
+@dataclass(frozen=True, eq=False)
+class Window(Op):
+    """Along one axis of `length`, the `size` positions from `start` on."""
+
+    axis: str
+    length: Number
+    size: Number
+    start: Number
+    least: Number  # bounds on `start`, whatever is drawn
+    greatest: Number
+    outside: Outside
+
+    def lower(self, passes: Passes) -> None:
+        factor, least, greatest = passes.factors[self.axis], self.least, self.greatest
+        passes.close_if_pasted()
+        if (may(least < 0) or may(greatest + self.size > self.length)) and may(self.size != 0):
+            passes.extend(self.axis, *passes.rule(*self.outside))
+        if may(greatest > 0) or may(least + self.size < self.length):
+            passes.cropped.add(self.axis)
+        if may(greatest > least) or may(least != 0) or may(self.size != self.length):
+            shifted = passes.axis(self.axis).shifted(self.start * factor, self.size * factor)
+            passes.set_axis(self.axis, shifted)
+
+    def moves(self) -> Sequence[Move]:
+        return [Shift(self.axis, self.start)]
+
+    def inverse(self, fill: Fill) -> Sequence[Op]:
+        starts = -self.start, -self.greatest, -self.least
+        return [Window(self.axis, self.size, self.length, *starts, Outside("constant", fill, fill))]
+
+    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
+        return [f"{self.axis} offset {show(self.start)}"]
+
+
+@dataclass(frozen=True, eq=False)
+class Mirror(Op):
+    axis: str
+    length: Number
+    when: Number
+    swaps: tuple[tuple[int, int], ...] = ()  # joints that trade places
+
+    def lower(self, passes: Passes) -> None:
+        passes.close_if_pasted()
+        passes.set_axis(self.axis, passes.axis(self.axis).mirrored(self.when))
+
+    def moves(self) -> Sequence[Move]:
+        flip = Flip(self.axis, self.length, self.when)
+        return [flip, Swap(self.swaps, self.when)] if self.swaps else [flip]
+
+    def inverse(self, fill: Fill) -> Sequence[Op]:
+        return [self]
+
+    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
+        return [f"{self.axis} flip {flag(self.when)}"]
+
+
+@dataclass(frozen=True, eq=False)
+class ClipBoxes(Op):
+    """The end of a geometric step."""
+
+    sizes: Mapping[str, Number]
+
+    def moves(self) -> Sequence[Move]:
+        return [Clip(self.sizes)]

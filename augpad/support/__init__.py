@@ -1,0 +1,1 @@
+"""What every layer needs: array libraries, PIL images, threads and the native module."""
