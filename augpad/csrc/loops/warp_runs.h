@@ -1,0 +1,245 @@
+// Where a run of a warp's output pixels lies in the source, and fetching from there. Plain loops of
+// a fixed length on 32-bit numbers, which compilers vectorise.
+#pragma once
+
+#include <cstring>
+
+#include "loops/warp_loops.h"
+
+namespace augpad {
+namespace {  // each instruction set needs its own copy
+
+using std::int32_t;
+using std::uint32_t;
+
+constexpr int kRun = WarpLoops::kRun;
+// In place of an offset: all of a pixel's taps take the fill, or its taps must be read one by one.
+constexpr int32_t kOutside = -2147483647 - 1, kAtEdge = kOutside + 1;
+
+// Stages stay apart, or compilers hoist a whole run's offsets out of the loops and spill them.
+#if defined(_MSC_VER)
+#define AUGPAD_STAGE __declspec(noinline)
+#else
+#define AUGPAD_STAGE __attribute__((noinline))
+#endif
+
+inline int32_t whole(Index position) { return static_cast<int32_t>(position >> 32); }
+// A position's fraction, moved so that a signed comparison orders it.
+inline int32_t signed_part(Index position) {
+  return static_cast<int32_t>(static_cast<uint32_t>(position) ^ 0x80000000u);
+}
+
+inline int32_t clamped(int32_t value, int32_t low, int32_t high) {
+  value = value < low ? low : value;
+  return value > high ? high : value;
+}
+
+// Where an output pixel's first tap is along one source axis, with 32 bits of fraction.
+struct Position {
+  Position(const Coordinate& coordinate, int taps)
+      : per_column(static_cast<Index>(coordinate.per_column * kWarpUnit)),
+        per_row(static_cast<Index>(coordinate.per_row * kWarpUnit)),
+        start(static_cast<Index>((coordinate.start + first_tap(taps)) * kWarpUnit)) {}
+
+  Index operator()(Index row, Index column) const {
+    return per_column * column + per_row * row + start;
+  }
+
+  Index per_column, per_row, start;
+};
+
+// One source axis, as a run sees it.
+template <int Taps>
+class Axis {
+ public:
+  Axis(const Coordinate& coordinate, Index extent, Index stride, Mode mode)
+      : position(coordinate, Taps),
+        extent_(static_cast<int32_t>(extent)),
+        stride_(static_cast<int32_t>(stride)),
+        period_(static_cast<int32_t>(warp_period(mode, extent))),
+        mirror_(mode == Mode::wrap ? 2 * period_ : period_ - (mode == Mode::symmetric)) {
+    for (int k = 0; k < kRun; ++k) {
+      wholes_[k] = whole(position.per_column * k);
+      offsets_[k] = static_cast<int32_t>(wholes_[k] * Index{stride_});
+      parts_[k] = static_cast<uint32_t>(position.per_column * k);
+      rooms_[k] = signed_part(~(position.per_column * k));
+    }
+    for (int k = 0; period_ != 0 && k < kRun; ++k) phases_[k] = phase(wholes_[k]);
+  }
+
+  const Position position;
+
+  // Whether, all along the run from `at`, the first tap and the `reach - 1` after it are inside.
+  bool holds(Index at, int reach) const {
+    const int32_t a = whole(at), b = whole(at + position.per_column * (kRun - 1)),
+                  last = extent_ - reach;
+    return (a | b | (last - a) | (last - b)) >= 0;
+  }
+
+  // Whether every tap of the run is outside.
+  bool misses(Index at) const {
+    const int32_t a = whole(at), b = whole(at + position.per_column * (kRun - 1));
+    return (((a + Taps - 1) & (b + Taps - 1)) | ((extent_ - 1 - a) & (extent_ - 1 - b))) < 0;
+  }
+
+  int32_t index(Index at, int k) const { return whole(at) + wholes_[k] + carry(at, k); }
+  int32_t offset(int32_t index) const { return index * stride_; }
+  // The offset of pixel k from pixel 0 is this, plus `stride` if their fractions carry.
+  int32_t least_step(int k) const { return offsets_[k]; }
+  int32_t carried_step(Index at, int k) const { return -carry(at, k) & stride_; }
+  // Whether `index` and the `reach - 1` after it are inside.
+  bool has(int32_t index, int reach = 1) const { return (index | (extent_ - reach - index)) >= 0; }
+  bool touches(int32_t index) const { return ((index + Taps - 1) | (extent_ - 1 - index)) >= 0; }
+
+  uint32_t part(Index at, int k) const { return static_cast<uint32_t>(at) + parts_[k]; }
+
+  // The offset of each tap, in any mode but `constant`.
+  void find_folded(Index at, int32_t (*__restrict offsets)[kRun]) const {
+    if (period_ == 0) {
+      for (int tap = 0; tap < Taps; ++tap) {
+        for (int k = 0; k < kRun; ++k) {
+          const int32_t i = index(at, k) + tap;
+          offsets[tap][k] = offset(least(i < 0 ? 0 : i, extent_ - 1));
+        }
+      }
+      return;
+    }
+    // Sums of phases stay below two periods, so a subtraction does for a division.
+    const int32_t first = phase(whole(at));
+    int32_t phases[kRun];
+    for (int k = 0; k < kRun; ++k) phases[k] = first + phases_[k] + carry(at, k);
+    for (int tap = 0; tap < Taps; ++tap) {
+      for (int k = 0; k < kRun; ++k) {
+        const int32_t i = phases[k] < period_ ? phases[k] : phases[k] - period_;
+        offsets[tap][k] = offset(least(i, mirror_ - i));
+        phases[k] = i + 1;
+      }
+    }
+  }
+
+ private:
+  static int32_t least(int32_t a, int32_t b) { return a < b ? a : b; }
+  int32_t carry(Index at, int k) const { return signed_part(at) > rooms_[k]; }
+  int32_t phase(int32_t index) const {
+    const int32_t rest = index % period_;
+    return rest < 0 ? rest + period_ : rest;
+  }
+
+  // How far pixel k of a run is from pixel 0.
+  alignas(32) int32_t wholes_[kRun], offsets_[kRun], phases_[kRun], rooms_[kRun];
+  alignas(32) uint32_t parts_[kRun];
+  int32_t extent_, stride_, period_, mirror_;
+};
+
+enum class Place { inside, outside, filled_in_part, folded };
+
+// A run of output pixels, and where their taps are in the source.
+template <int Taps>
+struct LocatedRun {
+  // In bytes, by the tap's row and column. Only a folded run has more than the first.
+  alignas(32) int32_t offsets[Taps][Taps][kRun];
+  alignas(32) uint32_t x_parts[kRun], y_parts[kRun];  // the fractions
+  Index x, y;                                         // the first pixel's position
+  int32_t origin;  // what the offsets of a run that is inside count from
+  Place place;
+};
+
+template <int Taps>
+AUGPAD_STAGE void locate_at_border(LocatedRun<Taps>& __restrict run, const Axis<Taps>& xs,
+                                   const Axis<Taps>& ys, Mode mode, int reach) {
+  const Index x = run.x, y = run.y;
+  if (mode != Mode::constant) {
+    run.place = Place::folded;
+    alignas(32) int32_t across[Taps][kRun], down[Taps][kRun];
+    xs.find_folded(x, across);
+    ys.find_folded(y, down);
+    for (int v = 0; v < Taps; ++v) {
+      for (int u = 0; u < Taps; ++u) {
+        for (int k = 0; k < kRun; ++k) run.offsets[v][u][k] = across[u][k] + down[v][k];
+      }
+    }
+  } else if (xs.misses(x) | ys.misses(y)) {
+    run.place = Place::outside;
+  } else {
+    run.place = Place::filled_in_part;
+    for (int k = 0; k < kRun; ++k) {
+      const int32_t i = xs.index(x, k), j = ys.index(y, k);
+      const int32_t inside =
+          -static_cast<int32_t>(xs.has(i, Taps == 1 ? 1 : reach) & ys.has(j, Taps));
+      const int32_t otherwise = kOutside + (Taps > 1 && (xs.touches(i) & ys.touches(j)));
+      run.offsets[0][0][k] =
+          (xs.offset(i & inside) + ys.offset(j & inside)) | (otherwise & ~inside);
+    }
+  }
+}
+
+// Locates `count` runs, from (row, column) down. A run counts as inside only if `reach` pixels from
+// each first tap on may be read.
+template <int Taps>
+AUGPAD_STAGE void locate(LocatedRun<Taps>* __restrict runs, int count, const Axis<Taps>& xs,
+                         const Axis<Taps>& ys, Mode mode, int reach, Index row, Index column) {
+  for (int r = 0; r < count; ++r) {
+    LocatedRun<Taps>& run = runs[r];
+    const Index x = run.x = xs.position(row + r, column), y = run.y = ys.position(row + r, column);
+    if (xs.holds(x, reach) & ys.holds(y, Taps)) {
+      run.place = Place::inside;
+      run.origin = xs.offset(whole(x)) + ys.offset(whole(y));
+      for (int k = 0; k < kRun; ++k) {
+        run.offsets[0][0][k] =
+            xs.least_step(k) + ys.least_step(k) + xs.carried_step(x, k) + ys.carried_step(y, k);
+      }
+    } else {
+      locate_at_border(run, xs, ys, mode, reach);
+    }
+    for (int k = 0; Taps > 1 && k < kRun; ++k) {
+      run.x_parts[k] = xs.part(x, k);
+      run.y_parts[k] = ys.part(y, k);
+    }
+  }
+}
+
+template <int Taps>
+constexpr int kBand = 16 / Taps;  // runs, one under the other, that go through the stages together
+
+// Copies `Size` bytes from each offset, to places `Step` bytes apart. The offsets are volatile, as
+// compilers would otherwise pick them out of vectors, which is slower.
+template <int Size, int Step, int Count = kRun>
+inline void fetch(Byte* __restrict to, const Byte* source, const volatile int32_t* offsets) {
+  for (int k = 0; k < Count; k += 8) {
+    for (int i = k; i < k + 8 && i < Count; ++i)
+      std::memcpy(to + i * Step, source + offsets[i], Size);
+  }
+}
+
+template <int Size, int Step>
+inline void fetch_or_fill(Byte* __restrict to, const Byte* source, const volatile int32_t* offsets,
+                          const Byte* fill) {
+  // A choice between numbers, which compilers make without a branch.
+  const auto address = [](const Byte* at) { return reinterpret_cast<std::uintptr_t>(at); };
+  const std::uintptr_t to_fill = address(fill) - address(source);
+  for (int k = 0; k < kRun; k += 8) {
+    for (int i = k; i < k + 8; ++i) {
+      const Index offset = offsets[i];
+      const std::uintptr_t from = address(source) + (offset <= kAtEdge ? to_fill : offset);
+      std::memcpy(to + i * Step, reinterpret_cast<const Byte*>(from), Size);
+    }
+  }
+}
+
+template <int Size>
+inline void fill_run(Byte* __restrict to, const Byte* fill) {
+  Byte four[4 * Size];
+  for (int k = 0; k < 4; ++k) std::memcpy(four + k * Size, fill, Size);
+  for (int k = 0; k < kRun; k += 4) std::memcpy(to + k * Size, four, sizeof four);
+}
+
+// One channel of the source, or all if they are neighbours.
+template <int Taps>
+struct Source {
+  const Byte *data, *fill;
+  Index row_stride, pixel_stride;
+  const Axis<Taps>&xs, &ys;
+};
+
+}  // namespace
+}  // namespace augpad

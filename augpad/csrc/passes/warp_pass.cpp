@@ -1,0 +1,136 @@
+// The pass that warps. It mirrors executors/_warp.py.
+#include <cstring>
+
+#include "loops/cast_loops.h"
+#include "passes/pass.h"
+#include "passes/warp.h"
+#include "pool.h"
+
+namespace augpad {
+namespace {
+
+constexpr Index kTaskPixels = 32768;  // enough to be worth waking a thread for
+
+// Writes `picture` as packed floats, with the colours multiplied by the alpha that follows them.
+Picture premultiplied(const Picture& picture, Byte* memory) {
+  const Index channels = picture.channels, pixel_bytes = channels * size_of(Scalar::float32);
+  float* to = reinterpret_cast<float*>(memory);
+  for (Index row = 0; row < picture.height; ++row) {
+    for (Index column = 0; column < picture.width; ++column) {
+      const Byte* pixel = picture.data + row * picture.row_stride + column * picture.pixel_stride;
+      const float alpha = pixel[(channels - 1) * picture.channel_stride];
+      for (Index c = 0; c < channels - 1; ++c) *to++ = pixel[c * picture.channel_stride] * alpha;
+      *to++ = alpha;
+    }
+  }
+  return {memory,        Scalar::float32, picture.height,
+          picture.width, channels,        picture.width * pixel_bytes,
+          pixel_bytes,   sizeof(float)};
+}
+
+// The reverse. It overwrites the floats.
+void unpremultiply(const Picture& picture, Byte* memory) {
+  const Index channels = picture.channels, count = picture.width * channels;
+  const Narrow narrow = pick_cast_loops().narrower(Arithmetic::float32, Scalar::uint8);
+  std::vector<Byte> bytes(count);
+  for (Index row = 0; row < picture.height; ++row) {
+    float* const values = reinterpret_cast<float*>(memory) + row * count;
+    for (float* pixel = values; pixel < values + count; pixel += channels) {
+      const float alpha = pixel[channels - 1];
+      for (Index c = 0; c < channels - 1; ++c) pixel[c] = alpha > 0.5f ? pixel[c] / alpha : 0;
+    }
+    narrow(bytes.data(), reinterpret_cast<Byte*>(values), count);
+    for (Index column = 0; column < picture.width; ++column) {
+      Byte* const pixel = picture.data + row * picture.row_stride + column * picture.pixel_stride;
+      for (Index c = 0; c < channels; ++c)
+        pixel[c * picture.channel_stride] = bytes[column * channels + c];
+    }
+  }
+}
+
+void warp_on_threads(const Picture& from, const Picture& to, const Warp& warp, int threads) {
+  if (threads == 1 || to.height * to.width < 2 * kTaskPixels)
+    return warp_rows(from, to, warp, 0, to.height);
+  const Index rows = (kTaskPixels / to.width / 16 + 1) * 16;  // whole bands of the tuned loops
+  run_in_parallel((to.height + rows - 1) / rows, threads, [&](Index task) {
+    warp_rows(from, to, warp, task * rows, std::min(to.height, (task + 1) * rows));
+  });
+}
+
+class WarpPass final : public Pass {
+ public:
+  explicit WarpPass(const PassSpec& spec) : axes_(spec), item_size_(spec.source.size) {
+    require(spec.integers.size() == 3 && spec.blobs.size() == 1 &&
+                spec.parameters == std::vector<bool>(6, true),
+            "a warp takes three settings, a fill and six reals");
+    const Index taps = spec.integers[0], mode = spec.integers[1];
+    const Scalar type = spec.source.type;
+    require(
+        (taps == 1 || taps == 2 || taps == 4) && mode >= 0 && mode <= static_cast<int>(Mode::wrap),
+        "there is no such interpolation or mode");
+    require(type == spec.target.type && item_size_ == spec.target.size && item_size_ > 0 &&
+                (taps == 1 || item_size_ == size_of(type)),
+            "a warp keeps the type, and blends only numbers");
+    taps_ = static_cast<int>(taps);
+    mode_ = static_cast<Mode>(mode);
+    premultiplies_ = spec.integers[2] != 0;
+    require(!premultiplies_ || (type == Scalar::uint8 && item_size_ == 1),
+            "only bytes have an alpha");
+    fill_ = spec.blobs[0];
+  }
+
+  void run(const Work& work) const override {
+    const auto coordinate = [&](int first) {
+      const Parameters line = work.parameters.from(first);
+      return Coordinate{line.real(0), line.real(1), line.real(2)};
+    };
+    Warp warp{coordinate(0), coordinate(3), taps_, mode_, nullptr, item_size_};
+    axes_.for_each(work, [&](const Picture& from, const Picture& to) {
+      require(from.channels == to.channels, "a warp keeps the channels");
+      Byte* const fill = work.workspace.scratch.reserve(to.channels * item_size_);
+      spread_fill(fill, to.channels);
+      warp.fill = fill;
+      premultiplies_ ? warp_with_alpha(from, to, warp, work.threads)
+                     : warp_on_threads(from, to, warp, work.threads);
+    });
+  }
+
+  Index effort(Index target_bytes) const override { return 8 * taps_ * target_bytes; }
+
+ private:
+  void spread_fill(Byte* to, Index channels) const {
+    const Index given = static_cast<Index>(fill_.size());
+    require(given == item_size_ || given == channels * item_size_, "the fill does not match");
+    for (Index at = 0; at < channels * item_size_; at += given)
+      std::memcpy(to + at, fill_.data(), given);
+  }
+
+  static void warp_with_alpha(const Picture& from, const Picture& to, Warp warp, int threads) {
+    const Index pixel_bytes = to.channels * size_of(Scalar::float32);
+    const auto floats_for = [&](Buffer& buffer, const Picture& picture) {
+      return buffer.reserve(
+          checked_product(checked_product(picture.height, picture.width), pixel_bytes));
+    };
+    Buffer source, fill, target;
+    const Picture given_fill{const_cast<Byte*>(warp.fill), to.type, 1, 1, to.channels, 0, 0, 1};
+    warp.fill = premultiplied(given_fill, floats_for(fill, given_fill)).data;
+    warp.item_size = sizeof(float);
+    const Picture warped{
+        floats_for(target, to), Scalar::float32, to.height,    to.width, to.channels,
+        to.width * pixel_bytes, pixel_bytes,     sizeof(float)};
+    warp_on_threads(premultiplied(from, floats_for(source, from)), warped, warp, threads);
+    unpremultiply(to, warped.data);
+  }
+
+  PictureAxes axes_;
+  Index item_size_;
+  int taps_;
+  Mode mode_;
+  bool premultiplies_;
+  std::string fill_;  // one element, or one for each channel
+};
+
+[[maybe_unused]] const bool registered = register_pass<WarpPass>("warp");
+
+}  // namespace
+}  // namespace augpad

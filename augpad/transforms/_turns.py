@@ -1,0 +1,109 @@
+"""The transforms that exchange H and W: quarter turns and transposition."""
+
+from ..core._script import Script
+from ..core._streams import Seed
+from ..expressions._symbols import Number, is_drawn, look_up, where
+from ..ops._warp import Pair, Warp
+from ._arguments import (
+    Inputs,
+    Swaps,
+    as_probability,
+    as_swaps,
+)
+from ._transform import SameKind
+from ._warps import add_warp, size_of
+
+
+def _chance(script: Script, p: float) -> Number:
+    return script.when * (int(p) if p in (0, 1) else script.chance("", p))
+
+
+def _exchanged(size: Pair, when: Number) -> Pair:
+    width, height = size
+    if not (is_drawn(width) or is_drawn(height)) and width == height:
+        return size  # so that a square's size does not depend on the draw
+    return where(when, height, width), where(when, width, height)
+
+
+class RandomRotate90(SameKind):
+    """With probability `p`, apply `np.rot90` to H and W, with k drawn from 0 to 3.
+
+    It is exact for any dtype. A stacked batch must be square, or be cropped or resized afterwards.
+
+    Args:
+        p: The probability of drawing k. Otherwise k is 0.
+        layout: A letter for each axis, such as "HWC". By default it is read from the shape.
+        inputs: The roles of the inputs, by position or by name.
+        seed: Makes the draws repeatable.
+
+    >>> import numpy as np, augpad
+    >>> turn = augpad.RandomRotate90()
+    >>> sorted({turn(np.zeros((2, 3)), key=key).shape for key in range(40)})
+    [(2, 3), (3, 2)]
+    """
+
+    p: float
+    _is_random = True
+
+    def __init__(
+        self, p: float = 1.0, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
+    ) -> None:
+        self._set_up(layout, inputs, p=as_probability(p), seed=seed)
+
+    def _describe(self, script: Script) -> None:
+        width, height = size = size_of(script)
+        turns = _chance(script, self.p) * script.draw("turns", 4)
+        cos, sin = look_up((1, 0, -1, 0), turns), look_up((0, 1, 0, -1), turns)
+        right, bottom = look_up((0, 1, 1, 0), turns), look_up((0, 0, 1, 1), turns)
+        matrix = cos, -sin, right * (width - 1), sin, cos, bottom * (height - 1)
+        after, drawn = _exchanged(size, turns % 2), {"quarter turns": turns}
+        add_warp(script, Warp(matrix, size, after, when=turns != 0, drawn=drawn, is_whole=True))
+
+
+class RandomTranspose(SameKind):
+    """With probability `p`, exchange H and W.
+
+    It is exact for any dtype. A stacked batch must be square, or be cropped or resized afterwards,
+    unless `p` is 1.
+
+    Args:
+        p: The probability of the exchange.
+        swap_keypoints: The (left, right) joints that then trade places, as it is a mirror image.
+        layout: A letter for each axis, such as "HWC". By default it is read from the shape.
+        inputs: The roles of the inputs, by position or by name.
+        seed: Makes the draws repeatable.
+
+    >>> import numpy as np, augpad
+    >>> augpad.RandomTranspose(p=1)(np.array([[1, 2, 3]])).tolist()
+    [[1], [2], [3]]
+    """
+
+    p: float
+    swap_keypoints: tuple[tuple[int, int], ...] | None
+    _is_random = True
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        *,
+        swap_keypoints: Swaps = None,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
+        self._set_up(
+            layout, inputs, p=as_probability(p), swap_keypoints=as_swaps(swap_keypoints), seed=seed
+        )
+
+    def _describe(self, script: Script) -> None:
+        size, when = size_of(script), _chance(script, self.p)
+        warp = Warp(
+            (0, 1, 0, 1, 0, 0),
+            size,
+            _exchanged(size, when),
+            when=when,
+            drawn={"transposes": when},
+            is_whole=True,
+            swaps=self.swap_keypoints or (),
+        )
+        add_warp(script, warp)
