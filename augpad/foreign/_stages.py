@@ -1,33 +1,156 @@
-"""Picks the stage that calls a foreign step."""
+"""Picks the stage for a step that is not fused. And the stage that calls any callable."""
 
-from collections.abc import Callable
+import inspect
+import pickle
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ..core._layout import Layout
-from ..core._leaves import Call
+from ..core._layout import Layout, as_tensor_layout, guess
+from ..core._leaves import Call, Roles, kind_of
 from ..core._pipeline import Entry, Stage
+from ..core._streams import Source
+from ..support._arrays import dynamo_is_tracing
 from ..support._warnings import Warn
+
+Step = Callable[..., Any]
+
+_LIBRARIES = ("torchvision.", "albumentations.", "torch.nn.modules.container", "augpad.nn")
+_WATCHED_BATCHES = 8  # reading the generators takes about 100 microseconds
+
+
+def is_own(step: Step) -> bool:
+    """Whether it is a `Transform` with no `__call__` of its own, which a pipeline need not call."""
+    return getattr(type(step), "_has_plain_call", False)
+
+
+def entries_of(
+    steps: Iterable[Any], layout: str | None, inputs: Roles | None, source: Source
+) -> Iterator[Entry]:
+    """The steps in order, flattened, with these settings where they have none."""
+    for step in steps:
+        if is_own(step):
+            entries = step._entries(layout, inputs, source)
+        else:
+            entries = [Entry(step, layout, inputs, source, stage_for)]
+        for entry in entries:
+            yield entry
+            if entry.make_stage:
+                layout = None  # from here on it is followed call by call
+            elif layout and entry.step is not None and entry.step._makes_tensors:
+                layout = as_tensor_layout(layout)
 
 
 def stage_for(entry: Entry, place: int, warn: Warn) -> Stage:
-    return AnyCallable(entry.step)
+    if is_own(entry.step) or type(entry.step).__module__.startswith(_LIBRARIES):
+        from ._adapted import adapted_stage  # here, to keep `import augpad` quick
+
+        return adapted_stage(entry, place, warn)
+    return AnyCallable(entry.step, place, warn)
 
 
 class AnyCallable:
     """Calls the step in the call's own form."""
 
-    def __init__(self, step: Callable[..., Any]) -> None:
-        self.step = step
+    needs_labels = per_sample = makes_tensors = False
+
+    def __init__(self, step: Step, place: int, warn: Warn) -> None:
+        self.step, self._place, self._warn = step, place, warn
+        self._key_position = _key_position(step)
+        self.is_random = self._key_position is not None
+        self._batches_to_watch = _WATCHED_BATCHES
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
-        if isinstance(call, tuple) and len(call) == 1:
-            return (self.step(call[0]),), layout
-        result = self.step(**call) if isinstance(call, dict) else self.step(*call)
-        if isinstance(call, dict) and isinstance(result, dict):
-            return result, layout
-        if isinstance(call, tuple) and isinstance(result, (tuple, list)):
-            return tuple(result), layout
+        before = None
+        if self._batches_to_watch > 0 and _is_batch(call, layout) and not dynamo_is_tracing():
+            before = _global_states()
+        try:
+            position = self._key_position
+            if position is not None and (type(call) is dict or position >= len(call)):
+                call = call_as_given(self.step, call, key=key)
+            elif type(call) is tuple and len(call) == 1:
+                call = (self.step(call[0]),)
+            else:
+                call = call_as_given(self.step, call)
+        except Exception as error:
+            add_note(error, self.step, self._place)
+            raise
+        if before is not None:
+            self._compare(before)
+        return call, layout
+
+    def _compare(self, before: dict[str, bytes]) -> None:
+        after = _global_states()
+        for name in before:
+            if after[name] != before[name]:
+                self._warn(
+                    f"one draw {self._place}",
+                    f"{_shown(self.step)} got a whole batch and drew from {name}'s global "
+                    "generator, so the samples may share one draw, and no seed or key governs it. "
+                    "To call it per sample, wrap it in augpad.Lambda, which hands a function with "
+                    "a parameter rng its generator. If it is for batches, filter this warning.",
+                )
+        self._batches_to_watch -= 1
+
+
+def call_as_given(step: Step, call: Call, **keywords: object) -> Call:
+    if isinstance(call, dict):
+        result = step(**call, **keywords)
+        if isinstance(result, dict):
+            return result
         wanted = "keywords, so it must return a dict"
-        if isinstance(call, tuple):
-            wanted = "several inputs, so it must return a tuple"
-        raise TypeError(f"{self.step!r} returned a {type(result).__name__}. It was given {wanted}.")
+    else:
+        result = step(*call, **keywords)
+        if len(call) == 1:
+            return (result,)
+        if isinstance(result, (tuple, list)):
+            return tuple(result)
+        wanted = "several inputs, so it must return a tuple"
+    raise TypeError(f"{step!r} returned a {type(result).__name__}. It was given {wanted}.")
+
+
+def add_note(error: Exception, step: Step, place: int, where: str = "") -> None:
+    error.add_note(f"Raised in step {place} of an augpad pipeline, {_shown(step)}{where}.")
+
+
+def _shown(step: Step) -> str:
+    text = " ".join(repr(step).split())
+    return text if len(text) <= 200 else text[:197] + "..."
+
+
+def _key_position(step: Step) -> int | None:
+    """If it takes the call's key, how many inputs it can take by position before that."""
+    torch = sys.modules.get("torch")
+    is_module = torch and isinstance(step, torch.nn.Module)
+    try:
+        parameters = inspect.signature(step.forward if is_module else step).parameters  # type: ignore[attr-defined]
+    except (TypeError, ValueError, RuntimeError):  # a built-in or a script without a signature
+        return None
+    key = parameters.get("key")
+    if key is None or not (key.default is None or key.default is key.empty):
+        return None
+    if key.kind is key.POSITIONAL_OR_KEYWORD:
+        return list(parameters).index("key")
+    return sys.maxsize if key.kind is key.KEYWORD_ONLY else None
+
+
+def _is_batch(call: Call, layout: Layout) -> bool:
+    """This is asked of every single image, so it looks for the image only in the usual places."""
+    letters, batched, listed, _, _ = layout
+    if letters or batched or listed:
+        return batched or listed or "N" in letters  # type: ignore[operator]
+    first: Any = call[0] if isinstance(call, tuple) and call else call
+    if isinstance(first, (tuple, dict)) and first:
+        first = first.get("image") if isinstance(first, dict) else first[0]
+    return getattr(first, "ndim", 0) == 4 and "N" in (guess(str(kind_of(first)), first.shape) or "")
+
+
+def _global_states() -> dict[str, bytes]:
+    states = {}
+    if torch := sys.modules.get("torch"):
+        states["torch"] = torch.get_rng_state().numpy().tobytes()
+    if numpy_random := sys.modules.get("numpy.random"):
+        states["NumPy"] = pickle.dumps(numpy_random.get_state(legacy=False))
+    if random := sys.modules.get("random"):
+        states["Python"] = pickle.dumps(random.getstate())
+    return states

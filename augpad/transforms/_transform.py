@@ -1,17 +1,20 @@
 """What every transform shares: the call, plans, `repr` and pickling. And `Compose`."""
 
+import copyreg
+import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+import numpy as np
 from numpy import ndarray
 
-from ..core._layout import as_tensor_layout, check_layout
+from ..core._layout import check_layout
 from ..core._leaves import Roles, as_call, as_result
 from ..core._pipeline import Entry, Pipeline
 from ..core._script import Script
 from ..core._streams import Seed, Source, Stream, as_seed
-from ..foreign._stages import stage_for
+from ..foreign._stages import entries_of, stage_for
 from ..support import _native
 from ..support._arrays import dynamo_is_tracing, untraced
 from ._arguments import Inputs, as_roles
@@ -23,21 +26,94 @@ _INTERNALS = ("_arguments", "_pipeline", "_stream")
 
 
 class Transform:
-    """A subclass passes its checked arguments to `_set_up`, and describes itself in `_describe`."""
+    """The base of all augpad's steps, and of your own.
 
-    __slots__ = ("__dict__", "__weakref__", "_state")
+    A subclass defines `make_params` and `transform`, which are called for each sample. Its
+    `__init__` need not call this one, unless the step is to have settings of its own.
 
-    layout: str | None
-    inputs: Roles | None
+    Args:
+        layout: A letter for each axis of the first image. By default its `Compose`'s, or a guess.
+        inputs: The roles of the inputs, by position or by name. By default its `Compose`'s.
+        seed: An int or a generator for a private stream of draws. By default its `Compose`'s.
+
+    >>> import numpy as np, augpad
+    >>> class RandomRoll(augpad.Transform):
+    ...     def make_params(self, size, rng):
+    ...         return rng.integers(size[1])
+    ...
+    ...     def transform(self, value, role, params):
+    ...         return np.roll(value, params, axis=1)
+    >>> result = RandomRoll(seed=0)(image=np.eye(8), mask=np.eye(8))
+    >>> np.array_equal(result["image"], result["mask"])
+    True
+    """
+
+    # augpad's own steps pass their checked arguments to `_set_up`, and define `_describe`.
+
+    __slots__ = ("__dict__", "__weakref__", "_segment_state")
+
+    layout: str | None = None
+    inputs: Roles | None = None
+    _stream: Stream | None = None
     _name: str  # salts the draws, and names the class in pickles
     _is_random = False
     _makes_tensors = False
+    _is_users = True  # a subclass of none of augpad's steps
+    _has_plain_call = True
+    _may_move = True  # these two are for a step that defines `transform`
+    _takes_rng = False
     _arguments: dict[str, Any] = {}  # noqa: RUF012 (replaced on each instance, never changed)
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("augpad.") and "__init__" in vars(cls):
             cls._name = cls.__name__
             CLASSES[cls._name] = cls
+        cls._has_plain_call = cls.__call__ is Transform.__call__
+        cls._takes_rng = cls.make_params is not Transform.make_params
+        cls._is_users = not issubclass(cls, tuple(CLASSES.values()))
+        if cls._is_users and not cls.__module__.startswith("augpad."):
+            cls._segment_state = None  # a user's step may never call `__init__`
+
+    def __init__(
+        self, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
+    ) -> None:
+        self._set_up(layout, inputs, seed=seed)
+
+    def make_params(self, size: tuple[int, ...], rng: "np.random.Generator") -> Any:
+        """Draw what `transform` needs for one sample. A step that draws nothing may leave it out.
+
+        Args:
+            size: The first image's height and width, after its depth if it is a volume.
+            rng: The sample's generator, which follows the seed and the key.
+
+        >>> import numpy as np, augpad
+        >>> class Dim(augpad.Transform):
+        ...     def make_params(self, size, rng):
+        ...         return rng.uniform(0.5, 1)
+        >>> Dim().make_params((8, 8), np.random.default_rng(0)) < 1
+        True
+        """
+        return None
+
+    def transform(self, value: Any, role: str, params: Any) -> Any:
+        """Return the result for one input of one sample. Every subclass of yours defines it.
+
+        Args:
+            value: The input, in the kind and layout that it has at this step. Do not write to it.
+            role: What it is, such as "image", "mask", "bboxes" or "keypoints".
+            params: What `make_params` returned for this sample.
+
+        >>> import numpy as np, augpad
+        >>> class Negate(augpad.Transform):
+        ...     def transform(self, value, role, params):
+        ...         return -value if role == "image" else value
+        >>> Negate()(np.ones((1, 2)))
+        array([[-1., -1.]])
+        """
+        raise NotImplementedError(
+            f"{type(self).__name__} has no method transform(value, role, params). Define it in a "
+            "subclass of Transform, and call the step itself."
+        )
 
     def _set_up(self, layout: str | None, inputs: Inputs, **arguments: Any) -> None:
         arguments |= {"layout": check_layout(layout), "inputs": as_roles(inputs)}
@@ -46,15 +122,22 @@ class Transform:
             arguments["seed"] = seed
         vars(self).update(arguments, _arguments=arguments)
         self._stream = None if seed is None else Stream(seed)
-        self._pipeline = Pipeline(self._entries(None, None, Source()))
-        self._state = self._pipeline.only and self._pipeline.only.state
+        vars(self).pop("_pipeline", None)
+        self._segment_state = self._pipeline.only and self._pipeline.only.state
+
+    @functools.cached_property
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(self._entries(None, None, Source()))
 
     def _describe(self, script: Script) -> None:
         raise NotImplementedError
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Source) -> Iterator[Entry]:
         """The steps, with the settings of an enclosing `Compose` where they have none."""
-        yield Entry(self, self.layout or layout, self.inputs or inputs, self._source(outer))
+        make_stage = stage_for if type(self)._describe is Transform._describe else None
+        yield Entry(
+            self, self.layout or layout, self.inputs or inputs, self._source(outer), make_stage
+        )
 
     def _source(self, outer: Source) -> Source:
         if self._stream is None:
@@ -65,9 +148,14 @@ class Transform:
     def __call__(self, /, *inputs: Any, key: Any = None, **named: Any) -> Any:
         """Transform the inputs with one draw, and return them in the form in which they came."""
         # What `Pipeline.run` would do first for a single segment, without its two Python frames.
-        if self._state and ((inputs and type(inputs[0]) is ndarray) or not dynamo_is_tracing()):
+        if self._segment_state and (
+            (inputs and type(inputs[0]) is ndarray) or not dynamo_is_tracing()
+        ):
             kernels = _native.kernels
-            if kernels and (result := kernels.call(self._state, inputs, named, key)) is not None:
+            if (
+                kernels
+                and (result := kernels.call(self._segment_state, inputs, named, key)) is not None
+            ):
                 return result
         return as_result(self._pipeline.run(as_call(inputs, named), key)[0])
 
@@ -82,10 +170,15 @@ class Transform:
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._arguments:
-            raise AttributeError(f"{self._name}.{name} is fixed at construction. Make a new one.")
+            raise AttributeError(
+                f"{type(self).__name__}.{name} is fixed at construction. Make a new one."
+            )
         object.__setattr__(self, name, value)
 
     def __repr__(self) -> str:
+        if self._is_users:
+            shown = [f"{k}={v!r}" for k, v in vars(self).items() if k[0] != "_" and v is not None]
+            return f"{type(self).__name__}({', '.join(shown)})"
         parameters = inspect.signature(CLASSES[self._name]).parameters.values()
         shown = [
             f"{parameter.name}={self._arguments[parameter.name]!r}"
@@ -95,6 +188,9 @@ class Transform:
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if self._is_users:  # stored as its attributes
+            state = {name: value for name, value in vars(self).items() if name != "_pipeline"}
+            return copyreg.__newobj__, (type(self),), state  # type: ignore[attr-defined]
         subclass = None if type(self) is CLASSES[self._name] else type(self)
         counters = self._stream and self._stream.counters()
         added = {k: v for k, v in vars(self).items() if k not in (*self._arguments, *_INTERNALS)}
@@ -117,8 +213,14 @@ class SameKind(Transform):
 class Compose(Transform):
     """Run callables in order. Neighbouring augpad steps are fused into one pass.
 
-    `layout`, `inputs` and `seed` serve the steps that have none of their own. Any other callable
-    is called in the form in which the `Compose` was.
+    Steps of torchvision and albumentations are called per sample, in the form that they need. Any
+    other callable is called in the form in which the `Compose` was.
+
+    Args:
+        transforms: The steps.
+        layout: A letter for each axis of the first image, for the steps that have no layout.
+        inputs: The roles of the inputs, by position or by name, for the steps that have none.
+        seed: An int or a generator for a private stream of draws, for the steps that have none.
 
     >>> import numpy as np
     >>> from augpad import Compose, PadCrop, RandomHorizontalFlip
@@ -151,18 +253,7 @@ class Compose(Transform):
         layout, inputs, source = self.layout or layout, self.inputs or inputs, self._source(outer)
         if not self.transforms:
             yield Entry(None, layout, inputs, source)  # no step, but still a copy
-        for step in self.transforms:
-            # A subclass with a __call__ of its own must be called.
-            if isinstance(step, Transform) and type(step).__call__ is Transform.__call__:
-                entries = step._entries(layout, inputs, source)
-            else:
-                entries = iter([Entry(step, layout, inputs, source, stage_for)])
-            for entry in entries:
-                yield entry
-                if entry.make_stage:
-                    layout = None  # from here on it is followed call by call
-                elif layout and entry.step is not None and entry.step._makes_tensors:
-                    layout = as_tensor_layout(layout)
+        yield from entries_of(self.transforms, layout, inputs, source)
 
     def __repr__(self) -> str:
         settings = [

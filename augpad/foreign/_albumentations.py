@@ -1,0 +1,309 @@
+"""The adapter for albumentations, whose steps take keywords and have generators of their own."""
+
+import copy
+import random
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import albumentations
+import cv2
+import numpy as np
+from albumentations.core.bbox_utils import BboxProcessor
+from albumentations.core.keypoints_utils import KeypointsProcessor
+
+from ..support._arrays import Array, Host, is_tensor
+from ..support._pil import is_pil
+from ..support._threads import loader_worker
+from ..support._warnings import WarnOnce
+from ._adapter import Adapter
+from ._albumentations_tables import Numbered, tables_of, visible
+from ._items import Item, ordered
+from ._samples import Sample
+from ._stages import Step
+
+Node = Any  # a transform or a container of the library, which ships no types
+
+_BY_WHOLE_PIXELS = {
+    *("AtLeastOneBBoxRandomCrop", "BBoxSafeRandomCrop", "CenterCrop", "CenterCrop3D", "Crop"),
+    *("CropNonEmptyMaskIfExists", "D4", "HorizontalFlip", "NoOp", "Pad", "Pad3D", "PadIfNeeded"),
+    *("PadIfNeeded3D", "RandomCrop", "RandomCrop3D", "RandomCropFromBorders", "RandomRotate90"),
+    *("SquareSymmetry", "TimeReverse", "Transpose", "VerticalFlip"),
+}
+_TO_TENSOR = ("ToTensorV2", "ToTensor3D")
+# The keyword for a plain image or mask, for a stack of them, and for a volume.
+_TARGETS = {"image": ("image", "images", "volume"), "mask": ("mask", "masks", "mask3d")}
+_MASK_DTYPES = {"b": np.uint8, "i": np.int32, "u": np.int32}
+
+
+def nodes(step: Node) -> Iterator[Node]:
+    yield step
+    for member in step.transforms if isinstance(step, albumentations.BaseCompose) else ():
+        yield from nodes(member)
+
+
+def is_known(step: Node) -> bool:
+    """Whether it is made of the library's own classes, so that we know how it treats its inputs."""
+    return all(
+        type(node).__module__.startswith("albumentations.")
+        and isinstance(node, (albumentations.BaseCompose, albumentations.BasicTransform))
+        and not isinstance(node, albumentations.Lambda)
+        # Such a Compose converts coordinates itself, but only when a draw selects it.
+        and not (node is not step and _is_outermost(node) and node.processors)
+        for node in nodes(step)
+    )
+
+
+def _is_outermost(node: Node) -> bool:
+    return isinstance(node, albumentations.Compose) and node.main_compose
+
+
+class _OwnGenerators:
+    """The pairs of generators that a step and all its members hold."""
+
+    def __init__(self, step: Node) -> None:
+        self._step, self._nodes = step, list(nodes(step))
+        self._numpy, self._python = np.random.Generator(np.random.PCG64()), random.Random()
+
+    def manual_seed(self, seed: int) -> None:
+        # Setting the state of a kept generator takes a sixth of the time of making one.
+        state = {"state": seed, "inc": 1}
+        self._numpy.bit_generator.state = {
+            "bit_generator": "PCG64",
+            "state": state,
+            "has_uint32": 0,
+            "uinteger": 0,
+        }
+        self._python.seed(seed)
+        self._step.set_random_state(self._numpy, self._python)
+
+    def get_state(self) -> list[tuple[np.random.Generator, random.Random]]:
+        return [(node.random_generator, node.py_random) for node in self._nodes]
+
+    def set_state(self, state: list[tuple[np.random.Generator, random.Random]]) -> None:
+        for node, pair in zip(self._nodes, state, strict=True):
+            node.random_generator, node.py_random = pair
+
+
+class Albumentations(Adapter):
+    step: Node
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step)
+        self._nodes = list(nodes(step))
+        self.is_container = isinstance(step, albumentations.BaseCompose)
+        self.generators = (_OwnGenerators(step),)
+        moving = [node for node in self._nodes if isinstance(node, albumentations.DualTransform)]
+        converters = [node for node in self._nodes if type(node).__name__ in _TO_TENSOR]
+        self.makes_tensors = bool(converters)
+        self._transposes_masks = any(getattr(node, "transpose_mask", True) for node in converters)
+        self.moves = bool(moving)
+        self._is_whole = all(type(node).__name__ in _BY_WHOLE_PIXELS for node in moving)
+        self.keeps_values = self._is_whole and not any(
+            isinstance(node, albumentations.ImageOnlyTransform) for node in self._nodes
+        )
+        self._needs_volume = any(
+            type(node).__name__.endswith("3D") or isinstance(node, albumentations.Transform3D)
+            for node in self._nodes
+        )
+        self._adds_rows = any(isinstance(node, albumentations.Mosaic) for node in moving)
+        is_compose = isinstance(step, albumentations.Compose)
+        self._processors = self.step.processors if is_compose else {}
+        additional = self.step._additional_targets
+        self.roles = {
+            name: target
+            for name, target in additional.items()
+            if target in ("image", "mask", "masks")
+        }
+        self._field_names = {
+            *(name for name in additional if name not in self.roles),
+            *(
+                name
+                for processor in self._processors.values()
+                for name in processor.params.label_fields or ()
+            ),
+            *(
+                vars(node)[n]
+                for node in self._nodes
+                for n in ("metadata_key", "cropping_bbox_key")
+                if n in vars(node)
+            ),
+            *("images", "volume", "volumes", "mask3d", "masks3d"),
+        }
+        self.reads_fields = True
+        self._warn = WarnOnce()
+
+    def needs_word(self) -> bool:
+        # Each worker gets a copy of the step's generators, and each epoch the same copy.
+        return self.step.seed is None and loader_worker() is not None
+
+    def is_current(self) -> bool:
+        return list(nodes(self.step)) == self._nodes
+
+    def check(self, items: Sequence[Item]) -> None:
+        if self._needs_volume and "D" not in items[0].layout:
+            raise ValueError(
+                f"{type(self.step).__name__} works on volumes, but the image has layout "
+                f'{items[0].layout}. Pass a layout with the axis D, such as "DHWC".'
+            )
+        for item in items:
+            if self.moves and item.role == "flow":
+                raise self._refuse(item, "Use augpad's step, which turns the vectors too.")
+            if item.role == "image" and is_pil(item.value) and item.value.mode in ("P", "PA"):
+                raise TypeError(
+                    "albumentations would take a palette's indices for colours. Call "
+                    '.convert("RGB") first, or say that it is a mask with inputs=.'
+                )
+
+    def fields(self, inputs: object) -> dict[str, object]:
+        found = {}
+        if isinstance(inputs, Mapping):
+            found = {name: value for name, value in inputs.items() if name in self._field_names}
+            inputs = tuple(inputs.values())
+        for part in inputs if isinstance(inputs, tuple) else ():
+            if isinstance(part, (Mapping, tuple)):
+                found = self.fields(part) | found
+        return found
+
+    def __call__(self, sample: Sample) -> Sample:
+        items = sample.items
+        if (
+            len(items) == 1
+            and not sample.fields
+            and items[0].role == "image"
+            and items[0].layout in ("HW", "HWC", "CHW")
+        ):
+            result = self.step(image=items[0].as_array())
+            self._keep(items[0], result.pop("image"), ())
+            sample.added = result
+            return sample
+        data: dict[str, object] = {n: v for n, v in sample.fields.items() if n in self._field_names}
+        size, additional = items[0].size(), {}
+        given: list[tuple[Item, str, tuple[int, ...]]] = []
+        for item in items:
+            if item.role == "image" or (
+                item.role in ("mask", "masks") and (self.moves or self.makes_tensors)
+            ):
+                name = target = self._target(item)
+                if name in data:
+                    name = f"{target} {len(given)}"
+                    additional[name] = target
+                data[name], leading = self._prepared(item)
+                given.append((item, name, leading))
+        tables = []
+        if self.moves or self._processors:
+            tables = tables_of(items, size, self._processors, self._warn)
+        for table in tables:
+            if self._adds_rows and isinstance(table, Numbered):
+                raise TypeError(
+                    f"Mosaic adds {table.target} from its other images, which must all be of one "
+                    "form. Put it in an albumentations Compose with parameters for that form."
+                )
+            data[table.target] = table.given
+        is_raw = any(table.target not in self._processors for table in tables)
+        step = (
+            _prepared_copy(self.step, additional, self._processors)
+            if additional or is_raw
+            else self.step
+        )
+        result = step(**data)
+        for item, name, leading in given:
+            self._keep(item, result.pop(name), leading)
+        for table in tables:
+            table.keep(result.pop(table.target), items[0].size(), self._is_whole)
+        sample.fields |= {name: result.pop(name) for name in sample.fields.keys() & result.keys()}
+        sample.added = result
+        return sample
+
+    def _target(self, item: Item) -> str:
+        single, stack, volume = _TARGETS["image" if item.role == "image" else "mask"]
+        leading = item.layout.replace("C", "")[:-2]
+        if not self._needs_volume:
+            return stack if leading else single
+        if leading != "D" and item.role == "image":
+            raise ValueError(
+                f"albumentations takes one volume at a time, but got layout {item.layout}."
+            )
+        return volume if leading == "D" else "masks3d"
+
+    def _prepared(self, item: Item) -> tuple[Host, tuple[int, ...]]:
+        """The pixels with their leading axes, such as frames, made one; and those axes' lengths."""
+        array = item.as_array()
+        if item.role != "image" and array.dtype.name in ("bool", "int64") and self.moves:
+            narrow = array.astype(_MASK_DTYPES[array.dtype.kind])  # OpenCV takes neither
+            array = narrow if np.array_equal(narrow, array) else array
+        leading = array.shape[: item.layout.index("D" if self._needs_volume else "H")]
+        if leading:
+            rest = array.shape[len(leading) :]
+            # The library cannot stack nothing, so it gets one empty mask to find the size with.
+            array = np.zeros((1, *rest), array.dtype) if 0 in leading else array.reshape(-1, *rest)
+        return array, leading
+
+    def _keep(self, item: Item, result: Array, leading: tuple[int, ...]) -> None:
+        given, layout = item.value, item.layout
+        if leading:
+            result = (result[:0] if 0 in leading else result).reshape(*leading, *result.shape[1:])
+        if type(result) is np.ndarray:
+            if item.role != "image":
+                result = result.astype(given.dtype, copy=False)
+            if result.ndim > len(layout):
+                item.layout = layout + "C"
+            elif result.ndim < len(layout) and (given.shape[-1] == 1 or is_tensor(item.original)):
+                result = result[..., None]
+            elif result.ndim < len(layout):
+                item.layout = layout.replace("C", "")
+            item.value = result
+            return
+        if item.role == "image" or (
+            self._transposes_masks and result.ndim > len(layout.replace("C", ""))
+        ):
+            layout = ordered(
+                layout.replace("C", "") + "C", "T.CDHW" if self._needs_volume else "T.DCHW"
+            )
+        if item.role != "image" and given.dtype.name in ("bool", "int64"):
+            result = result.bool() if given.dtype == bool else result.long()
+        item.convert(result, layout)
+
+
+def _prepared_copy(
+    step: Node, additional: Mapping[str, str], converted: Mapping[str, object]
+) -> Node:
+    """A copy that draws from the same generators, and takes these further keywords.
+
+    Coordinates that are not among those `converted` by the step's own `Compose` come in the
+    library's inner form, and follow augpad's rules: clipped after each step, and never mirrored.
+    """
+    twin = copy.copy(step)
+    twin._additional_targets = step._additional_targets | additional
+    twin._available_keys = step._available_keys | additional.keys()
+    if isinstance(step, albumentations.BaseCompose):
+        twin.transforms = [
+            _prepared_copy(member, additional, converted) for member in step.transforms
+        ]
+        return twin
+    functions = twin._key2func = dict(step._key2func)
+    functions |= {
+        name: functions[target] for name, target in additional.items() if target in functions
+    }
+    if isinstance(step, albumentations.DualTransform):
+        unmirrored = copy.copy(step)
+        unmirrored.border_mode = cv2.BORDER_CONSTANT
+        # Some steps leave boxes where they are unless they have a processor to ask.
+        twin.processors = unmirrored.processors = _DEFAULT_PROCESSORS | dict(converted)
+        if "keypoints" not in converted:
+            functions["keypoints"] = unmirrored.apply_to_keypoints
+        if "bboxes" not in converted:
+            functions["bboxes"] = _clipping(unmirrored.apply_to_bboxes)
+    return twin
+
+
+_DEFAULT_PROCESSORS = {
+    "bboxes": BboxProcessor(albumentations.BboxParams("pascal_voc")),
+    "keypoints": KeypointsProcessor(albumentations.KeypointParams("xy", remove_invisible=False)),
+}
+
+
+def _clipping(move: Callable[..., Host]) -> Callable[..., Host]:
+    def move_and_clip(boxes: Host, **parameters: object) -> Host:
+        return visible(move(boxes, **parameters))
+
+    return move_and_clip

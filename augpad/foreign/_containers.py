@@ -1,0 +1,140 @@
+"""Picks the adapter for a step, and judges a container by what it holds."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from ._adapter import Adapter
+from ._generators import PYTHON_GENERATOR
+from ._items import Item
+from ._own import InnerStep, UsersStep
+from ._samples import Sample
+from ._stages import Step, is_own
+
+_V1, _V2 = "torchvision.transforms", "torchvision.transforms.v2"
+_RANDOM_CONTAINERS = ("RandomApply", "RandomChoice", "RandomOrder")
+_FACTS_OF_ANY_MEMBER = (
+    *("assumes_chw", "makes_tensors", "makes_views", "mixes_samples", "moves", "reads_fields"),
+    "spares_tensors",
+)
+
+
+def adapter_for(step: Step) -> Adapter | None:
+    """None for a step of which nothing is known, and for a container that holds one.
+
+    Steps go by the module of their own class. So a subclass is unknown, and an adapter is imported
+    only once its library has been.
+    """
+    module, name = type(step).__module__, type(step).__name__
+    if (steps := members(step)) is not None:
+        adapters = [_adapter_for_member(member) for member in steps]
+        known = [adapter for adapter in adapters if adapter is not None]
+        return Container(step, known) if len(known) == len(steps) else None
+    if is_own(step):
+        return UsersStep(step)
+    if module.startswith("albumentations."):
+        from ._albumentations import Albumentations, is_known
+
+        return Albumentations(step) if is_known(step) else None
+    if name == "Lambda" or not module.startswith(_V1) or module.endswith(("_presets", "_video")):
+        return None
+    if module.startswith(_V2):
+        from ._torchvision_v2 import TorchvisionV2
+
+        return TorchvisionV2(step)
+    from ._torchvision_v1 import TorchvisionV1
+
+    return TorchvisionV1(step)
+
+
+def _adapter_for_member(step: Step) -> Adapter | None:
+    if not is_own(step):
+        return adapter_for(step)
+    adapter = InnerStep(step)
+    return adapter if adapter.takes_items else None
+
+
+def members(step: Any) -> list[Step] | None:
+    """What a container of torch, torchvision or `augpad.nn` holds. None for any other step."""
+    module, name = type(step).__module__, type(step).__name__
+    if module.startswith(_V1) and (name == "Compose" or name in _RANDOM_CONTAINERS):
+        return list(step.transforms)
+    if (module, name) == ("torch.nn.modules.container", "Sequential"):
+        return list(step)
+    return [step.transform] if (module, name) == ("augpad.nn", "Augment") else None
+
+
+def is_own_sequence(step: Step, adapter: Adapter | None) -> bool:
+    """Whether it calls its members in order, and they cannot all take the same samples in turn.
+
+    augpad's steps are best given a batch, and those that mix or are unknown must be.
+    """
+    if not members(step) or type(step).__name__ in _RANDOM_CONTAINERS:
+        return False
+    return (
+        not isinstance(adapter, Container)
+        or adapter.holds_own
+        or adapter.mixes_samples
+        or adapter.makes_views
+    )
+
+
+def is_switched_off(step: Any) -> bool:
+    return type(step).__name__ == "Augment" and not step.training
+
+
+class Container(Adapter):
+    """Lets the container choose among its members' adapters, which pass a sample along."""
+
+    step: Any
+    is_container = True
+
+    def __init__(self, step: Step, adapters: list[Adapter]) -> None:
+        super().__init__(step)
+        self.transforms = adapters  # under the name that the library's code reads
+        self._members = members(step)
+        generators = [generator for adapter in adapters for generator in adapter.generators]
+        self._choose = None
+        if type(step).__name__ in _RANDOM_CONTAINERS:
+            self._choose = getattr(type(step), "forward", type(step).__call__)
+            is_module = hasattr(step, "forward")  # the others draw with Python's `random`
+            generators.append(
+                sys.modules["torch"].default_generator if is_module else PYTHON_GENERATOR
+            )
+        self.generators = tuple(dict.fromkeys(generators))
+        self.takes_batch = all(adapter.takes_batch for adapter in adapters)
+        self.keeps_values = all(adapter.keeps_values for adapter in adapters)
+        self.holds_own: bool = any(
+            isinstance(a, InnerStep) or (isinstance(a, Container) and a.holds_own and not a._choose)
+            for a in adapters
+        )
+        for fact in _FACTS_OF_ANY_MEMBER:
+            setattr(self, fact, any(getattr(adapter, fact) for adapter in adapters))
+        self.roles = {name: role for adapter in adapters for name, role in adapter.roles.items()}
+
+    @property
+    def p(self) -> object:
+        return self.step.p
+
+    def needs_word(self) -> bool:
+        return any(adapter.needs_word() for adapter in self.transforms)
+
+    def is_current(self) -> bool:
+        return members(self.step) == self._members and all(
+            a.is_current() for a in self.transforms if a.is_container
+        )
+
+    def check(self, items: Sequence[Item]) -> None:
+        for adapter in self.transforms:
+            adapter.check(items)
+
+    def fields(self, inputs: object) -> dict[str, object]:
+        readers = [adapter for adapter in self.transforms if adapter.reads_fields]
+        return {name: value for reader in readers for name, value in reader.fields(inputs).items()}
+
+    def __call__(self, sample: Sample) -> Sample:
+        if self._choose:
+            return self._choose(self, sample)
+        for adapter in () if is_switched_off(self.step) else self.transforms:
+            adapter(sample)
+        return sample

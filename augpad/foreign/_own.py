@@ -1,0 +1,91 @@
+"""Adapters for subclasses of `Transform`, and for augpad's steps in a library's container."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core._layout import Layout, layout_of
+from ..core._leaves import Leaf, kind_of
+from ..core._pipeline import Pipeline
+from ..core._streams import Source
+from ..support._arrays import Array
+from ..support._warnings import WarnOnce
+from ._adapter import Adapter
+from ._items import Item, shape_of
+from ._samples import Sample, Samples
+from ._stages import Step, stage_for
+
+
+class UsersStep(Adapter):
+    step: Any
+    takes_any_call = False
+
+    def __init__(self, step: Any) -> None:
+        super().__init__(step)
+        self.moves = step._may_move
+
+    def needs_word(self) -> bool:
+        return self.step._takes_rng
+
+    def __call__(self, sample: Sample) -> Sample:
+        step, first = self.step, sample.items[0]
+        rng = None if sample.word is None else np.random.default_rng(sample.word)
+        params = step.make_params(first.size("DHW"), rng)
+        for item in sample.items:
+            result = step.transform(item.value, item.role, params)
+            if result is None:
+                raise TypeError(
+                    f"{type(step).__name__} gave None for the {item.role}. Return the result, or "
+                    "the value itself to leave it as it is."
+                )
+            item.convert(result, _followed(item, result) if item is first else item.layout)
+        return sample
+
+
+def _followed(item: Item, result: Array) -> str:
+    """The layout of what a user's step has made of an image, or "" if there is no telling."""
+    kind = kind_of(result)
+    if kind is None:
+        return ""
+    before = shape_of(item.value)
+    if shape_of(result) == before:
+        return item.layout
+    try:
+        layout = layout_of(Leaf(result, kind, "image"), Layout(item.layout).as_seen_in(before))
+    except ValueError:
+        return ""
+    return "" if "N" in layout else layout
+
+
+class InnerStep(Adapter):
+    """An augpad step that a library's container may choose. Its key is the sample's word."""
+
+    step: Any
+    moves = True
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step)
+        entries = list(self.step._entries(None, None, Source()))
+        # It is handed one sample's items in a row, so without labels and in an order of ours.
+        self.takes_items = all(
+            entry.make_stage in (None, stage_for)
+            and not entry.inputs
+            and "N" not in (entry.layout or "")
+            for entry in entries
+        )
+        self.makes_tensors = any(getattr(entry.step, "_makes_tensors", False) for entry in entries)
+        self._pipelines: dict[tuple[str, ...], Pipeline] = {}
+
+    def __call__(self, sample: Sample) -> Sample:
+        values = tuple([item.restore() for item in sample.items])
+        roles = tuple([item.role for item in sample.items])
+        if roles not in self._pipelines:
+            self._pipelines[roles] = Pipeline(self.step._entries(None, roles, Source()))
+        known = Layout(sample.items[0].layout).as_seen_in(shape_of(values[0]))
+        call, layout = self._pipelines[roles].run(values, sample.word, known)
+        results = Samples(call, roles, layout, Adapter(self.step), WarnOnce()).items
+        for item, result in zip(sample.items, results, strict=True):
+            item.convert(result.value, result.layout)
+        if sample.word is not None:  # so that the next such step draws anew
+            sample.word += 1
+        return sample

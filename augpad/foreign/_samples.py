@@ -1,0 +1,266 @@
+"""Splits a call into samples for a step that runs Python, and joins their results."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..core import _mistakes
+from ..core._layout import PASSIVE, Frame, Layout, fit, frame_of, guess
+from ..core._leaves import Call, Leaf, Parts, Roles, as_result, reference, refilled
+from ..core._samples import Group, groups_of, own_sample, sample_list
+from ..executors._coordinates import COORDINATE_ROLES
+from ..support._arrays import Array
+from ..support._warnings import Warn
+from ._adapter import Adapter
+from ._items import Item, gathered, shape_of, unstacked
+
+_TENSOR_KINDS = ("tensor", "Image", "Video")
+
+
+class Sample:
+    """What one call of a step works on: one sample, or a whole batch. The first image is first."""
+
+    __slots__ = ("added", "fields", "items", "leaves", "source", "word")
+
+    def __init__(
+        self,
+        items: list[Item],
+        fields: dict[str, Array],
+        source: "Samples | None" = None,
+        leaves: list[Leaf] | None = None,
+    ) -> None:
+        self.items, self.fields, self.source, self.leaves = items, fields, source, leaves or []
+        self.word: int | None = None  # which its draws follow, unless they are the global ones
+        self.added: Mapping[str, object] = {}  # keywords that the step has added
+
+    def assemble(self, values: Mapping[Item, Array], fields: Mapping[str, Array]) -> object:
+        """The inputs in the caller's own structure, with these values and None for other items."""
+        if self.source is None:
+            return values[self.items[0]]
+        for leaf in self.source.leaves:
+            leaf.value = None
+        for leaf, item in zip(self.leaves, self.items, strict=True):
+            leaf.value = values.get(item)
+        return as_result(self.source.rebuilt(fields))
+
+
+class Samples:
+    """A call as items. `count` is the number of samples if it is a batch, stacked or in lists."""
+
+    def __init__(
+        self, call: Call, roles: Roles | None, layout: Layout, adapter: Adapter, warn: Warn
+    ) -> None:
+        self.call, self._roles, self._known = call, roles, layout
+        self._adapter, self._warn = adapter, warn
+        self._parts = Parts(call, roles)
+        self.leaves: list[Leaf] = []
+        self.items: list[Item] = []
+        self._owners: list[int | None] = []  # the sample of each item, unless it serves them all
+        self.count: int | None = None
+        self.is_stacked = False
+        self._fields: dict[str, Array] = {}
+        leaves = self._parts.leaves
+        image = reference(leaves)
+        if image is None or image.role in COORDINATE_ROLES:
+            if not adapter.takes_any_call:  # this raises, unless it is an empty batch
+                groups_of(call, [], layout, ())
+                self.count = 0
+            return
+        if adapter.reads_fields:
+            # A leaf without a role, such as one-hot labels, is a field if the step says so.
+            taken = [
+                leaf.value
+                for leaf in leaves
+                if leaf is image or leaf.declared or leaf.role != "image"
+            ]
+            found = adapter.fields(as_result(call)).items()
+            self._fields = {name: value for name, value in found if not _is_among(value, taken)}
+            leaves = [
+                leaf for leaf in leaves if not _is_among(leaf.value, list(self._fields.values()))
+            ]
+        batch = sample_list(image, layout)
+        for group in groups_of(call, leaves, layout, ()):
+            frame = self._add(group)
+        self.is_stacked = frame.samples is not None
+        self.count = len(batch) if batch is not None else frame.samples  # type: ignore[assignment]
+        adapter.check(self.items)
+        self._doubt(image)
+
+    def _add(self, group: Group) -> Frame:
+        image, frame = group.image, self._frame(group)
+        for leaf in [image, *[leaf for leaf in group.leaves if leaf is not image]]:
+            owner = own_sample(leaf, image, frame.samples)  # type: ignore[arg-type]
+            if leaf is image and leaf.role != "masks":
+                layout: str | None = frame.layout
+            else:
+                layout = self._layout(leaf, frame if owner is None else frame.one_sample())
+            if layout is not None:
+                self.leaves.append(leaf)
+                self.items.append(Item(leaf.value, leaf.role, layout, self._is_declared(leaf)))
+                self._owners.append(group.number if owner is None else owner)
+        return frame
+
+    def _frame(self, group: Group) -> Frame:
+        image, known = group.image, group.layout
+        if not (self._adapter.assumes_chw and image.kind in _TENSOR_KINDS):
+            return frame_of(image, known, self._warn)
+        try:
+            return frame_of(image, known)
+        except ValueError:
+            if known.letters and len(image.shape) == known.rank:
+                raise
+            letters = "N" * known.batched + "CHW".rjust(len(image.shape) - known.batched, PASSIVE)
+            return frame_of(image, Layout(letters))
+
+    def _is_declared(self, leaf: Leaf) -> bool:
+        """For coordinates a key such as "bboxes" is not enough, as it does not say the format."""
+        if leaf.role not in COORDINATE_ROLES:
+            return leaf.declared
+        return leaf.name is None or (isinstance(self._roles, Mapping) and leaf.name in self._roles)
+
+    def _doubt(self, image: Leaf) -> None:
+        """Make the checks that augpad's own steps make of things that have no role."""
+        adapter, parts, warn = self._adapter, self._parts, self._warn
+        fields = list(self._fields.values())
+        parts.unnamed = [each for each in parts.unnamed if not _is_among(each.value, fields)]
+        if parts.unnamed and adapter.moves:
+            _mistakes.check_keywords(parts, self.items[0].size("DHW"), warn)
+            _mistakes.doubt_unmoved_coordinates(parts, warn)
+        if (
+            parts.unnamed
+            and self._known == Layout()
+            and (adapter.generators or adapter.needs_word())
+        ):
+            _mistakes.doubt_shared_draw(parts, image, warn)
+        if len(self.leaves) > 1 and not adapter.keeps_values:
+            spares = adapter.spares_tensors and not adapter.moves
+            changed = [leaf for leaf in self.leaves if not (spares and leaf.kind == "tensor")]
+            _mistakes.doubt_class_maps(changed, image, warn)
+
+    def is_lone_image(self, value: object) -> bool:
+        """Whether the call is one image, and this value is that."""
+        return (
+            self.count is None
+            and [item.role for item in self.items] == ["image"]
+            and self.items[0].value is value
+        )
+
+    def _layout(self, leaf: Leaf, frame: Frame) -> str | None:
+        """The layout of an input beside the first image, or None if it is no part of the sample."""
+        if leaf.role in COORDINATE_ROLES:
+            if frame.samples is None:
+                return ""
+            if len(leaf.value) != frame.samples or np.ndim(leaf.value) < 3 - (
+                leaf.role == "coco_keypoints"
+            ):
+                raise ValueError(
+                    f"Got {leaf} for a batch of {frame.samples}. Give a list with one array per "
+                    "sample, or one array with the samples first."
+                )
+            return "N"
+        try:
+            return fit(leaf, frame)[0]
+        except ValueError:
+            if self._adapter.spares_tensors and leaf.kind == "tensor" and not leaf.declared:
+                return None
+            # Another size is no mistake before a resize, so long as the axes are plain.
+            layout = guess(leaf.kind, leaf.shape)
+            if frame.samples is not None or layout is None or "N" in layout:
+                raise
+            return layout if leaf.role != "masks" else PASSIVE * (len(layout) - 2) + "HW"
+
+    def whole(self) -> Sample:
+        items = [Item(i.original, i.role, i.original_layout, i.is_declared) for i in self.items]
+        return Sample(items, dict(self._fields), self, self.leaves)
+
+    def split(self) -> list[Sample]:
+        count = self.count or 0
+        samples = [Sample([], {}, self) for _ in range(count)]
+        for leaf, item, owner in zip(self.leaves, self.items, self._owners, strict=True):
+            role, layout, is_declared = item.role, item.layout.replace("N", ""), item.is_declared
+            if owner is None:
+                parts = zip(samples, unstacked(item.value, item.layout.index("N")), strict=True)
+            else:
+                parts = zip([samples[owner]], [item.value], strict=True)
+            for sample, value in parts:
+                sample.items.append(Item(value, role, layout, is_declared))
+                sample.leaves.append(leaf)
+        for name, values in self._fields.items():
+            if not hasattr(values, "__len__") or len(values) != count:
+                raise ValueError(
+                    f"The step reads a {type(values).__name__} beside the images, which needs one "
+                    f"entry for each of the {count} samples."
+                )
+            for sample, value in zip(samples, values, strict=True):
+                sample.fields[name] = value
+        return samples
+
+    def join_whole(self, sample: Sample) -> tuple[Call, Layout]:
+        for leaf, item in zip(self.leaves, sample.items, strict=True):
+            leaf.value = item.restore(dense=True)
+        call = self.rebuilt(sample.fields)
+        if sample.added and isinstance(call, dict):
+            call |= sample.added
+        return call, layout_after(sample.items[0], self._known)
+
+    def join(self, samples: list[Sample]) -> tuple[Call, Layout]:
+        """As `join_whole`, for the samples of `split`."""
+        results: dict[Leaf, list[Item]] = {leaf: [] for leaf in self.leaves}
+        for sample in samples:
+            for leaf, item in zip(sample.leaves, sample.items, strict=True):
+                results[leaf].append(item)
+        first = results[self.leaves[0]][0]
+        for leaf, whole, owner in zip(self.leaves, self.items, self._owners, strict=True):
+            items = results[leaf]
+            if owner is not None:
+                leaf.value = items[0].restore(dense=True)
+                continue
+            values, layout = [item.restore() for item in items], items[0].layout
+            layout = whole.layout if layout == whole.layout.replace("N", "") else "N" + layout
+            leaf.value = gathered(values, layout.index("N"), whole.value)
+            if items[0] is first and not isinstance(leaf.value, list):
+                first = Item(leaf.value, leaf.role, layout)
+        fields = {
+            name: gathered([sample.fields[name] for sample in samples], 0, original)
+            for name, original in self._fields.items()
+        }
+        return self.rebuilt(fields), layout_after(first, self._known, "N" not in first.layout)
+
+    def rebuilt(self, fields: Mapping[str, Array]) -> Call:
+        """The call with the leaves' present values, and these in place of its fields."""
+        call = self._parts.rebuild()
+        new = {id(self._fields[n]): v for n, v in fields.items() if v is not self._fields[n]}
+        return _replaced(self.call, call, new) if new else call
+
+
+def layout_after(image: Item, known: Layout, is_listed: bool = False) -> Layout:
+    """What the next stage is to know of the first image, which has been restored."""
+    letters, value = image.layout, image.value
+    batched = known.batched and not is_listed
+    if image.role != "image":  # a mask's own axes do not tell an image's
+        return known
+    if "W" not in letters or PASSIVE in letters:
+        return Layout(None, batched or letters == "N", is_listed)
+    shape = shape_of(value[0] if type(value) is tuple else value)
+    channels = shape[letters.index("C")] if "C" in letters else None
+    return Layout(letters, batched, is_listed, len(letters), channels)
+
+
+def _is_among(value: object, values: Sequence[object]) -> bool:
+    return any(value is other for other in values)
+
+
+def _replaced(original: Array, rebuilt: Array, new: Mapping[int, Array]) -> Array:
+    """`rebuilt` has the structure of `original`, in which the things to replace are known by id."""
+    if id(original) in new:
+        return new[id(original)]
+    if isinstance(original, Mapping):
+        return refilled(
+            rebuilt, [_replaced(original[name], rebuilt[name], new) for name in rebuilt]
+        )
+    is_alike = isinstance(original, (tuple, list)) and type(rebuilt) is type(original)
+    if is_alike and len(original) == len(rebuilt):
+        return refilled(
+            rebuilt, [_replaced(*pair, new) for pair in zip(original, rebuilt, strict=True)]
+        )
+    return rebuilt

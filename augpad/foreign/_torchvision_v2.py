@@ -1,0 +1,244 @@
+"""The adapter for `torchvision.transforms.v2`, whose steps tell their inputs apart by type."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch.utils._pytree import tree_leaves
+from torchvision import tv_tensors
+from torchvision.transforms.v2 import functional
+
+from ..executors._coordinates import BOX_ROLES
+from ..support._arrays import Array, is_tensor
+from ..support._pil import is_pil
+from ._items import Item, as_numpy, to_tensor
+from ._samples import Sample
+from ._stages import Step
+from ._tables import Table
+from ._torchvision_v1 import CONVERTERS, FIXED_VALUES, RANDOM_VALUES, TorchvisionV1
+
+_MIXERS = {"CutMix", "MixUp"}
+_SANITISERS = {"SanitizeBoundingBoxes", "SanitizeKeyPoints"}
+_BOX_CONVERTERS = {"ConvertBoundingBoxFormat", "SetClampingMode"}
+_COORDINATES = {"ClampBoundingBoxes", "ClampKeyPoints", *_BOX_CONVERTERS, *_SANITISERS}
+_TYPES = {"ConvertImageDtype", "Identity", "ToDtype", "ToPureTensor"}
+_READ_ONE_SAMPLE = {"RandomIoUCrop", *_BOX_CONVERTERS, *_SANITISERS}
+_GEOMETRIC_FUNCTIONS = (
+    *("affine", "center_crop", "crop", "elastic", "horizontal_flip", "pad", "perspective"),
+    *("resize", "resized_crop", "rotate", "vertical_flip"),
+)
+
+
+class OtherTensor(tv_tensors.Mask):  # type: ignore[misc]
+    """An undeclared tensor beside the image, such as depths.
+
+    It is interpolated as an image is. Like a mask, it is left alone by value steps and refused by
+    the steps that cannot move it.
+    """
+
+
+def _register(function: Callable[..., torch.Tensor]) -> None:
+    @functional.register_kernel(function, OtherTensor)
+    def kernel(tensor: OtherTensor, *arguments: object, **keywords: object) -> torch.Tensor:
+        moved = function(tensor.as_subclass(torch.Tensor), *arguments, **keywords)
+        return moved.as_subclass(OtherTensor)
+
+
+for _name in _GEOMETRIC_FUNCTIONS:
+    _register(getattr(functional, _name))
+
+
+class TorchvisionV2(TorchvisionV1):
+    spares_tensors = True
+
+    def __init__(self, step: Step) -> None:
+        super().__init__(step)
+        name = self._name
+        if name in _COORDINATES | _TYPES | {"UniformTemporalSubsample"}:
+            self.generators, self.moves = (), False
+        self.takes_batch &= name not in _READ_ONE_SAMPLE
+        self.keeps_values |= name in _COORDINATES
+        self.mixes_samples = name in _MIXERS
+        self.reads_fields = name in _MIXERS | _SANITISERS
+        self._is_for_images = (
+            name in CONVERTERS | FIXED_VALUES | RANDOM_VALUES and name not in _TYPES
+        )
+        self._reads_coordinates = self.moves or name in _COORDINATES
+        # Such a dict has an entry for each class, and would not know a plain tensor for an image.
+        self._goes_by_class = any(isinstance(vars(step).get(n), dict) for n in ("fill", "dtype"))
+
+    def check(self, items: Sequence[Item]) -> None:
+        for item in items:
+            if self.moves and item.role == "flow":
+                raise self._refuse(item, "Use augpad's step, which turns the vectors too.")
+            if self.makes_views and item.role != "image":
+                raise self._refuse(item, f"Use augpad.{self._name}.")
+            if (
+                self._name == "UniformTemporalSubsample"
+                and item.role != "image"
+                and "T" in item.layout
+            ):
+                raise self._refuse(item, "Choose the frames of both with one index.")
+
+    def fields(self, inputs: object) -> dict[str, object]:
+        getter = vars(self.step)["_labels_getter"]
+        is_default = getattr(getter, "__name__", "") == "_find_labels_default_heuristic"
+        if is_default and isinstance(inputs, (tuple, list)) and not isinstance(inputs[1], Mapping):
+            found = inputs[1]  # which the library would take only as a tensor
+        else:
+            found = getter(inputs)
+        are_several = isinstance(found, (tuple, list)) and not _holds(inputs, found)
+        labels = found if are_several else [found]
+        return {f"{id(self)} {n}": value for n, value in enumerate(labels) if value is not None}
+
+    def __call__(self, sample: Sample) -> Sample:
+        items = sample.items
+        if self._name == "ToPureTensor":
+            for item in items:
+                if isinstance(item.original, tv_tensors.TVTensor):
+                    item.convert(self.step(item.restore()), item.original_layout)
+        elif self._converts:
+            self._convert(items)
+        elif (
+            len(items) == 1
+            and items[0].role == "image"
+            and not (self.reads_fields or self._goes_by_class)
+        ):
+            items[0].value = self.step(self._prepared(items[0]))
+        else:
+            self._call_on_all(sample)
+        return sample
+
+    def _convert(self, items: Sequence[Item]) -> None:
+        for item in items:
+            if _is_other_tensor(item, items[0]):
+                continue
+            if item.role == "image":
+                if not (self._name == "ToTensor" and is_tensor(item.original)):
+                    self._keep(item, self.step(self._prepared(item)))
+            elif self.makes_tensors and item.has_pixels and not is_tensor(item.original):
+                mask = item.as_tensor()
+                if is_pil(item.original) and mask.ndim == 2:  # as the library reads a picture
+                    mask, item.layout = mask[None], "CHW" if item.role == "mask" else ".HW"
+                is_mask = self._name == "ToImage" and item.role != "flow"
+                item.convert(tv_tensors.Mask(mask) if is_mask else mask, item.layout)
+
+    def _call_on_all(self, sample: Sample) -> None:
+        first = sample.items[0]
+        items = [item for item in sample.items if self._is_given(item, first)]
+        images = [i for i in items if i.role == "image" and not _is_other_tensor(i, first)]
+        # The library transforms a plain tensor only if it is the one image.
+        stays_plain = len(images) == 1 and (
+            is_tensor(images[0].original) or not self._goes_by_class
+        )
+        tables: dict[Item, Table] = {}
+        values = []
+        for item in items:
+            if item in images:
+                value = self._prepared(item)
+                if not (stays_plain or is_pil(value) or isinstance(value, tv_tensors.TVTensor)):
+                    value = value.as_subclass(
+                        tv_tensors.Video if "T" in item.layout else tv_tensors.Image
+                    )
+            elif item.has_pixels:
+                value = item.as_tensor().as_subclass(
+                    OtherTensor if item.role == "image" else tv_tensors.Mask
+                )
+            elif isinstance(item.value, tv_tensors.TVTensor):
+                value = item.value
+            else:
+                tables[item] = Table(item, first.size())
+                value = _as_tv_tensor(item, tables[item], first.size())
+            values.append(value)
+        if not values:
+            return
+        results = (
+            self._call_with_labels(sample, items, values)
+            if self.reads_fields
+            else self.step(values)
+        )
+        for item, result in zip(items, results, strict=True):
+            if item in tables:
+                self._keep_coordinates(item, tables[item], result)
+            elif (
+                isinstance(result, tv_tensors.TVTensor)
+                and item.has_pixels
+                and type(result) is not type(item.original)
+            ):
+                item.value = result.as_subclass(torch.Tensor)
+            else:
+                item.value = result
+
+    def _is_given(self, item: Item, first: Item) -> bool:
+        if _is_other_tensor(item, first) or item.role == "flow":
+            return self.moves
+        if item.role == "image" or self._is_for_images:
+            return item.role == "image"
+        is_typed = item.has_pixels or isinstance(item.value, tv_tensors.TVTensor)
+        return is_typed or self._reads_coordinates
+
+    def _call_with_labels(
+        self, sample: Sample, items: list[Item], values: list[Array]
+    ) -> list[Array]:
+        """Call in the caller's own structure, as that is where `labels_getter` looks."""
+        labels = {
+            name: self._as_labels(value)
+            for name, value in sample.fields.items()
+            if name.startswith(f"{id(self)} ")
+        }
+        inputs = sample.assemble(dict(zip(items, values, strict=True)), labels)
+        pairs = zip(tree_leaves(inputs), tree_leaves(self.step(inputs)), strict=True)
+        results = {id(given): result for given, result in pairs}
+        for name, given in labels.items():
+            original, result = sample.fields[name], results[id(given)]
+            if is_tensor(original) or (self.mixes_samples and is_tensor(items[0].original)):
+                sample.fields[name] = result
+            elif self.mixes_samples or isinstance(original, np.ndarray):
+                sample.fields[name] = result.numpy()
+            else:
+                sample.fields[name] = result.tolist()
+        return [results[id(value)] for value in values]
+
+    def _as_labels(self, value: Array) -> torch.Tensor:
+        labels = value if is_tensor(value) else to_tensor(as_numpy(value))
+        are_classes = self.mixes_samples and labels.ndim == 1 and not labels.is_floating_point()
+        return labels.long() if are_classes else labels
+
+    def _keep_coordinates(self, item: Item, table: Table, result: Array) -> None:
+        converts = self._name in _BOX_CONVERTERS and item.role in BOX_ROLES
+        loses_rows = len(result) != len(table.numbers)
+        if (converts or loses_rows) and (table.has_extra_columns or not table.may_lose_rows):
+            raise ValueError(
+                f"{self._name} cannot keep the extra columns or axes of these {item.role}. Give it "
+                "a table of coordinates alone, with the labels beside it."
+            )
+        if converts:  # only the library's class can tell later steps what the boxes now are
+            item.convert(result, item.layout)
+            return
+        numbers = as_numpy(result.as_subclass(torch.Tensor)).astype(np.float64)
+        kept = np.arange(len(numbers)) if loses_rows else None
+        item.value = table.rebuilt(numbers, result.canvas_size, self.keeps_values, kept)
+
+
+def _is_other_tensor(item: Item, first: Item) -> bool:
+    return (
+        item is not first
+        and item.role == "image"
+        and not item.is_declared
+        and is_tensor(item.original)
+        and not isinstance(item.original, tv_tensors.TVTensor)
+    )
+
+
+def _as_tv_tensor(item: Item, table: Table, size: tuple[int, ...]) -> torch.Tensor:
+    numbers = torch.from_numpy(table.numbers)
+    if item.role in BOX_ROLES:
+        return tv_tensors.BoundingBoxes(numbers, format="XYXY", canvas_size=size)
+    return tv_tensors.KeyPoints(numbers, canvas_size=size)
+
+
+def _holds(inputs: object, wanted: object) -> bool:
+    if isinstance(inputs, (tuple, list, Mapping)) and inputs is not wanted:
+        values = inputs.values() if isinstance(inputs, Mapping) else inputs
+        return any(_holds(value, wanted) for value in values)
+    return inputs is wanted

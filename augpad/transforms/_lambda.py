@@ -1,0 +1,61 @@
+"""`Lambda`: a function as a step."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core._streams import Seed
+from ._arguments import Inputs
+from ._transform import Transform
+
+
+class Lambda(Transform):
+    """Call a function on each image of each sample. Masks and coordinates are left as they are.
+
+    Args:
+        function: Takes one image, in the kind and layout that it has at this step, and returns a
+            new one. If it has a parameter `rng`, it gets a `np.random.Generator` that follows the
+            seed and the key, in the same state for each image of a sample.
+        layout: A letter for each axis of the first image.
+        inputs: The roles of the inputs, by position or by name.
+        seed: An int or a generator for a private stream of draws.
+
+    >>> import numpy as np, augpad
+    >>> add_noise = augpad.Lambda(lambda image, rng: image + rng.normal(size=image.shape), seed=0)
+    >>> first, second = add_noise(np.zeros((2, 8, 8, 3)))
+    >>> np.array_equal(first, second)
+    False
+    """
+
+    function: Callable[..., Any]
+    _may_move = False
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
+        if not callable(function):
+            raise TypeError(f"Lambda takes a function or another callable, but got {function!r}.")
+        try:
+            self._takes_rng = "rng" in inspect.signature(function).parameters
+        except ValueError:  # a built-in without a signature
+            self._takes_rng = False
+        self._set_up(layout, inputs, function=function, seed=seed)
+
+    def make_params(self, size: tuple[int, ...], rng: "np.random.Generator") -> Any:
+        return (rng, rng.bit_generator.state) if self._takes_rng else None
+
+    def transform(self, value: Any, role: str, params: Any) -> Any:
+        if role != "image":
+            return value
+        if params is None:
+            return self.function(value)
+        rng, state = params
+        rng.bit_generator.state = state
+        return self.function(value, rng=rng)
