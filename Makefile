@@ -6,7 +6,7 @@ SANITIZED := $(CURDIR)/build/sanitized
 RELEASED := build/released
 COMPARE := -P -m compare
 
-.PHONY: demo test lint bench compare sanitize fuzz packages recipes clean
+.PHONY: demo test lint bench compare sanitize fuzz sweep packages recipes clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -26,6 +26,7 @@ bench: .venv/installed $(RELEASED)/installed
 	AUGPAD_SIMD=baseline $(BIN)/python benchmarks/run.py --rows 1,2,4,5,7 --write
 	$(BIN)/python benchmarks/sweep.py --write
 	$(BIN)/python benchmarks/scaling.py --write
+	$(BIN)/python benchmarks/foreign.py --write
 	$(BIN)/python benchmarks/gpu.py
 
 # make compare CASES=10000 runs the first cases only; CASE="17 4242" shows how those differ.
@@ -52,6 +53,9 @@ $(RELEASED)/installed: | .venv/installed
 
 fuzz: .venv/installed
 	$(BIN)/python tests/fuzz.py $(or $(CASES),1000000)
+
+sweep: .venv/installed
+	$(BIN)/python tests/foreign_sweep.py $(or $(SEEDS),1)
 
 recipes: .venv/installed
 	$(BIN)/python -m pip install -q --group recipes

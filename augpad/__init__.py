@@ -11,9 +11,12 @@ from .support._native import backend_info
 from .support._threads import get_num_threads, set_num_threads
 from .support._warnings import AugpadWarning
 from .transforms._flips import RandomFlip, RandomHorizontalFlip, RandomVerticalFlip
+from .transforms._lambda import Lambda
 from .transforms._pads import CenterCrop, Pad, PadCrop, PadTo, RandomCrop
-from .transforms._transform import Compose
+from .transforms._transform import Compose, Transform
+from .transforms._turns import RandomRotate90, RandomTranspose
 from .transforms._values import Cutout, Normalize, ToTensor
+from .transforms._warps import RandomAffine, RandomRotation
 
 __all__ = [
     "AugmentedDataset",
@@ -21,16 +24,22 @@ __all__ = [
     "CenterCrop",
     "Compose",
     "Cutout",
+    "Lambda",
     "Loader",
     "Normalize",
     "Pad",
     "PadCrop",
     "PadTo",
+    "RandomAffine",
     "RandomCrop",
     "RandomFlip",
     "RandomHorizontalFlip",
+    "RandomRotate90",
+    "RandomRotation",
+    "RandomTranspose",
     "RandomVerticalFlip",
     "ToTensor",
+    "Transform",
     "backend_info",
     "compat",
     "crop",

@@ -124,7 +124,11 @@ def _followed(leaf: Leaf, known: Layout) -> str | None:
     if letters.startswith(head) and spatial == "HW" and (plain := _plainly(shape[-3:])):
         return head + plain
     moved = head + "C" + spatial if place == len(shape) - 1 else head + spatial + "C"
-    return moved if shape[moved.index("C")] == known.channels else letters
+    if shape[moved.index("C")] == known.channels:
+        return moved
+    # The step has changed how many channels there are, unless they may be on another axis.
+    others = [length for axis, length in zip(letters, shape, strict=True) if axis in SPATIAL]
+    return None if known.channels in others else letters
 
 
 def layout_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> str:

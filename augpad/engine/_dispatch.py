@@ -93,7 +93,7 @@ class Dispatcher:
         self, array: Array, numbers: tuple[Any, ...], arguments: tuple[Any, ...], out: Array
     ) -> Array:
         offer = tensors().as_host(out) if is_tensor(out) and is_tensor(array) else out
-        offered_order = dense_order(offer)
+        offered_order = dense_order(offer) if getattr(offer, "ndim", -1) == array.ndim else None
         order = memory_order(array) if offered_order is None else offered_order
         order = None if order == tuple(range(array.ndim)) else order
         prepared, inputs = self._find(array, order, numbers, arguments)

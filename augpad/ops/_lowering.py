@@ -66,13 +66,17 @@ class Passes:
 
     # Passes with kernels of their own ------------------------------------------------------------
 
-    def settle(self, *, planar: bool = False, takes_crop: bool = False) -> dict[str, Span]:
+    def settle(
+        self, *, planar: bool = False, takes_crop: bool = False, only_moves: bool = False
+    ) -> dict[str, Span]:
         """Make the next pass's source exist, in native byte order. Return what it must read.
 
         That is the whole of each axis, unless the pass `takes_crop` and the open gather only crops.
         A source that has to be written first is written with its channels outermost if `planar`.
+        For a pass that `only_moves` elements, they keep their byte order.
         """
-        self.use_native_byte_order()
+        if not only_moves:
+            self.use_native_byte_order()
         gather = self._gather(self.order)
         only_crops = gather.keeps_axes and not (
             gather.conversion or gather.paste or gather.to_tensor

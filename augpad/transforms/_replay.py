@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core._layout import Frame, Layout, check_layout, frame_of, spelled
 from ..core._leaves import Call, Leaf, Parts, as_call, as_result, reference
-from ..core._mistakes import check_keywords, check_palettes
+from ..core._mistakes import check_keywords, check_palettes, least_factor
 from ..core._program import Program, Undo
 from ..core._samples import by_sample, groups_of
 from ..core._segment import Segment, draw
@@ -133,7 +133,7 @@ class Plan:
         if layout and self._is_list:
             layout = layout.replace("N", "")
         segment = self._transform._pipeline.segments[-1]
-        parts = segment.take_apart(call) if _has_roles(call, segment) else Parts(call, None)
+        parts = segment.take_apart(call) if self._has_roles(call, segment) else Parts(call, None)
         for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
             check_keywords(
                 parts, list(map(int, drawn[-1].frame_after().sizes.values())), segment.warn
@@ -143,6 +143,21 @@ class Plan:
                 for leaf in group:
                     leaf.describe()
         return as_result(parts.rebuild())
+
+    def _has_roles(self, call: Call, segment: Segment) -> bool:
+        """One positional input, such as a network's outputs, is not held to `inputs`.
+
+        The exception is a tuple or list with an entry for each, if its coordinates are no images.
+        """
+        roles = segment.inputs
+        if isinstance(call, dict) or len(call) > 1 or not isinstance(roles, tuple):
+            return True
+        if not isinstance(call[0], (tuple, list)) or len(call[0]) != len(roles):
+            return False
+        entries = zip(call[0], roles, strict=True)
+        tables = [value for value, role in entries if role in COORDINATE_ROLES]
+        sizes = self.size if self._is_list else [self.size]
+        return bool(tables) and not any(least_factor(tables, size) for size in sizes)
 
     def _groups(self, leaves: list[Leaf]) -> list[list[Leaf]]:
         if self._samples and not leaves:
@@ -164,15 +179,6 @@ class Plan:
             for drawn in self._samples
         ]
         return restore_plan, (FORMAT, self._transform, samples, self._is_list)
-
-
-def _has_roles(call: Call, segment: Segment) -> bool:
-    """One positional input, such as a network's output, is not held to the transform's `inputs`."""
-    roles = segment.inputs
-    if isinstance(call, dict) or len(call) > 1 or not isinstance(roles, tuple):
-        return True
-    is_whole_call = isinstance(call[0], (tuple, list)) and len(call[0]) == len(roles)
-    return is_whole_call and any(role in COORDINATE_ROLES for role in roles)
 
 
 def sample_plan(transform: "Transform", call: Call, key: Any) -> Plan:
