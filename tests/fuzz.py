@@ -1,16 +1,21 @@
-"""Random cases against the oracle. The tests run a few, and `make fuzz` a million."""
+"""Random cases against the oracle. The tests run a few, and `make fuzz` a million.
 
+A check is a function of a `random.Random`. Each module `fuzz_*.py` beside this one lists more of
+them in its `CHECKS`. `python tests/fuzz.py 5000 junk warp` runs those named with either word.
+"""
+
+import importlib
 import pickle
 import random
 import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import oracle
 from oracle import MODES, assert_same
 
 import augpad
-from augpad.support import _native
 
 NUMBERS = ["u1", "u1", "i1", "u2", ">u2", "i2", "i4", "u8", "f2", "f4", ">f4", "f8"]
 DTYPES = [*NUMBERS, "?", "c8", "c16", "g", "S3", "U2", "M8[s]", "m8[s]", "O", "u1,>i2"]
@@ -242,75 +247,33 @@ def check_junk_arguments(rng):
     assert_same(array, before)
 
 
-def check_junk_plans(rng):
-    """The kernels refuse a bad plan, or stay in bounds, which the sanitizers would report."""
-    array = random_array(rng, random_shape(rng), rng.choice(["u1", "u2", "f4", "c16"]))
-
-    def mostly(good, *bad):
-        return good if rng.random() < 0.97 else rng.choice([*bad, -1, 0, 1, 2**31 - 1])
-
-    def move():
-        offset = mostly(rng.randint(-9, 40), 2**60, -(2**63), 2**58)
-        return (
-            rng.random() < 0.3,
-            offset,
-            rng.choice([-1, 0, 1, mostly(1)]),
-            mostly(1, 2**27, 2**62),
-        )
-
-    batched = array.ndim > 0 and rng.random() < 0.3
-    axes = [
-        (
-            mostly(axis),
-            rng.choice([n, n, mostly(7) % 99, 20 if array.ndim < 4 else 2]),
-            mostly(0, 2**63 - 1),
-            mostly(n, n + 1, 2**63 - 1),
-            rng.choice([*MODES, None]),
-            [move() for _ in range(rng.randint(0, 0 if batched and axis == 0 else 2))],
-        )
-        for axis, n in enumerate(array.shape)
-    ]
-    fill = np.zeros([mostly(1, size) % 99 for _, size, *_ in axes], array.dtype)
-    conversion = hole = None
-    if rng.random() < 0.3:
-        coefficients = [0.5] * rng.choice([1, 1, 3, 0])
-        conversion = (
-            rng.choice(["uint8", "float32"]),
-            "float32",
-            rng.randint(-1, 3),
-            coefficients,
-            coefficients,
-        )
-    if rng.random() < 0.3:
-        hole = [(rng.randint(-1, 3), mostly(3, 2**60, 2**62), move())], fill
-    try:
-        kernel = _native.kernels.Kernel(
-            array, axes, range(array.ndim), batched, fill, conversion, hole, np.dtype("f4")
-        )
-        indices = np.array([mostly(0), mostly(0)]) if rng.random() < 0.2 else None
-        rows = 2 if indices is not None else len(array) if batched else 1
-        choices = np.array([[mostly(rng.randint(0, 9), -(2**63), 2**63 - 1) for _ in "ab"]] * rows)
-        result = kernel.run(array, choices, indices, None)
-    except (TypeError, ValueError):
-        return
-    assert result.shape[batched:] == tuple(size for _, size, *_ in axes[batched:])
-
-
 CHECKS = [check_pad, check_crop_and_flip, check_backward, check_chain, check_junk_arguments]
+
+
+def other_checks():
+    paths = sorted(Path(__file__).parent.glob("fuzz_*.py"))
+    return [check for path in paths for check in importlib.import_module(path.stem).CHECKS]
 
 
 def run(check, seeds):
     for seed in seeds:
         try:
             with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+                warnings.simplefilter("ignore", UserWarning)
                 check(random.Random(seed))
         except Exception as error:
             error.add_note(f"To repeat: {check.__name__}(random.Random({seed}))")
             raise
 
 
-if __name__ == "__main__":
-    each = int(sys.argv[1]) // (len(CHECKS) + 1) + 1
-    for check in [*CHECKS, check_junk_plans]:
+def main(cases, *words):
+    checks = [c for c in CHECKS + other_checks() if any(w in c.__name__ for w in words or [""])]
+    each = -(-int(cases) // len(checks))
+    for check in checks:
+        print(f"{check.__name__}: ", end="", flush=True)
         run(check, range(each))
-        print(f"{check.__name__}: {each} cases passed", flush=True)
+        print(f"{each} cases passed")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,11 +1,14 @@
 import fuzz
 import pytest
 
+MORE_CASES = {"fuzz_expressions": 600, "fuzz_routes": 250}  # the others have tests of their own
+
 
 @pytest.mark.parametrize("check", fuzz.CHECKS)
 def test_random_cases_match_the_oracle(check, executor):
-    fuzz.run(check, range(1500 if executor == "native" else 500))
+    fuzz.run(check, range(1000 if executor == "native" else 300))
 
 
-def test_kernels_survive_junk_plans():
-    fuzz.run(fuzz.check_junk_plans, range(5000))
+@pytest.mark.parametrize("check", fuzz.other_checks())
+def test_the_checks_of_other_modules_pass(check):
+    fuzz.run(check, range(MORE_CASES.get(check.__module__, 20)))

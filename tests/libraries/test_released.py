@@ -16,11 +16,11 @@ STORED = pickle.loads((TESTS / "fixtures" / "format1_objects.pickle").read_bytes
 GRID = np.arange(63).reshape(7, 9)
 
 
-@pytest.mark.parametrize("options", [[], ["--portable", "--cases=800"]], ids=["native", "portable"])
+@pytest.mark.parametrize("options", [[], ["--portable", "--cases=900"]], ids=["native", "portable"])
 def test_random_cases_give_the_released_results(python, options):
     path = os.pathsep.join([str(TESTS), os.environ.get("PYTHONPATH", "")])
     output = python("-m", "compare", "check", RECORD, *options, PYTHONPATH=path)
-    assert f"0 of {800 if options else 2400} cases differ" in output
+    assert f"0 of {900 if options else 2400} cases differ" in output
 
 
 @pytest.mark.parametrize("field", range(4))
