@@ -12,6 +12,7 @@ from .support._threads import get_num_threads, set_num_threads
 from .support._warnings import AugpadWarning
 from .transforms._flips import RandomFlip, RandomHorizontalFlip, RandomVerticalFlip
 from .transforms._lambda import Lambda
+from .transforms._native_call import call_natively as _call_natively
 from .transforms._pads import CenterCrop, Pad, PadCrop, PadTo, RandomCrop
 from .transforms._transform import Compose, Transform
 from .transforms._turns import RandomRotate90, RandomTranspose
@@ -51,6 +52,8 @@ __all__ = [
     "padded_shape",
     "set_num_threads",
 ]
+
+_call_natively()
 
 if _TYPE_CHECKING:
     from . import nn as nn

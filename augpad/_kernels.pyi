@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ _Code = tuple[list[int], list[int], list[int], list[int]]
 simd: str
 
 def set_thread_policy(policy: Callable[[], int], /) -> None: ...
+def call_natively(cls: type, /) -> None: ...
 def set_helpers(*helpers: object) -> None: ...
 
 # Transforms. The first two give None, having drawn nothing, if Python has to see the call.
@@ -34,7 +35,7 @@ def signature(
 
 # Pad functions. `kind` is None for a NumPy array, and a tensor's class and dtype.
 def apply(
-    cache: Mapping[Any, Any],
+    state: tuple[Any, ...],
     array: _Host,
     numbers: tuple[Any, ...],
     arguments: tuple[Any, ...],

@@ -12,6 +12,7 @@ import numpy as _np
 
 from .engine import _arguments
 from .engine._pad import pad as _pad
+from .support import _arguments as _checks
 from .support import _arrays
 
 __all__ = ["copy_make_border", "mxnet_pad", "onnx_pad", "tf_pad", "torch_pad"]
@@ -76,7 +77,7 @@ def tf_pad(
     array([2, 1, 1, 2, 3])
     """
     tensor = _arrays.as_array(tensor)
-    pairs = [_arguments.as_ints(pair, "paddings") for pair in paddings]
+    pairs = [_checks.as_ints(pair, "paddings") for pair in paddings]
     if len(pairs) != tensor.ndim or any(len(pair) != 2 for pair in pairs):
         raise ValueError(f"paddings={paddings} must be {tensor.ndim} pairs, one per axis.")
     widths = {axis: (pair[0], pair[1]) for axis, pair in enumerate(pairs)}
@@ -90,7 +91,7 @@ def torch_pad(input: _Any, pad: _Sequence[int], mode: str = "constant", value: _
     array([1, 2, 3, 2, 1, 2, 3])
     """
     array = _arrays.as_array(input)
-    flat = _arguments.as_ints(pad, "pad")
+    flat = _checks.as_ints(pad, "pad")
     if len(flat) % 2 or len(flat) > 2 * array.ndim:
         raise ValueError(f"pad={pad} must be pairs of widths, for at most {array.ndim} axes.")
     name = _translate(mode, _TORCH_MODES)
@@ -132,10 +133,8 @@ def copy_make_border(
     image = _arrays.as_array(src)
     if image.ndim < 2:
         raise ValueError(f"src must have axes H and W, but its shape is {tuple(image.shape)}.")
-    mode = _translate(
-        _arguments.as_int(borderType, "borderType") & ~_BORDER_ISOLATED, _OPENCV_MODES
-    )
-    above, below, before, after = _arguments.as_ints((top, bottom, left, right), "the widths")
+    mode = _translate(_checks.as_int(borderType, "borderType") & ~_BORDER_ISOLATED, _OPENCV_MODES)
+    above, below, before, after = _checks.as_ints((top, bottom, left, right), "the widths")
     widths = {0: (above, below), 1: (before, after)}
     return _crop_then_pad(image, widths, mode, _opencv_fill(image, value), dst)
 
@@ -167,7 +166,7 @@ def _translate(mode: _Any, modes: _Mapping[_Any, str]) -> str:
 
 
 def _flat_widths(widths: _Any, axes: int, name: str) -> tuple[int, ...]:
-    flat = _arguments.as_ints(widths, name)
+    flat = _checks.as_ints(widths, name)
     if len(flat) != 2 * axes:
         raise ValueError(f"{name} has {len(flat)} entries, but {axes} axes need {2 * axes}.")
     return flat

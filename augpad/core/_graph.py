@@ -76,6 +76,7 @@ def draw_in_graph(
     if not program.draws:
         return torch.zeros((0, samples), dtype=torch.int64, device="cpu")
     tensors, code = [as_tensor(value) for value in (*words, *key)], program.sampler.code
+    inputs = [n if type(n) is int else 0 for n in inputs]  # no draw depends on an open batch length
     rows = program.draws, bool(program.checks)
     return _draw(
         tensors,

@@ -4,7 +4,7 @@ import copy
 import functools
 import numbers
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -102,9 +102,7 @@ class Leaf:
         return f"{self.role} of shape {self.shape}"
 
 
-@functools.lru_cache(1024)
-def _token(*facts: object) -> object:
-    return object()
+_token: Callable[..., object] = functools.lru_cache(1024)(lambda *facts: object())
 
 
 class Kept:

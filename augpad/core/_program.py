@@ -42,6 +42,22 @@ class Program:
     Its inputs are the first image's lengths. csrc/python/runner.cpp reads `native` and `routes`.
     """
 
+    __slots__ = (
+        "_inputs",
+        "_warn",
+        "after",
+        "alternates",
+        "checks",
+        "draws",
+        "frame",
+        "guards",
+        "native",
+        "ops",
+        "result",
+        "routes",
+        "sampler",
+    )
+
     def __init__(
         self, frame: Frame, script: Script, guards: Sequence[Number], inputs: int, warn: Warn
     ) -> None:
@@ -169,10 +185,15 @@ class Program:
         if is_pil:
             height, width = leaf.shape[:2]
             spans = {0: (0, height), 1: (0, width)}
-            if height * width > _SMALL_PICTURE:
+            is_crop = (
+                lowering.pil_mode and len(passes) == 1 and getattr(passes[0], "only_crops", False)
+            )
+            if is_crop or height * width > _SMALL_PICTURE:
                 needed, passes[0] = passes[0].narrowed()
                 spans |= needed  # type: ignore[arg-type]
             write = _pil.writer(lowering.pil_mode) if lowering.pil_mode else None
+            if is_crop:  # Pillow's copy of the window is the result already
+                passes, write = [], _pil.crop  # type: ignore[assignment]
             options |= {"window": (*spans[0], *spans[1]), "write": write}
         return passes, options
 

@@ -42,7 +42,7 @@ class Segment:
         self._programs: Cache[list[Program]] = Cache(64)
         self._forms: Cache[Form] = Cache(256)
         # For csrc/python/runner.cpp: the forms, the declared layout, and the sources' words.
-        self.state: tuple[Any, ...] = self._forms, Layout(layout), (), ()
+        self.state: tuple[Any, ...] = self._forms, self._forms.recent, Layout(layout), (), ()
 
     def add(self, step: Step, place: int, source: Source) -> None:
         self._steps.append((step, place, self._number_of(source) if step._is_random else 0))
@@ -52,7 +52,7 @@ class Segment:
         if source not in self.sources:
             self.sources.append(source)
             words = zip(*[(each.next_word, each.seed) for each in self.sources], strict=True)
-            self.state = *self.state[:2], *words
+            self.state = *self.state[:3], *words
         return self.sources.index(source)
 
     def words(self, key: Key, traced: Array = None) -> list[Any]:

@@ -42,6 +42,7 @@ Route::Route(Code code, std::vector<Description> passes, bool is_ragged)
     }
     steps_.push_back({make_pass(name, spec), first, spec.target.size, spec.order});
   }
+  require(!passes.empty() || outputs == 0 || outputs == 4, "a bad window");
   if (passes.empty()) return;
   source_size_ = passes[0].spec.source.size;
   is_gather_ = passes[0].name == "gather";

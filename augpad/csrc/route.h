@@ -40,7 +40,10 @@ class Route {
 
   const Code& code() const { return code_; }
   bool has_passes() const { return !steps_.empty(); }
-  bool has_window() const { return steps_.front().first > 0; }
+  // Whether its first four outputs are the window of a PIL image that it needs.
+  bool has_window() const {
+    return steps_.empty() ? !code_.outputs().empty() : steps_[0].first > 0;
+  }
   Index source_size() const { return source_size_; }
   Index target_size() const { return steps_.back().itemsize; }
 

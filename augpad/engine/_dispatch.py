@@ -67,6 +67,7 @@ class Dispatcher:
     def __init__(self, prepare: Callable[..., Work]) -> None:
         self.name, self._prepare = prepare.__name__, prepare
         self._prepared: Cache[list[_Prepared]] = Cache(256)
+        self._state = self._prepared, self._prepared.recent
         REGISTRY[self.name] = self
 
     def run(
@@ -74,7 +75,7 @@ class Dispatcher:
     ) -> Array:
         kernels = _native.kernels
         if type(array) is np.ndarray:
-            result = kernels and kernels.apply(self._prepared, array, numbers, arguments, out, None)
+            result = kernels and kernels.apply(self._state, array, numbers, arguments, out, None)
             if result is not None:
                 return result
         elif is_tensor(array):
@@ -84,9 +85,11 @@ class Dispatcher:
                 return run_in_graph(self.name, array, numbers, arguments, out)
             if kernels and out is None and (looked := tensors().look(array)):
                 host, kind = looked[1], (type(array), looked[0])
-                result = kernels.apply(self._prepared, host, numbers, arguments, None, kind)
+                result = kernels.apply(self._state, host, numbers, arguments, None, kind)
                 if result is not None:
                     return result
+        elif type(array := as_array(array)) is np.ndarray:  # such as a list, or a memory map
+            return self.run(array, numbers, arguments, out)
         return untraced(self._run_any, as_array(array), numbers, arguments, out)
 
     def _run_any(

@@ -17,6 +17,7 @@ from ..support._arrays import (
     Array,
     ArrayT,
     DType,
+    Host,
     Order,
     as_array,
     device_of,
@@ -40,6 +41,7 @@ from ._out import check_out
 from ._pad import grown_shape, modes_by_axis, padding_maps
 
 MAX_START = 2**59
+_SMALL_ITEM = 16 << 10  # bytes
 
 
 def padded_shape(
@@ -244,7 +246,9 @@ def _prepare_flip(
     )
 
 
-_BACKWARDS, _CROPS, _FLIPS = map(Dispatcher, (_prepare_backward, _prepare_crop, _prepare_flip))
+_BACKWARDS = Dispatcher(_prepare_backward)
+_CROPS = Dispatcher(_prepare_crop)
+_FLIPS = Dispatcher(_prepare_flip)
 
 
 @overload
@@ -287,38 +291,54 @@ def pad_stack(
     array([[ 1, -1, -1, -1],
            [ 2,  3,  4, -1]])
     """
-    items = [as_array(item) for item in arrays]
-    listed, shape = _common_shape(items, axes, multiple)
+    items = list(arrays)
+    hosts = tensors().as_hosts(items) if items and is_tensor(items[0]) else None
+    items = hosts or [item if type(item) is np.ndarray else as_array(item) for item in items]
+    listed, shape, ragged = _common_shape(items, axes, multiple)
     modes = dict(zip(listed, as_modes(mode, len(listed)), strict=True))
     # An axis on which nothing grows can carry a per-channel fill.
-    growing = [a for a in listed if any(item.shape[a] != shape[a] for item in items)]
-    if axes is not None:
-        growing = list(listed)
+    growing = [axis for axis in listed if axes is not None or axis in ragged]
     window = (0, [shape[a] for a in growing]), (growing, [modes[a] for a in growing], fill)
 
     first, xp = items[0], namespace(items[0])
     if type(first) is np.ndarray:
-        check_size((len(items), *shape), first.dtype)
-        stacked = np.empty((len(items), *shape), first.dtype)
-        for index, item in enumerate(items):
-            _CROPS.run(item, *window, stacked[index, ...])
+        stacked = _stack_on_host(items, shape, window)
     else:
         stack = np.ma.stack if is_masked(first) else xp.stack
         stacked = stack([_CROPS.run(item, *window) for item in items])
-    if not return_mask:
+    results = [stacked]
+    if return_mask:
+        real = xp.ones((), dtype=xp.bool, device=device_of(first))
+        masks = [xp.broadcast_to(real, tuple(item.shape)) for item in items]
+        results.append(pad_stack(masks, multiple=multiple, axes=axes))
+    results = list(map(tensors().from_array, results)) if hosts else results
+    return tuple(results) if return_mask else results[0]
+
+
+def _stack_on_host(items: list[Host], shape: list[int], window: tuple[Any, Any]) -> Host:
+    first, (growing, modes, _) = items[0], window[1]
+    check_size((len(items), *shape), first.dtype)
+    stacked = np.empty((len(items), *shape), first.dtype)
+    if growing == [0] and modes == ["constant"] and stacked.nbytes < len(items) * _SMALL_ITEM:
+        # Short sequences: filling all and copying each over it costs less than a kernel for each.
+        stacked[...] = _CROPS.run(first[:0], *window)
+        for row, item in zip(stacked, items, strict=True):
+            row[: len(item)] = item
         return stacked
-    real = xp.ones((), dtype=xp.bool, device=device_of(first))
-    masks = [xp.broadcast_to(real, tuple(item.shape)) for item in items]
-    return stacked, pad_stack(masks, multiple=multiple, axes=axes)
+    for index, item in enumerate(items):
+        _CROPS.run(item, *window, stacked[index, ...])
+    return stacked
 
 
 def _common_shape(
     items: list[Array], axes: Axes | None, multiple: Axes
-) -> tuple[tuple[int, ...], list[int]]:
+) -> tuple[tuple[int, ...], list[int], set[int]]:
+    """The axes that may differ, the shape of a padded item, and the axes on which one grows."""
     if not items:
         raise ValueError("pad_stack needs at least one array.")
-    first = items[0]
-    for index, item in enumerate(items):
+    first, shapes = items[0], [item.shape for item in items]
+    facts = map(type, items), [item.dtype for item in items], map(len, shapes)
+    for index, item in enumerate(items) if any(len(set(each)) > 1 for each in facts) else ():
         if (type(item), item.dtype, item.ndim) != (type(first), first.dtype, first.ndim):
             described = [f"{x.ndim}-D {x.dtype} {type(x).__name__}" for x in (item, first)]
             raise ValueError(
@@ -334,11 +354,12 @@ def _common_shape(
             f"multiple={multiple} would round up every axis of these {first.ndim}-D items, "
             "channels too. Pass axes, such as axes=(0, 1) for HWC."
         )
-    shape = []
-    for axis in range(first.ndim):
-        lengths = {item.shape[axis] for item in items}
+    shape, ragged = [], set()
+    for axis, lengths in enumerate(map(set, zip(*shapes, strict=True))):
         if axis not in listed and len(lengths) > 1:
             raise ValueError(f"Items differ on axis {axis} ({sorted(lengths)}), which axes omits.")
         step = multiples[listed.index(axis)] if axis in listed else 1
         shape.append(-(-max(lengths) // step) * step)
-    return listed, shape
+        if min(lengths) < shape[-1]:
+            ragged.add(axis)
+    return listed, shape, ragged

@@ -105,7 +105,9 @@ def _prepare_pad(
     if callable(mode):
         if fill is not None:
             raise ValueError("fill is for mode 'constant', but the mode is a function.")
-        zeros = _prepare_pad(shape, array_dtype, order, widths, "constant", None, None, {})
+        zeros = _prepare_pad(
+            shape, array_dtype, order, list(map(_plain, widths)), "constant", None, None, {}
+        )
         return _CallbackPad(
             zeros, mode, {axis: _plain(widths[axis]) for axis in sorted(listed)}, kwargs
         )

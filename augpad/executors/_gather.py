@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..expressions._symbols import Number, clamp, is_drawn, maximum, minimum, where
+from ..expressions._symbols import Number, clamp, is_constant, is_drawn, maximum, minimum, where
 from ..expressions._values import Values
 from ..support._arrays import Array, DType, Host, dtype_name, host_dtype, storage_dtype
 from . import _portable
@@ -41,12 +41,14 @@ class AxisMap(NamedTuple):
 
     def span(self) -> Span:
         """The positions that are read. The boundary rule gives the same on these alone."""
+        if self.mode is None and is_constant(self.step, 1):
+            return self.start, self.start + self.size
         end, last = self.start + self.step * (self.size - 1), self.extent - 1
         low, high = minimum(self.start, end), maximum(self.start, end)
         if self.mode in ("reflect", "symmetric"):
             low, high = minimum(low, 2 * last - high), maximum(high, -low)
         elif self.mode == "wrap":
-            overhangs = (low < 0) | (high > last)
+            overhangs = maximum(low < 0, high > last)
             low, high = where(overhangs, 0, low), where(overhangs, last, high)
         return maximum(minimum(low, last), 0), clamp(high + 1, minimum(1, self.extent), self.extent)
 
@@ -85,9 +87,15 @@ class GatherPass(Pass):
         return [axis.source for axis in self.axes] == list(range(len(self.axes)))
 
     @property
+    def only_crops(self) -> bool:
+        is_plain = self.keeps_axes and not (self.conversion or self.paste or self.to_tensor)
+        return is_plain and all(
+            axis.mode is None and is_constant(axis.step, 1) for axis in self.axes
+        )
+
+    @property
     def only_copies(self) -> bool:
-        changes = self.conversion or self.paste or self.to_tensor
-        return self.keeps_axes and not (changes or any(axis.moves for axis in self.axes))
+        return self.only_crops and not any(axis.moves for axis in self.axes)
 
     @property
     def sample_axis(self) -> int:

@@ -85,8 +85,10 @@ def compile_route(
     if _native.kernels is None:
         return None
     forms = [form for each in passes if (form := each.native_form())]
-    if len(forms) < len(passes) or len({each.batched for each in passes}) != 1:
+    if len(forms) < len(passes) or len({each.batched for each in passes}) > 1:
         return _native.kernels.Route(compile_code((), guards, draws=False), [], -1, False, None)
+    if not passes:
+        return _native.kernels.Route(compile_code(window, guards, draws=False), [], -1, False, None)
     outputs, described = list(window), []
     for each, form in zip(passes, forms, strict=True):
         skip = int(each.batched)

@@ -38,7 +38,8 @@ class Route:
 
     `window` is given for a PIL image: the top, bottom, left and right of what the passes read.
     `finish` takes the kernels' output, and gives a tensor.
-    `write` takes the output and the input, and gives a PIL image.
+    `write` takes the output and the input, and gives a PIL image. Without passes, it takes the
+    window in place of an output.
     `notice` is called with the input if a kernel has seen something in it that may be a mistake.
     """
 
@@ -51,7 +52,7 @@ class Route:
         *,
         window: Sequence[Number] = (),
         finish: Callable[[Host], Any] | None = None,
-        write: Callable[[Host, Any], Any] | None = None,
+        write: Callable[[Any, Any], Any] | None = None,
         notice: Callable[[Any], None] | None = None,
         compiled: bool = True,
     ) -> None:
@@ -75,7 +76,9 @@ class Route:
 
         `out` is an offer of memory. It is returned, as it is, if the kernels have written to it.
         """
-        values = Values(inputs, choices, self.passes[0].batched)
+        values = Values(inputs, choices, bool(self.passes) and self.passes[0].batched)
+        if self.write and not self.passes:
+            return self.write(tuple(map(values, self.window)), value)
         if self.notice:
             self.notice(value)
         array = _pil.read(value, tuple(map(values, self.window))) if self.window else value

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 
 from ..expressions._values import Values
 from ..support._arrays import Array, DType, Host, check_dense, constant
@@ -13,6 +14,7 @@ from . import _portable
 from ._adjoint import adjoint
 from ._gather import GatherPass
 
+_PLAIN_CLASSES = (torch.Tensor, torch.nn.Parameter)
 _SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _WIDE_UNSIGNED = frozenset({torch.uint16, torch.uint32, torch.uint64})
 NUMPY_DTYPES = _WIDE_UNSIGNED | {
@@ -23,20 +25,22 @@ NUMPY_DTYPES = _WIDE_UNSIGNED | {
 # torch's own operators refuse the other dtypes here or there, so those move as signed integers.
 COMPUTABLE_DTYPES = (NUMPY_DTYPES - _WIDE_UNSIGNED) | {torch.bfloat16}
 
+# Asked on every call, so looked up once.
+_dispatch_modes, _jit_is_tracing = torch._C._len_torch_dispatch_stack, torch._C._is_tracing
+_functorch_is_active = torch._C._are_functorch_transforms_active
+
 
 def is_recorded(tensor: torch.Tensor) -> bool:
     """Whether a tracer, `torch.func` or a subclass must see each operation on this tensor."""
-    return type(tensor) not in (torch.Tensor, torch.nn.Parameter) or is_traced()
+    return type(tensor) not in _PLAIN_CLASSES or is_traced()
 
 
 def is_traced() -> bool:
-    return torch._C._len_torch_dispatch_stack() > 0 or torch._C._is_tracing() or _is_transformed()
+    return _dispatch_modes() > 0 or _jit_is_tracing() or _is_transformed()
 
 
 def _is_transformed() -> bool:
-    return (
-        torch._C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
-    )
+    return _functorch_is_active() or forward_ad._current_level >= 0
 
 
 def needs_grad(tensor: torch.Tensor) -> bool:
@@ -45,27 +49,37 @@ def needs_grad(tensor: torch.Tensor) -> bool:
 
 def as_host(tensor: torch.Tensor) -> Host | None:
     """A NumPy view of the tensor, if working on that loses nothing."""
-    if not tensor.is_cpu or tensor.dtype not in NUMPY_DTYPES or is_recorded(tensor):
+    looked = (
+        look(tensor) if tensor.dtype in NUMPY_DTYPES and type(tensor) in _PLAIN_CLASSES else None
+    )
+    return looked and looked[1]
+
+
+def as_hosts(items: list[Any]) -> list[Host] | None:
+    """Views of all, if they are plain tensors that NumPy can show as they are."""
+    if set(map(type, items)) != {torch.Tensor} or is_traced():
         return None
     try:
-        return tensor.numpy()
-    except (RuntimeError, TypeError):  # asking first would cost more than the view does
-        check_dense(tensor)
-        return None if needs_grad(tensor) else tensor.numpy(force=True)
+        return list(map(torch.Tensor.numpy, items))
+    except (RuntimeError, TypeError):
+        return None
 
 
 def look(tensor: torch.Tensor) -> tuple[torch.dtype, Host] | None:
     """The dtype, and a NumPy view of the values or else of their bits, if that loses nothing."""
     if type(tensor) is not torch.Tensor:
         tensor = as_plain(tensor)
-    dtype = tensor.dtype
-    if dtype in NUMPY_DTYPES:
-        host = as_host(tensor)
-        return None if host is None else (dtype, host)
-    if not tensor.is_cpu or is_recorded(tensor) or needs_grad(tensor):
+    if not tensor.is_cpu or type(tensor) not in _PLAIN_CLASSES or is_traced():
         return None
-    check_dense(tensor)
-    return dtype, _bits(tensor).numpy()
+    try:
+        return tensor.dtype, tensor.numpy()
+    except (RuntimeError, TypeError):  # asking first would cost more than the view does
+        check_dense(tensor)
+    if needs_grad(tensor):
+        return None
+    return tensor.dtype, (tensor if tensor.dtype in NUMPY_DTYPES else _bits(tensor)).numpy(
+        force=True
+    )
 
 
 def as_plain(tensor: torch.Tensor) -> torch.Tensor:
@@ -77,7 +91,7 @@ def as_plain(tensor: torch.Tensor) -> torch.Tensor:
 def from_array(array: Array) -> torch.Tensor:
     """Hand new memory of any library to torch."""
     if not isinstance(array, np.ndarray):
-        return torch.from_dlpack(array)
+        return torch.utils.dlpack.from_dlpack(array)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
     return torch.from_numpy(array)
@@ -131,7 +145,7 @@ def widened(tensor: torch.Tensor) -> torch.Tensor:
 
 def has_own_gradient(tensor: torch.Tensor) -> bool:
     """Whether a gather of it goes through `WithAdjoint`."""
-    return needs_grad(tensor) and not (_is_transformed() or torch._C._is_tracing())
+    return needs_grad(tensor) and not (_is_transformed() or _jit_is_tracing())
 
 
 class WithAdjoint(torch.autograd.Function):

@@ -122,7 +122,8 @@ def prepare(
     dtype = getattr(torch, dtype_name(pass_.dtype))
     out = tensor.new_empty([shape[axis] for axis in order], dtype=dtype)
     fill = None if pass_.fill is None else np.ascontiguousarray(pass_.fill)
-    axes, columns, reach = [], [], math.prod(shape[1:]) + BLOCK
+    columns: list[Any] = []
+    axes, reach = [], math.prod(shape[1:]) + BLOCK
     for place in reversed(order[1:]):
         axis = pass_.axes[place]
         size, first, extent, start, step = map(values, (*axis[1:4], axis.start, axis.step))

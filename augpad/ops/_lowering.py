@@ -78,11 +78,7 @@ class Passes:
         if not only_moves:
             self.use_native_byte_order()
         gather = self._gather(self.order)
-        only_crops = gather.keeps_axes and not (
-            gather.conversion or gather.paste or gather.to_tensor
-        )
-        only_crops &= all(axis.mode is None and is_constant(axis.step, 1) for axis in self.axes)
-        if not (gather.only_copies or (takes_crop and only_crops)):
+        if not (gather.only_copies or (takes_crop and gather.only_crops)):
             self.close(planar)
         starts = [axis.first + axis.start for axis in self.axes]
         spans = zip(self.letters, starts, self.shape, strict=True)
@@ -101,11 +97,9 @@ class Passes:
         lengths = zip(self.letters, self.shape, strict=True)
         shape = tuple([(sizes or {}).get(letter, length) for letter, length in lengths])
         before, self.dtype = self.dtype, self.dtype if dtype is None else dtype
-        common = {"letters": self.letters, "shape": shape, "batched": self.batched}
+        fields |= {"letters": self.letters, "shape": shape, "batched": self.batched}
         order = self._planar_order() if planar else self.order
-        self.done.append(
-            cls(source_dtype=before, dtype=self.dtype, order=order, **common, **fields)
-        )  # type: ignore[arg-type]
+        self.done.append(cls(source_dtype=before, dtype=self.dtype, order=order, **fields))
         self._open(shape)
 
     def _planar_order(self) -> Order:

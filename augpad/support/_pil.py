@@ -3,12 +3,14 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from . import _native
 from ._arrays import Host
+
+Window: TypeAlias = tuple[int, ...]  # top, bottom, left, right
 
 # Modes whose memory Pillow's Arrow export shows as `tobytes` gives it: bytes per pixel, per band.
 _EXPORTED = {
@@ -45,20 +47,22 @@ def describe(image: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
 
 def look(image: Any) -> tuple[str, tuple[int, ...]]:
     """The mode and the shape. A file is loaded first, as that may change both."""
-    image.load()
+    if type(image) is not sys.modules["PIL.Image"].Image:
+        image.load()
     mode, (width, height) = image.mode, image.size
     return mode, (height, width, *_pixel(mode)[0])
 
 
-def read(image: Any, window: tuple[int, int, int, int] | None = None) -> Host:
-    """The pixels of a loaded image, or only of a window (top, bottom, left, right), read-only."""
-    mode = image.mode
+def read(image: Any, window: Window | None = None) -> Host:
+    """The pixels of a loaded image, or only those of a window, read-only."""
     top, bottom, left, right = window or (0, image.height, 0, image.width)
     # Always a new image: the export of one that maps a buffer crashes, and others can be changed.
     part = image.im.crop((left, top, right, bottom))
-    (channels, dtype), kernels = _pixel(mode), _native.kernels
+    mode, kernels = part.mode, _native.kernels
+    channels, dtype = _pixel(mode)
     shape = (bottom - top, right - left, *channels)
-    if kernels and mode in _EXPORTED and 0 not in shape and _rows_are_dense():
+    has_dense_rows = sys.modules["PIL.Image"].core.get_alignment() == 1
+    if kernels and mode in _EXPORTED and has_dense_rows and bottom > top and right > left:
         try:
             return kernels.view_arrow(part.__arrow_c_array__(), shape, dtype, *_EXPORTED[mode])
         except (AttributeError, ValueError):  # before Pillow 11.2, or in several blocks of memory
@@ -68,8 +72,10 @@ def read(image: Any, window: tuple[int, int, int, int] | None = None) -> Host:
     return np.ndarray(shape, dtype, image._new(part).tobytes())
 
 
-def _rows_are_dense() -> bool:
-    return bool(sys.modules["PIL.Image"].core.get_alignment() == 1)
+def crop(window: Window, image: Any) -> Any:
+    top, bottom, left, right = window
+    image.load()  # which also gives the pixels a palette that was set since
+    return image._new(image.im.crop((left, top, right, bottom)))
 
 
 def writer(mode: str) -> Callable[[Host, Any], Any]:
@@ -79,7 +85,8 @@ def writer(mode: str) -> Callable[[Host, Any], Any]:
 
 def _write(mode: str, pixels: Host, model: Any) -> Any:
     size, packing = (pixels.shape[1], pixels.shape[0]), "1;8" if mode == "1" else mode
-    image = sys.modules["PIL.Image"].frombytes(mode, size, pixels, "raw", packing)
+    image = sys.modules["PIL.Image"].new(mode, size, None)  # not filled first
+    image.frombytes(pixels, "raw", packing)
     if mode in ("P", "PA") and model.palette:
         image.putpalette(bytes(model.getpalette(model.palette.mode)), model.palette.mode)
     image.info = model.info.copy()

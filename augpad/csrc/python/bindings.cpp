@@ -144,11 +144,10 @@ nb::object view_arrow(nb::handle capsule, nb::handle shape, nb::handle dtype,
 
 // Functions that are called for each image skip nanobind's dispatch, which takes 50 ns. -------
 
-template <auto Function, std::size_t... Places>
-PyObject* enter(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+template <class Body>
+PyObject* translating_errors(Body body) {
   try {
-    if (count != sizeof...(Places)) throw nb::type_error("the wrong number of arguments");
-    return Function(arguments[Places]...).release().ptr();
+    return body().release().ptr();
   } catch (nb::python_error& error) {
     error.restore();
   } catch (const nb::builtin_exception& error) {
@@ -159,6 +158,33 @@ PyObject* enter(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
     PyErr_SetString(PyExc_ValueError, error.what());
   }
   return nullptr;
+}
+
+template <auto Function, std::size_t... Places>
+PyObject* enter(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
+  return translating_errors([&] {
+    if (count != sizeof...(Places)) throw nb::type_error("the wrong number of arguments");
+    return Function(arguments[Places]...);
+  });
+}
+
+// What `Transform.__call__` does first, without the Python frame that is a tenth of a small call.
+PyObject* call_transform(PyObject* self, PyObject* inputs, PyObject* keywords) {
+  return translating_errors([&] {
+    const nb::object state = attribute(self, AUGPAD_NAME("_state"));
+    nb::object named = nb::borrow(keywords), key;
+    if (keywords && (key = entry(keywords, AUGPAD_NAME("key")))) {
+      named = PyDict_GET_SIZE(keywords) > 1 ? checked(PyDict_Copy(keywords)) : nb::object();
+      if (named && PyDict_DelItem(named.ptr(), AUGPAD_NAME("key")) < 0) throw nb::python_error();
+    }
+    if (!state.is_none()) {
+      nb::object result = call_segment(state, inputs, named, key ? key.ptr() : Py_None);
+      if (!result.is_none()) return result;
+    }
+    const nb::object method = attribute(self, AUGPAD_NAME("__call__"));
+    return checked(
+        without_unwinding([&] { return PyObject_Call(method.ptr(), inputs, keywords); }));
+  });
 }
 
 template <auto Function, std::size_t... Places>
@@ -189,6 +215,11 @@ NB_MODULE(_kernels, module) {
   if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw nb::python_error();
   module.attr("simd") = uses_avx2() ? "avx2" : "baseline";
   module.def("set_thread_policy", set_thread_policy);
+  // `__call__` stays in Python, where torch.compile and subclasses find it. Python resets the slot
+  // if that is ever replaced.
+  module.def("call_natively", [](nb::type_object cls) {
+    reinterpret_cast<PyTypeObject*>(cls.ptr())->tp_call = call_transform;
+  });
   module.def("set_helpers", [](nb::args given) {
     const auto kept = [&](Index i) { return item(given, i).inc_ref().ptr(); };
     helpers = {kept(0), kept(1), kept(2), kept(3), kept(4), kept(5), kept(6)};

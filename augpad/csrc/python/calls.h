@@ -24,7 +24,7 @@ class Walk {
 
   // False if the call holds something that only Python can handle.
   bool read(nb::handle call, nb::handle layout, bool is_indexed);
-  nb::object signature() const { return text_.bytes(); }
+  const Text& signature() const { return text_; }
 
   // Sets `leaves[number]` to each leaf's node. The template is that of core/_forms.py.
   void find_leaves(nb::handle pattern, std::size_t node, Index* leaves, Index count) const;

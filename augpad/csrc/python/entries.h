@@ -10,7 +10,7 @@ nb::object run_segment(nb::handle state, nb::handle call, nb::handle key, nb::ha
 nb::object call_segment(nb::handle state, nb::handle inputs, nb::handle named, nb::handle key);
 nb::object signature(nb::handle call, nb::handle layout, nb::handle is_indexed);
 
-nb::object apply_function(nb::handle cache, nb::handle array, nb::handle numbers,
+nb::object apply_function(nb::handle state, nb::handle array, nb::handle numbers,
                           nb::handle arguments, nb::handle out, nb::handle kind);
 nb::object fingerprint(nb::handle numbers, nb::handle arguments, nb::handle rank, nb::handle order);
 

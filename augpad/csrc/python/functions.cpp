@@ -91,7 +91,7 @@ nb::object fingerprint(nb::handle numbers, nb::handle arguments, nb::handle rank
                         tuple_of(print.integers.begin(), print.integers.size()));
 }
 
-nb::object apply_function(nb::handle cache, nb::handle source, nb::handle numbers,
+nb::object apply_function(nb::handle state, nb::handle source, nb::handle numbers,
                           nb::handle arguments, nb::handle out, nb::handle kind) {
   PyArrayObject* const array = as_array(source);
   if (!out.is_none() && !(PyArray_CheckExact(out.ptr()) && PyArray_IS_C_CONTIGUOUS(as_array(out)) &&
@@ -111,8 +111,7 @@ nb::object apply_function(nb::handle cache, nb::handle source, nb::handle number
     for (int i = 0; i < rank; ++i) print.text.put(i == rank - 1 ? 1 : i == 0 ? 0 : i + 1);
   }
   const nb::handle second = kind.is_none() ? nb::handle(memory.dtype) : kind;
-  const nb::object variants =
-      entry(cache, checked(PyTuple_Pack(2, print.text.bytes().ptr(), second.ptr())));
+  const nb::object variants = print.text.look_up(item(state, 0), item(state, 1), second);
   if (!variants.is_valid()) return nb::none();
   const auto found =
       find_variant<ArrayRoute>(variants, print.integers.begin(), print.integers.size(), arena);

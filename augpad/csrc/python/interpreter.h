@@ -112,8 +112,10 @@ class Text {
   void put_bytes(const void* data, Index bytes) {
     put(bytes);
     for (Index at = 0; at < bytes; at += 8) {
-      std::memcpy(&words_.add(), static_cast<const Byte*>(data) + at,
-                  std::min<Index>(8, bytes - at));
+      std::uint64_t& word = words_.add();
+      const Byte* const next = static_cast<const Byte*>(data) + at;
+      for (Index i = 0; i < std::min<Index>(8, bytes - at); ++i)
+        word |= std::uint64_t{next[i]} << 8 * i;
     }
   }
   // False unless it is None, a bool, an int of 64 bits or a str.
@@ -128,6 +130,30 @@ class Text {
     int overflow = 1;
     if (PyLong_CheckExact(value)) put(PyLong_AsLongLongAndOverflow(value, &overflow));
     return !overflow;
+  }
+
+  // Looks the text up in a `Cache`, paired with `second` if there is one. Null if it is not there.
+  // `recent` holds the last key and value, which usually spares making and hashing a key.
+  nb::object look_up(nb::handle cache, nb::handle recent, nb::handle second = {}) const {
+    require(PyList_Check(recent.ptr()) && PyList_GET_SIZE(recent.ptr()) == 3, "expected a list");
+    PyObject** const last = PySequence_Fast_ITEMS(recent.ptr());
+    const Py_ssize_t length = 8 * words_.size();
+    if (PyBytes_CheckExact(last[0]) && PyBytes_GET_SIZE(last[0]) == length &&
+        std::memcmp(PyBytes_AS_STRING(last[0]), words_.begin(), length) == 0 &&
+        (!second || second.is(last[1]))) {
+      return nb::borrow(last[2]);
+    }
+    const nb::object text = bytes();
+    const nb::object value =
+        entry(cache, second ? checked(PyTuple_Pack(2, text.ptr(), second.ptr())) : text);
+    if (!value.is_valid() || PyList_GET_SIZE(recent.ptr()) != 3) return value;
+    const nb::handle now[] = {text, second ? second : Py_None, value};
+    nb::object before[3];  // let go of last, as that may run Python code
+    for (int i = 0; i < 3; ++i) {
+      before[i] =
+          nb::steal(std::exchange(PySequence_Fast_ITEMS(recent.ptr())[i], now[i].inc_ref().ptr()));
+    }
+    return value;
   }
 
   std::size_t size() const { return words_.size(); }

@@ -8,7 +8,7 @@ namespace augpad {
 namespace {
 
 // The fields of `Segment.state`, `Form`, `FormGroup` and a group's leaf.
-enum { kForms, kDeclaredLayout, kNextWords, kSeeds };
+enum { kForms, kRecentForm, kDeclaredLayout, kNextWords, kSeeds };
 enum { kTemplate, kGroups, kLeafCount, kIsList, kMatchedSamples, kAccepts };
 enum { kPrograms, kImage, kLeaves };
 enum { kNumber, kRouteKey, kOwnSample, kIsIndexed };
@@ -141,7 +141,7 @@ Index Runner::read_lengths(std::size_t node, bool is_indexed, Index* lengths) co
 
 bool Runner::prepare(nb::handle call, nb::handle key, nb::handle layout) {
   if (!walk_.read(call, layout, indices_.values != nullptr)) return false;
-  form_ = entry(item(state_, kForms), walk_.signature());
+  form_ = walk_.signature().look_up(item(state_, kForms), item(state_, kRecentForm));
   if (!form_.is_valid() || !read_key(key)) return false;
   leaf_count_ = integer_of(item(form_, kLeafCount));
   require(leaf_count_ > 0, "a bad form");
@@ -193,9 +193,10 @@ bool Runner::prepare_group(nb::handle group, nb::handle whole_call) {
     Job& job = jobs_.add(std::move(route), node, own_sample, is_indexed, node == image, nullptr,
                          count, Source(), nb::object(), nb::object());
     const nb::handle seen = walk_[node].seen;
+    if (job.route.native->route.has_window()) continue;
     if (!job.route.native->route.has_passes()) {
       job.inputs = keep(inputs, count);
-    } else if (!job.route.native->route.has_window()) {
+    } else {
       require(seen.is_valid(), "a bad form");
       job.source = Source(as_array(seen), arena_);
     }
@@ -252,7 +253,7 @@ void Runner::start(Job& job, const Group& group, const Index* choices, const Off
   const Index samples = job.own_sample < 0 ? all : 1;
   const Indices indices = job.is_indexed ? indices_ : Indices();
   const nb::handle value = walk_[job.node].value;
-  if (!route.route.has_passes()) {
+  if (!route.route.has_passes() && !route.route.has_window()) {
     const nb::object table = table_of(choices + first, group.program.native->rows(), samples, all);
     const nb::object picks =
         indices.values ? nb::object(table_of(indices.values, 1, indices.count, 0)[nb::int_(0)])
@@ -271,6 +272,10 @@ void Runner::start(Job& job, const Group& group, const Index* choices, const Off
     require(parameters.samples == 1, "a window is for one sample");
     const Index window[] = {parameters.integer(0), parameters.integer(1), parameters.integer(2),
                             parameters.integer(3)};
+    if (!route.route.has_passes()) {
+      job.result = call(route.write, tuple_of(window, 4), value);
+      return;
+    }
     job.window = call(helpers.read_picture, value, tuple_of(window, 4));
     job.source = Source(as_array(job.window), arena_);
   }
@@ -309,8 +314,7 @@ nb::object run_segment(nb::handle state, nb::handle call, nb::handle key, nb::ha
 }
 
 nb::object call_segment(nb::handle state, nb::handle inputs, nb::handle named, nb::handle key) {
-  require(PyDict_Check(named.ptr()), "expected a dict");
-  const bool is_named = PyDict_GET_SIZE(named.ptr()) > 0;
+  const bool is_named = named && PyDict_Check(named.ptr()) && PyDict_GET_SIZE(named.ptr()) > 0;
   Runner runner(state, Py_None);
   if ((is_named && length_of(inputs) > 0) ||
       !runner.prepare(is_named ? named : inputs, key, item(state, kDeclaredLayout))) {
@@ -324,7 +328,7 @@ nb::object signature(nb::handle call, nb::handle layout, nb::handle is_indexed) 
   const nb::list named;
   Walk walk(named.ptr());
   if (!walk.read(call, layout, is_indexed.is(Py_True))) return nb::none();
-  return nb::make_tuple(walk.signature(), named);
+  return nb::make_tuple(walk.signature().bytes(), named);
 }
 
 }  // namespace augpad
