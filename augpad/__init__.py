@@ -14,6 +14,7 @@ from .transforms._flips import RandomFlip, RandomHorizontalFlip, RandomVerticalF
 from .transforms._lambda import Lambda
 from .transforms._native_call import call_natively as _call_natively
 from .transforms._pads import CenterCrop, Pad, PadCrop, PadTo, RandomCrop
+from .transforms._resizes import RandomResize, RandomResizedCrop, Resize, ScaleJitter
 from .transforms._transform import Compose, Transform
 from .transforms._turns import RandomRotate90, RandomTranspose
 from .transforms._values import Cutout, Normalize, ToTensor
@@ -35,10 +36,14 @@ __all__ = [
     "RandomCrop",
     "RandomFlip",
     "RandomHorizontalFlip",
+    "RandomResize",
+    "RandomResizedCrop",
     "RandomRotate90",
     "RandomRotation",
     "RandomTranspose",
     "RandomVerticalFlip",
+    "Resize",
+    "ScaleJitter",
     "ToTensor",
     "Transform",
     "backend_info",

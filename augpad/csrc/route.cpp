@@ -81,11 +81,15 @@ bool Route::describe_output(const Parameters& parameters, Dense& output) const {
 Index Route::effort(const Task& task) const {
   if (task.batch.samples == 0) return 0;
   constexpr Index kPlenty = Index{1} << 26;  // keeps sums of efforts far from overflowing
-  Index each = steps_.back().pass->effort(std::min(task.batch.target_stride, kPlenty));
+  const auto effort_of = [&](const Step& step, Index bytes) {
+    const Parameters own = task.parameters.from(step.first + 1 + step.order.size());
+    return step.pass->effort_with(own, std::min(bytes, kPlenty));
+  };
+  Index each = effort_of(steps_.back(), task.batch.target_stride);
   for (std::size_t i = 0; i + 1 < steps_.size(); ++i) {
     Dense output;
     describe(steps_[i], task.parameters, output);
-    each += steps_[i].pass->effort(std::min(output.bytes, kPlenty));
+    each += effort_of(steps_[i], output.bytes);
   }
   return std::min(each, kPlenty) * std::min(task.batch.samples, kPlenty);
 }

@@ -50,7 +50,7 @@ def _execute(pass_: Pass, array: Array, values: Values, indices: Host | None) ->
     host = host_view(array, values)
     if host is not None and pass_.compiled:
         result = pass_.compiled.run(host, values.inputs, values.choices, indices, None)
-        as_tensor = is_tensor(array) or (isinstance(pass_, GatherPass) and pass_.to_tensor)
+        as_tensor = is_tensor(array) or pass_.to_tensor
         return tensors().wrapper(pass_.dtype)(result) if as_tensor else result
     if not isinstance(pass_, GatherPass):
         if is_masked(array):

@@ -80,7 +80,6 @@ class GatherPass(Pass):
     fill: Host | None = None
     conversion: Conversion | None = None
     paste: Paste | None = None
-    to_tensor: bool = False
 
     @property
     def keeps_axes(self) -> bool:

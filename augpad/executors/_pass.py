@@ -34,7 +34,7 @@ class NativeForm(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Pass(abc.ABC):
-    """The fields describe the output. Only a gather may reorder or add axes."""
+    """The fields describe the output. Only a gather, or what absorbs one, changes the axes."""
 
     letters: str  # one per axis, as in a layout
     shape: tuple[Number, ...]
@@ -42,6 +42,7 @@ class Pass(abc.ABC):
     dtype: DType
     order: Order = None
     batched: bool = False  # axis 0 holds samples, each with its own draws
+    to_tensor: bool = False
     when: Number = 1  # a sample for which this is 0 stays as it is, so shape and dtype must too
 
     @abc.abstractmethod
@@ -61,6 +62,10 @@ class Pass(abc.ABC):
         if gather.only_copies and is_constant(self.when, 1):
             return dataclasses.replace(self, order=gather.order)
         return None
+
+    def trimmed(self, gather: "GatherPass") -> "tuple[Pass, GatherPass]":
+        """This pass without the pixels that `gather` would drop, and the gather to follow it."""
+        return self, gather
 
     def narrowed(self) -> "tuple[dict[int, Span], Pass]":
         """By source axis, the span that this reads; and the pass for a source cut down to those."""

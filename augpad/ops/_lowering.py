@@ -145,6 +145,8 @@ class Passes:
         joins = self.done and self.done[-1].batched == self.batched
         if joins and (both := self.done[-1].absorb(gather)):
             self.done[-1] = both
+        elif joins:
+            self.done[-1:] = self.done[-1].trimmed(gather)
         else:
             self.done.append(gather)
         self._open(gather.shape)

@@ -85,6 +85,7 @@ def writer(mode: str) -> Callable[[Host, Any], Any]:
 
 def _write(mode: str, pixels: Host, model: Any) -> Any:
     size, packing = (pixels.shape[1], pixels.shape[0]), "1;8" if mode == "1" else mode
+    pixels = pixels.astype(_pixel(mode)[1], copy=False)  # kernels give native byte order
     image = sys.modules["PIL.Image"].new(mode, size, None)  # not filled first
     image.frombytes(pixels, "raw", packing)
     if mode in ("P", "PA") and model.palette:

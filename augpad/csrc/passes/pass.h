@@ -64,6 +64,10 @@ class Pass {
   virtual bool run_batch(const Work&, const Batch&) const { return false; }
   // How many bytes a copy would move in the time that this takes, to tell whether threads pay.
   virtual Index effort(Index target_bytes) const { return 4 * target_bytes; }
+  // The same, for a pass whose parameters say how much it reads.
+  virtual Index effort_with(const Parameters&, Index target_bytes) const {
+    return effort(target_bytes);
+  }
 };
 
 using PassMaker = std::unique_ptr<Pass> (*)(const PassSpec&);
