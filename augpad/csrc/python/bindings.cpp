@@ -171,7 +171,7 @@ PyObject* enter(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
 // What `Transform.__call__` does first, without the Python frame that is a tenth of a small call.
 PyObject* call_transform(PyObject* self, PyObject* inputs, PyObject* keywords) {
   return translating_errors([&] {
-    const nb::object state = attribute(self, AUGPAD_NAME("_state"));
+    const nb::object state = attribute(self, AUGPAD_NAME("_segment_state"));
     nb::object named = nb::borrow(keywords), key;
     if (keywords && (key = entry(keywords, AUGPAD_NAME("key")))) {
       named = PyDict_GET_SIZE(keywords) > 1 ? checked(PyDict_Copy(keywords)) : nb::object();
