@@ -1,10 +1,12 @@
-"""The op that covers a box of an image with one value."""
+"""The ops that cover a box of an image, with one value or with noise."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..executors._gather import Paste
+from ..executors._noise import NoisePass
 from ..expressions._symbols import Number
+from ..support._arrays import dtype_name, host_dtype
 from ._lowering import Passes
 from ._op import Fill, Op
 
@@ -32,3 +34,29 @@ class PasteBox(Op):
     def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
         starts = [f"{axis} cutout {show(start)}" for axis, (start, _) in self.sides.items()]
         return [*starts, f"cutout {flag(self.when)}"]
+
+
+@dataclass(frozen=True, eq=False)
+class PasteNoise(Op):
+    sides: Mapping[str, tuple[Number, Number]]  # of H and W, inside the image
+    key: tuple[Number, Number]
+    when: Number
+
+    def lower(self, passes: Passes) -> None:
+        if not passes.is_image:
+            return
+        if host_dtype(passes.dtype).kind not in "biuf":
+            raise TypeError(
+                f"Random values are real numbers, but got dtype {dtype_name(passes.dtype)}. "
+                "Erase with a constant value."
+            )
+        passes.settle()
+        rows, columns = (
+            (start * passes.factors[axis], (start + size * self.when) * passes.factors[axis])
+            for axis, (start, size) in self.sides.items()
+        )
+        passes.add(NoisePass, rows=rows, columns=columns, key=self.key)
+
+    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
+        starts = [f"{axis} noise {show(start)}" for axis, (start, _) in self.sides.items()]
+        return [*starts, f"noise {flag(self.when)}"]

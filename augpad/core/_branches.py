@@ -1,0 +1,115 @@
+"""A choice for each sample among branches of steps: fused, or as a stage that runs Python."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..expressions._code import compile_code
+from ..expressions._draws import MAX_COUNT, Sampler, on_host
+from ..expressions._symbols import Number
+from ..ops._choice import Chosen
+from ..support._arrays import dynamo_is_tracing, is_tensor, untraced
+from ..support._warnings import Warn
+from ._layout import Frame, Layout
+from ._leaves import Call, Parts
+from ._members import Holder, Members, own_pipeline
+from ._pipeline import Entry
+from ._samples import check_key_lengths, key_for
+from ._script import Script
+from ._streams import Source, as_key
+from ._unbatch import Batch
+
+
+class Choice(Members):
+    """A sample takes branch i with probability `shares[i]`, and with what is left, none."""
+
+    _is_random, _makes_tensors = True, False
+
+    def __init__(
+        self, step: Any, entries: Sequence[Sequence[Entry]], shares: Sequence[float]
+    ) -> None:
+        super().__init__(step, entries)
+        self._name: str = step._name
+        self._ends = [round(total * MAX_COUNT) for total in itertools.accumulate(shares)]
+
+    @property
+    def member_sources(self) -> Iterator[Source]:
+        for entry in itertools.chain(*self.entries):
+            if entry.step is not None and entry.step._is_random:
+                yield entry.source
+                yield from getattr(entry.step, "member_sources", ())
+
+    def draw(self, script: Script) -> Number:
+        """The branch's number, or the count of branches for none."""
+        fraction = script.draw("", MAX_COUNT)
+        return sum([fraction >= end for end in self._ends])
+
+    def _describe(self, script: Script) -> None:
+        chosen, frame = self.draw(script), script.frame
+        script.add(Chosen(chosen, len(self.entries)))
+        for branch, entries in enumerate(self.entries):
+            for place, (step, _, _, source, _) in enumerate(entries):
+                if step is None:
+                    continue
+                with script.branch(f"{branch}.{place}", chosen == branch):
+                    number = script.sources.index(source) if step._is_random else 0
+                    script.describe(step, script.place, number)
+                    if script.frame is not frame and script.frame.channels != frame.channels:
+                        raise script.fault(
+                            "changes the channels of all samples. Put it outside the choice."
+                        )
+
+
+class _Chooser:
+    """A step that only draws a `Choice`'s branch."""
+
+    _is_random, _makes_tensors = True, False
+
+    def __init__(self, choice: Choice, place: int) -> None:
+        self._name, self._choice = choice._name, choice
+        Script(Frame("", "", {}, None)).describe(self, place, 0)
+
+    def _describe(self, script: Script) -> None:
+        self.sampler = Sampler(compile_code([self._choice.draw(script)], (), draws=True))
+
+
+class ChoiceStage(Holder):
+    """Runs the chosen branch on each sample by itself, in the structure of the call."""
+
+    def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
+        self._entry, self._sampler = entry, _Chooser(entry.step, place).sampler
+        branches = entry.step.with_inputs(entry.inputs)
+        self._hold([own_pipeline(own, "Choice", place, n) for n, own in enumerate(branches)])
+        self.is_random = self.per_sample = True
+
+    def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
+        if dynamo_is_tracing():
+            return untraced(self.run, call, key, layout)
+        parts, source = Parts(call, self._entry.inputs), self._entry.source
+        batch = Batch.of(parts, layout)
+        count = batch.count if batch else None
+        keys = () if key is None else tuple([_on_host(part) for part in as_key(key)])
+        check_key_lengths(keys, count)
+        word = source.seed if keys else source.next_word()
+        own = key_for(keys, None, count)
+        (branches,) = self._sampler.draw((), [word], *own, 1 if count is None else count).tolist()
+        if batch is None:
+            return self._run_branch(branches[0], call, key, layout)
+        if not count:
+            return call, layout
+        results = [
+            self._run_branch(
+                branch, batch.sample(n), key_for(keys, n, None)[0] if keys else None, batch.layout
+            )
+            for n, branch in enumerate(branches)
+        ]
+        return batch.joined([result for result, _ in results], results[0][1])
+
+    def _run_branch(self, branch: int, call: Call, key: Any, layout: Layout) -> tuple[Call, Layout]:
+        if branch == len(self._pipelines):
+            return call, layout
+        return self._pipelines[branch].run(call, key, layout)
+
+
+def _on_host(part: Any) -> Any:
+    return on_host(part.cpu() if is_tensor(part) else part)

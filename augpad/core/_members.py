@@ -1,0 +1,73 @@
+"""What the stages that hold pipelines of their own share."""
+
+import copy
+import zlib
+from collections.abc import Callable, Iterable, Sequence
+
+from ..expressions._draws import mix
+from ..support._warnings import WarnOnce
+from ._leaves import Roles
+from ._pipeline import Entry, Pipeline, Stage
+from ._segment import Segment
+from ._streams import Source
+
+
+class Members:
+    """A step with the flattened steps of each of its members. It stands in an `Entry`."""
+
+    def __init__(self, step: object, entries: Sequence[Sequence[Entry]]) -> None:
+        self.step, self.entries = step, entries
+
+    def with_inputs(self, inputs: Roles | None) -> list[list[Entry]]:
+        """The entries, with these roles where they have none."""
+        return [[e._replace(inputs=e.inputs or inputs) for e in own] for own in self.entries]
+
+    def __repr__(self) -> str:
+        return repr(self.step)
+
+
+class Holder:
+    """A stage with pipelines inside. It tells a `Loader` of them what any stage does of itself."""
+
+    def _hold(self, pipelines: list[Pipeline]) -> None:
+        stages = [stage for pipeline in pipelines for stage in pipeline.stages]
+        self._pipelines = pipelines
+        self.runs_ahead = all(getattr(s, "runs_ahead", isinstance(s, Segment)) for s in stages)
+        self.per_sample = all(map(_is_per_sample, stages))
+        self.makes_tensors = any(getattr(stage, "makes_tensors", False) for stage in stages)
+        self.is_random = any(
+            s.sources if isinstance(s, Segment) else getattr(s, "is_random", True) for s in stages
+        )
+
+
+def own_pipeline(entries: Iterable[Entry], name: str, *numbers: int) -> Pipeline:
+    """A pipeline counts its places from 0, so under a key it needs seeds that no other has."""
+    salt = zlib.crc32(name.encode())
+
+    def reseeded(source: Source) -> Source:
+        return Source(source.stream, mix(source.seed, salt, *numbers))
+
+    return Pipeline([_with_sources(entry, reseeded) for entry in entries])
+
+
+def _with_sources(entry: Entry, change: Callable[[Source], Source]) -> Entry:
+    """The entry with each source changed, those of its members too."""
+    step = entry.step
+    if isinstance(step, Members):
+        step = copy.copy(step)
+        step.entries = [[_with_sources(each, change) for each in own] for own in step.entries]
+    return entry._replace(step=step, source=change(entry.source))
+
+
+def works_per_sample(entry: Entry, place: int) -> bool:
+    """Whether the step treats each sample on its own, unlike mixing or an unknown callable."""
+    return not entry.make_stage or _is_per_sample(entry.make_stage(entry, place, WarnOnce()))
+
+
+def _is_per_sample(stage: Stage) -> bool:
+    return getattr(stage, "per_sample", isinstance(stage, Segment))
+
+
+def mixes_samples(entry: Entry, place: int) -> bool:
+    stage = entry.make_stage and entry.make_stage(entry, place, WarnOnce())
+    return getattr(stage, "needs_labels", False)

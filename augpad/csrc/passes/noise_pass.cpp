@@ -1,0 +1,138 @@
+// Copies an image, and covers a box with noise. executors/_noise.py defines the noise.
+#include <cstring>
+
+#include "loops/loops.h"
+#include "passes/pass.h"
+
+namespace augpad {
+namespace {
+
+constexpr Index kQuantiles = 4096;
+constexpr Index kBlocks = 256;  // that are encrypted in one go
+
+struct Box {
+  Index top, bottom, left, right;
+};
+
+bool has_same_strides(const View& source, const View& target) {
+  for (int axis = 0; axis < target.rank; ++axis) {
+    if (target.shape[axis] > 1 && source.strides[axis] != target.strides[axis]) return false;
+  }
+  return true;
+}
+
+template <Index Size>
+void copy_elements(const Picture& from, const Picture& to) {
+  for (Index y = 0; y < to.height; ++y) {
+    for (Index c = 0; c < to.channels; ++c) {
+      const Byte* src = from.data + y * from.row_stride + c * from.channel_stride;
+      Byte* dst = to.data + y * to.row_stride + c * to.channel_stride;
+      const Index src_step = from.pixel_stride, dst_step = to.pixel_stride;
+      for (Index x = to.width; x--; src += src_step, dst += dst_step) std::memcpy(dst, src, Size);
+    }
+  }
+}
+
+// With a table, `Bits` picks an entry. Without one, it is the element.
+template <class Element, bool HasTable>
+void cover(const Picture& picture, const Box& box, const std::uint32_t (&key)[2],
+           const char* table) {
+  using Bits = std::conditional_t<HasTable, std::uint16_t, Element>;
+  constexpr Index kPerBlock = 8 / sizeof(Bits);
+  const Index first = box.left / kPerBlock, end = (box.right + kPerBlock - 1) / kPerBlock;
+  const Index rows = box.bottom - box.top, lines = rows * picture.channels;
+  const Index step = picture.pixel_stride;
+  std::uint32_t key0[kBlocks], key1[kBlocks], low[kBlocks], high[kBlocks];
+  std::fill_n(key0, kBlocks, key[0]);
+  std::fill_n(key1, kBlocks, key[1]);
+  Byte* starts[kBlocks];
+  Bits bits[kBlocks * kPerBlock];
+
+  for (Index begin = first; begin < end; begin += kBlocks) {
+    const Index width = std::min(kBlocks, end - begin), group = kBlocks / width;
+    const Index left = std::max(box.left, begin * kPerBlock),
+                count = std::min(box.right, (begin + width) * kPerBlock) - left;
+    for (Index line = 0, c = 0, y = box.top; line < lines; line += group) {
+      const Index taken = std::min(group, lines - line);
+      for (Index i = 0; i < taken; ++i) {
+        for (Index k = 0; k < width; ++k) {
+          low[i * width + k] = static_cast<std::uint32_t>(begin + k);
+          high[i * width + k] = static_cast<std::uint32_t>(c * picture.height + y);
+        }
+        starts[i] =
+            picture.data + c * picture.channel_stride + y * picture.row_stride + left * step;
+        if (++c == picture.channels) c = 0, ++y;
+      }
+      loops.encrypt(key0, key1, low, high, static_cast<int>(taken * width));
+      for (Index k = 0; k < taken * width; ++k) {
+        const std::uint64_t word = low[k] | std::uint64_t{high[k]} << 32;
+        std::memcpy(bits + k * kPerBlock, &word, sizeof word);  // lowest bits first
+      }
+      for (Index i = 0; i < taken; ++i) {
+        const Bits* const own = bits + (i * width - begin) * kPerBlock + left;
+        Byte* const start = starts[i];
+        for (Index x = 0; x < count; ++x) {
+          const void* value = own + x;
+          if constexpr (HasTable) value = table + own[x] % kQuantiles * sizeof(Element);
+          std::memcpy(start + x * step, value, sizeof(Element));
+        }
+      }
+    }
+  }
+}
+
+class NoisePass : public Pass {
+ public:
+  explicit NoisePass(const PassSpec& spec) : axes_(spec), size_(spec.target.size) {
+    require(spec.source.type == spec.target.type && spec.target.type != Scalar::other &&
+                spec.parameters == std::vector<bool>(6) && spec.blobs.size() == 1,
+            "a bad noise pass");
+    table_ = spec.blobs[0];
+    require(table_.empty() || static_cast<Index>(table_.size()) == kQuantiles * size_,
+            "the table has the wrong dtype");
+  }
+
+  void run(const Work& work) const override {
+    const View &source = work.source, &target = work.target;
+    require(source.rank == target.rank &&
+                std::equal(target.shape, target.shape + target.rank, source.shape),
+            "noise keeps the shape");
+    size_ == 1   ? run<std::uint8_t>(work)
+    : size_ == 2 ? run<std::uint16_t>(work)
+    : size_ == 4 ? run<std::uint32_t>(work)
+                 : run<std::uint64_t>(work);
+  }
+
+  Index effort(Index target_bytes) const override { return 2 * target_bytes; }
+
+ private:
+  template <class Element>
+  void run(const Work& work) const {
+    const bool is_dense = has_same_strides(work.source, work.target);
+    if (is_dense) {
+      Index bytes = size_;
+      for (int axis = 0; axis < work.target.rank; ++axis) bytes *= work.target.shape[axis];
+      std::memcpy(work.target.data, work.source.data, bytes);
+    }
+    const Parameters& given = work.parameters;
+    const std::uint32_t key[] = {static_cast<std::uint32_t>(given.integer(4)),
+                                 static_cast<std::uint32_t>(given.integer(5))};
+    axes_.for_each(work, [&](const Picture& from, const Picture& to) {
+      if (!is_dense) copy_elements<sizeof(Element)>(from, to);
+      const Box box{std::max<Index>(given.integer(0), 0), std::min(given.integer(1), to.height),
+                    std::max<Index>(given.integer(2), 0), std::min(given.integer(3), to.width)};
+      if (box.top >= box.bottom || box.left >= box.right) return;
+      table_.empty() ? cover<Element, false>(to, box, key, nullptr)
+                     : cover<Element, true>(to, box, key, table_.data());
+    });
+  }
+
+  PictureAxes axes_;
+  Index size_;
+  std::string table_;
+};
+
+[[maybe_unused]] const bool registered = register_pass<NoisePass>("noise");
+
+}  // namespace
+}  // namespace augpad

@@ -1,0 +1,50 @@
+"""The base of the steps that hold other steps."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+from ..core._leaves import Roles
+from ..core._pipeline import Entry
+from ..core._streams import Source
+from ._transform import Compose, Transform
+
+Steps: TypeAlias = Iterable[Callable[..., Any]]
+Setting = TypeVar("Setting")
+
+
+def as_members(transforms: Steps, name: str) -> tuple[Callable[..., Any], ...]:
+    if not isinstance(transforms, Iterable):
+        raise TypeError(f"{name} takes a list of steps, but got {transforms!r}. Wrap it in [].")
+    members = tuple(transforms)
+    if not members:
+        raise ValueError(f"{name} got no steps. Give it at least one.")
+    return members
+
+
+class WithMembers(Transform):
+    transforms: tuple[Callable[..., Any], ...]
+
+    def _gather(
+        self, members: Iterable[Steps], layout: str | None, inputs: Roles | None, outer: Source
+    ) -> tuple[Entry, list[list[Entry]]]:
+        """This step's own entry, as yet without a step, and the flattened steps of each member.
+
+        The members take the layout as it is followed, and so keep only one that they declare.
+        """
+        source = self._source(outer)
+        entries = [list(Compose(steps)._entries(None, None, source)) for steps in members]
+        layout = self.layout or _first([own[0].layout for own in entries]) or layout
+        declared = [entry.inputs for entry in itertools.chain(*entries)]
+        return Entry(None, layout, self.inputs or _first(declared) or inputs, source), entries
+
+    def __repr__(self) -> str:
+        shown = [repr(list(self.transforms))]
+        for name, value in self._arguments.items():
+            if name != "transforms" and value is not None:
+                shown.append(f"{name}={value!r}")
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _first(settings: Sequence[Setting | None]) -> Setting | None:
+    return next(filter(None, settings), None)
