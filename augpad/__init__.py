@@ -10,6 +10,8 @@ from .engine._pad import pad
 from .support._native import backend_info
 from .support._threads import get_num_threads, set_num_threads
 from .support._warnings import AugpadWarning
+from .transforms._choices import RandomApply, RandomChoice
+from .transforms._erasing import RandomErasing
 from .transforms._flips import RandomFlip, RandomHorizontalFlip, RandomVerticalFlip
 from .transforms._lambda import Lambda
 from .transforms._native_call import call_natively as _call_natively
@@ -18,6 +20,7 @@ from .transforms._resizes import RandomResize, RandomResizedCrop, Resize, ScaleJ
 from .transforms._transform import Compose, Transform
 from .transforms._turns import RandomRotate90, RandomTranspose
 from .transforms._values import Cutout, Normalize, ToTensor
+from .transforms._views import Views
 from .transforms._warps import RandomAffine, RandomRotation
 
 __all__ = [
@@ -33,7 +36,10 @@ __all__ = [
     "PadCrop",
     "PadTo",
     "RandomAffine",
+    "RandomApply",
+    "RandomChoice",
     "RandomCrop",
+    "RandomErasing",
     "RandomFlip",
     "RandomHorizontalFlip",
     "RandomResize",
@@ -46,6 +52,7 @@ __all__ = [
     "ScaleJitter",
     "ToTensor",
     "Transform",
+    "Views",
     "backend_info",
     "compat",
     "crop",

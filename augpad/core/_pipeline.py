@@ -41,9 +41,13 @@ class Pipeline:
         for place, entry in enumerate(entries):
             inputs = entry.inputs or inputs  # what one step calls a mask, the next must not scale
             entry, last = entry._replace(inputs=inputs), self.stages[-1] if self.stages else None
+            if last and hasattr(last, "take") and last.take(entry, place):
+                continue  # that stage runs the step itself, such as once for each view
             follows = isinstance(last, Segment) and entry.layout in (None, _layout_after(last))
             if entry.make_stage:
-                self.stages.append(entry.make_stage(entry, place, self.warn))
+                self.stages.append(stage := entry.make_stage(entry, place, self.warn))
+                if hasattr(stage, "may_overwrite"):  # a segment's results are new memory
+                    stage.may_overwrite = isinstance(last, Segment) and inputs == last.inputs
                 self.entries.append(entry._replace(layout=None) if follows else entry)
                 continue
             if not (isinstance(last, Segment) and follows and inputs == last.inputs):

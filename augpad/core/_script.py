@@ -2,7 +2,7 @@
 
 import contextlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from ..expressions._code import Draw
@@ -11,6 +11,7 @@ from ..expressions._symbols import Expr, Number, is_constant, is_drawn, maximum,
 from ..ops._op import Op
 from ..ops._window import ClipBoxes, Outside, Window
 from ._layout import SPATIAL, Frame, spelled
+from ._streams import Source
 
 
 class Step(Protocol):
@@ -39,7 +40,8 @@ class Check(NamedTuple):
 class Script:
     """Each step in turn reads `sizes`, asks for its draws, and adds its ops."""
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: Frame, sources: Sequence[Source] = ()) -> None:
+        self.sources = sources  # in the order of the call's words
         self.frame = frame  # as the steps so far leave it, but for the sizes
         self.sizes = dict(frame.sizes)
         self.when: Number = 1  # 0 for a sample that does not take the present branch

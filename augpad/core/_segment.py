@@ -46,6 +46,8 @@ class Segment:
 
     def add(self, step: Step, place: int, source: Source) -> None:
         self._steps.append((step, place, self._number_of(source) if step._is_random else 0))
+        for own in getattr(step, "member_sources", ()):  # the steps of a choice may have seeds
+            self._number_of(own)
         self.makes_tensors |= step._makes_tensors
 
     def _number_of(self, source: Source) -> int:
@@ -240,7 +242,7 @@ class Segment:
             return program
         with Trace(Values(inputs)) as trace:
             frame = frame_from(input_symbols(0, len(inputs)))
-            script = Script(frame)
+            script = Script(frame, self.sources)
             for step, place, source in self._steps:
                 script.describe(step, place, source)
         program = Program(frame, script, trace.guards, len(inputs), self.warn)
