@@ -1,0 +1,302 @@
+// Compiled once per instruction set. Each formula takes the same steps, in the same precision, as
+// its portable form in executors/_colour.py.
+#include "loops/colour_loops.h"
+
+#include "loops/pixel_runs.h"
+
+namespace augpad {
+namespace {
+
+#if defined(__AVX2__)
+// Looks whole blocks of bytes up in a table of 256, sixteen entries at a time.
+void look_up_bytes(Byte* to, const Byte* from, Index bytes, const Byte* table) {
+  // A pick below 0 gives 0, so a byte collects its own part of the table and all before it. Each
+  // part is therefore stored as its difference from the one before.
+  Lanes parts[16];
+  for (int i = 0; i < 16; ++i) parts[i] = load_lanes<2>(table + i * kLane, table + i * kLane);
+  for (int i = 15; i > 0; --i)
+    if (i != 8) parts[i] = _mm256_xor_si256(parts[i], parts[i - 1]);
+  for (Index at = 0; at < bytes; at += kBlock) {
+    const Lanes values = load_adjacent(from + at);
+    Lanes picks = _mm256_and_si256(values, _mm256_set1_epi8(127));
+    Lanes low = _mm256_setzero_si256(), high = low;
+    for (int i = 0; i < 8; ++i, picks = _mm256_sub_epi8(picks, _mm256_set1_epi8(kLane))) {
+      low = _mm256_xor_si256(low, look_up(parts[i], picks));
+      high = _mm256_xor_si256(high, look_up(parts[8 + i], picks));
+    }
+    store(to + at, _mm256_blendv_epi8(low, high, values));
+  }
+}
+#endif
+
+template <class F>
+struct Adjustments {
+  using Stored = typename F::Stored;
+  using Real = typename F::Real;
+  using Vector = typename F::Vector;
+  using Block = typename F::Block;
+
+  // A hue or a bin is scaled by this much before it is truncated, so that white stays white.
+  static constexpr Real kNearlyOne = F::kSize == 1 ? Real(0.999) : Real(0.99);
+
+  static Vector luma(Vector r, Vector g, Vector b) {
+    return r * Vector(Real(0.2989)) + g * Vector(Real(0.587)) + b * Vector(Real(0.114));
+  }
+
+  static Vector grey_of(Vector r, Vector g, Vector b) {
+    if constexpr (F::kIsInteger) return truncated(luma(r, g, b));
+    return luma(r, g, b);
+  }
+
+  static Vector away_from(Vector base, Vector value, Vector factor) {
+    return F::clamped((value - base) * factor + base);
+  }
+
+  static void copy(const Picture& dst, const Picture& src) {
+    map_values<F>(dst, src, on_values<F>([](Stored value) { return value; }));
+  }
+
+  static void brightness(const Picture& dst, const Picture& src, Vector factor) {
+    map_values<F>(dst, src,
+                  on_vectors<F>([=](Vector value) { return F::clamped(value * factor); }));
+  }
+
+  static Real mean_grey(const Picture& src) {
+    double total = 0;
+    read_runs<F>(src, [&](const Byte* from, Index pitch, Index bytes) {
+      Real sums[kBlock] = {};  // of at most 64 values each, so exact for integers
+      Block sum = Block::at(sums);
+      for (Index at = 0; at < bytes; at += kBlock * F::kSize) {
+        Block grey = F::load(from + at);
+        if (src.channels == 3) {
+          grey = each([](Vector r, Vector g, Vector b) { return grey_of(r, g, b); }, grey,
+                      F::load(from + pitch + at), F::load(from + 2 * pitch + at));
+        }
+        sum = each([](Vector a, Vector b) { return a + b; }, sum, grey);
+      }
+      sum.put(sums);
+      for (const Real part : sums) total += part;
+    });
+    return static_cast<Real>(total / static_cast<double>(src.height * src.width));
+  }
+
+  static void contrast(const Picture& dst, const Picture& src, Vector factor) {
+    const Vector mean = mean_grey(src);
+    map_values<F>(dst, src, on_vectors<F>([=](Vector v) { return away_from(mean, v, factor); }));
+  }
+
+  static void saturation(const Picture& dst, const Picture& src, Vector factor) {
+    map_pixels<F>(dst, src, [=](Vector& r, Vector& g, Vector& b) {
+      const Vector grey = grey_of(r, g, b);
+      r = away_from(grey, r, factor);
+      g = away_from(grey, g, factor);
+      b = away_from(grey, b, factor);
+    });
+  }
+
+  // HSV's turn of the hue, without a division: hues are measured in units of the chroma, of which
+  // six make a turn. A channel is at its highest within one unit of its own hue, and at its lowest
+  // from two on.
+  static void hue(const Picture& dst, const Picture& src, double turns) {
+    const Vector shift = static_cast<Real>(6 * turns);
+    const Vector stretch = F::kIsInteger ? (F::kTop + kNearlyOne) / F::kTop : Real{1};
+    map_pixels<F>(dst, src, [=](Vector& r, Vector& g, Vector& b) {
+      const Vector high = most(most(r, g), b), low = least(least(r, g), b), chroma = high - low;
+      const Vector two = chroma + chroma, three = two + chroma;
+      const Vector old = if_equal(high, r, g - b, if_equal(high, g, (b - r) + two, (r - g) - two));
+      const Vector hue = old + shift * chroma;
+      const auto channel = [&](Vector from_own) {
+        const Vector from_opposite = magnitude(magnitude(from_own) - three);
+        // The shorter way round the circle counts.
+        const Vector level = (low - chroma) + least(from_opposite, (three + three) - from_opposite);
+        const Vector value = most(low, least(high, level));
+        if constexpr (F::kIsInteger) return value * stretch;
+        return F::clamped(value);
+      };
+      r = channel(hue);
+      g = channel(hue - two);
+      b = channel(hue + two);
+    });
+  }
+
+  static void grey(const Picture& dst, const Picture& src) {
+    const bool is_rgb = src.channels == 3;
+    write_runs<F>(
+        dst, src, [&](Byte* to, Index to_pitch, const Byte* from, Index pitch, Index bytes) {
+          if (!is_rgb) std::memmove(to, from, bytes);
+          for (Index at = 0; is_rgb && at < bytes; at += kBlock * F::kSize) {
+            F::store(to + at, each([](Vector r, Vector g, Vector b) { return luma(r, g, b); },
+                                   F::load(from + at), F::load(from + pitch + at),
+                                   F::load(from + 2 * pitch + at)));
+          }
+          for (Index c = 1; c < dst.channels; ++c) std::memcpy(to + c * to_pitch, to, bytes);
+        });
+  }
+
+  static Stored inverse(Stored value) {
+    if constexpr (F::kIsInteger) return static_cast<Stored>(~value);
+    return F::narrow(F::kTop - F::widen(value));
+  }
+
+  static void invert(const Picture& dst, const Picture& src) {
+    map_values<F>(dst, src, on_values<F>([](Stored value) { return inverse(value); }));
+  }
+
+  static void solarize(const Picture& dst, const Picture& src, Real threshold) {
+    if constexpr (F::kIsInteger) {
+      if (!(threshold <= F::kTop)) return copy(dst, src);
+      const Stored below = F::narrow(threshold), first = below + (below < threshold);
+      map_values<F>(dst, src, on_values<F>([=](Stored v) { return v >= first ? inverse(v) : v; }));
+    } else {
+      const Vector first = threshold, top = F::kTop;
+      const auto formula = [=](Vector v) { return if_equal(most(first, v), v, top - v, v); };
+      map_values<F>(dst, src, on_vectors<F>(formula));
+    }
+  }
+
+  static void posterize(const Picture& dst, const Picture& src, int bits) {
+    if constexpr (F::kIsInteger) {
+      const auto kept = static_cast<Stored>(~0u << (8 * F::kSize - bits));
+      map_values<F>(dst, src,
+                    on_values<F>([=](Stored v) { return static_cast<Stored>(v & kept); }));
+    } else {
+      const Real count = static_cast<Real>(1 << bits);
+      const Vector levels = count, last = count - 1, step = 1 / count, zero = Real{0};
+      map_values<F>(dst, src, on_vectors<F>([=](Vector value) {
+                      const Vector level = truncated(least(most(value * levels, zero), last));
+                      return if_equal(value, value, level * step, value);  // NaN stays
+                    }));
+    }
+  }
+
+  // Integers that are ordered as the stored values are, with NaNs at both ends. Its own inverse.
+  template <class Key>
+  static Key ordered(Key bits) {
+    if constexpr (F::kIsInteger) return bits;
+    constexpr auto kSizeBits = static_cast<Key>(~0ull >> (65 - 8 * F::kSize));
+    return static_cast<Key>(bits < 0 ? bits ^ kSizeBits : bits);
+  }
+
+  static void autocontrast(const Picture& dst, const Picture& src) {
+    using Key = typename F::Key;
+    Key lows[3], highs[3];
+    for (Index c = 0; c < src.channels; ++c) {
+      lows[c] = highs[c] = ordered(read<Key>(src.data + c * src.channel_stride));
+    }
+    read_runs<F>(src, [&](const Byte* from, Index pitch, Index bytes) {
+      for (Index c = 0; c < src.channels; ++c) {
+        Key low = lows[c], high = highs[c];
+        for (Index at = 0; at < bytes; at += F::kSize) {
+          const Key key = ordered(read<Key>(from + c * pitch + at));
+          low = least(low, key), high = most(high, key);
+        }
+        lows[c] = low, highs[c] = high;
+      }
+    });
+    map_channels<F>(dst, src, [&](Byte* to, const Byte* from, Index bytes, Index c) {
+      const Key keys[] = {ordered(lows[c]), ordered(highs[c])};
+      const Real lowest = F::widen(read<Stored>(keys)), highest = F::widen(read<Stored>(keys + 1));
+      const Real span = lowest == highest ? F::kTop : highest - lowest;
+      const Vector low = lowest == highest ? Real{0} : lowest, scale = F::kTop / span;
+      on_vectors<F>([=](Vector value) {
+        // The small addition keeps a whole result from being truncated to the one below.
+        if constexpr (F::kIsInteger) return (value - low) * scale + Vector(F::kTop * 0x1p-21f);
+        return F::clamped((value - low) / Vector(span));
+      })(to, from, bytes);
+    });
+  }
+
+  static Byte bin_of(Stored value) {
+    if constexpr (F::kIsInteger) return static_cast<Byte>(value >> (8 * F::kSize - 8));
+    return static_cast<Byte>(least(most(F::widen(value) * Real(255.999), Real{0}), Real{255}));
+  }
+
+  // Pillow's rule. False if the channel has too few pixels below its highest bin, and so stays.
+  static bool equalizing_table(Stored* table, const Index* counts, Index pixels) {
+    int highest = 255;
+    while (counts[highest] == 0) --highest;
+    const Index step = (pixels - counts[highest]) / 255;
+    if (step == 0) return false;
+    // Twice the count and one more, so that the rounded reciprocal gives the exact quotient.
+    const double reciprocal = 0.5 / static_cast<double>(step);
+    Index below = step / 2 * 2 + 1;
+    for (int bin = 0; bin < 256; below += 2 * counts[bin++]) {
+      const auto level = least(static_cast<int>(static_cast<double>(below) * reciprocal), 255);
+      if constexpr (F::kIsInteger) {
+        table[bin] = static_cast<Stored>(level << (8 * F::kSize - 8));
+      } else {
+        table[bin] = F::narrow(static_cast<Real>(level) * Real(1.0 / 255));
+      }
+    }
+    return true;
+  }
+
+  static void equalize(const Picture& dst, const Picture& src) {
+    Index counts[3][256] = {};
+    read_runs<F>(src, [&](const Byte* from, Index pitch, Index bytes) {
+      const auto count = [&](Index c, Index at) {
+        ++counts[c][bin_of(read<Stored>(from + c * pitch + at))];
+      };
+      if (src.channels == 1) {
+        for (Index at = 0; at < bytes; at += F::kSize) count(0, at);
+      } else {  // in turns, because neighbours often share a bin and would wait for each other
+        for (Index at = 0; at < bytes; at += F::kSize) count(0, at), count(1, at), count(2, at);
+      }
+    });
+    Stored tables[3][256];
+    bool changes[3];
+    for (Index c = 0; c < src.channels; ++c) {
+      changes[c] = equalizing_table(tables[c], counts[c], src.height * src.width);
+    }
+    map_channels<F>(dst, src, [&](Byte* to, const Byte* from, Index bytes, Index c) {
+      if (!changes[c]) return void(std::memmove(to, from, bytes));
+      const Stored* const table = tables[c];
+#if defined(__AVX2__)
+      if constexpr (F::kSize == 1) return look_up_bytes(to, from, bytes, table);
+#endif
+      on_values<F>([table](Stored value) { return table[bin_of(value)]; })(to, from, bytes);
+    });
+  }
+
+  static void run(const Picture& dst, const Picture& src, Adjustment adjustment, double amount) {
+    const Real real = static_cast<Real>(amount);
+    const bool is_rgb = src.channels == 3;
+    switch (adjustment) {
+      case Adjustment::none:
+        return copy(dst, src);
+      case Adjustment::brightness:
+        return brightness(dst, src, real);
+      case Adjustment::contrast:
+        return contrast(dst, src, real);
+      case Adjustment::saturation:
+        return is_rgb ? saturation(dst, src, real) : copy(dst, src);
+      case Adjustment::hue:
+        return is_rgb ? hue(dst, src, amount) : copy(dst, src);
+      case Adjustment::grey:
+        return grey(dst, src);
+      case Adjustment::invert:
+        return invert(dst, src);
+      case Adjustment::solarize:
+        return solarize(dst, src, real);
+      case Adjustment::posterize:
+        return posterize(dst, src, static_cast<int>(amount));
+      case Adjustment::autocontrast:
+        return autocontrast(dst, src);
+      case Adjustment::equalize:
+        return equalize(dst, src);
+    }
+  }
+};
+
+void adjust(const Picture& dst, const Picture& src, Adjustment adjustment, double amount) {
+  if (src.height == 0 || src.width == 0) return;
+  with_format(src.type, [&](auto format) {
+    Adjustments<decltype(format)>::run(dst, src, adjustment, amount);
+  });
+}
+
+}  // namespace
+
+const ColourLoops AUGPAD_LEVEL::colour_loops{adjust};
+
+}  // namespace augpad
