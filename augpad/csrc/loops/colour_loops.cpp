@@ -2,6 +2,8 @@
 // its portable form in executors/_colour.py.
 #include "loops/colour_loops.h"
 
+#include <type_traits>
+
 #include "loops/pixel_runs.h"
 
 namespace augpad {
@@ -64,18 +66,23 @@ struct Adjustments {
   static Real mean_grey(const Picture& src) {
     double total = 0;
     read_runs<F>(src, [&](const Byte* from, Index pitch, Index bytes) {
-      Real sums[kBlock] = {};  // of at most 64 values each, so exact for integers
-      Block sum = Block::at(sums);
+      // Each takes at most 64 values, so a float is exact for integers.
+      std::conditional_t<F::kIsInteger, float, double> sums[kBlock] = {};
       for (Index at = 0; at < bytes; at += kBlock * F::kSize) {
         Block grey = F::load(from + at);
         if (src.channels == 3) {
           grey = each([](Vector r, Vector g, Vector b) { return grey_of(r, g, b); }, grey,
                       F::load(from + pitch + at), F::load(from + 2 * pitch + at));
         }
-        sum = each([](Vector a, Vector b) { return a + b; }, sum, grey);
+        if constexpr (F::kIsInteger) {
+          each([](Vector a, Vector b) { return a + b; }, Block::at(sums), grey).put(sums);
+        } else {
+          Real values[kBlock];
+          grey.put(values);
+          for (Index i = 0; i < kBlock; ++i) sums[i] += values[i];
+        }
       }
-      sum.put(sums);
-      for (const Real part : sums) total += part;
+      for (const double part : sums) total += part;
     });
     return static_cast<Real>(total / static_cast<double>(src.height * src.width));
   }

@@ -168,7 +168,8 @@ struct Blur {
   template <class Visit>
   static Index for_each_weight(Index radius, const Bell& bell, Visit visit) {
     Index distance = 0;
-    for (double weight = bell.decay, ratio = weight; distance < radius && weight >= bell.least_weight;
+    for (double weight = bell.decay, ratio = weight;
+         distance < radius && weight >= bell.least_weight;
          weight *= ratio *= bell.decay * bell.decay) {
       visit(++distance, weight);
     }
@@ -223,8 +224,9 @@ void blur(const Picture& dst, const Picture& src, const Bell& bell) {
   with_format(src.type, [&](auto format) {
     using F = decltype(format);
     const Buffer<typename F::Real> weights(bell.row_radius + bell.column_radius + 2);
-    const Blur<F> filter{Blur<F>::weights(weights.data(), bell.row_radius, bell),
-                         Blur<F>::weights(weights.data() + bell.row_radius + 1, bell.column_radius, bell)};
+    const Blur<F> filter{
+        Blur<F>::weights(weights.data(), bell.row_radius, bell),
+        Blur<F>::weights(weights.data() + bell.row_radius + 1, bell.column_radius, bell)};
     run_filter<F>(dst, src, filter.vertical.radius, filter.horizontal.radius, filter);
   });
 }

@@ -1,0 +1,126 @@
+// The passes of executors/_colour.py and executors/_filter.py.
+#include "loops/colour_loops.h"
+#include "passes/pass.h"
+
+namespace augpad {
+namespace {
+
+constexpr double kMaxFactor = 1e6;  // so that a product with a pixel fits an int32
+
+void check_spec(const PassSpec& spec, const std::vector<bool>& parameters) {
+  const Scalar type = spec.source.type;
+  const bool is_float = type >= Scalar::float16 && type <= Scalar::float64;
+  require(type == spec.target.type && (type == Scalar::uint8 || type == Scalar::uint16 || is_float),
+          "colours must be uint8, uint16 or floats");
+  require(spec.parameters == parameters, "the pass has other parameters");
+}
+
+void check_sizes(const Picture& source, const Picture& target, bool may_change_channels = false) {
+  require(source.height == target.height && source.width == target.width &&
+              (may_change_channels || source.channels == target.channels),
+          "the pass cannot change the shape");
+}
+
+bool is_within(double value, double low, double high) { return value >= low && value <= high; }
+
+class ColourPass : public Pass {
+ public:
+  explicit ColourPass(PassSpec spec) : axes_(spec) {
+    check_spec(spec, {false, true});
+    require(spec.integers.size() == 1, "a bad colour pass");
+    drops_channels_ = spec.integers[0] != 0;
+    if (!drops_channels_) return;
+    require(spec.letters == "HW", "only a single picture can drop its channels");
+    spec.letters = "HWC";
+    axes_ = PictureAxes(spec);
+  }
+
+  void run(const Work& work) const override {
+    if (!drops_channels_) return adjust(work);
+    const View& grey = work.target;
+    const Index shape[] = {grey.shape[0], grey.shape[1], 1};
+    const Index strides[] = {grey.strides[0], grey.strides[1], grey.strides[1]};
+    Work with_channel = work;
+    with_channel.target = {grey.data, 3, shape, strides};
+    adjust(with_channel);
+  }
+
+ private:
+  void adjust(const Work& work) const {
+    const Index number = work.parameters.integer(0);
+    const double amount = work.parameters.real(1);
+    require(number >= 0 && number <= static_cast<Index>(Adjustment::equalize),
+            "there is no such adjustment");
+    const auto adjustment = static_cast<Adjustment>(number);
+    require(adjustment == Adjustment::posterize ? is_within(amount, 0, 8)
+                                                : is_within(amount, -kMaxFactor, kMaxFactor),
+            "the amount is out of range");
+    axes_.for_each(work, [&](const Picture& source, const Picture& target) {
+      check_sizes(source, target, adjustment == Adjustment::grey);
+      require((source.channels == 1 || source.channels == 3) &&
+                  (target.channels == 1 || target.channels == 3),
+              "colours must be RGB or grey");
+      loops_.adjust(target, source, adjustment, amount);
+    });
+  }
+
+  PictureAxes axes_;
+  bool drops_channels_;
+  const ColourLoops& loops_ = pick_colour_loops();
+};
+
+class SharpenPass : public Pass {
+ public:
+  explicit SharpenPass(const PassSpec& spec) : axes_(spec) { check_spec(spec, {true}); }
+
+  void run(const Work& work) const override {
+    const double factor = work.parameters.real(0);
+    require(is_within(factor, 0, kMaxFactor), "the factor is out of range");
+    axes_.for_each(work, [&](const Picture& source, const Picture& target) {
+      check_sizes(source, target);
+      loops_.sharpen(target, source, factor);
+    });
+  }
+
+  Index effort(Index target_bytes) const override { return 16 * target_bytes; }
+
+ private:
+  const PictureAxes axes_;
+  const FilterLoops& loops_ = pick_filter_loops();
+};
+
+class BlurPass : public Pass {
+ public:
+  explicit BlurPass(const PassSpec& spec) : axes_(spec) {
+    check_spec(spec, {true});
+    require(spec.integers.size() == 2 && spec.reals.size() == 1, "a blur needs radii and a limit");
+    bell_ = {spec.integers[0], spec.integers[1], 0, spec.reals[0]};
+    require(bell_.row_radius >= 0 && bell_.column_radius >= 0 &&
+                (bell_.row_radius | bell_.column_radius) < 1 << 20,
+            "the radius is out of range");
+  }
+
+  void run(const Work& work) const override {
+    Bell bell = bell_;
+    bell.decay = work.parameters.real(0);
+    require(is_within(bell.decay, 0, 1), "the decay is out of range");
+    axes_.for_each(work, [&](const Picture& source, const Picture& target) {
+      check_sizes(source, target);
+      loops_.blur(target, source, bell);
+    });
+  }
+
+  Index effort(Index target_bytes) const override { return 16 * target_bytes; }
+
+ private:
+  const PictureAxes axes_;
+  const FilterLoops& loops_ = pick_filter_loops();
+  Bell bell_;
+};
+
+[[maybe_unused]] const bool registered = register_pass<ColourPass>("colour") &&
+                                         register_pass<SharpenPass>("sharpen") &&
+                                         register_pass<BlurPass>("blur");
+
+}  // namespace
+}  // namespace augpad

@@ -1,0 +1,112 @@
+"""The passes that make each pixel a weighted sum of those around it, along H and W.
+
+They take the same steps, in the same precision, as csrc/loops/filter_loops.cpp.
+"""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from ..expressions._functions import exp
+from ..expressions._symbols import Number, maximum, real, where
+from ..expressions._values import Values
+from ..support._arrays import Array, along, dtype_name
+from ._boundary import source_index
+from ._levels import Levels
+from ._pass import NativeForm, Pass
+
+
+def _neighbours(levels: Levels, pixels: Array, letter: str, radius: int) -> list[Array]:
+    """`pixels` shifted along an axis by `-radius` to `radius`, with reflected borders."""
+    axis, indexing = levels.letters.index(letter), levels.indexing
+    length = pixels.shape[axis]
+    positions = indexing.arange(length + 2 * radius) - radius
+    index = source_index(indexing.xp, positions, length, "reflect")
+    padded = indexing.take(pixels, index, axis, per_sample=False)
+    return [padded[along(axis, start, start + length)] for start in range(2 * radius + 1)]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class SharpenPass(Pass):
+    """Moves each inner pixel away from a smoothed copy by `factor`."""
+
+    factor: Number
+
+    def native_form(self) -> NativeForm:
+        return NativeForm("sharpen", [real(self.factor)])
+
+    def run(self, array: Array, values: Values) -> Array:
+        levels = Levels(array, self.letters, values)
+        xp, pixels = levels.xp, levels.pixels
+        if 0 in array.shape:
+            return levels.stored(pixels)
+        square, inner = pixels, []
+        with np.errstate(all="ignore"):
+            for letter in "HW":
+                before, centre, after = _neighbours(levels, square, letter, 1)
+                square = before + centre + after
+                axis = self.letters.index(letter)
+                places = levels.indexing.arange(array.shape[axis])
+                inner.append(
+                    levels.indexing.spread((places > 0) & (places < array.shape[axis] - 1), axis)
+                )
+            smooth = (square + pixels * 4) * (1 / 13)
+            smooth = xp.floor(smooth + 0.5) if levels.is_integer else smooth
+            sharp = (smooth - pixels) * levels.parameter(1.0 - self.factor) + pixels
+        return levels.stored(levels.clamped(xp.where(inner[0] & inner[1], sharp, pixels)))
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class BlurPass(Pass):
+    """A Gaussian, cut off at the radii and scaled to sum to 1. Borders are reflected."""
+
+    radii: tuple[int, int]  # along H and W
+    sigma: Number
+    greatest_sigma: float
+
+    @property
+    def _least_weight(self) -> float:
+        """Weights below this share of the centre's are too small to show, and are left out."""
+        return 2.0 ** {"uint8": -14, "float64": -55}.get(dtype_name(self.dtype), -26)
+
+    def _reach(self, radius: int) -> int:
+        return int(
+            min(radius, self.greatest_sigma * math.sqrt(-2 * math.log(self._least_weight)) + 1)
+        )
+
+    def _decay(self) -> Number:
+        """A pixel `d` away has the weight `decay ** (d * d)`."""
+        sigma = maximum(self.sigma, 0.1)  # below which no neighbour counts in any dtype
+        return exp(-0.5 / (sigma * sigma), limit=50)
+
+    def _weights(self, radius: int) -> list[Number]:
+        """From the centre outwards."""
+        weight = ratio = decay = self._decay()
+        weights: list[Number] = [1.0]
+        total: Number = 1.0
+        for _ in range(radius):
+            weights.append(where(weight >= self._least_weight, weight, 0.0))
+            total = total + 2 * weights[-1]
+            ratio = ratio * (decay * decay)
+            weight = weight * ratio
+        return [weight / total for weight in weights]
+
+    def native_form(self) -> NativeForm:
+        return NativeForm(
+            "blur", [self._decay()], list(map(self._reach, self.radii)), [self._least_weight]
+        )
+
+    def run(self, array: Array, values: Values) -> Array:
+        levels = Levels(array, self.letters, values)
+        pixels = levels.pixels
+        if 0 in array.shape:
+            return levels.stored(pixels)
+        for letter, radius in zip("HW", map(self._reach, self.radii), strict=True):
+            near = _neighbours(levels, pixels, letter, radius)
+            weights = list(map(levels.parameter, self._weights(radius)))
+            with np.errstate(all="ignore"):
+                pixels = near[radius] * weights[0]
+                for d in range(1, radius + 1):
+                    pixels = pixels + (near[radius - d] + near[radius + d]) * weights[d]
+        return levels.stored(pixels + 0.5 if levels.is_integer else pixels)

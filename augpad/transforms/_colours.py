@@ -1,0 +1,344 @@
+"""The transforms that adjust colours. They leave masks, boxes and points alone.
+
+They take RGB or grey, in uint8, uint16 or floats from 0 to 1, and follow torchvision's tensor
+kernels.
+"""
+
+import itertools
+from collections.abc import Iterable
+from typing import ClassVar, SupportsIndex, TypeAlias
+
+from ..core._script import Script
+from ..core._streams import Seed
+from ..executors._colour import Adjustment
+from ..expressions._symbols import Number, look_up, where
+from ..ops._colour import Colour, Grey, with_channels
+from ..support._arguments import as_int
+from ._arguments import Inputs, as_floats, as_probability
+from ._transform import SameKind
+
+Range: TypeAlias = float | Iterable[float]
+
+MAX_FACTOR = 1e6  # the kernels' limit, so that a product with a pixel fits an int32
+
+
+def as_number(value: float, name: str, high: float) -> float:
+    numbers = as_floats(value, name)
+    if len(numbers) != 1 or not 0 <= numbers[0] <= high:
+        raise ValueError(f"{name} must be one number from 0 to {high:g}, but got {value!r}.")
+    return numbers[0]
+
+
+def _as_jitter(value: Range | None, name: str) -> tuple[float, float] | None:
+    """The range that an argument of `ColorJitter` stands for, or None if it changes nothing."""
+    if value is None:
+        return None
+    neutral, least, most = (0.0, -0.5, 0.5) if name == "hue" else (1.0, 0.0, MAX_FACTOR)
+    ends = as_floats(value, name)
+    if len(ends) == 1:
+        ends = max(neutral - ends[0], least), neutral + ends[0]
+    if len(ends) != 2 or not least <= ends[0] <= ends[1] <= most:
+        raise ValueError(
+            f"{name}={value!r} must be how far to go from {neutral:g} either way, or (low, high), "
+            f"and must stay from {least:g} to {most:g}."
+        )
+    return None if ends == (neutral, neutral) else (ends[0], ends[1])
+
+
+class ColorJitter(SameKind):
+    """Change brightness, contrast, saturation and hue by drawn amounts, in a drawn order.
+
+    Args:
+        brightness: The range `(low, high)` of the factor. A number `x` means
+            `(max(1 - x, 0), 1 + x)`. A factor of 0 gives black.
+        contrast: The same; 0 gives the frame's mean grey.
+        saturation: The same; 0 gives each pixel's grey.
+        hue: The range of the shift, in turns from -0.5 to 0.5. A number `x` means `(-x, x)`.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name.
+        seed: Makes the sequence of draws repeatable.
+
+    >>> import numpy as np, augpad
+    >>> red = np.array([[[255, 0, 0]]], np.uint8)
+    >>> augpad.ColorJitter(hue=(1 / 3, 1 / 3))(red).tolist()
+    [[[0, 255, 0]]]
+    """
+
+    brightness: tuple[float, float] | None
+    contrast: tuple[float, float] | None
+    saturation: tuple[float, float] | None
+    hue: tuple[float, float] | None
+    _is_random = True
+
+    def __init__(
+        self,
+        brightness: Range | None = None,
+        contrast: Range | None = None,
+        saturation: Range | None = None,
+        hue: Range | None = None,
+        *,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
+        given = {
+            "brightness": brightness,
+            "contrast": contrast,
+            "saturation": saturation,
+            "hue": hue,
+        }
+        ranges = {name: _as_jitter(value, name) for name, value in given.items()}
+        self._set_up(layout, inputs, **ranges, seed=seed)
+
+    def _describe(self, script: Script) -> None:
+        drawn = {
+            name: script.uniform(name, *ends)
+            for name in ("brightness", "contrast", "saturation", "hue")
+            if (ends := getattr(self, name))
+        }
+        amounts = {Adjustment[name.upper()]: amount for name, amount in drawn.items()}
+        orders = list(itertools.permutations(amounts))
+        order = script.draw("order", len(orders)) if len(orders) > 1 else 0
+        for turn in range(len(amounts)):
+            adjustment = look_up([kinds[turn].value for kinds in orders], order)
+            amount: Number = 0.0
+            for kind, own in amounts.items():
+                amount = where(adjustment == kind.value, own, amount)
+            script.add(
+                Colour(
+                    step=self._name,
+                    when=script.when,
+                    drawn={} if turn else drawn | ({"order": order} if len(orders) > 1 else {}),
+                    adjustment=adjustment,
+                    possible=list(amounts),
+                    amount=amount,
+                )
+            )
+
+
+class Grayscale(SameKind):
+    """Replace each pixel by `0.2989 R + 0.587 G + 0.114 B`, truncated for integers.
+
+    The axis C stays, and is added if 3 channels need it. A PIL image gets mode L or RGB.
+
+    Args:
+        num_output_channels: 1, or 3 equal ones.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name.
+
+    >>> import numpy as np, augpad
+    >>> augpad.Grayscale()(np.array([[[255, 0, 0]]], np.uint8)).tolist()
+    [[[76]]]
+    """
+
+    num_output_channels: int
+
+    def __init__(
+        self,
+        num_output_channels: SupportsIndex = 1,
+        *,
+        layout: str | None = None,
+        inputs: Inputs = None,
+    ) -> None:
+        channels = as_int(num_output_channels, "num_output_channels")
+        if channels not in (1, 3):
+            raise ValueError(f"num_output_channels must be 1 or 3, but got {channels}.")
+        self._set_up(layout, inputs, num_output_channels=channels)
+
+    def _describe(self, script: Script) -> None:
+        frame, channels = script.frame, self.num_output_channels
+        script.add(Grey(step=self._name, when=script.when, channels=channels))
+        if frame.kind == "pil" and channels == 1:
+            script.frame = frame._replace(layout=frame.layout.replace("C", ""), channels=None)
+        elif "C" in frame.layout:
+            script.frame = frame._replace(channels=channels)
+        elif channels == 3:
+            layout = with_channels(frame.layout, frame.kind not in ("array", "pil"))
+            script.frame = frame._replace(layout=layout, channels=channels)
+
+
+class _RandomAdjustment(SameKind):
+    """One fixed adjustment, with probability `p`."""
+
+    p: float
+    _is_random = True
+    _adjustment: ClassVar[Adjustment]
+
+    def _amount(self) -> float:
+        return 0.0
+
+    def _describe(self, script: Script) -> None:
+        kind, chance = self._adjustment, script.chance("", self.p)
+        script.add(
+            Colour(
+                step=self._name,
+                when=script.when * chance,
+                drawn={kind.name.lower(): chance},
+                adjustment=kind.value,
+                possible=[kind],
+                amount=self._amount(),
+            )
+        )
+
+
+class RandomGrayscale(_RandomAdjustment):
+    """With probability `p`, do what `Grayscale` does, but keep the number of channels.
+
+    Args:
+        p: The probability, for each sample.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name.
+        seed: Makes the sequence of draws repeatable.
+
+    >>> import numpy as np, augpad
+    >>> augpad.RandomGrayscale(p=1)(np.array([[[255, 0, 0]]], np.uint8)).tolist()
+    [[[76, 76, 76]]]
+    """
+
+    _adjustment = Adjustment.GREY
+
+    def __init__(
+        self, p: float = 0.1, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
+    ) -> None:
+        self._set_up(layout, inputs, p=as_probability(p), seed=seed)
+
+
+class RandomInvert(_RandomAdjustment):
+    """With probability `p`, subtract each value from white.
+
+    Args:
+        p: The probability, for each sample.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name.
+        seed: Makes the sequence of draws repeatable.
+
+    >>> import numpy as np, augpad
+    >>> augpad.RandomInvert(p=1)(np.array([[0, 55]], np.uint8)).tolist()
+    [[255, 200]]
+    """
+
+    _adjustment = Adjustment.INVERT
+
+    def __init__(
+        self, p: float = 0.5, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
+    ) -> None:
+        self._set_up(layout, inputs, p=as_probability(p), seed=seed)
+
+
+class RandomSolarize(_RandomAdjustment):
+    """With probability `p`, invert the values at or above a threshold.
+
+    Args:
+        threshold: In the units that the image has at this step: 128 for uint8, 0.5 for floats.
+        p: The probability, for each sample.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name.
+        seed: Makes the sequence of draws repeatable.
+
+    >>> import numpy as np, augpad
+    >>> augpad.RandomSolarize(128, p=1)(np.array([[127, 128, 255]], np.uint8)).tolist()
+    [[127, 127, 0]]
+    """
+
+    threshold: float
+    _adjustment = Adjustment.SOLARIZE
+
+    def __init__(
+        self,
+        threshold: float,
+        p: float = 0.5,
+        *,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
+        threshold = as_number(threshold, "threshold", 65535)
+        self._set_up(layout, inputs, threshold=threshold, p=as_probability(p), seed=seed)
+
+    def _amount(self) -> float:
+        return self.threshold
+
+
+class RandomPosterize(_RandomAdjustment):
+    """With probability `p`, keep only the highest bits of each value.
+
+    Args:
+        bits: How many, from 0 to 8. Floats are rounded down to `2 ** bits` levels.
+        p: The probability, for each sample.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name.
+        seed: Makes the sequence of draws repeatable.
+
+    >>> import numpy as np, augpad
+    >>> augpad.RandomPosterize(2, p=1)(np.array([[63, 64, 255]], np.uint8)).tolist()
+    [[0, 64, 192]]
+    """
+
+    bits: int
+    _adjustment = Adjustment.POSTERIZE
+
+    def __init__(
+        self,
+        bits: SupportsIndex,
+        p: float = 0.5,
+        *,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
+        bits = as_int(bits, "bits")
+        if not 0 <= bits <= 8:
+            raise ValueError(f"bits must be from 0 to 8, but got {bits}.")
+        self._set_up(layout, inputs, bits=bits, p=as_probability(p), seed=seed)
+
+    def _amount(self) -> float:
+        return self.bits
+
+
+class RandomAutocontrast(_RandomAdjustment):
+    """With probability `p`, stretch each channel of each frame to reach from black to white.
+
+    A flat channel stays as it is.
+
+    Args:
+        p: The probability, for each sample.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name.
+        seed: Makes the sequence of draws repeatable.
+
+    >>> import numpy as np, augpad
+    >>> augpad.RandomAutocontrast(p=1)(np.array([[10, 20, 60]], np.uint8)).tolist()
+    [[0, 51, 255]]
+    """
+
+    _adjustment = Adjustment.AUTOCONTRAST
+
+    def __init__(
+        self, p: float = 0.5, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
+    ) -> None:
+        self._set_up(layout, inputs, p=as_probability(p), seed=seed)
+
+
+class RandomEqualize(_RandomAdjustment):
+    """With probability `p`, flatten the histogram of each channel of each frame, in 256 bins.
+
+    A channel with fewer than 255 pixels below its highest bin stays as it is, as in Pillow.
+
+    Args:
+        p: The probability, for each sample.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name.
+        seed: Makes the sequence of draws repeatable.
+
+    >>> import numpy as np, augpad
+    >>> dim = np.repeat(np.array([[10, 11, 12]], np.uint8), 255, axis=0)
+    >>> augpad.RandomEqualize(p=1)(dim)[0].tolist()
+    [0, 128, 255]
+    """
+
+    _adjustment = Adjustment.EQUALIZE
+
+    def __init__(
+        self, p: float = 0.5, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
+    ) -> None:
+        self._set_up(layout, inputs, p=as_probability(p), seed=seed)
