@@ -15,12 +15,27 @@ import augpad
 
 MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 COLUMNS = 8
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 
 
 def load(source: Path | None) -> np.ndarray:
     """A 32x32 RGB image for each mode."""
-    if source and source.is_dir():
+    if not (source and source.is_dir()):
+        return np.stack([load_photo(source)] * len(MODES))
+    if any(source.glob("test_batch*")) or any(source.glob("cifar-10-*/test_batch*")):
         return cifar.read(source, train=False)[0][: len(MODES)]
+    paths = sorted(
+        path
+        for path in source.rglob("*")
+        if path.suffix.lower() in SUFFIXES
+        and not any(part.startswith(".") for part in path.relative_to(source).parts)
+    )
+    if not paths:
+        raise SystemExit(f"{source} holds neither CIFAR-10 nor a file of {', '.join(SUFFIXES)}.")
+    return np.stack([load_photo(paths[n * len(paths) // len(MODES)]) for n in range(len(MODES))])
+
+
+def load_photo(source: Path | None) -> np.ndarray:
     try:
         picture = Image.open(source or get_sample_data("grace_hopper.jpg", asfileobj=False))
         small = ImageOps.fit(ImageOps.exif_transpose(picture), (32, 32))
@@ -30,7 +45,7 @@ def load(source: Path | None) -> np.ndarray:
         small = Image.fromarray(
             plt.cm.ScalarMappable(cmap="gray").to_rgba(np.asarray(small), bytes=True)
         )
-    return np.stack([np.asarray(small.convert("RGB"))] * len(MODES))
+    return np.asarray(small.convert("RGB"))
 
 
 def with_numpy(image: np.ndarray) -> np.ndarray:
@@ -45,7 +60,9 @@ def microseconds(function, images: np.ndarray, calls: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("source", nargs="?", type=Path, help="an image, or a CIFAR-10 folder")
+    parser.add_argument(
+        "source", nargs="?", type=Path, help="an image, or a folder of photos or CIFAR-10"
+    )
     parser.add_argument("--out", type=Path, default=Path("out/demo.png"))
     args = parser.parse_args()
     images = load(args.source)

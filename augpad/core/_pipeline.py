@@ -1,5 +1,6 @@
 """A pipeline: fused segments and other stages in order, with the layout followed through."""
 
+import copy
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
@@ -56,12 +57,22 @@ class Pipeline:
                 self.entries.append(entry)
             if entry.step is not None:
                 last.add(entry.step, place, entry.source)
+        self._index_stages()
+
+    def _index_stages(self) -> None:
         self.segments = [stage for stage in self.stages if isinstance(stage, Segment)]
         self.only = self.segments[0] if len(self.stages) == len(self.segments) == 1 else None
         self._order = [
             (stage, isinstance(stage, Segment), entry.layout and Layout(entry.layout), entry.inputs)
             for stage, entry in zip(self.stages, self.entries, strict=True)
         ]
+
+    def part(self, start: int, stop: int) -> "Pipeline":
+        """These stages alone. Run it with the layout that the part before it has returned."""
+        part = copy.copy(self)
+        part.stages, part.entries = self.stages[start:stop], self.entries[start:stop]
+        part._index_stages()
+        return part
 
     def run(
         self,
@@ -104,12 +115,12 @@ def _as_seen(layout: Layout, call: Call, inputs: Roles | None) -> Layout:
         image = reference(Parts(call, inputs).leaves)
     except TypeError:  # a foreign step may take anything, such as a path
         return layout
-    if image is None or layout.letters is None:
+    if image is None or (letters := layout.letters) is None:
         return layout
-    if layout.batched and "N" not in layout.letters:
-        layout = layout._replace(letters="N" + layout.letters)
+    if layout.batched and "N" not in letters:
+        layout = layout._replace(letters="N" + letters)
     elif sample_list(image, layout) is not None:
-        layout = Layout(layout.letters.replace("N", ""), listed=True)
+        layout = Layout(letters.replace("N", ""), listed=True)
     return layout.as_seen_in(image.shape)
 
 

@@ -1,79 +1,69 @@
-"""Makes one batch: gathers the samples, moves them to the device, and transforms them."""
+"""Makes a pass's batches: first what may run ahead on threads, and then the rest."""
 
-import itertools
-from collections.abc import Callable, Sequence
-from typing import Any
+import abc
+import contextlib
+from collections.abc import Callable, Generator, Sequence
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from ..core._layout import Frame, Layout, frame_of, guess
-from ..core._leaves import PIXEL_ROLES, Leaf, kind_of
-from ..core._segment import Segment
 from ..executors._execute import tensors
-from ..executors._route import take_samples
-from ..support._arrays import Array, Host, is_tensor
-from ..transforms._transform import Compose
+from ..support._arrays import is_tensor
+from ._joining import join, leaves_of
+from ._order import Integers
+from ._prefetch import run_ahead, thread_count
+from ._stages import Batch, Stages, run, works_per_sample
+
+if TYPE_CHECKING:
+    import torch
+
+Result = TypeVar("Result")
 
 
-class Batches:
+class Batches(abc.ABC, Generic[Result]):
     def __init__(
-        self, arrays: Sequence[Array], transform: Callable[..., Any] | None, seed: int, device: Any
+        self, stages: Stages, size: int, device: "torch.device | None", prefetch: int
     ) -> None:
-        self._arrays, self._device = arrays, device
-        self._pipeline = None if transform is None else Compose([transform], seed=seed)._pipeline
-        stages = self._pipeline.stages if self._pipeline else []
-        entries = self._pipeline.entries if self._pipeline else []
-        self._roles = next((e.inputs for e in entries if isinstance(e.inputs, tuple)), ("image",))
-        self._makes_tensors = device is not None or any(
-            isinstance(stage, Segment) and stage.makes_tensors for stage in stages
-        )
-        self._fuses_gather = False
-        if stages:
-            self._check_roles(entries[0].layout)
-            self._fuses_gather = isinstance(stages[0], Segment) and self._reads_in_place(stages[0])
+        self.stages, self._size, self._device = stages, size, device
+        self._prefetch = prefetch
+        self._makes_tensors = stages.makes_tensors or device is not None
 
-    def _reads_in_place(self, first: Segment) -> bool:
-        """Whether the first segment can take its samples straight from the data set."""
-        roles = zip(self._arrays, self._roles, strict=False)
-        return (
-            (self._device is None or self._device.type == "cpu")
-            and (first.inputs or ("image",)) == self._roles
-            and all(array.ndim > 1 for array, role in roles if role in PIXEL_ROLES)
-        )
+    @abc.abstractmethod
+    def _tasks(self, epoch: int, keys: Integers, threads: int) -> Sequence[Callable[[], Result]]:
+        """The work on one batch that may run ahead, shared out for so many threads."""
 
-    def _check_roles(self, layout: str | None) -> None:
-        if len(self._roles) > len(self._arrays):
-            raise ValueError(
-                f"Got inputs={self._roles}, but the Loader has only {len(self._arrays)} arrays."
-            )
-        images = Leaf(self._arrays[0], str(kind_of(self._arrays[0])), "image", ())
-        if layout is None and guess(images.kind, images.shape[1:]) is None:
-            return  # the first augpad step will ask for a layout, if there is one
-        frame = frame_of(images, Layout(layout, batched=True))
-        for position, array in enumerate(self._arrays):
-            if position >= len(self._roles) and _could_follow(array, frame):
-                raise ValueError(
-                    f"Array {position} of shape {tuple(array.shape)} fits the images, but would "
-                    'not follow them. Give the transform inputs=("image", "mask") or the like, '
-                    "with None for an array that passes through."
-                )
+    @abc.abstractmethod
+    def _finish(self, epoch: int, keys: Integers, results: list[Result]) -> object:
+        """The batch, from the tasks' results. This runs on the caller's thread."""
 
-    def make(self, indices: Host, epoch: int) -> tuple[Any, ...]:
-        count = len(self._roles)
-        batch: list[Any] = []
-        for array, role in itertools.zip_longest(self._arrays, self._roles):
-            if role and array.ndim == 1:  # an object array, with a target of any length per sample
-                batch.append(list(array[indices]))
-            elif role in PIXEL_ROLES and self._fuses_gather:
-                batch.append(array)
-            else:
-                batch.append(self._deliver(take_samples(array, indices), self._device is not None))
-        if self._pipeline:
-            picks = indices if self._fuses_gather else None
-            batch[:count] = self._pipeline.run(
-                tuple(batch[:count]), (epoch, indices), Layout(batched=True), picks
-            )[0]
-        return tuple([self._deliver(part, self._makes_tensors) for part in batch])
+    def make(self, epoch: int, keys: Integers, numbers: range) -> Generator[object, None, None]:
+        """Yield the batches with these numbers, of a pass with these keys."""
+        threads = thread_count() if self._prefetch else 1
+
+        def keys_of(number: int) -> Integers:
+            return keys[number * self._size : (number + 1) * self._size]
+
+        def tasks_of(number: int) -> Sequence[Callable[[], Result]]:
+            return self._tasks(epoch, keys_of(number), threads)
+
+        with contextlib.closing(run_ahead(tasks_of, numbers, self._prefetch, threads)) as results:
+            for number in numbers:
+                yield self._finish(epoch, keys_of(number), next(results))
+
+    def _run_later(self, batch: Batch, key: tuple[int, Integers], joins: bool) -> Batch:
+        """With `joins`, a stage that needs the whole batch gets it stacked where it can be."""
+        for number, part in enumerate(self.stages.later):
+            if joins and batch.layout.listed and not works_per_sample(part.stages[0]):
+                batch = self._join(batch, number)
+            batch = run(part, batch, key)
+        return batch
+
+    def _join(self, batch: Batch, done: int) -> Batch:
+        return join(batch, leaves_of(batch, self.stages.inputs), self._moves_after(done))
+
+    def _moves_after(self, done: int) -> bool:
+        """Whether a stage after so many of the later ones looks for images in the batch."""
+        return any(works_per_sample(part.stages[0]) for part in self.stages.later[done:])
 
     def _deliver(self, part: Any, as_tensor: bool) -> Any:
         if as_tensor and isinstance(part, np.ndarray) and part.dtype.kind in "biufc":
@@ -84,9 +74,6 @@ class Batches:
             return part.pin_memory().to(self._device, non_blocking=True)
         return part.to(self._device)
 
-
-def _could_follow(array: Array, frame: Frame) -> bool:
-    """Whether its items have the images' size, or a whole multiple of it."""
-    sizes, item = tuple(frame.sizes.values()), tuple(array.shape[1:])
-    factors = [(at, length // sizes[0]) for at, length in enumerate(item) if length and sizes[0]]
-    return any(item[at : at + len(sizes)] == tuple(k * n for n in sizes) for at, k in factors)
+    def _check_role_count(self, count: int, what: str) -> None:
+        if len(self.stages.roles) > count:
+            raise ValueError(f"Got inputs={self.stages.roles}, but there are only {count} {what}.")

@@ -2,15 +2,26 @@
 
 import inspect
 import operator
-from collections.abc import Callable
-from typing import Any, SupportsIndex
+import os
+import weakref
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from ..core._streams import Stream, as_word
 from ..expressions._draws import mix
+from ..support._threads import loader_worker
+from ..support._warnings import WarnOnce
 from ..transforms._transform import Compose, Transform
-from ._loader import as_count
+from ._order import MAX_SAMPLES, as_count
+from ._repeats import Repeat, RepeatSampler, RepeatWatch
+from ._sources import Dataset
+from ._stages import Stages
+
+if TYPE_CHECKING:
+    import ctypes
 
 _UNSET = -1
+_INSTANCES: "weakref.WeakValueDictionary[int, AugmentedDataset]" = weakref.WeakValueDictionary()
 
 
 class AugmentedDataset:
@@ -18,6 +29,11 @@ class AugmentedDataset:
 
     The draws then depend on the seed, the epoch and the index alone, whatever the workers. Until
     `set_epoch` is first called they are fresh each time, so forgetting it freezes nothing.
+
+    Args:
+        dataset: Anything with a length and integer indices.
+        transform: What augments an item. It gets the item whole.
+        seed: For the draws.
 
     >>> import numpy as np, augpad
     >>> items = [(np.arange(64).reshape(8, 8), "label")]
@@ -28,7 +44,7 @@ class AugmentedDataset:
     """
 
     def __init__(
-        self, dataset: Any, transform: Callable[..., Any], *, seed: SupportsIndex = 0
+        self, dataset: Dataset, transform: Callable[..., object], *, seed: SupportsIndex = 0
     ) -> None:
         if not (hasattr(dataset, "__getitem__") and hasattr(dataset, "__len__")):
             raise TypeError(
@@ -36,19 +52,54 @@ class AugmentedDataset:
             )
         self._dataset = dataset
         self._seed = as_word(seed, "seed")
-        self._transform: Callable[..., Any] = Compose([transform], seed=self._seed)
+        self._transform: Callable[..., object] = Compose([transform], seed=self._seed)
         if _is_foreign_with_key(transform):
             self._transform = transform
         self._fresh = Stream(self._seed)
-        self._epoch = _shared_integer(_UNSET)
+        self._owner = os.getpid()  # the process whose epoch `_epoch` is
+        self._start(_shared_integer(_UNSET))
+
+    def _start(self, epoch: "ctypes.c_longlong") -> None:
+        self._epoch, self._watch, self._warn = epoch, RepeatWatch(), WarnOnce()
+        _INSTANCES[id(self)] = self
+
+    def _own_epoch(self) -> None:
+        """Stop sharing the epoch with a parent process, unless this is one of its workers."""
+        if self._owner != os.getpid() and not loader_worker():
+            self._epoch, self._owner = _shared_integer(self._epoch.value), os.getpid()
 
     def set_epoch(self, epoch: SupportsIndex) -> None:
         """Set the epoch, in running workers too. Call it before each pass.
 
+        Args:
+            epoch: Its number, from 0.
+
         >>> import augpad
         >>> augpad.AugmentedDataset([], augpad.PadCrop(2)).set_epoch(3)
         """
+        self._own_epoch()
         self._epoch.value = as_count(epoch, "epoch")
+
+    def wrap_sampler(
+        self, sampler: Iterable[SupportsIndex | Iterable[SupportsIndex]]
+    ) -> RepeatSampler:
+        """Return a sampler of the same indices, under which each repeat of one has its own draw.
+
+        Its `set_epoch` sets the epoch of both this data set and the sampler.
+
+        Args:
+            sampler: A sampler or a batch sampler, such as `WeightedRandomSampler`.
+
+        >>> import numpy as np, augpad
+        >>> dataset = augpad.AugmentedDataset([np.arange(81).reshape(9, 9)], augpad.PadCrop(4))
+        >>> dataset.set_epoch(0)
+        >>> first, second = (dataset[index] for index in dataset.wrap_sampler([0, 0]))
+        >>> np.array_equal(first, second)
+        False
+        """
+        if not isinstance(sampler, Iterable):
+            raise TypeError(f"Expected a sampler or a list of indices, but got {sampler!r}.")
+        return RepeatSampler(sampler, self.set_epoch)
 
     def __len__(self) -> int:
         return len(self._dataset)
@@ -56,24 +107,55 @@ class AugmentedDataset:
     def __getitem__(self, index: SupportsIndex) -> Any:
         place, epoch = operator.index(index), self._epoch.value
         item = self._dataset[place]
+        if place < 0:
+            place += len(self)
         if epoch == _UNSET:
             # Mixed, as a stream's words count up, and alternating flips read the parity.
             epoch = mix(self._fresh.next_word(), 0) >> 1
-        return self._transform(item, key=(epoch, place + len(self) if place < 0 else place))
+        elif type(index) is Repeat:
+            place += index.number * MAX_SAMPLES  # as a Loader keys its repeats
+        elif epoch != self._watch.idle_in and self._watch.is_repeat(place, epoch):
+            self._warn_of_repeat(place)
+        return self._transform(item, key=(epoch, place))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _warn_of_repeat(self, index: int) -> None:
+        if Stages(self._transform).is_random:
+            self._warn(
+                "repeats",
+                f"The sampler gave index {index} twice in one epoch, so both get the same draw. "
+                "For a draw each, pass sampler=dataset.wrap_sampler(sampler) to the DataLoader. "
+                "If equal repeats are meant, filter out this AugpadWarning.",
+            )
+
+    def __getstate__(self) -> dict[str, object]:
         from multiprocessing.context import get_spawning_popen
 
+        self._own_epoch()
+        state = {
+            name: value for name, value in vars(self).items() if name not in ("_watch", "_warn")
+        }
         # A worker that is being spawned shares the epoch. Any other copy gets its own.
-        return vars(self) | ({} if get_spawning_popen() else {"_epoch": self._epoch.value})
+        return state if get_spawning_popen() else state | {"_epoch": self._epoch.value}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if isinstance(self._epoch, int):
-            self._epoch = _shared_integer(self._epoch)
+        epoch = state["_epoch"]
+        if isinstance(epoch, int):
+            epoch, self._owner = _shared_integer(epoch), os.getpid()
+        self._start(epoch)
 
 
-def _is_foreign_with_key(transform: Callable[..., Any]) -> bool:
+def _before_fork() -> None:
+    """Workers that are about to start must follow this process's epoch, and not its parent's."""
+    for dataset in list(_INSTANCES.values()):
+        dataset._own_epoch()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork)
+
+
+def _is_foreign_with_key(transform: Callable[..., object]) -> bool:
     if isinstance(transform, Transform) and type(transform).__call__ is Transform.__call__:
         return False
     try:
@@ -82,7 +164,7 @@ def _is_foreign_with_key(transform: Callable[..., Any]) -> bool:
         return False
 
 
-def _shared_integer(value: int) -> Any:
+def _shared_integer(value: int) -> "ctypes.c_longlong":
     """One that DataLoader workers see change, whether they were forked or spawned."""
     from multiprocessing.sharedctypes import RawValue  # slow to import, and seldom needed
 

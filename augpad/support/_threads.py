@@ -3,11 +3,24 @@
 import operator
 import os
 import sys
+import threading
 from typing import Any
 
 MAX_THREADS = 1024
 
 _setting: tuple[int, int] | None = None  # the count, and the process that set it
+
+
+class _Thread(threading.local):
+    works_alone = False
+
+
+_thread = _Thread()
+
+
+def keep_to_one_thread() -> None:
+    """From now on, calls that this thread makes use no other."""
+    _thread.works_alone = True
 
 
 def loader_worker() -> Any:
@@ -43,6 +56,8 @@ def get_num_threads() -> int:
     >>> augpad.get_num_threads() >= 1
     True
     """
+    if _thread.works_alone:
+        return 1
     if loader_worker() and (_setting is None or _setting[1] != os.getpid()):
         return 1
     if _setting is not None:

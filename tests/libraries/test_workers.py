@@ -1,16 +1,21 @@
 import json
+import multiprocessing
 
 import numpy as np
 import oracle
 import pytest
 import torch
+from child_process import epoch_of, train_in_child
 from oracle import MEAN, STD
-from torch.utils.data import DataLoader
+from PIL import Image
+from torch.utils.data import DataLoader, WeightedRandomSampler
+from torchvision import tv_tensors
 from worker_data import Grids, UncheckedCifar
 
 import augpad
 from augpad import (
     AugmentedDataset,
+    AugpadWarning,
     Compose,
     Loader,
     Normalize,
@@ -114,3 +119,114 @@ def test_all_of_cifar_10_matches_the_oracle(cifar_folder):
         assert all(map(torch.equal, singles, batch))
         done += 500
     assert done == 50_000
+
+
+def test_a_device_does_not_change_how_arrays_are_read():
+    images = np.zeros((4, 64, 64, 13), np.uint8)
+    for device in None, "cpu", "meta":
+        ((x,),) = Loader(images, batch_size=4, transform=augpad.Pad(2), device=device)
+        assert x.shape == (4, 68, 68, 13)
+
+
+def test_a_torchvision_data_set(cifar_folder):
+    """Its PIL images give the batches that its array does."""
+    cifar = UncheckedCifar(cifar_folder, train=False)
+    for transform in RECIPE, PadCrop(4), None:
+        options = {"batch_size": 200, "transform": transform, "seed": 0, "indices": range(300)}
+        arrays = Loader(cifar.data, cifar.targets, **options)
+        for ours, theirs in zip(Loader(cifar, **options), arrays, strict=True):
+            assert list(map(type, ours)) == list(map(type, theirs))
+            assert all(map(np.array_equal, ours, theirs))
+
+
+@pytest.mark.parametrize("prefetch", [0, 1])
+def test_torchvisions_detection_items(prefetch):
+    def item(n):
+        size = 10 + n, 12
+        boxes = tv_tensors.BoundingBoxes([[1, 2, 7, 8]] * 2, format="XYXY", canvas_size=size)
+        masks = tv_tensors.Mask(torch.rand(2, *size) < 0.5)
+        target = {"boxes": boxes, "masks": masks, "labels": torch.arange(2), "image_id": n}
+        return tv_tensors.Image(torch.rand(3, *size)), target
+
+    items, transform = [item(n) for n in range(4)], augpad.RandomCrop(8, seed=0)
+    ((images, targets),) = Loader(items, batch_size=4, transform=transform, prefetch=prefetch)
+    assert images.shape == (4, 3, 8, 8) and type(images) is tv_tensors.Image
+    for place, n in enumerate(targets["image_id"].tolist()):
+        image, target = transform(items[n], key=(0, n))
+        assert torch.equal(images[place], image)
+        for name in "boxes", "masks", "labels":
+            assert type(targets[name]) is list and type(targets[name][place]) is type(target[name])
+            assert torch.equal(targets[name][place], target[name])
+
+
+def test_every_output_of_a_data_set_reaches_the_device():
+    items = [{"image": Image.new("RGB", (9 + n, 9)), "bboxes": np.ones((n, 4))} for n in range(3)]
+    (batch,) = Loader(items, batch_size=3, transform=augpad.RandomCrop(8), device="meta")
+    assert batch["image"].shape == (3, 8, 8, 3) and batch["image"].is_meta
+    assert all(boxes.is_meta for boxes in batch["bboxes"])
+
+
+def weighted():
+    return WeightedRandomSampler([1, 1] + [0] * 30, 32, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.mark.parametrize("batch_size", [1, 8])
+def test_repeats_warn_once_unless_the_sampler_is_wrapped(batch_size):
+    dataset = AugmentedDataset(Grids(), PadCrop(4))
+    with pytest.warns(AugpadWarning, match="wrap_sampler") as caught:
+        for epoch in range(2):
+            dataset.set_epoch(epoch)
+            seen = centres(DataLoader(dataset, batch_size, sampler=weighted()))
+            assert set(sum(seen, ())) == {dataset[index][0][4, 4] for index in (0, 1)}
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error::augpad.AugpadWarning")
+def test_ordinary_use_gives_no_warning_of_repeats():
+    dataset, fixed = AugmentedDataset(Grids(), PadCrop(4)), AugmentedDataset(Grids(), augpad.Pad(1))
+    fresh = centres(DataLoader(dataset, 32, sampler=weighted()))
+    assert len(set(fresh[0])) > 16
+    dataset.set_epoch(0)
+    loader = DataLoader(dataset, 4, shuffle=True)
+    held = iter(loader)
+    next(held)
+    assert sorted(sum(centres(loader), ())) == sorted(sum(centres(loader), ()))
+    assert np.array_equal(dataset[0][0], dataset[0][0])
+    fixed.set_epoch(0)
+    list(DataLoader(fixed, 8, sampler=weighted()))
+
+
+@pytest.mark.filterwarnings("error::augpad.AugpadWarning")
+def test_under_a_wrapped_sampler_repeats_differ_whatever_the_workers():
+    dataset = AugmentedDataset(Grids(), PadCrop(4))
+    dataset.set_epoch(0)
+    alone, workers = (
+        centres(DataLoader(dataset, 8, sampler=dataset.wrap_sampler(weighted()), num_workers=n))
+        for n in (0, 2)
+    )
+    assert alone == workers and len(set(sum(alone, ()))) > 16
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_child_that_is_no_worker_has_its_own_epoch(method):
+    dataset, context = AugmentedDataset(Grids(), epoch_of), multiprocessing.get_context(method)
+    dataset.set_epoch(1)
+    seen = context.SimpleQueue()
+    child = context.Process(target=train_in_child, args=(dataset, seen))
+    child.start()
+    child.join()
+    assert child.exitcode == 0 and seen.get() == 7 and dataset[0] == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"dtype": torch.bfloat16}, {"memory_format": torch.channels_last}]
+)
+def test_items_give_the_tensors_that_arrays_do(options, batch):
+    """In later batches too, which are written in place."""
+    transform = Compose([PadCrop(4), ToTensor(**options)], inputs=("image", "mask"))
+    shared = {"batch_size": 5, "transform": transform, "seed": 0}
+    items = Loader([(image, image[..., 0]) for image in batch], **shared)
+    for ours, theirs in zip(items, Loader(batch, batch[..., 0], **shared), strict=True):
+        for one, other in zip(ours, theirs, strict=True):
+            assert torch.equal(one, other)
+            assert (one.dtype, one.stride()) == (other.dtype, other.stride())

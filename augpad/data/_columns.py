@@ -1,0 +1,162 @@
+"""Turns items into a batch: the same tuples and dicts, with a column of samples in each place."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..core._leaves import refilled
+from ..executors._execute import tensors
+from ..support import _pil
+from ..support._arrays import Array, Host, empty, is_tensor
+from ._stacking import copied, pixels_of, shape_of
+
+Path: TypeAlias = tuple[object, ...]  # the indices and keys that lead to a column
+
+
+def to_columns(items: Sequence[Any], indices: Sequence[int], is_item: bool = True) -> Any:
+    """The structure that all items have, with a list of their values in each place."""
+    first = items[0]
+    if isinstance(first, Mapping):
+        fits = [isinstance(item, Mapping) and item.keys() == first.keys() for item in items]
+        names: Sequence[object] = list(first)
+    elif isinstance(first, tuple) and (is_item or _holds_pictures(first)):
+        fits = [isinstance(item, tuple) and len(item) == len(first) for item in items]
+        names = range(len(first))
+    else:
+        return list(items)
+    if not all(fits):
+        raise structure_error(indices[0], indices[fits.index(False)])
+    return refilled(first, [to_columns([item[n] for item in items], indices, False) for n in names])
+
+
+def structure_error(index: int, other: int) -> ValueError:
+    return ValueError(
+        f"Items {index} and {other} of the data set differ in their length or keys, so make no "
+        "batch. Give all the same entries, with None where one has no value."
+    )
+
+
+def _holds_pictures(entries: tuple[object, ...]) -> bool:
+    """Whether this holds views of one sample, say, rather than a box's numbers or a name."""
+    return bool(entries) and len(shape_of(entries[0])) > 1
+
+
+def map_columns(function: Callable[[Path, Any], object], batch: Any, path: Path = ()) -> Any:
+    """The same structure, with `function(path, column)` in each column's place."""
+    if isinstance(batch, tuple):
+        return refilled(batch, [map_columns(function, v, (*path, n)) for n, v in enumerate(batch)])
+    if isinstance(batch, Mapping):
+        return refilled(batch, [map_columns(function, v, (*path, n)) for n, v in batch.items()])
+    return function(path, batch)
+
+
+class Slot(NamedTuple):
+    """What each sample of a stacked column looks like in memory."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    order: tuple[int, ...]  # the batch's axes, from outermost to innermost
+    tensor: tuple[type, Any] | None  # the class and dtype, if they are tensors
+
+    @staticmethod
+    def of(batch: Array) -> "Slot | None":
+        host = _on_host(batch)
+        if host is None or host.ndim < 3:
+            return None
+        inner = sorted(range(1, host.ndim), key=lambda axis: -host.strides[axis])
+        return Slot(host.shape[1:], host.dtype, (0, *inner), _tensor_kind(batch))
+
+    def wrap(self, memory: Host) -> Array:
+        if self.tensor is None:
+            return memory
+        cls, dtype = self.tensor
+        return tensors().wrapper(dtype, None if cls is sys.modules["torch"].Tensor else cls)(memory)
+
+
+def _on_host(value: object) -> Host | None:
+    """The memory of a plain array or a CPU tensor."""
+    if is_tensor(value):
+        seen = tensors().look(value)
+        return seen and seen[1]
+    return value if type(value) is np.ndarray else None
+
+
+def _tensor_kind(value: Any) -> tuple[type, Any] | None:
+    return (type(value), value.dtype) if is_tensor(value) else None
+
+
+class Column:
+    """One column of a batch. Samples that fit its slot go straight into one stacked array."""
+
+    def __init__(self, size: int, slot: Slot | None) -> None:
+        self._size, self._slot = size, slot
+        self.memory = slot and empty((size, *slot.shape), slot.dtype, slot.order)
+        self._others: dict[int, object] = {}  # by their place
+
+    def put(self, start: int, samples: list[object], out: Host | None, is_borrowed: bool) -> None:
+        """`out` stands for a sample that a kernel has written into the memory itself."""
+        for place, sample in enumerate(samples, start):
+            is_placed = self._slot and (
+                (out is not None and sample is out) or self._copy(place, sample)
+            )
+            if not is_placed:
+                self._others[place] = copied(sample) if is_borrowed else sample
+
+    def _copy(self, place: int, sample: object) -> bool:
+        host, slot = pixels_of(sample) if _pil.is_pil(sample) else _on_host(sample), self._slot
+        if host is None or slot is None or self.memory is None:
+            return False
+        if (host.shape, host.dtype, _tensor_kind(sample)) != (slot.shape, slot.dtype, slot.tensor):
+            return False
+        self.memory[place] = host
+        return True
+
+    def value(self) -> Array | list[object]:
+        """The stacked array if every sample is in it, and else a list."""
+        others, slot = self._others, self._slot
+        if slot is None or self.memory is None or len(others) == self._size:
+            return [others[place] for place in range(self._size)]
+        if not others:
+            return slot.wrap(self.memory)
+        rows = enumerate(self.memory)
+        return [others[n] if n in others else slot.wrap(row.copy("K")) for n, row in rows]
+
+
+class Columns:
+    """The columns of one batch, which several threads fill, a few samples at a time."""
+
+    def __init__(self, size: int, find_slots: Callable[[], Mapping[Path, Slot]]) -> None:
+        self._size, self._find_slots = size, find_slots
+        self._columns: dict[Path, Column] = {}
+
+    def _at(self, path: Path) -> Column:
+        # Made at first use, when more is known of the slots. Of racing threads, the first wins.
+        return self._columns.get(path) or self._columns.setdefault(
+            path, Column(self._size, self._find_slots().get(path))
+        )
+
+    def offer(self, start: int, stop: int) -> Host | None:
+        """Memory for the first image, unless a kernel could take it for another column's."""
+        slots = self._find_slots()
+        forms = [(slot.shape, slot.dtype) for slot in slots.values()]
+        if not forms or forms.count(forms[0]) > 1:
+            return None
+        memory = self._at(next(iter(slots))).memory
+        return None if memory is None else memory[start:stop]
+
+    def put(
+        self, start: int, lists: tuple[Any, ...], out: Host | None, borrowed: Sequence[int]
+    ) -> tuple[Any, ...]:
+        """Return the same structure, with the columns in place of the lists.
+
+        Samples of the `borrowed` entries still belong to the data set.
+        """
+
+        def put(path: Path, samples: list[object]) -> Column:
+            column = self._at(path)
+            column.put(start, samples, out, path[0] in borrowed)
+            return column
+
+        return map_columns(put, lists)

@@ -1,0 +1,144 @@
+"""`ImageFolder`: a data set of image files, with a subfolder for each class."""
+
+import operator
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import SupportsIndex
+
+from ..support import _pil
+from ..support._arrays import Host
+from ..transforms._arguments import as_flag
+from ._listing import list_folder
+from ._order import as_count
+from ._prefetch import map_on_threads, thread_count
+from ._progress import with_progress
+from ._stacking import packed
+
+MODES = ("RGB", "RGBA", "L", "LA", "CMYK", "YCbCr", "HSV", "F")
+
+
+class ImageFolder:
+    """A data set of `(HWC array, label)`, from a folder with a subfolder for each class.
+
+    Pillow decodes the files. `classes`, `class_to_idx`, `samples` and `targets` are as in
+    torchvision, but hidden files and folders are skipped. A file that cannot be read raises an
+    `OSError` with its path.
+
+    Args:
+        root: The folder.
+        classes: The subfolders' names, in the order of their labels. It may name classes that this
+            folder lacks, so pass the training set's `classes` for a validation set.
+        mode: The Pillow mode to convert to: "RGB", "RGBA", "L", "LA", "CMYK", "YCbCr" or "HSV" for
+            uint8, where 16-bit values keep their high byte; or "F" for float32 grey, unscaled.
+        exif: Whether to turn photos upright by their EXIF orientation.
+        max_size: Shrink an image whose longer side is above this.
+        cache: Keep the decoded pixels in memory. Raises `MemoryError` at once if they cannot fit.
+
+    >>> import pathlib, tempfile, augpad
+    >>> from PIL import Image
+    >>> with tempfile.TemporaryDirectory() as root:
+    ...     pathlib.Path(root, "cat").mkdir()
+    ...     Image.new("RGB", (80, 60)).save(f"{root}/cat/tom.jpg")
+    ...     folder = augpad.ImageFolder(root)
+    ...     image, label = folder[0]
+    >>> image.shape, folder.classes[label]
+    ((60, 80, 3), 'cat')
+    """
+
+    def __init__(
+        self,
+        root: str | os.PathLike[str],
+        *,
+        classes: Sequence[str] | None = None,
+        mode: str = "RGB",
+        exif: bool = True,
+        max_size: SupportsIndex | None = None,
+        cache: bool = False,
+    ) -> None:
+        if mode not in MODES:
+            raise ValueError(f"mode must be one of {', '.join(MODES)}, but got {mode!r}.")
+        self._mode, self._exif = str(mode), as_flag(exif, "exif")
+        self._max_size = None if max_size is None else as_count(max_size, "max_size", 1)
+        self._cache: dict[str, Host] | None = {} if as_flag(cache, "cache") else None
+        self.root = os.path.expanduser(os.fsdecode(root))
+        self.classes, self.samples = list_folder(self.root, classes)
+        self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
+        self.targets = [label for _, label in self.samples]
+        if cache:
+            self._check_memory()
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, index: SupportsIndex) -> tuple[Host, int]:
+        pixels, label = self._borrow(operator.index(index))
+        return packed(pixels), label
+
+    def _borrow(self, index: int) -> tuple[Host, int]:
+        """The item without a copy: its pixels are Pillow's or the cache's, and only to be read."""
+        path, label = self.samples[index]
+        if self._cache is None:
+            return self._decode(path), label
+        if path not in self._cache:
+            self._cache[path] = packed(self._decode(path))
+        return self._cache[path], label
+
+    def _decode(self, path: str) -> Host:
+        from ._decoding import decode
+
+        pixels = _pil.read(decode(path, self._mode, self._exif, self._max_size), copy=False)
+        return pixels if pixels.ndim == 3 else pixels[..., None]
+
+    def verify(self) -> list[str]:
+        """Decode every file, with a progress bar, and return the paths of those that fail.
+
+        >>> import pathlib, tempfile, augpad
+        >>> with tempfile.TemporaryDirectory() as root:
+        ...     pathlib.Path(root, "cat").mkdir()
+        ...     pathlib.Path(root, "cat", "empty.jpg").touch()
+        ...     [pathlib.Path(path).name for path in augpad.ImageFolder(root).verify()]
+        ['empty.jpg']
+        """
+        paths = [path for path, _ in self.samples]
+        with map_on_threads(self._fails, paths, thread_count()) as results:
+            failures = with_progress(results, "Verifying", "file", len(paths))
+            return [path for fails, path in zip(failures, paths, strict=True) if fails]
+
+    def _fails(self, path: str) -> bool:
+        try:
+            self._decode(path)
+        except OSError:
+            return True
+        return False
+
+    def _check_memory(self) -> None:
+        from ._decoding import decoded_bytes
+
+        free, needed = _free_memory(), 0
+        samples = with_progress(self.samples, "Measuring", "file", len(self))
+        for count, (path, _) in enumerate(samples, 1):
+            needed += decoded_bytes(path, self._mode, self._max_size)
+            if needed > free:
+                raise MemoryError(
+                    f"cache=True needs about {needed / count * len(self) / 1e9:.3g} GB for the "
+                    f"{len(self)} images in {self.root}, but {free / 1e9:.3g} GB are free. Pass a "
+                    "smaller max_size, or cache=False."
+                )
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_cache": None if self._cache is None else {}}
+
+    def __repr__(self) -> str:
+        return f"<ImageFolder of {len(self)} images in {len(self.classes)} classes at {self.root}>"
+
+
+def _free_memory() -> int:
+    import psutil
+
+    free: int = psutil.virtual_memory().available
+    for name in "memory.max", "memory/memory.limit_in_bytes":  # a container's, which psutil misses
+        file = Path("/sys/fs/cgroup", name)
+        if file.exists() and (limit := file.read_text().strip()).isdigit():
+            free = min(free, int(limit) - psutil.Process().memory_info().rss)
+    return free

@@ -1,0 +1,140 @@
+"""Works ahead on threads, and hands the results over in order.
+
+`concurrent.futures` does not serve: it refuses work once the main thread has ended, and its locks
+do not survive a fork.
+"""
+
+import atexit
+import collections
+import contextlib
+import functools
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import Generic, TypeVar
+
+from ..support._threads import get_num_threads, keep_to_one_thread
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Threads stop after the task that they are in. One that is stuck in it is left behind after this.
+_SECONDS_TO_STOP = 5
+# About a fifteenth of the work on a photo holds the GIL, so more threads would only queue for it.
+_MOST_THREADS = 16
+
+
+def thread_count() -> int:
+    return min(get_num_threads(), _MOST_THREADS)
+
+
+class _Job(Generic[Result]):
+    """Tasks whose results are wanted together."""
+
+    def __init__(self, tasks: Sequence[Callable[[], Result]]) -> None:
+        self.tasks = tasks
+        self._results: dict[int, Result] = {}
+        self._errors: dict[int, BaseException] = {}
+        self._finished: queue.SimpleQueue[None] = queue.SimpleQueue()
+
+    def run(self, number: int) -> None:
+        try:
+            self._results[number] = self.tasks[number]()
+        except BaseException as error:
+            self._errors[number] = error
+        if len(self._results) + len(self._errors) == len(self.tasks):
+            self._finished.put(None)
+
+    def wait(self) -> list[Result]:
+        """The results; or the first task's error, as if they had run one after another."""
+        self._finished.get()
+        if self._errors:
+            raise self._errors.pop(min(self._errors))
+        return [self._results[number] for number in range(len(self.tasks))]
+
+
+class _Threads(Generic[Result]):
+    def __init__(self) -> None:
+        self.process = os.getpid()
+        self._queue: queue.SimpleQueue[tuple[_Job[Result], int] | None] = queue.SimpleQueue()
+        self._threads: list[threading.Thread] = []
+        self.stopped = False
+
+    def start(self, count: int) -> None:
+        atexit.register(self.stop)  # so that none is inside a library when Python is taken down
+        for _ in range(count):
+            thread = threading.Thread(target=self._serve, name="augpad-prefetch", daemon=True)
+            thread.start()
+            self._threads.append(thread)
+
+    def submit(self, tasks: Sequence[Callable[[], Result]]) -> _Job[Result]:
+        job = _Job(tasks)
+        for number in range(len(tasks)):
+            self._queue.put((job, number))
+        return job
+
+    def _serve(self) -> None:
+        keep_to_one_thread()  # as its fellows have the other cores
+        while (work := self._queue.get()) and not self.stopped:
+            work[0].run(work[1])
+            del work  # or an idle thread would keep a batch alive
+        self._queue.put(None)  # which wakes the next thread
+
+    def stop(self) -> None:
+        atexit.unregister(self.stop)
+        if self.stopped or self.process != os.getpid():
+            return
+        self.stopped = True
+        self._queue.put(None)
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        for thread in self._threads:
+            if thread is not threading.current_thread():  # the garbage collector may run on any
+                thread.join(max(0, deadline - time.monotonic()))
+
+
+def run_ahead(
+    tasks_of: Callable[[int], Sequence[Callable[[], Result]]],
+    jobs: range,
+    ahead: int,
+    threads: int,
+) -> Generator[list[Result], None, None]:
+    """Yield the results of each job's tasks, while threads work on the next `ahead` jobs.
+
+    All threads share the earliest job, so memory does not grow with their number. They end when
+    the generator does. With `ahead=0` there are none.
+    """
+    while jobs and ahead:
+        pool: _Threads[Result] = _Threads()
+        try:
+            pool.start(threads)
+            waiting = collections.deque([pool.submit(tasks_of(job)) for job in jobs[:ahead]])
+            # The child of a fork has none of the threads, so it starts anew.
+            while jobs and pool.process == os.getpid():
+                if pool.stopped:  # Python is exiting, and this is a late handler or a daemon
+                    ahead = 0
+                    break
+                results = [waiting.popleft().wait()]
+                if len(jobs) > ahead:
+                    waiting.append(pool.submit(tasks_of(jobs[ahead])))
+                jobs = jobs[1:]
+                yield results.pop()  # without keeping them
+        finally:
+            pool.stop()
+    for job in jobs:
+        yield [task() for task in tasks_of(job)]
+
+
+@contextlib.contextmanager
+def map_on_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> Iterator[Iterator[Result]]:
+    """Like `map`, in a context at whose end the threads stop."""
+    step = 4 * threads
+
+    def tasks_of(start: int) -> list[Callable[[], Result]]:
+        return [functools.partial(function, item) for item in items[start : start + step]]
+
+    with contextlib.closing(run_ahead(tasks_of, range(0, len(items), step), 2, threads)) as jobs:
+        yield (result for results in jobs for result in results)

@@ -1,0 +1,137 @@
+"""What a `Loader` reads from: arrays that hold all samples, or a data set of separate items."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, cast
+
+import numpy as np
+
+from ..support._arrays import Array, as_array, is_array
+from ._folder import ImageFolder
+from ._stacking import shape_of
+from ._stages import Stages
+
+_DEFAULT_PREFETCH = 2
+
+
+class Dataset(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> Any: ...
+
+
+class Arrays:
+    """Arrays with the samples on axis 0. One of dtype object holds a ragged target."""
+
+    default_prefetch = 0
+
+    def __init__(self, parts: Sequence[Array]) -> None:
+        self.parts = parts
+
+    def __len__(self) -> int:
+        return int(self.parts[0].shape[0])
+
+    def __getitem__(self, index: int) -> tuple[object, ...]:
+        return tuple([part[index] for part in self.parts])
+
+    @property
+    def dataset(self) -> Dataset:
+        return self
+
+
+class Items:
+    """A map-style data set or a list, and any arrays whose rows go with its items."""
+
+    def __init__(self, parts: Sequence[Dataset]) -> None:
+        self.parts = parts
+        self.dataset, *self._arrays = parts
+        self._read: Callable[[int], object] = self.dataset.__getitem__
+        self.default_prefetch = 0
+        self.is_hwc = False  # whether that is known, without a guess
+        self.is_in_memory = isinstance(self.dataset, (list, tuple, np.ndarray))
+        folder = self.dataset
+        # A subclass that reads items its own way is like any other data set.
+        if isinstance(folder, ImageFolder) and type(folder).__getitem__ is ImageFolder.__getitem__:
+            self._read, self.default_prefetch = folder._borrow, _DEFAULT_PREFETCH
+            self.is_hwc, self.is_in_memory = True, folder._cache is not None
+
+    def __len__(self) -> int:
+        return len(self.dataset)
+
+    def read(self, index: int) -> tuple[object, ...]:
+        """The item as a tuple, followed by its rows of the arrays."""
+        item = self._read(index)
+        if isinstance(item, list):
+            item = tuple(item)
+        entries = item if isinstance(item, tuple) else (item,)
+        return (*entries, *[array[index] for array in self._arrays]) if self._arrays else entries
+
+
+def as_source(parts: Sequence[object], transform: Callable[..., object] | None) -> Arrays | Items:
+    first, arrays = parts[0], [_as_target(part) for part in parts[1:]]
+    source: Arrays | Items
+    if _is_array(first, has_roles_to_spare=len(Stages(transform).roles) > len(parts)):
+        source = Arrays([_as_array(first), *arrays])
+        if len(source.parts[0].shape) < 3:
+            raise ValueError(
+                f"Got images of shape {tuple(source.parts[0].shape)}, but they need three or more "
+                "axes, with the samples first. For one image, pass [image]."
+            )
+    else:
+        source = Items([_as_dataset(first), *arrays])
+    shapes = [tuple(array.shape) for array in arrays]
+    if any(shape[:1] != (len(source),) for shape in shapes):
+        raise ValueError(
+            f"Got {len(source)} images, and arrays of shapes {shapes}. All need the same length."
+        )
+    return source
+
+
+def _is_array(value: object, has_roles_to_spare: bool) -> bool:
+    """Whether this is one array of all images, or a list that stacks to one."""
+    if isinstance(value, (list, tuple)):
+        if value and isinstance(value[0], (list, tuple)) and has_roles_to_spare:
+            return False  # such as (image, mask) pairs, which only happen to have one shape
+        return len(_shape(value) or ()) >= 3
+    if isinstance(value, np.ndarray):
+        return not (value.dtype == object and value.ndim == 1)
+    return hasattr(value, "shape") and (hasattr(value, "dtype") or hasattr(value, "__array__"))
+
+
+def _shape(value: object) -> tuple[int, ...] | None:
+    """The shape that `np.asarray` would give, or None if it is ragged. This reads no pixels."""
+    if not isinstance(value, (list, tuple)):
+        return shape_of(value)
+    first = _shape(value[0]) if value else ()
+    if first is None or any(_shape(item) != first for item in value[1:]):
+        return None
+    return (len(value), *first)
+
+
+def _as_array(value: object) -> Array:
+    """Leaves images in a file, such as zarr's or h5py's, where they are."""
+    is_on_disk = hasattr(value, "dtype") and len(shape_of(value)) > 2 and not is_array(value)
+    return value if is_on_disk else as_array(value)
+
+
+def _as_target(value: object) -> Array:
+    try:
+        return _as_array(value)
+    except ValueError:
+        if not isinstance(value, (list, tuple)):
+            raise
+        return np.fromiter(value, object, len(value))  # its entries differ in shape
+
+
+def _as_dataset(value: object) -> Dataset:
+    if isinstance(value, (str, bytes)) or hasattr(value, "__fspath__"):
+        raise TypeError(f"Got the path {value!r}. For a folder, pass augpad.ImageFolder(path).")
+    has_names = isinstance(value, Mapping) and 0 not in value
+    if has_names or not (hasattr(value, "__len__") and hasattr(value, "__getitem__")):
+        raise TypeError(
+            f"Got a {type(value).__name__}, but expected an array of images, a list, or a data set "
+            "with a length and integer indices. For a stream, call the transform on each item."
+        )
+    dataset = cast(Dataset, value)
+    if not len(dataset):
+        raise ValueError(f"Got an empty {type(value).__name__}, but expected at least one item.")
+    return dataset

@@ -1,0 +1,76 @@
+"""Copies samples, and stacks a list of them into one array where they allow it."""
+
+import numbers
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..executors._route import take_samples
+from ..support import _pil
+from ..support._arrays import Array, Host, is_masked, is_tensor
+
+
+def shape_of(value: object) -> tuple[int, ...]:
+    """That of an array or a PIL image, and () for anything else."""
+    return _pil.describe(value)[0] if _pil.is_pil(value) else tuple(getattr(value, "shape", ()))
+
+
+def packed(pixels: Host) -> Host:
+    """A dense copy. NumPy's is slow on Pillow's memory, where three channels take four bytes."""
+    return take_samples(pixels[None], np.zeros(1, np.int64))[0]
+
+
+def pixels_of(picture: object) -> Host:
+    _pil.look(picture)
+    return _pil.read(picture)
+
+
+def copied(value: Any) -> object:
+    """A sample that a step may change in place, without harm to the data set."""
+    if type(value) is np.ndarray and value.ndim > 2:
+        return packed(value)
+    if isinstance(value, np.ndarray) or _pil.is_pil(value):
+        return value.copy()
+    return value.clone() if is_tensor(value) else value
+
+
+def without_pil(value: Any) -> Any:
+    if type(value) is list:
+        return [without_pil(entry) for entry in value]
+    return packed(pixels_of(value)) if _pil.is_pil(value) else value
+
+
+def stacked(samples: Array | list[Any]) -> Array | list[Any]:
+    """One array of the samples if they are numbers, or arrays of one shape and dtype."""
+    if not isinstance(samples, list):
+        return samples
+    if all(isinstance(sample, (numbers.Number, np.bool_)) for sample in samples):
+        return np.array(samples)
+    arrays = without_pil(samples)
+    first = arrays[0]
+    if not (isinstance(first, np.ndarray) or is_tensor(first)):
+        return samples
+    if any(type(array) is not type(first) or not _match(array, first) for array in arrays):
+        return samples
+    if is_tensor(first):
+        return _stacked_tensors(arrays)
+    return np.ma.stack(arrays) if is_masked(first) else np.array(arrays, order="C")
+
+
+def _match(one: Array, other: Array) -> bool:
+    if isinstance(one, np.ndarray):
+        return one.shape == other.shape and np.can_cast(one.dtype, other.dtype, "equiv")
+    return (one.shape, one.dtype) == (other.shape, other.dtype)
+
+
+def _stacked_tensors(samples: list[Array]) -> Array:
+    torch, first = sys.modules["torch"], samples[0]
+    if first.ndim in (3, 4) and first.stride(0) == 1 < len(first):  # keep channels last
+        batch = torch.stack([sample.movedim(0, -1) for sample in samples]).movedim(-1, 1)
+    else:
+        batch = torch.stack(samples)
+    tv_tensors = sys.modules.get("torchvision.tv_tensors")
+    if tv_tensors and isinstance(first, tv_tensors.TVTensor):
+        return tv_tensors.wrap(batch, like=first)
+    return batch

@@ -1,0 +1,59 @@
+"""A `Loader` whose transform has other libraries' steps, or steps that need the whole batch."""
+
+import albumentations as A
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision import transforms as v1
+from torchvision.transforms import v2
+
+import augpad
+from augpad import Compose, Loader, Normalize, RandomCrop, ToTensor
+
+RNG = np.random.default_rng(0)
+IMAGES = [RNG.integers(256, size=(12 + n, 20 - n, 3), dtype=np.uint8) for n in range(7)]
+
+
+@pytest.mark.parametrize("prefetch", [0, 2])
+@pytest.mark.parametrize(
+    ("kind", "steps"),
+    [
+        (np.array, [v2.RandomResizedCrop(8), ToTensor()]),
+        (np.array, [RandomCrop(8), ToTensor(), v2.ColorJitter(0.9), Normalize(0.5, 0.2)]),
+        (np.array, [A.RandomCrop(8, 8), A.RandomBrightnessContrast(p=1), ToTensor()]),
+        (Image.fromarray, [v1.RandomResizedCrop(8), v1.ToTensor()]),
+        (Image.fromarray, [RandomCrop(8), v1.RandomRotation(30), v1.ToTensor(), augpad.Pad(1)]),
+    ],
+)
+def test_each_item_is_what_a_keyed_call_gives(kind, steps, prefetch):
+    items, transform = [(kind(x), n) for n, x in enumerate(IMAGES)], Compose(steps, seed=1)
+    before = torch.get_rng_state()
+    for x, y in Loader(items, batch_size=3, transform=transform, prefetch=prefetch, seed=0):
+        singles = [transform(items[n][0], key=(0, n)) for n in y.tolist()]
+        assert type(y) is torch.Tensor and torch.equal(x, torch.stack(singles))
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+def test_a_batch_of_arrays_that_became_pil_images_is_stacked_again(batch):
+    transform = Compose([v1.ToPILImage(), v1.RandomHorizontalFlip(1), v1.ToTensor()])
+    ((x,),) = Loader(batch, batch_size=12, transform=transform, shuffle=False)
+    assert torch.equal(x, torch.from_numpy(batch).permute(0, 3, 1, 2).flip(-1) / 255)
+
+
+@pytest.mark.parametrize("form", ["arrays", "tuples", "dicts"])
+@pytest.mark.parametrize("mix", [v2.MixUp])
+def test_mixing_gets_the_labels_unasked(mix, form):
+    """Image n is all n, so a mixed image's mean tells its weights."""
+    flat = np.ones((6, 9, 9, 3), np.float32) * np.arange(6, dtype="f4")[:, None, None, None]
+    pairs = [(image[: 8 + n % 2], n) for n, image in enumerate(flat)]
+    data = {
+        "arrays": (flat, range(6)),
+        "tuples": (pairs,),
+        "dicts": ([{"image": x, "label": y} for x, y in pairs],),
+    }[form]
+    transform = Compose([RandomCrop(8), ToTensor(), mix(num_classes=6)])
+    for batch in Loader(*data, batch_size=3, transform=transform, seed=0, prefetch=1):
+        x, y = batch.values() if form == "dicts" else batch
+        assert y.shape == (3, 6) and (y > 0).sum() > 3
+        assert torch.allclose(x.mean((1, 2, 3)), y @ torch.arange(6.0), atol=1e-5)
