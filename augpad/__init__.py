@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import compat
 from .data._dataset import AugmentedDataset
+from .data._folder import ImageFolder
 from .data._loader import Loader
 from .engine._functions import crop, flip, pad_backward, pad_stack, padded_shape
 from .engine._pad import pad
@@ -29,6 +30,7 @@ __all__ = [
     "CenterCrop",
     "Compose",
     "Cutout",
+    "ImageFolder",
     "Lambda",
     "Loader",
     "Normalize",

@@ -37,7 +37,9 @@ def test_snippets_run(page, python, request):
     python(code=code, PYTHONPATH=str(ROOT / "tests"))
 
 
-@pytest.mark.parametrize(("index", "library"), list(enumerate(["lightning", "datasets", "ray"])))
+@pytest.mark.parametrize(
+    ("index", "library"), list(enumerate(["lightning", "datasets", "ray", "accelerate"]))
+)
 def test_recipes_run(index, library, python):
     pytest.importorskip(library, reason=f"needs {library}, which `make recipes` installs")
     # Ray asks cloud metadata addresses where it is even with statistics off, so cut the network.

@@ -53,11 +53,14 @@ def look(image: Any) -> tuple[str, tuple[int, ...]]:
     return mode, (height, width, *_pixel(mode)[0])
 
 
-def read(image: Any, window: Window | None = None) -> Host:
-    """The pixels of a loaded image, or only those of a window, read-only."""
+def read(image: Any, window: Window | None = None, copy: bool = True) -> Host:
+    """The pixels of a loaded image, or only those of a window, read-only.
+
+    `copy=False` is for an image that nothing will change again.
+    """
     top, bottom, left, right = window or (0, image.height, 0, image.width)
-    # Always a new image: the export of one that maps a buffer crashes, and others can be changed.
-    part = image.im.crop((left, top, right, bottom))
+    is_cropped = copy or window or image.readonly  # the export of one that maps a buffer crashes
+    part = image.im.crop((left, top, right, bottom)) if is_cropped else image.im
     mode, kernels = part.mode, _native.kernels
     channels, dtype = _pixel(mode)
     shape = (bottom - top, right - left, *channels)
