@@ -69,7 +69,6 @@ int arity(Operation operation) {
 }  // namespace
 
 struct Code::Context {
-  const Index* inputs;
   const Value* registers;
   const Randomness* randomness;
 };
@@ -133,15 +132,19 @@ Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& dra
       sources_ = std::max(sources_, draw[1] + 1);
       alternates_ |= draw[5] != 0;
     }
-    (is_drawn[result] ? drawn_ : fixed_).push_back(instruction);
+    (is_drawn[result]                ? drawn_
+     : operation == Operation::input ? loads_
+                                     : fixed_)
+        .push_back(instruction);
     for (int i = 0; is_drawn[result] && i < arity(operation); ++i) {
       if (!is_drawn[*operands[i]] && !is_shared[*operands[i]]) shared_.push_back(*operands[i]);
       is_shared[*operands[i]] = true;
     }
   }
   for (Index guard : guards) {
-    require(guard >= 0 && guard < count && !is_drawn[guard] && !is_real[guard], "a bad guard");
-    guards_.push_back(static_cast<int>(guard));
+    const Index place = guard < 0 ? ~guard : guard;
+    require(place < count && !is_drawn[place] && !is_real[place], "a bad guard");
+    guards_.push_back({static_cast<int>(place), guard < 0});
   }
   for (Index output : outputs) {
     require(output >= 0 && output < count, "a bad output");
@@ -181,9 +184,7 @@ bool Code::execute(const std::vector<Instruction>& instructions, Value* values, 
 
     switch (now.operation) {
       case Operation::constant:
-        break;
       case Operation::input:
-        at(now.result, 0).integer = checked(context.inputs[now.a]);
         break;
       case Operation::choice: {
         const Randomness& from = *context.randomness;
@@ -279,8 +280,12 @@ bool Code::execute(const std::vector<Instruction>& instructions, Value* values, 
 bool Code::start(const Index* inputs, Index count, Value* registers) const {
   if (count < inputs_) return false;
   std::copy(initial_.begin(), initial_.end(), registers);
-  return execute<1>(fixed_, registers, 1, {inputs, registers, nullptr}) &&
-         std::all_of(guards_.begin(), guards_.end(), [&](int i) { return registers[i].integer; });
+  bool holds = true;
+  for (const Instruction& load : loads_)
+    holds &= fits(registers[load.result].integer = inputs[load.a]);
+  if (!holds || !execute<1>(fixed_, registers, 1, {registers, nullptr})) return false;
+  for (const auto& [place, is_zero] : guards_) holds &= (registers[place].integer == 0) == is_zero;
+  return holds;
 }
 
 void Code::finish(Value* registers, const Randomness& randomness, Index samples,
@@ -290,7 +295,7 @@ void Code::finish(Value* registers, const Randomness& randomness, Index samples,
   constexpr const char* kOverflow = "a drawn size or position is too big: the limit is 2**61";
   if (samples == 1) {
     if (!draws_.empty()) encrypt_one(randomness, registers);
-    require(execute<1>(drawn_, registers, 1, {nullptr, registers, &randomness}), kOverflow);
+    require(execute<1>(drawn_, registers, 1, {registers, &randomness}), kOverflow);
     for (int source : rows_) *table++ = registers[source];
     return;
   }
@@ -300,7 +305,7 @@ void Code::finish(Value* registers, const Randomness& randomness, Index samples,
   for (Index done = 0; done < samples; done += kGroup, group.first += kGroup) {
     const int count = static_cast<int>(std::min<Index>(kGroup, samples - done));
     encrypt_group(group, count, lanes.get());
-    require(execute<kGroup>(drawn_, lanes.get(), count, {nullptr, registers, &group}), kOverflow);
+    require(execute<kGroup>(drawn_, lanes.get(), count, {registers, &group}), kOverflow);
     for (Index row = 0; row < rows(); ++row) {
       std::copy_n(&lanes[Index{rows_[row]} * kGroup], count, table + row * samples + done);
     }

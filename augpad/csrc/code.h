@@ -119,9 +119,10 @@ class Code {
   void encrypt_group(const Randomness& randomness, int count, Value* lanes) const;
 
   std::vector<Value> initial_;  // the registers, with the constants in place
-  std::vector<Instruction> fixed_, drawn_;
+  std::vector<Instruction> loads_, fixed_, drawn_;
   std::vector<Draw> draws_;
-  std::vector<int> guards_, rows_;
+  std::vector<std::pair<int, bool>> guards_;  // a register, and whether it must be 0
+  std::vector<int> rows_;
   std::vector<int> shared_;  // registers that do not depend on a draw, and that `drawn_` reads
   std::vector<Output> outputs_;
   std::vector<bool> real_outputs_;

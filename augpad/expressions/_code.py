@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ._operations import LARGEST, OPERATIONS
-from ._symbols import Expr, Number, in_order, is_real
+from ._symbols import Expr, Number, in_order, is_constant, is_real
 
 # In the order of `Operation` in csrc/code.h.
 _OPCODES = ("constant", "input", "choice", "draw", "look_up", *OPERATIONS)
@@ -33,18 +33,28 @@ class Code(NamedTuple):
 
     instructions: list[int]
     draws: list[int]  # the fields of each `Draw`
-    guards: list[int]  # registers that must not be 0
+    guards: list[int]  # registers that must not be 0, and as ~register those that must
     outputs: list[int]
 
 
 def compile_code(outputs: Sequence[Number], guards: Sequence[Number], draws: bool) -> Code:
     """With `draws` the code makes its draws, and without it reads them from a table of choices."""
     compiler = _Compiler(draws)
-    for node in in_order([*guards, *outputs], () if draws else _DRAWS):
+    conditions = list(map(_without_negation, guards))
+    for node in in_order([*[node for node, _ in conditions], *outputs], () if draws else _DRAWS):
         compiler.registers[node] = compiler.compile(node)
-    guarded = list(dict.fromkeys(map(compiler.register, guards)))
+    guarded = list({compiler.register(node) ^ -is_negated: 0 for node, is_negated in conditions})
     results = list(map(compiler.register, outputs))
     return Code(compiler.instructions, compiler.draws, guarded, results)
+
+
+def _without_negation(condition: Number) -> tuple[Number, bool]:
+    is_negated = False
+    while isinstance(condition, Expr) and condition.op == "equal":
+        if is_real(condition.operands[1]) or not is_constant(condition.operands[1], 0):
+            break
+        condition, is_negated = condition.operands[0], not is_negated
+    return condition, is_negated
 
 
 class _Draws:

@@ -32,10 +32,9 @@ def _trim(script: Script, padding: Any, extra: Mapping[str, Number] | None = Non
         length, more = script.length(axis), (extra or {}).get(axis, 0)
         before, after = (minimum(width + more, 0) if width < 0 else 0 for width in given)
         kept = length + before + after
-        script.require(
-            kept >= 0, "removes {} from axis {}, which has only {}.", length - kept, axis, length
-        )
         if may(kept < length):
+            complaint = "removes {} from axis {}, which has only {}."
+            script.require(kept >= 0, complaint, length - kept, axis, length)
             script.window(axis, kept, -before, Outside())
         widths[axis] = given[0] + more - before, given[1] + more - after
     return widths

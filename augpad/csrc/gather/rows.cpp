@@ -107,7 +107,8 @@ RowWriter::RowWriter(Pixel pixel, Index size, Index extent, Index stride, Mode m
   if (extent == 0) return;
   const Index row_bytes = size * pixel.bytes();
   has_short_rows_ = row_bytes >= kLane && row_bytes <= kMaxTableBytes;
-  if (head_pixels_ == 0) return;
+  if (head_pixels_ == 0 || (pixel.bytes() == 8 && pixel.packed() && std::abs(stride) > 8))
+    return;  // a load each beats shuffling two
   if (!pixel.packed() || stride != pixel.bytes()) forward_ = make_sweep(1, 0);
   backward_ = make_sweep(-1, 0);
   if (mode == Mode::edge) {
