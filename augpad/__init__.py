@@ -12,11 +12,23 @@ from .support._native import backend_info
 from .support._threads import get_num_threads, set_num_threads
 from .support._warnings import AugpadWarning
 from .transforms._choices import RandomApply, RandomChoice
+from .transforms._colours import (
+    ColorJitter,
+    Grayscale,
+    RandomAutocontrast,
+    RandomEqualize,
+    RandomGrayscale,
+    RandomInvert,
+    RandomPosterize,
+    RandomSolarize,
+)
 from .transforms._erasing import RandomErasing
+from .transforms._filters import GaussianBlur, RandomAdjustSharpness
 from .transforms._flips import RandomFlip, RandomHorizontalFlip, RandomVerticalFlip
 from .transforms._lambda import Lambda
 from .transforms._native_call import call_natively as _call_natively
 from .transforms._pads import CenterCrop, Pad, PadCrop, PadTo, RandomCrop
+from .transforms._policies import AutoAugment, RandAugment, TrivialAugmentWide
 from .transforms._resizes import RandomResize, RandomResizedCrop, Resize, ScaleJitter
 from .transforms._transform import Compose, Transform
 from .transforms._turns import RandomRotate90, RandomTranspose
@@ -27,9 +39,13 @@ from .transforms._warps import RandomAffine, RandomRotation
 __all__ = [
     "AugmentedDataset",
     "AugpadWarning",
+    "AutoAugment",
     "CenterCrop",
+    "ColorJitter",
     "Compose",
     "Cutout",
+    "GaussianBlur",
+    "Grayscale",
     "ImageFolder",
     "Lambda",
     "Loader",
@@ -37,23 +53,32 @@ __all__ = [
     "Pad",
     "PadCrop",
     "PadTo",
+    "RandAugment",
+    "RandomAdjustSharpness",
     "RandomAffine",
     "RandomApply",
+    "RandomAutocontrast",
     "RandomChoice",
     "RandomCrop",
+    "RandomEqualize",
     "RandomErasing",
     "RandomFlip",
+    "RandomGrayscale",
     "RandomHorizontalFlip",
+    "RandomInvert",
+    "RandomPosterize",
     "RandomResize",
     "RandomResizedCrop",
     "RandomRotate90",
     "RandomRotation",
+    "RandomSolarize",
     "RandomTranspose",
     "RandomVerticalFlip",
     "Resize",
     "ScaleJitter",
     "ToTensor",
     "Transform",
+    "TrivialAugmentWide",
     "Views",
     "backend_info",
     "compat",
