@@ -19,6 +19,7 @@ from ..support._arrays import (
     namespace,
     widest,
 )
+from ._blending import _narrow
 from ._boundary import source_index
 from ._execute import tensors
 from ._gather import INDEX_MODES, _encoded
@@ -38,7 +39,7 @@ class _AxisTaps(NamedTuple):
 
     indices: list[Array]
     outside: list[Array]
-    fraction: Array
+    fraction: Array  # a float64, or for narrower arithmetic its first 24 bits as an int32
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,9 +66,9 @@ class WarpPass(Pass):
             return self._warp(tensors()._bits(array), tensors()._bits(fill), values).view(
                 array.dtype
             )
-        if self.taps == 1:
-            return self._warp(array, fill, values)
         xp, dtype = namespace(array), host_dtype(array.dtype)
+        if self.taps == 1:  # the cast restores the byte order, which NumPy's `where` drops
+            return xp.astype(self._warp(array, fill, values), array.dtype, copy=False)
         if dtype == np.uint8 and self.taps == 2 and not self.premultiplies:
             return self._warp(array, fill, values)
         floats = widest(xp, np.dtype("f4" if dtype.itemsize <= 2 or dtype == np.float32 else "f8"))
@@ -101,8 +102,8 @@ class WarpPass(Pass):
     ) -> Array:
         xp, last, indexing = namespace(flat), flat.ndim - 1, Indexing(flat, values)
         height, width = source
-        x = self._find_taps(indexing, self.matrix[:3], width, size)
-        y = self._find_taps(indexing, self.matrix[3:], height, size)
+        x = self._find_taps(flat, values, self.matrix[:3], width, size)
+        y = self._find_taps(flat, values, self.matrix[3:], height, size)
 
         def tap(v: int, u: int) -> Array:
             taken = indexing.take(flat, y.indices[v] * width + x.indices[u], last, self.batched)
@@ -112,22 +113,19 @@ class WarpPass(Pass):
 
         if self.taps == 1:
             return tap(0, 0)
+        across, down = (indexing.spread(axis.fraction, last) for axis in (x, y))
         if flat.dtype == xp.uint8:
-            return _blend_bytes(
-                tap, *[indexing.spread(_bits(axis.fraction, 15), last) for axis in (x, y)]
-            )
-        across, down = (
-            xp.astype(indexing.spread(axis.fraction, last), flat.dtype)
-            if flat.dtype != xp.float32
-            else xp.astype(indexing.spread(_bits(axis.fraction, 24), last), flat.dtype) * 2.0**-24
-            for axis in (x, y)
-        )
+            return _blend_bytes(tap, across >> 9, down >> 9)
+        if flat.dtype == xp.float32:
+            across, down = (xp.astype(bits, xp.float32) * 2.0**-24 for bits in (across, down))
         taps = range(self.taps)
         return _blend([_blend([tap(v, u) for u in taps], across) for v in taps], down)
 
     def _find_taps(
-        self, indexing: Indexing, line: Sequence[Number], extent: int, size: Sequence[int]
+        self, flat: Array, values: Values, line: Sequence[Number], extent: int, size: Sequence[int]
     ) -> _AxisTaps:
+        on_host = is_tensor(flat) and flat.device.type == "mps"  # which has no float64
+        indexing = Indexing(flat.new_empty(0, device="cpu") if on_host else flat, values)
         xp = indexing.xp
         rows, columns = (xp.astype(indexing.arange(length), xp.float64) for length in size)
         zero = xp.reshape(rows[:1], (1, 1))
@@ -141,16 +139,17 @@ class WarpPass(Pass):
         )
         floor = xp.floor(position)
         places = [xp.astype(floor, xp.int64) + tap for tap in range(self.taps)]
-        return _AxisTaps(
-            [source_index(xp, place, extent, self.mode) for place in places],
-            [(place < 0) | (place >= extent) for place in places],
-            position - floor,
-        )
-
-
-def _bits(fraction: Array, count: int) -> Array:
-    xp = namespace(fraction)
-    return xp.astype(fraction * 2.0**count, xp.int32)
+        indices = [source_index(xp, place, extent, self.mode) for place in places]
+        outside = [(place < 0) | (place >= extent) for place in places]
+        fraction = position - floor
+        if dtype_name(flat.dtype) != "float64":
+            fraction = xp.astype(fraction * 2.0**24, xp.int32)
+        if on_host:
+            indices, outside = (
+                [each.to(flat.device) for each in taps] for taps in (indices, outside)
+            )
+            fraction = fraction.to(flat.device)
+        return _AxisTaps(indices, outside, fraction)
 
 
 def _blend_bytes(tap: Callable[[int, int], Array], across: Array, down: Array) -> Array:
@@ -178,21 +177,3 @@ def _blend(taps: Sequence[Array], fraction: Array) -> Array:
             rise = (taps[2] - taps[0]) + fraction * (fraction * cubed - (left + cubed))
         blended = base + fraction * rise
     return xp.where(xp.isnan(blended) & ((fraction == 0) | xp.isinf(base)), base, blended)
-
-
-def _narrow(values: Array, like: Array) -> Array:
-    """Round floats to the dtype of `like`, and clamp integers."""
-    xp, dtype = namespace(values), host_dtype(like.dtype)
-    if dtype.kind == "b":
-        return values > 0.5
-    if dtype.kind not in "iu":
-        if dtype_name(like.dtype) in ("float16", "bfloat16"):
-            values = xp.astype(values, xp.float32, copy=False)
-        return xp.astype(values, like.dtype, copy=False)
-    limits, real = np.iinfo(dtype), host_dtype(values.dtype).type
-    values, most = xp.round(values), real(limits.max)
-    if int(most) == limits.max:
-        return xp.astype(xp.clip(values, float(limits.min), float(most)), like.dtype)
-    below = xp.clip(values, float(limits.min), float(np.nextafter(most, real(0))))
-    highest = constant(np.array(limits.max, dtype), like)
-    return xp.where(values >= float(most), highest, xp.astype(below, like.dtype))

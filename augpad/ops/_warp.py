@@ -46,7 +46,7 @@ class Warp(Op):
         for axis in () if self.is_whole else "HW":
             if not is_drawn(length := passes.axis(axis).size):
                 check_extendable(passes.letters.index(axis), length, mode)
-        passes.settle(planar=self.planar)
+        passes.settle(planar=self.planar, only_moves=taps == 1)
         factor = passes.factors["W"]
         passes.add(
             WarpPass,

@@ -16,6 +16,7 @@ from ._arguments import (
     as_outside,
     outside_of,
 )
+from ._interpolation import Interpolation, as_interpolation
 from ._transform import SameKind
 
 _LIMIT = 1e9  # on any argument, so that a matrix and its inverse stay finite
@@ -23,15 +24,7 @@ _SLACK = 1e-4  # of a pixel, by which a turned image may stick out of an expande
 
 
 def as_warp_interpolation(interpolation: object) -> str:
-    name = getattr(interpolation, "value", interpolation)
-    name = (
-        {0: "nearest", 2: "bilinear", 3: "bicubic"}.get(name, name) if type(name) is int else name
-    )
-    if not isinstance(name, str) or name not in TAPS:
-        raise ValueError(
-            f"interpolation={interpolation!r} is not supported. Use one of: {', '.join(TAPS)}."
-        )
-    return str(name)
+    return as_interpolation(interpolation, tuple(TAPS))
 
 
 def _as_numbers(values: object, name: str, counts: tuple[int, ...], form: str) -> tuple[float, ...]:
@@ -121,7 +114,7 @@ class RandomAffine(SameKind):
         translate: Iterable[float] | None = None,
         scale: Iterable[float] | None = None,
         shear: float | Iterable[float] | None = None,
-        interpolation: object = "nearest",
+        interpolation: Interpolation = "nearest",
         fill: object = 0,
         center: Iterable[float] | None = None,
         *,
@@ -228,7 +221,7 @@ class RandomRotation(SameKind):
     def __init__(
         self,
         degrees: float | Iterable[float],
-        interpolation: object = "nearest",
+        interpolation: Interpolation = "nearest",
         expand: bool = False,
         center: Iterable[float] | None = None,
         fill: object = 0,

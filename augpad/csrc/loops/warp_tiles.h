@@ -2,6 +2,7 @@
 // output pixels reads a window of the source that is one lane wide and a few rows high.
 #pragma once
 
+#include "loops/planes.h"
 #include "loops/warp_wide.h"
 
 #if defined(__AVX2__)
@@ -144,24 +145,62 @@ AUGPAD_STAGE void warp_tiles(const Picture from, const Picture to, const Byte* f
   }
 }
 
+// Calls `body(pixels, index of the first, count)` for each stretch of evenly spaced pixels.
+template <class Body>
+void for_each_stretch(const Picture& picture, Body body) {
+  const bool is_one = picture.row_stride == picture.width * picture.pixel_stride;
+  const Index count = is_one ? picture.height * picture.width : picture.width;
+  for (Index row = 0; row < (is_one ? 1 : picture.height); ++row) {
+    body(picture.data + row * picture.row_stride, row * count, count);
+  }
+}
+
 // Returns false if this is no warp for tiles.
-bool warp_byte_tiles(Picture from, Picture to, const Warp& warp, Index first, Index last) {
-  if (!(warp.taps == 1 ? warp.item_size == 1 : warp.taps == 2 && from.type == Scalar::uint8) ||
-      warp.mode != Mode::constant || from.pixel_stride != 1 || to.pixel_stride != 1 ||
-      from.width < kLane || to.width < kTileWidth || last - first < kTileHeight) {
+bool warp_byte_tiles(const Picture& source, const Picture& destination, const Warp& warp,
+                     Index first, Index last) {
+  // A small RGB picture is mostly border, where tiles are so much faster that making planes pays.
+  constexpr Index kSmall = 64 * 64;
+  const auto has_planes = [&](const Picture& picture) {
+    return picture.pixel_stride == 1 ||
+           (picture.channels == 3 && picture.height * picture.width <= kSmall &&
+            last - first == destination.height);
+  };
+  const bool is_bytes =
+      warp.taps == 1 ? warp.item_size == 1 : warp.taps == 2 && source.type == Scalar::uint8;
+  if (!is_bytes || warp.mode != Mode::constant || !has_planes(source) || !has_planes(destination) ||
+      source.width < kLane || destination.width < kTileWidth || last - first < kTileHeight) {
     return false;
   }
   const TileAxis xs(warp.x, warp.taps), ys(warp.y, warp.taps);
-  if (xs.span > kLane || ys.span > kLane || ys.span > from.height) return false;
+  if (xs.span > kLane || ys.span > kLane || ys.span > source.height) return false;
+
+  alignas(32) Byte planes[2][3 * kSmall];
+  const auto as_planes = [](const Picture& picture, Byte* memory) {
+    const Index height = picture.height, width = picture.width;
+    return picture.pixel_stride == 1
+               ? picture
+               : Picture{memory, picture.type, height, width, 3, width, 1, height * width};
+  };
+  const Picture from = as_planes(source, planes[0]), to = as_planes(destination, planes[1]);
+  if (source.pixel_stride != 1) {
+    for_each_stretch(source, [&](const Byte* pixels, Index at, Index count) {
+      split<1>(from.data + at, from.channel_stride, source, pixels, count);
+    });
+  }
   for (Index c = 0; c < from.channels;) {
-    const int planes = from.channels - c >= 3 ? 3 : 1;
+    const int count = from.channels - c >= 3 ? 3 : 1;
     Picture some = from, made = to;
     some.data += c * from.channel_stride;
     made.data += c * to.channel_stride;
-    const auto loop = warp.taps == 1 ? (planes == 3 ? warp_tiles<1, 3> : warp_tiles<1, 1>)
-                                     : (planes == 3 ? warp_tiles<2, 3> : warp_tiles<2, 1>);
+    const auto loop = warp.taps == 1 ? (count == 3 ? warp_tiles<1, 3> : warp_tiles<1, 1>)
+                                     : (count == 3 ? warp_tiles<2, 3> : warp_tiles<2, 1>);
     loop(some, made, warp.fill + c, xs, ys, first, last);
-    c += planes;
+    c += count;
+  }
+  if (destination.pixel_stride != 1) {
+    for_each_stretch(destination, [&](Byte* pixels, Index at, Index count) {
+      merge<1>(destination, pixels, to.data + at, to.channel_stride, count);
+    });
   }
   return true;
 }
