@@ -11,6 +11,7 @@ constexpr Index kMinTileRows = 8;       // or setting up a narrow border costs m
 constexpr Index kMaxTableBytes = 128;   // longer rows stream better run by run
 static_assert(kMaxTableBytes <= FillLine::kMinBytes);
 constexpr Index kMaxSweptEdge = 256;  // pixels; the rest of a repeated edge is copied from these
+constexpr Index kLongRun = 16;        // steps; from here on, walking along rows is no slower
 constexpr Index kFromFill = std::numeric_limits<Index>::max();
 
 // Covers `count` source offsets with lanes inside [low, high). False if that takes too many.
@@ -211,9 +212,10 @@ void RowWriter::write_run(const Run& run, Byte* dst, const Byte* src, const Stri
     write_run({run.at, kMaxSweptEdge, run.index, 0, false}, dst, src, rows);
     return replicate(dst, kMaxSweptEdge * pixel, run.count * pixel, rows.count, rows.dst);
   }
-  // The longer loop goes inside. Either way round, a row is written from left to right.
+  // A short loop goes outside. Either way round, a row is written from left to right.
   const auto nest = [&rows](const Stride& along) {
-    return along.count < rows.count ? std::pair(along, rows) : std::pair(rows, along);
+    return along.count < std::min(rows.count, kLongRun) ? std::pair(along, rows)
+                                                        : std::pair(rows, along);
   };
   const Sweep& sweep = run.step > 0     ? forward_
                        : run.step < 0   ? backward_

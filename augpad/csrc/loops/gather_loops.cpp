@@ -40,7 +40,17 @@ inline void copy_vector(Byte* to, const Byte* from) { store(to, load(from)); }
 template <Index Width>
 void copy_short(Byte* dst, const Byte* src, Index bytes, const Stride& outer, const Stride& inner) {
   const Index rest = bytes - Width;
-  if (rest == 0) {
+  if (rest == 0 && inner.dst == Width && inner.count >= 4) {
+    // Scattered elements into a dense row, four at a time.
+    const Index step = inner.src, last = inner.count - 4;
+    repeat(dst, src, outer, kOnce, [step, last](Byte* to, const Byte* from) {
+      const auto copy_four = [&](Index at) {
+        for (Index i = at; i < at + 4; ++i) std::memcpy(to + i * Width, from + i * step, Width);
+      };
+      for (Index at = 0; at < last; at += 4) copy_four(at);
+      copy_four(last);
+    });
+  } else if (rest == 0) {
     repeat(dst, src, outer, inner,
            [](Byte* to, const Byte* from) { std::memcpy(to, from, Width); });
   } else {
