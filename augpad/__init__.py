@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from . import compat
+from ._preview import preview
 from .data._dataset import AugmentedDataset
 from .data._folder import ImageFolder
 from .data._loader import Loader
@@ -89,6 +90,7 @@ __all__ = [
     "pad_backward",
     "pad_stack",
     "padded_shape",
+    "preview",
     "set_num_threads",
 ]
 

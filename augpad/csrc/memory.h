@@ -12,6 +12,14 @@
 
 namespace augpad {
 
+// `new T[count]`, but under AddressSanitizer too a failure throws, and does not end the process.
+template <class T>
+T* allocate(Index count) {
+  T* const memory = new (std::nothrow) T[count];
+  if (!memory) throw std::bad_alloc();
+  return memory;
+}
+
 template <class T, std::size_t Inline>
 class SmallVector {
  public:
@@ -62,7 +70,7 @@ class Arena {
     static_assert(sizeof(T) == sizeof(Index));
     if (count > left_) {
       left_ = std::max(count, kBlock);
-      next_ = blocks_.emplace_back(new Index[left_]).get();
+      next_ = blocks_.emplace_back(allocate<Index>(left_)).get();
     }
     left_ -= count;
     return reinterpret_cast<T*>(std::exchange(next_, next_ + count));
@@ -84,7 +92,7 @@ class Buffer {
     if (bytes > size_) {
       size_ = -1;
       memory_.reset();
-      memory_.reset(new Byte[bytes + 2 * kLine]);
+      memory_.reset(allocate<Byte>(bytes + 2 * kLine));
       size_ = bytes;
     }
     return memory_.get() + -reinterpret_cast<std::uintptr_t>(memory_.get()) % kLine;
