@@ -1,14 +1,20 @@
 """What every adapter is: the facts about one step, and the way to call it on one sample."""
 
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ..support._arrays import Array, Host
 from ._generators import Generator
-from ._items import Item
+from ._items import Item, as_numpy, copied, to_tensor
 from ._stages import Step
 
 if TYPE_CHECKING:
     from ._samples import Sample
+
+Shortcut = Callable[[Array], Array]
 
 
 class Adapter:
@@ -21,6 +27,8 @@ class Adapter:
     is_container = False
     takes_any_call = True  # whether it is called as given if the call has no image
     assumes_chw = False  # whether a tensor of no known layout has its channels third from last
+    takes_plain_tensor = False  # whether it makes one CHW tensor of another, and needs no more
+    likes_dense_memory = False
     mixes_samples = False
     makes_tensors = False
     makes_views = False
@@ -41,6 +49,26 @@ class Adapter:
     def fields(self, inputs: object) -> dict[str, object]:
         """With `reads_fields`, the other things among the inputs that it reads, such as labels."""
         return {}
+
+    def shortcut(self, image: Array, layout: str) -> Shortcut | None:
+        """A quicker way to treat a sample that is only an image of this type and layout.
+
+        Its result is of the same type and layout, with any strides.
+        """
+        step, is_dense = self.step, self.likes_dense_memory
+        if not self.takes_plain_tensor:
+            return None
+        if type(image) is sys.modules["torch"].Tensor and layout == "CHW":
+            return step
+
+        def on_array(array: Host) -> Array:
+            planes = as_numpy(array).transpose(2, 0, 1)
+            tensor = (
+                sys.modules["torch"].from_numpy(copied(planes)) if is_dense else to_tensor(planes)
+            )
+            return step(tensor).numpy().transpose(1, 2, 0)
+
+        return on_array if type(image) is np.ndarray and layout == "HWC" else None
 
     def needs_word(self) -> bool:
         """Whether each sample needs a word to draw from even without a seed or key."""

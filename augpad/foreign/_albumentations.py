@@ -15,9 +15,9 @@ from ..support._arrays import Array, Host, is_tensor
 from ..support._pil import is_pil
 from ..support._threads import loader_worker
 from ..support._warnings import WarnOnce
-from ._adapter import Adapter
+from ._adapter import Adapter, Shortcut
 from ._albumentations_tables import Numbered, tables_of, visible
-from ._items import Item, ordered
+from ._items import Item, as_numpy, ordered
 from ._samples import Sample
 from ._stages import Step
 
@@ -138,6 +138,17 @@ class Albumentations(Adapter):
 
     def is_current(self) -> bool:
         return list(nodes(self.step)) == self._nodes
+
+    def shortcut(self, image: Array, layout: str) -> Shortcut | None:
+        step = self.step
+        if (
+            self.makes_tensors
+            or type(image) is not np.ndarray
+            or layout != "HWC"
+            or image.shape[-1] == 1
+        ):
+            return None
+        return lambda array: step(image=as_numpy(array))["image"]
 
     def check(self, items: Sequence[Item]) -> None:
         if self._needs_volume and "D" not in items[0].layout:

@@ -103,6 +103,8 @@ class Container(Adapter):
             )
         self.generators = tuple(dict.fromkeys(generators))
         self.takes_batch = all(adapter.takes_batch for adapter in adapters)
+        self.takes_plain_tensor = bool(adapters) and all(a.takes_plain_tensor for a in adapters)
+        self.likes_dense_memory = any(adapter.likes_dense_memory for adapter in adapters[:1])
         self.keeps_values = all(adapter.keeps_values for adapter in adapters)
         self.holds_own: bool = any(
             isinstance(a, InnerStep) or (isinstance(a, Container) and a.holds_own and not a._choose)

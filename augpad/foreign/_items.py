@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..engine._pad import pad
 from ..executors._coordinates import COORDINATE_ROLES
 from ..support import _pil
 from ..support._arrays import Array, Host, is_tensor, memory_order, namespace
@@ -13,6 +14,7 @@ from ..support._arrays import Array, Host, is_tensor, memory_order, namespace
 # The order of axes that each library expects. "." is any other axis, such as a mask's instances.
 CHANNELS_FIRST = "NT.DCHW"
 CHANNELS_LAST = "NT.DHWC"
+_USUAL_AXES = {("HWC", "CHW"): (2, 0, 1), ("CHW", "HWC"): (1, 2, 0)}
 
 
 class Item:
@@ -33,36 +35,41 @@ class Item:
     def has_pixels(self) -> bool:
         return self.role not in COORDINATE_ROLES
 
-    def form(self) -> tuple[object, ...]:
-        """Restore it, and return what the images of a batch must share to be stacked."""
-        value = self.restore()
-        value = value[0] if type(value) is tuple and value else value
-        return (tuple(value.shape), value.dtype) if hasattr(value, "dtype") else ()
-
     def size(self, axes: str = "HW") -> tuple[int, ...]:
         """The lengths of those of `axes` that it has."""
         shape = shape_of(self.value)
         return tuple([int(shape[self.layout.index(axis)]) for axis in axes if axis in self.layout])
 
-    def as_tensor(self) -> Array:
-        """As torchvision takes it: a tensor with channels first. An image always has the axis C."""
+    def as_tensor(self, dense: bool = False) -> Array:
+        """As torchvision takes it: a tensor with channels first. An image always has the axis C.
+
+        With `dense`, what was no tensor is copied, so that its memory is in that order too.
+        """
         value, layout = self.value, self.layout
-        if "C" not in layout and self.role == "image":
-            value, layout = (
-                (value if is_tensor(value) else as_numpy(value))[..., None],
-                layout + "C",
-            )
-        if not is_tensor(value):
+        is_host = type(value) is np.ndarray or not is_tensor(value)
+        if is_host:
             value = as_numpy(value)
+        if "C" not in layout and self.role == "image":
+            value, layout = value[..., None], layout + "C"
         self.layout = ordered(layout, CHANNELS_FIRST)
-        self.value = to_tensor(transposed(value, layout, self.layout))
-        return self.value
+        value = transposed(value, layout, self.layout)
+        if is_host:
+            value = sys.modules["torch"].from_numpy(copied(value)) if dense else to_tensor(value)
+        self.value = value
+        return value
 
     def as_array(self) -> Host:
         """As albumentations takes it: a NumPy array with channels last."""
         layout, self.layout = self.layout, ordered(self.layout, CHANNELS_LAST)
         self.value = transposed(as_numpy(self.value), layout, self.layout)
         return self.value
+
+    def keep(self, value: Array) -> None:
+        """Take the result of a step that returns the kind that it was given."""
+        self.value = value
+        picture = value[0] if type(value) is tuple else value
+        if not hasattr(picture, "shape"):  # its mode may have changed
+            self.layout = "HWC"[: len(shape_of(picture))]
 
     def convert(self, value: Array, layout: str) -> None:
         """Take the result of a step whose job is to change the kind or the layout."""
@@ -71,42 +78,49 @@ class Item:
 
     def restore(self, dense: bool = False) -> Array:
         """Go back to the kind and layout that came in; with `dense`, in that order of memory."""
-        value = self.value
-        if value is self.original or self.role in COORDINATE_ROLES:
-            self.layout = self.original_layout
-            return value
-        dense = dense and (self.layout != self.original_layout or not is_tensor(self.original))
-        if type(value) is tuple:  # the crops of FiveCrop
-            value = tuple([self._restored(crop) for crop in value])
-        else:
-            value = self._restored(value)
-        self.value = self.original = value = _contiguous(value) if dense else value
+        value, layout = self.value, self.layout
+        if value is not self.original and self.role not in COORDINATE_ROLES:
+            if type(value) is tuple:  # the crops of FiveCrop
+                value = tuple([self._restored(crop, layout, dense) for crop in value])
+            else:
+                value = self._restored(value, layout, dense)
+            self.value = self.original = value
         self.layout = self.original_layout
         return value
 
-    def _restored(self, value: Array) -> Array:
-        original, layout, wanted = self.original, self.layout, self.original_layout
+    def _restored(self, value: Array, layout: str, dense: bool) -> Array:
+        original, wanted = self.original, self.original_layout
         if not hasattr(value, "shape"):  # a PIL image, which has stayed one
+            self.original_layout = layout
             return value
-        if not is_tensor(original):
+        is_host = type(original) is np.ndarray or not is_tensor(original)
+        if is_host:
             value = as_numpy(value)
-        if layout != wanted:
-            value, layout, wanted = _match_channels(value, layout, wanted, is_tensor(original))
-            value = transposed(value, layout, wanted)
-        self.original_layout = wanted
-        return to_kind_of(original, value)
+        if len(layout) != len(wanted):
+            value, layout, wanted = _match_channels(value, layout, wanted, not is_host)
+            self.original_layout = wanted
+        value = transposed(value, layout, wanted)
+        if type(value) is np.ndarray:
+            value = copied(value) if dense and not value.flags.c_contiguous else value
+        elif dense and layout != wanted:
+            value = value.contiguous()
+        return value if type(original) is np.ndarray else to_kind_of(original, value)
 
 
 def _match_channels(value: Array, layout: str, wanted: str, first: bool) -> tuple[Array, str, str]:
     """Drop an axis C that was only added for the library, unless the step has filled it."""
     if "C" not in layout:
         return value, layout, wanted.replace("C", "")
-    if "C" in wanted:
-        return value, layout, wanted
     axis = layout.index("C")
     if value.shape[axis] == 1:
         return value.squeeze(axis), layout.replace("C", ""), wanted
     return value, layout, ordered(wanted + "C", "NT.CDHW") if first else wanted + "C"
+
+
+def form_of(image: Array) -> object:
+    """What the images of a batch must share to be stacked."""
+    image = image[0] if type(image) is tuple and image else image  # the crops of FiveCrop
+    return (tuple(image.shape), image.dtype) if hasattr(image, "dtype") else ()
 
 
 def shape_of(value: Array) -> tuple[int, ...]:
@@ -123,7 +137,7 @@ def transposed(value: Array, layout: str, wanted: str) -> Array:
     """A view of a NumPy array or a tensor with its axes in another order."""
     if layout == wanted:
         return value
-    axes = [layout.index(axis) for axis in wanted]
+    axes = _USUAL_AXES.get((layout, wanted)) or [layout.index(axis) for axis in wanted]
     return value.transpose(axes) if isinstance(value, np.ndarray) else value.permute(axes)
 
 
@@ -131,7 +145,7 @@ def as_numpy(value: Array) -> Host:
     """A NumPy array in native byte order, which shares the value's memory if it can."""
     if type(value) is not np.ndarray:
         if is_tensor(value):
-            return value.cpu().numpy()  # which refuses to cut a gradient
+            return (value if value.is_cpu else value.cpu()).numpy()  # refuses to cut a gradient
         if _pil.is_pil(value):
             _pil.look(value)
             value = _pil.read(value)
@@ -184,12 +198,9 @@ def _to_pil(pixels: Host, original: Array) -> Array:
     return pixels  # as no mode holds normalised colours
 
 
-def _contiguous(value: Array) -> Array:
-    if type(value) is np.ndarray:
-        return value if value.flags.c_contiguous else value.copy()
-    if type(value) is tuple:
-        return tuple(map(_contiguous, value))
-    return to_kind_of(value, value.contiguous()) if is_tensor(value) else value
+def copied(array: Host) -> Host:
+    """A copy in C order. NumPy takes up to twenty times as long to move the axis of channels."""
+    return array.copy() if array.flags.fnc else pad(array, 0)
 
 
 def unstacked(value: Array, axis: int) -> Sequence[Array]:
@@ -220,9 +231,8 @@ def gathered(samples: list[Array], axis: int, original: Array) -> Array:
     if not hasattr(first, "dtype") or any(sample.shape != first.shape for sample in samples):
         return samples
     if isinstance(first, (np.ndarray, np.generic)):
-        shape = (*first.shape[:axis], len(samples), *first.shape[axis:])
-        dtype = np.result_type(*{sample.dtype for sample in samples})
-        return np.stack(samples, axis, out=np.empty(shape, dtype))  # `out` fixes the order
+        batch = np.stack(samples, axis)  # in the samples' order of memory
+        return batch if batch.flags.c_contiguous else copied(batch)
     if not is_tensor(first):
         return namespace(first).stack(samples, axis=axis)
     if hasattr(first, "format"):  # torchvision's boxes, which have no axis for samples

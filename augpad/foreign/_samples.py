@@ -26,11 +26,12 @@ class Sample:
         self,
         items: list[Item],
         fields: dict[str, Array],
+        word: int | None,
         source: "Samples | None" = None,
         leaves: list[Leaf] | None = None,
     ) -> None:
         self.items, self.fields, self.source, self.leaves = items, fields, source, leaves or []
-        self.word: int | None = None  # which its draws follow, unless they are the global ones
+        self.word = word  # which its draws follow, unless they are the global ones
         self.added: Mapping[str, object] = {}  # keywords that the step has added
 
     def assemble(self, values: Mapping[Item, Array], fields: Mapping[str, Array]) -> object:
@@ -50,7 +51,7 @@ class Samples:
     def __init__(
         self, call: Call, roles: Roles | None, layout: Layout, adapter: Adapter, warn: Warn
     ) -> None:
-        self.call, self._roles, self._known = call, roles, layout
+        self.call, self._roles, self.layout = call, roles, layout
         self._adapter, self._warn = adapter, warn
         self._parts = Parts(call, roles)
         self.leaves: list[Leaf] = []
@@ -128,7 +129,7 @@ class Samples:
             _mistakes.doubt_unmoved_coordinates(parts, warn)
         if (
             parts.unnamed
-            and self._known == Layout()
+            and self.layout == Layout()
             and (adapter.generators or adapter.needs_word())
         ):
             _mistakes.doubt_shared_draw(parts, image, warn)
@@ -137,13 +138,13 @@ class Samples:
             changed = [leaf for leaf in self.leaves if not (spares and leaf.kind == "tensor")]
             _mistakes.doubt_class_maps(changed, image, warn)
 
-    def is_lone_image(self, value: object) -> bool:
-        """Whether the call is one image, and this value is that."""
-        return (
-            self.count is None
-            and [item.role for item in self.items] == ["image"]
-            and self.items[0].value is value
+    def lone_image(self, value: object) -> Item | None:
+        """The item, if this value is an image or a stacked batch, and is all of the call."""
+        item = self.items[0] if len(self.items) == 1 else None
+        is_lone = (
+            item and item.value is value and item.role == "image" and "N" not in item.layout[1:]
         )
+        return item if is_lone else None
 
     def _layout(self, leaf: Leaf, frame: Frame) -> str | None:
         """The layout of an input beside the first image, or None if it is no part of the sample."""
@@ -169,13 +170,13 @@ class Samples:
                 raise
             return layout if leaf.role != "masks" else PASSIVE * (len(layout) - 2) + "HW"
 
-    def whole(self) -> Sample:
+    def whole(self, words: list[int] | None) -> Sample:
         items = [Item(i.original, i.role, i.original_layout, i.is_declared) for i in self.items]
-        return Sample(items, dict(self._fields), self, self.leaves)
+        return Sample(items, dict(self._fields), words[0] if words else None, self, self.leaves)
 
-    def split(self) -> list[Sample]:
+    def split(self, words: list[int] | None) -> list[Sample]:
         count = self.count or 0
-        samples = [Sample([], {}, self) for _ in range(count)]
+        samples = [Sample([], {}, words[n] if words else None, self) for n in range(count)]
         for leaf, item, owner in zip(self.leaves, self.items, self._owners, strict=True):
             role, layout, is_declared = item.role, item.layout.replace("N", ""), item.is_declared
             if owner is None:
@@ -201,7 +202,7 @@ class Samples:
         call = self.rebuilt(sample.fields)
         if sample.added and isinstance(call, dict):
             call |= sample.added
-        return call, layout_after(sample.items[0], self._known)
+        return call, layout_after(sample.items[0], self.layout)
 
     def join(self, samples: list[Sample]) -> tuple[Call, Layout]:
         """As `join_whole`, for the samples of `split`."""
@@ -224,7 +225,7 @@ class Samples:
             name: gathered([sample.fields[name] for sample in samples], 0, original)
             for name, original in self._fields.items()
         }
-        return self.rebuilt(fields), layout_after(first, self._known, "N" not in first.layout)
+        return self.rebuilt(fields), layout_after(first, self.layout, "N" not in first.layout)
 
     def rebuilt(self, fields: Mapping[str, Array]) -> Call:
         """The call with the leaves' present values, and these in place of its fields."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 
 from ..support._arrays import Array, is_tensor
 from ..support._pil import is_pil
 from ._adapter import Adapter
-from ._items import Item, to_kind_of
+from ._items import Item, copied, to_kind_of
 from ._samples import Sample
 from ._stages import Step
 
@@ -46,7 +47,11 @@ class TorchvisionV1(Adapter):
         self._converts = name in CONVERTERS
         self.moves = name not in CONVERTERS | FIXED_VALUES | RANDOM_VALUES
         self.keeps_values = name in BY_WHOLE_PIXELS
-        self._works_in_place = hasattr(step, "inplace")
+        # A crop reads only a part of the image, and a resize is fastest with channels last.
+        self.likes_dense_memory = "Crop" not in name and "Resize" not in name
+        self._works_in_place = vars(step).get("inplace", False)
+        is_particular = name in CONVERTERS | VIEWS | _NEED_DENSE_MEMORY
+        self.takes_plain_tensor = not (is_particular or self._works_in_place)
 
     def check(self, items: Sequence[Item]) -> None:
         for item in items if self.moves else ():
@@ -66,18 +71,18 @@ class TorchvisionV1(Adapter):
 
     def _prepared(self, item: Item) -> Array:
         """The image as the step takes it."""
-        if is_pil(item.value):
+        if type(item.value) is not np.ndarray and is_pil(item.value):
             return item.value
         if self._name == "ToTensor" and not is_tensor(item.original):
-            return item.as_array().copy()  # a float array would share its memory with the result
-        tensor = item.as_tensor()
+            return copied(item.as_array())  # a float array would share its memory with the result
+        tensor = item.as_tensor(self.likes_dense_memory)
         if self._name in _NEED_DENSE_MEMORY and not tensor.is_contiguous():
             return to_kind_of(tensor, tensor.contiguous())
-        return tensor.clone() if self._works_in_place and vars(self.step)["inplace"] else tensor
+        return tensor.clone() if self._works_in_place else tensor
 
     def _keep(self, item: Item, result: Array) -> None:
         if not self._converts:
-            item.value = result
+            item.keep(result)
         elif is_pil(result):
             item.convert(result, "HW" if len(result.getbands()) == 1 else "HWC")
         else:

@@ -66,6 +66,7 @@ class TorchvisionV2(TorchvisionV1):
         self._reads_coordinates = self.moves or name in _COORDINATES
         # Such a dict has an entry for each class, and would not know a plain tensor for an image.
         self._goes_by_class = any(isinstance(vars(step).get(n), dict) for n in ("fill", "dtype"))
+        self.takes_plain_tensor &= not (self.reads_fields or self._goes_by_class)
 
     def check(self, items: Sequence[Item]) -> None:
         for item in items:
@@ -104,7 +105,7 @@ class TorchvisionV2(TorchvisionV1):
             and items[0].role == "image"
             and not (self.reads_fields or self._goes_by_class)
         ):
-            items[0].value = self.step(self._prepared(items[0]))
+            items[0].keep(self.step(self._prepared(items[0])))
         else:
             self._call_on_all(sample)
         return sample
@@ -167,7 +168,7 @@ class TorchvisionV2(TorchvisionV1):
             ):
                 item.value = result.as_subclass(torch.Tensor)
             else:
-                item.value = result
+                item.keep(result)
 
     def _is_given(self, item: Item, first: Item) -> bool:
         if _is_other_tensor(item, first) or item.role == "flow":
