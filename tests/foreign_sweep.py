@@ -1,6 +1,6 @@
 """Runs every public step of torchvision and albumentations in a `Compose`, and on its own.
 
-    python tests/foreign_sweep.py [SEEDS]
+    python tests/foreign_sweep.py [SEEDS [LIBRARY OR STEP ...]]
 
 A cell is a step, a kind of input, one image or a batch, and the targets beside it. The reference
 calls the library as its manual says, sample by sample, from the same state of its generators.
@@ -106,7 +106,7 @@ def albumentations_arguments():
 
 
 _OTHER_INPUTS = "needs inputs besides these"
-_VOLUMES = "takes volumes, which test_foreign_steps.py covers"
+_VOLUMES = "takes volumes; test_foreign_steps.py tries some"
 LEFT_OUT = {
     **dict.fromkeys(
         ["Transform", "BaseCompose", "BasicTransform", "DualTransform"], "a base class"
@@ -410,18 +410,16 @@ def check_key(cell, compose, given, seed):
         np.testing.assert_array_equal(first, second)
 
 
-def main(seeds):
+def main(seeds=1, *names):
     warnings.simplefilter("ignore")
     warnings.simplefilter("error", augpad.AugpadWarning)
     torch.set_num_threads(1)
-    steps = list(public_steps())
-    if only := os.environ.get("ONLY"):
-        steps = [s for s in steps if s[0] in only.split() or s[1] in only.split()]
+    steps = [step for step in public_steps() if not names or {*step[:2]} & {*names}]
     counts, seen = collections.Counter(), set()
     for number, cell in enumerate(cells(step for step in steps if not isinstance(step[2], str))):
-        for seed in range(seeds):
+        for seed in range(int(seeds)):
             try:
-                outcome = run_cell(cell, number * seeds + seed)
+                outcome = run_cell(cell, number * int(seeds) + seed)
             except Exception as error:
                 outcome = "FAILED"
                 if cell[:2] not in seen:
@@ -444,4 +442,4 @@ def main(seeds):
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if len(sys.argv) > 1 else 1))
+    sys.exit(main(*sys.argv[1:]))

@@ -1,4 +1,4 @@
-"""The stages that run a step through its adapter: per sample, and under the pipeline's seed."""
+"""The stage that runs a step through its adapter: per sample, and under the pipeline's seed."""
 
 import functools
 from typing import Any, NamedTuple
@@ -7,60 +7,24 @@ import numpy as np
 
 from ..core._layout import Layout
 from ..core._leaves import Call
-from ..core._pipeline import Entry, Pipeline, Stage
-from ..core._segment import Segment
-from ..core._streams import Source
+from ..core._pipeline import Entry, Stage
 from ..support._arrays import Array, dynamo_is_tracing, untraced
 from ..support._cache import Cache
 from ..support._warnings import Warn
 from ._adapter import Adapter, Shortcut
 from ._caller import Caller, SizesDiffer
-from ._containers import adapter_for, is_own_sequence, is_switched_off, members
-from ._generators import word_for
+from ._containers import adapter_for, is_own_sequence
 from ._items import Item, copied, form_of, gathered, unstacked
 from ._samples import Sample, Samples, layout_after
-from ._stages import AnyCallable, add_note, call_as_given, entries_of
+from ._sequence import MembersInOrder
+from ._stages import AnyCallable, call_as_given
 
 
 def adapted_stage(entry: Entry, place: int, warn: Warn) -> Stage:
     adapter = adapter_for(entry.step)
     if is_own_sequence(entry.step, adapter):
-        return Members(entry, place, warn)
+        return MembersInOrder(entry, place)
     return Adapted(adapter, entry, place, warn) if adapter else AnyCallable(entry.step, place, warn)
-
-
-class Members:
-    """Runs the members of a sequential container as a pipeline, so that each gets its own stage."""
-
-    def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
-        self._entry, self._place = entry, place
-        self._describe()
-
-    def _describe(self) -> None:
-        step, _, inputs, (stream, seed), _ = self._entry
-        self._members = members(step) or []
-        # A seed of their own, as their places are counted from 0 again.
-        source = Source(stream, word_for([seed, self._place]))
-        self._pipeline = Pipeline(entries_of(self._members, None, inputs, source))
-        stages = self._pipeline.stages
-        self.needs_labels = any(getattr(stage, "needs_labels", False) for stage in stages)
-        self.makes_tensors = any(getattr(stage, "makes_tensors", False) for stage in stages)
-        self.per_sample = all(getattr(s, "per_sample", isinstance(s, Segment)) for s in stages)
-        self.is_random = any(
-            s.sources if isinstance(s, Segment) else getattr(s, "is_random", True) for s in stages
-        )
-
-    def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
-        step = self._entry.step
-        if not dynamo_is_tracing() and members(step) != self._members:
-            self._describe()
-        if is_switched_off(step) or not self._members:
-            return call, layout
-        try:
-            return self._pipeline.run(call, key, layout)
-        except Exception as error:
-            add_note(error, step, self._place)
-            raise
 
 
 class Lone(NamedTuple):
@@ -158,7 +122,10 @@ class Adapted:
     def _is_one_call(self, samples: Samples) -> bool:
         adapter = self._adapter
         if adapter.mixes_samples and not samples.is_stacked:
-            raise TypeError(f"{adapter.step!r} mixes a stacked batch, but got a list. Stack it.")
+            raise TypeError(
+                f"{adapter.step!r} mixes a stacked batch, but got a list. Stack it, or in a Loader "
+                "make this a step of augpad's Compose, after those that give the images one size."
+            )
         has_no_draws = adapter.takes_batch and not adapter.generators
         return adapter.mixes_samples or (samples.is_stacked and has_no_draws)
 

@@ -69,14 +69,15 @@ def is_own_sequence(step: Step, adapter: Adapter | None) -> bool:
 
     augpad's steps are best given a batch, and those that mix or are unknown must be.
     """
-    if not members(step) or type(step).__name__ in _RANDOM_CONTAINERS:
+    if type(step).__name__ in _RANDOM_CONTAINERS:
         return False
-    return (
-        not isinstance(adapter, Container)
-        or adapter.holds_own
-        or adapter.mixes_samples
-        or adapter.makes_views
-    )
+    if isinstance(adapter, Container):
+        return adapter.holds_own or adapter.mixes_samples or adapter.makes_views
+    return _holds_known(step)
+
+
+def _holds_known(step: Step) -> bool:
+    return any(is_own(m) or adapter_for(m) or _holds_known(m) for m in members(step) or ())
 
 
 def is_switched_off(step: Any) -> bool:

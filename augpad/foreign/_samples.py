@@ -63,9 +63,11 @@ class Samples:
         leaves = self._parts.leaves
         image = reference(leaves)
         if image is None or image.role in COORDINATE_ROLES:
-            if not adapter.takes_any_call:  # this raises, unless it is an empty batch
-                groups_of(call, [], layout, ())
-                self.count = 0
+            try:
+                self.count = len(groups_of(call, [], layout, ()))  # an empty list, or an error
+            except TypeError:
+                if not adapter.takes_any_call:
+                    raise
             return
         if adapter.reads_fields:
             # A leaf without a role, such as one-hot labels, is a field if the step says so.

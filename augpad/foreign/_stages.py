@@ -57,7 +57,7 @@ class AnyCallable:
     def __init__(self, step: Step, place: int, warn: Warn) -> None:
         self.step, self._place, self._warn = step, place, warn
         self._key_position = _key_position(step)
-        self.is_random = self._key_position is not None
+        self.takes_key = self.is_random = self._key_position is not None
         self._batches_to_watch = _WATCHED_BATCHES
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:

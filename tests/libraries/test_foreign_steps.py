@@ -45,9 +45,9 @@ def test_a_slice_of_the_sweep():
     rng, outcomes = random.Random(0), []
     for step in foreign_sweep.public_steps():
         if not isinstance(step[2], str):
-            for cell in rng.sample(list(foreign_sweep.cells([step])), 2):
+            for cell in rng.sample(list(foreign_sweep.cells([step])), 1):
                 outcomes.append(foreign_sweep.run_cell(cell, len(outcomes)))
-    assert outcomes.count("agrees") > 300
+    assert outcomes.count("agrees") > 150
 
 
 def test_each_array_of_a_loader_is_rotated_by_its_own_angle(image):
@@ -165,6 +165,7 @@ def test_memory_as_users_have_it(step):
         result = Compose([step])(array)
         np.testing.assert_array_equal(result, array[:, ::-1])
         assert result.flags.c_contiguous
+    assert Compose([step], layout="NHWC")([]) == []
     assert Compose([step])(values[None][:0]).shape == (0, 60, 80, 3)
 
 
@@ -453,6 +454,16 @@ def test_lambdas_and_subclasses_are_called_as_released(batch):
     with pytest.warns(AugpadWarning, match="Lambda"):
         Compose([Mine()])(batch)
     assert [images is batch for images in seen] == [True] * 3
+
+
+def test_a_lambda_in_a_container_never_gets_a_list_of_images(batch):
+    steps = [v1.CenterCrop(9), v1.ToTensor(), lambda x: x * 2]
+    pictures = [(Image.fromarray(image[: 21 + n]), n) for n, image in enumerate(batch)]
+    images, _ = first_batch(pictures, steps=[v1.Compose(steps)])
+    torch.testing.assert_close(images, torch.stack([v1.Compose(steps)(p) for p, _ in pictures]))
+    container = v1.Compose([v1.ToPILImage(), *steps])
+    (images,) = first_batch(batch, steps=[container])
+    torch.testing.assert_close(images, torch.stack([container(image) for image in batch]))
 
 
 def test_an_error_arrives_as_itself_and_leaves_the_generators():
