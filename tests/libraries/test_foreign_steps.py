@@ -461,6 +461,11 @@ def test_a_lambda_in_a_container_never_gets_a_list_of_images(batch):
     pictures = [(Image.fromarray(image[: 21 + n]), n) for n, image in enumerate(batch)]
     images, _ = first_batch(pictures, steps=[v1.Compose(steps)])
     torch.testing.assert_close(images, torch.stack([v1.Compose(steps)(p) for p, _ in pictures]))
+    target = {"image": pictures[0][0], "mask": batch[0, :21, :, 0], "label": 3}
+    container = v2.Compose([v2.CenterCrop(9), lambda s: s | {"mode": s["image"].mode}])
+    result = first_batch([target] * 2, steps=[container])
+    assert (result["mode"], result["label"].tolist()) == (["RGB"] * 2, [3, 3])
+    assert result["mask"].shape == (2, 9, 9)
     container = v1.Compose([v1.ToPILImage(), *steps])
     (images,) = first_batch(batch, steps=[container])
     torch.testing.assert_close(images, torch.stack([container(image) for image in batch]))
