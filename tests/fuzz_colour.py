@@ -2,7 +2,6 @@
 
 import contextlib
 import pickle
-import sys
 
 import fuzz
 import numpy as np
@@ -91,6 +90,8 @@ def random_steps(rng, white):
         lambda: augpad.AutoAugment(rng.choice(["imagenet", "cifar10", "svhn"])),
         lambda: augpad.PadCrop({"H": 2, "W": 2}),
         lambda: augpad.Cutout(2),
+        lambda: augpad.RandomApply([augpad.GaussianBlur(5), augpad.ColorJitter(*jitter)]),
+        lambda: augpad.RandomChoice([augpad.RandomInvert(1), augpad.GaussianBlur(3)]),
         augpad.RandomAutocontrast,
         augpad.RandomEqualize,
         augpad.RandomInvert,
@@ -153,8 +154,3 @@ def check_colour_portable(rng):
 
 
 CHECKS = [check_colour_step, check_colour_chain, check_colour_portable]
-
-if __name__ == "__main__":
-    for check in CHECKS:
-        fuzz.run(check, range(int(sys.argv[1]) // len(CHECKS)))
-        print(f"{check.__name__} passed", flush=True)

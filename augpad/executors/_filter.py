@@ -3,6 +3,7 @@
 They take the same steps, in the same precision, as csrc/loops/filter_loops.cpp.
 """
 
+import abc
 import dataclasses
 import math
 
@@ -13,6 +14,7 @@ from ..expressions._symbols import Number, maximum, real, where
 from ..expressions._values import Values
 from ..support._arrays import Array, along, dtype_name
 from ._boundary import source_index
+from ._gather import GatherPass
 from ._levels import Levels
 from ._pass import NativeForm, Pass
 
@@ -28,37 +30,59 @@ def _neighbours(levels: Levels, pixels: Array, letter: str, radius: int) -> list
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class SharpenPass(Pass):
+class FilterPass(Pass):
+    applies: Number = 1  # a sample for which this is 0 is copied
+
+    @abc.abstractmethod
+    def filtered(self, levels: Levels) -> Array: ...
+
+    def absorb(self, gather: GatherPass) -> Pass | None:
+        """In place of a copy that follows, this copies the samples that it would skip."""
+        if not gather.only_copies:
+            return None
+        return dataclasses.replace(
+            self, order=gather.order, when=1, applies=self.applies * self.when
+        )
+
+    def run(self, array: Array, values: Values) -> Array:
+        levels = Levels(array, self.letters, values)
+        applies = levels.indexing.per_sample(self.applies)
+        is_one = getattr(applies, "ndim", 0) == 0
+        if 0 in array.shape or (is_one and not applies):
+            return levels.stored(levels.pixels)
+        with np.errstate(all="ignore"):
+            result = self.filtered(levels)
+        return levels.stored(
+            result if is_one else levels.xp.where(applies != 0, result, levels.pixels)
+        )
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class SharpenPass(FilterPass):
     """Moves each inner pixel away from a smoothed copy by `factor`."""
 
     factor: Number
 
     def native_form(self) -> NativeForm:
-        return NativeForm("sharpen", [real(self.factor)])
+        return NativeForm("sharpen", [self.applies, real(self.factor)])
 
-    def run(self, array: Array, values: Values) -> Array:
-        levels = Levels(array, self.letters, values)
-        xp, pixels = levels.xp, levels.pixels
-        if 0 in array.shape:
-            return levels.stored(pixels)
+    def filtered(self, levels: Levels) -> Array:
+        xp, pixels, indexing = levels.xp, levels.pixels, levels.indexing
         square, inner = pixels, []
-        with np.errstate(all="ignore"):
-            for letter in "HW":
-                before, centre, after = _neighbours(levels, square, letter, 1)
-                square = before + centre + after
-                axis = self.letters.index(letter)
-                places = levels.indexing.arange(array.shape[axis])
-                inner.append(
-                    levels.indexing.spread((places > 0) & (places < array.shape[axis] - 1), axis)
-                )
-            smooth = (square + pixels * 4) * (1 / 13)
-            smooth = xp.floor(smooth + 0.5) if levels.is_integer else smooth
-            sharp = (smooth - pixels) * levels.parameter(1.0 - self.factor) + pixels
-        return levels.stored(levels.clamped(xp.where(inner[0] & inner[1], sharp, pixels)))
+        for letter in "HW":
+            before, centre, after = _neighbours(levels, square, letter, 1)
+            square = before + centre + after
+            axis = self.letters.index(letter)
+            places = indexing.arange(pixels.shape[axis])
+            inner.append(indexing.spread((places > 0) & (places < pixels.shape[axis] - 1), axis))
+        smooth = (square + pixels * 4) * (1 / 13)
+        smooth = xp.floor(smooth + 0.5) if levels.is_integer else smooth
+        sharp = (smooth - pixels) * levels.parameter(1.0 - self.factor) + pixels
+        return levels.clamped(xp.where(inner[0] & inner[1], sharp, pixels))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class BlurPass(Pass):
+class BlurPass(FilterPass):
     """A Gaussian, cut off at the radii and scaled to sum to 1. Borders are reflected."""
 
     radii: tuple[int, int]  # along H and W
@@ -94,19 +118,18 @@ class BlurPass(Pass):
 
     def native_form(self) -> NativeForm:
         return NativeForm(
-            "blur", [self._decay()], list(map(self._reach, self.radii)), [self._least_weight]
+            "blur",
+            [self.applies, self._decay()],
+            list(map(self._reach, self.radii)),
+            [self._least_weight],
         )
 
-    def run(self, array: Array, values: Values) -> Array:
-        levels = Levels(array, self.letters, values)
+    def filtered(self, levels: Levels) -> Array:
         pixels = levels.pixels
-        if 0 in array.shape:
-            return levels.stored(pixels)
         for letter, radius in zip("HW", map(self._reach, self.radii), strict=True):
             near = _neighbours(levels, pixels, letter, radius)
             weights = list(map(levels.parameter, self._weights(radius)))
-            with np.errstate(all="ignore"):
-                pixels = near[radius] * weights[0]
-                for d in range(1, radius + 1):
-                    pixels = pixels + (near[radius - d] + near[radius + d]) * weights[d]
-        return levels.stored(pixels + 0.5 if levels.is_integer else pixels)
+            pixels = near[radius] * weights[0]
+            for d in range(1, radius + 1):
+                pixels = pixels + (near[radius - d] + near[radius + d]) * weights[d]
+        return pixels + 0.5 if levels.is_integer else pixels

@@ -16,6 +16,7 @@ from ..ops._warp import Warp, affine_matrix
 from ..ops._window import Outside
 from ..support._arguments import as_int
 from ._arguments import Inputs, as_fill
+from ._interpolation import Interpolation
 from ._learned_policies import POLICIES
 from ._transform import SameKind
 from ._warps import add_warp, as_warp_interpolation, size_of
@@ -73,7 +74,7 @@ def _as_count(value: SupportsIndex, name: str, least: int, most: int) -> int:
     return count
 
 
-def _as_warping(interpolation: object, fill: object, mask_fill: object) -> dict[str, object]:
+def _as_warping(interpolation: Interpolation, fill: object, mask_fill: object) -> dict[str, object]:
     return {
         "interpolation": as_warp_interpolation(interpolation),
         "fill": as_fill(fill),
@@ -170,7 +171,7 @@ class TrivialAugmentWide(_Policy):
     def __init__(
         self,
         num_magnitude_bins: SupportsIndex = 31,
-        interpolation: object = "nearest",
+        interpolation: Interpolation = "nearest",
         fill: object = None,
         *,
         mask_fill: object = None,
@@ -229,7 +230,7 @@ class RandAugment(_Policy):
         num_ops: SupportsIndex = 2,
         magnitude: SupportsIndex = 9,
         num_magnitude_bins: SupportsIndex = 31,
-        interpolation: object = "nearest",
+        interpolation: Interpolation = "nearest",
         fill: object = None,
         *,
         mask_fill: object = None,
@@ -281,7 +282,7 @@ class AutoAugment(_Policy):
     def __init__(
         self,
         policy: object = "imagenet",
-        interpolation: object = "nearest",
+        interpolation: Interpolation = "nearest",
         fill: object = None,
         *,
         mask_fill: object = None,

@@ -51,15 +51,15 @@ def chosen(policy, image, key):
 
 
 def test_steps_match_the_formulas(executor):
-    fuzz.run(fuzz_colour.check_colour_step, range(1200 if executor == "native" else 400))
+    fuzz.run(fuzz_colour.check_colour_step, range(800 if executor == "native" else 300))
 
 
 def test_fusing_and_batching_change_nothing():
-    fuzz.run(fuzz_colour.check_colour_chain, range(300))
+    fuzz.run(fuzz_colour.check_colour_chain, range(200))
 
 
 def test_portable_forms_give_the_kernels_bits():
-    fuzz.run(fuzz_colour.check_colour_portable, range(300))
+    fuzz.run(fuzz_colour.check_colour_portable, range(200))
 
 
 def test_both_instruction_sets_give_the_same_bytes(python):

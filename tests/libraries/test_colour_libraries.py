@@ -127,8 +127,6 @@ def drawn_by(policy, theirs, image, key):
             bins = getattr(theirs, "num_magnitude_bins", 10)
             magnitudes = theirs._AUGMENTATION_SPACE[name][0](bins, *image.shape[1:])
             magnitude = float(magnitudes[abs(int(level))]) * (-1 if "-" in level else 1)
-        if name.startswith("Translate"):  # or float32 would make 16 pixels 15.999999, and so 15
-            magnitude *= 1 + 1e-6
         if name != "Identity":
             yield name, magnitude
 
@@ -144,6 +142,8 @@ def test_policies_give_torchvisions_pixels(arguments, real_images):
         image = expected = real_images[key % 3]
         drawn = list(drawn_by(ours, theirs, image, key))
         for operation, magnitude in drawn:
+            if "Translate" in operation:  # float32 makes 16 pixels 15.999999, and so 15
+                magnitude *= 1 + 1e-6
             if (operation, magnitude) != ("Solarize", 1):  # with which torchvision inverts white
                 expected = theirs._apply_image_or_video_transform(
                     expected, operation, magnitude, "nearest", theirs._fill

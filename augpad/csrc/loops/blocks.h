@@ -2,6 +2,7 @@
 // has the same length at every level, so sums are taken in the same order and give the same bits.
 #pragma once
 
+#include "loops/halves.h"
 #include "loops/lane.h"
 
 namespace augpad {
@@ -245,37 +246,14 @@ struct Plain : Format<Plain<Real, Key, Vector>, Real, Key, Real, Vector, 1> {
   static void store(Byte* to, const Block& block) { block.put(reinterpret_cast<Real*>(to)); }
 };
 
-struct Half : Format<Half, std::uint16_t, std::int16_t, float, Floats, 1> {
-  static float widen(std::uint16_t half) {
-    const std::uint32_t size = (half & 0x7fffu) << 13;
-    const float finite = read<float>(&size) * 0x1p112f;  // moves the exponent, of subnormals too
-    const std::uint32_t special = size >= 0x0f800000u ? 0x7f800000u : 0;
-    const std::uint32_t bits = read<std::uint32_t>(&finite) | special | (half & 0x8000u) << 16;
-    return read<float>(&bits);
-  }
-  static std::uint16_t narrow(float value) {
-    const std::uint32_t bits = read<std::uint32_t>(&value), size = bits & 0x7fffffff;
-    // Beside 0.5 a float32's last bit is worth the least float16, so the addition rounds for us.
-    const float shifted = read<float>(&size) + 0.5f;
-    const std::uint32_t subnormal = read<std::uint32_t>(&shifted) & 0x7ff;
-    const std::uint32_t normal = (size - (112u << 23) + 0xfff + (size >> 13 & 1)) >> 13;
-    const std::uint32_t special = size > 0x7f800000 ? 0x7e00 : 0x7c00;
-    const std::uint32_t tiny = 0u - (size < 113u << 23), huge = 0u - (size >= 143u << 23);
-    const std::uint32_t half = (subnormal & tiny) | (special & huge) | (normal & ~(tiny | huge));
-    return static_cast<std::uint16_t>(half | (bits >> 16 & 0x8000));
-  }
+struct Float16 : Format<Float16, std::uint16_t, std::int16_t, float, Floats, 1> {
+  static float widen(std::uint16_t bits) { return from_float16(bits); }
+  static std::uint16_t narrow(float value) { return to_float16(value); }
 };
 
-struct BrainHalf : Format<BrainHalf, std::uint16_t, std::int16_t, float, Floats, 1> {
-  static float widen(std::uint16_t half) {
-    const std::uint32_t bits = std::uint32_t{half} << 16;
-    return read<float>(&bits);
-  }
-  static std::uint16_t narrow(float value) {
-    const std::uint32_t bits = read<std::uint32_t>(&value);
-    const std::uint32_t rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-    return static_cast<std::uint16_t>(value != value ? 0x7fc0 : rounded);
-  }
+struct BFloat16 : Format<BFloat16, std::uint16_t, std::int16_t, float, Floats, 1> {
+  static float widen(std::uint16_t bits) { return from_bfloat16(bits); }
+  static std::uint16_t narrow(float value) { return to_bfloat16(value); }
 };
 
 // Calls `function` with the format of `type`. The passes refuse the types that have none.
@@ -283,8 +261,8 @@ template <class Function>
 inline void with_format(Scalar type, Function function) {
   if (type == Scalar::uint8) function(Uint8{});
   if (type == Scalar::uint16) function(Uint16{});
-  if (type == Scalar::float16) function(Half{});
-  if (type == Scalar::bfloat16) function(BrainHalf{});
+  if (type == Scalar::float16) function(Float16{});
+  if (type == Scalar::bfloat16) function(BFloat16{});
   if (type == Scalar::float32) function(Plain<float, std::int32_t, Floats>{});
   if (type == Scalar::float64) function(Plain<double, std::int64_t, double>{});
 }

@@ -1,5 +1,5 @@
 // The loops that change colours, and those that filter. They take uint8, uint16 and floats. Their
-// two pictures have one type and size, but each may have any strides.
+// two pictures lie apart and have one type and size, but each may have any strides.
 #pragma once
 
 #include "loops/loops.h"

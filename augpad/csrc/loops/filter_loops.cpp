@@ -207,6 +207,22 @@ struct Blur {
   }
 };
 
+template <int Size>
+void copy_picture(Picture dst, Picture src) {
+  if (is_packed(dst) && is_packed(src)) dst = as_one_channel(dst), src = as_one_channel(src);
+  const Index pitch = src.width * Size;
+  const Buffer<Byte> planes(src.channels * pitch);
+  for (Index y = 0; y < src.height; ++y) {
+    Byte *const to = dst.data + y * dst.row_stride, *const from = src.data + y * src.row_stride;
+    if (dst.pixel_stride == Size) {
+      split<Size>(to, dst.channel_stride, src, from, src.width);
+    } else {
+      split<Size>(planes.data(), pitch, src, from, src.width);
+      merge<Size>(dst, to, planes.data(), pitch, src.width);
+    }
+  }
+}
+
 bool is_empty(const Picture& picture) {
   return picture.height == 0 || picture.width == 0 || picture.channels == 0;
 }
@@ -227,6 +243,8 @@ void blur(const Picture& dst, const Picture& src, const Bell& bell) {
     const Blur<F> filter{
         Blur<F>::weights(weights.data(), bell.row_radius, bell),
         Blur<F>::weights(weights.data() + bell.row_radius + 1, bell.column_radius, bell)};
+    if (filter.vertical.radius + filter.horizontal.radius == 0)
+      return copy_picture<F::kSize>(dst, src);
     run_filter<F>(dst, src, filter.vertical.radius, filter.horizontal.radius, filter);
   });
 }

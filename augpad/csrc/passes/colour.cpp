@@ -69,16 +69,22 @@ class ColourPass : public Pass {
   const ColourLoops& loops_ = pick_colour_loops();
 };
 
+// A filter's first parameter says whether it applies. If not, the sample is copied.
+void copy(const Picture& target, const Picture& source) {
+  pick_filter_loops().blur(target, source, Bell{});
+}
+
 class SharpenPass : public Pass {
  public:
-  explicit SharpenPass(const PassSpec& spec) : axes_(spec) { check_spec(spec, {true}); }
+  explicit SharpenPass(const PassSpec& spec) : axes_(spec) { check_spec(spec, {false, true}); }
 
   void run(const Work& work) const override {
-    const double factor = work.parameters.real(0);
+    const double factor = work.parameters.real(1);
     require(is_within(factor, 0, kMaxFactor), "the factor is out of range");
     axes_.for_each(work, [&](const Picture& source, const Picture& target) {
       check_sizes(source, target);
-      loops_.sharpen(target, source, factor);
+      if (!work.parameters.integer(0)) return copy(target, source);
+      pick_filter_loops().sharpen(target, source, factor);
     });
   }
 
@@ -86,13 +92,12 @@ class SharpenPass : public Pass {
 
  private:
   const PictureAxes axes_;
-  const FilterLoops& loops_ = pick_filter_loops();
 };
 
 class BlurPass : public Pass {
  public:
   explicit BlurPass(const PassSpec& spec) : axes_(spec) {
-    check_spec(spec, {true});
+    check_spec(spec, {false, true});
     require(spec.integers.size() == 2 && spec.reals.size() == 1, "a blur needs radii and a limit");
     bell_ = {spec.integers[0], spec.integers[1], 0, spec.reals[0]};
     require(bell_.row_radius >= 0 && bell_.column_radius >= 0 &&
@@ -102,11 +107,12 @@ class BlurPass : public Pass {
 
   void run(const Work& work) const override {
     Bell bell = bell_;
-    bell.decay = work.parameters.real(0);
+    bell.decay = work.parameters.real(1);
     require(is_within(bell.decay, 0, 1), "the decay is out of range");
     axes_.for_each(work, [&](const Picture& source, const Picture& target) {
       check_sizes(source, target);
-      loops_.blur(target, source, bell);
+      if (!work.parameters.integer(0)) return copy(target, source);
+      pick_filter_loops().blur(target, source, bell);
     });
   }
 
@@ -114,7 +120,6 @@ class BlurPass : public Pass {
 
  private:
   const PictureAxes axes_;
-  const FilterLoops& loops_ = pick_filter_loops();
   Bell bell_;
 };
 
