@@ -96,6 +96,7 @@ def main():
     parser.add_argument("file", type=Path, help="the released commit's record")
     parser.add_argument("numbers", type=int, nargs="*", help="these cases only")
     parser.add_argument("--cases", type=int, help="how many; by default all that are recorded")
+    parser.add_argument("--start", type=int, default=0, help="the first case")
     parser.add_argument("--portable", action="store_true", help="as if installed with no compiler")
     parser.add_argument("--values", action="store_true", help="show each result in full")
     args = parser.parse_args()
@@ -107,7 +108,7 @@ def main():
     if args.action == "record":
         return record(args.file, args.cases or 100_000)
     records = pickle.loads(lzma.decompress(args.file.read_bytes()))
-    numbers = args.numbers or range(args.cases or len(records))
+    numbers = args.numbers or range(args.start, len(records))[: args.cases]
     if args.action == "show":
         return show(records, numbers, args.values)
     return 1 if check(records, numbers) else 0
