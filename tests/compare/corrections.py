@@ -34,9 +34,11 @@ def invert_takes_a_whole_call(call, released):
 def a_layout_outlasts_a_foreign_step(call, released):
     """It was dropped when a step changed the kind, and kept when it changed the length of C. Now
     it holds while the rank and that length do, and follows channels that move to the other end."""
-    reshapes = foreign.as_tensor, foreign.last_axis_first, foreign.drop_first_entry
+    reshaping = {foreign.as_tensor, foreign.last_axis_first, foreign.drop_first_entry}
+    reshaping |= {foreign.forget_the_rest, foreign.PadTwice}
+    steps = {getattr(step, "constructor", step) for step in _steps(call)}
     errors = {call.summary().error, released.error}
-    return errors <= {"", "ValueError", "TypeError"} and any(s in reshapes for s in _steps(call))
+    return errors <= {"", "ValueError", "TypeError"} and bool(steps & reshaping)
 
 
 CORRECTIONS = [
