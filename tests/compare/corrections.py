@@ -6,6 +6,8 @@ The rest of a case is not compared after a corrected call, whose draws may diffe
 
 import numpy as np
 
+import augpad
+
 from . import foreign
 from .steps import Make
 
@@ -41,10 +43,26 @@ def a_layout_outlasts_a_foreign_step(call, released):
     return errors <= {"", "ValueError", "TypeError"} and bool(steps & reshaping)
 
 
+def swapped_bytes_become_tensors(call, released):
+    """Some arrays in the other byte order reached torch as they were, and torch refused them."""
+    given = call.arguments, call.options, getattr(call.subject, "arguments", ())
+    is_mended = released.error == "ValueError" and not isinstance(call.result, Exception)
+    converts = any(getattr(step, "constructor", None) is augpad.ToTensor for step in _steps(call))
+    return is_mended and converts and any(not array.dtype.isnative for array in _arrays(given))
+
+
+def either_of_two_faults_is_named(call, released):
+    """A call with a key that is no integer, and a fault in its inputs too, may raise for either."""
+    is_about_key = isinstance(call.result, TypeError) and "part of a key" in str(call.result)
+    return is_about_key and released.error == "ValueError"
+
+
 CORRECTIONS = [
     coordinates_are_c_contiguous,
     invert_takes_a_whole_call,
     a_layout_outlasts_a_foreign_step,
+    swapped_bytes_become_tensors,
+    either_of_two_faults_is_named,
 ]
 
 
