@@ -5,6 +5,8 @@ import oracle_resample as oracle
 from fuzz import NUMBERS, random_array
 
 import augpad
+from augpad.executors._gather import Conversion
+from augpad.executors._resample import AxisScaling, ResamplePass
 
 LAYOUTS = ["HW", "HWC", "HWC", "CHW", "CHW", "WHC", "THWC", "CTHW", "NHWC", "NCHW", "DHW", "DHWC"]
 
@@ -90,4 +92,38 @@ def check_fusion(rng):
     assert np.allclose(fused["keypoints"], inputs["keypoints"])
 
 
-CHECKS = [check_resize, check_resized_crop, check_fusion]
+def check_junk_passes(rng):
+    """The kernel refuses a bad pass, or stays in bounds, which the sanitizers would report."""
+
+    def mostly(good):
+        return (
+            good if rng.random() < 0.96 else rng.choice([-1, 0, 1, 2, 99, 2**31, -(2**60), 2**60])
+        )
+
+    letters = rng.choice(["HW", "HWC", "CHW", "THWC", "DHW"])
+    image = random_image(rng, letters, rng.choice(["u1", "f4", "c16"]))
+    shape, scalings = list(image.shape), {}
+    for place, letter in enumerate(letters):
+        if letter in "DHW":
+            length, shape[place] = shape[place], random_length(rng, 40)
+            scalings[letter] = AxisScaling(*map(mostly, (0, length, shape[place], 0, 1)))
+    coefficients = (0.5,) * rng.choice([0, 0, 1, 3])
+    junk = ResamplePass(
+        letters=letters,
+        shape=tuple([mostly(length) % 99 for length in shape]),
+        source_dtype=image.dtype,
+        dtype=np.dtype("f4") if coefficients or rng.random() < 0.1 else image.dtype,
+        scalings=scalings,
+        premultiply=rng.random() < 0.2,
+        sources=tuple(map(mostly, range(len(letters)))),
+        conversion=Conversion(0, coefficients, coefficients),
+        **random_filter(rng),
+    )
+    try:
+        result = junk.compiled and junk.compiled.run(image, (), None, None, None)
+    except (TypeError, ValueError):
+        return
+    assert result is None or result.shape == junk.shape
+
+
+CHECKS = [check_resize, check_resized_crop, check_fusion, check_junk_passes]

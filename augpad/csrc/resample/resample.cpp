@@ -18,7 +18,7 @@ Arithmetic choose_arithmetic(Scalar type, Index taps, bool needs_fractions) {
 void check_scaling(const AxisScaling& axis, Index source_length, Index outputs) {
   require(axis.length <= kMaxResampledLength && axis.resized <= kMaxResampledLength,
           "a side of more than 2**30 pixels cannot be resized");
-  const Index last = axis.start + axis.step * (outputs - 1);
+  const Index last = axis.step > 0 ? axis.start + (outputs - 1) : axis.start - (outputs - 1);
   require(axis.first >= 0 && axis.length > 0 && axis.first <= source_length - axis.length &&
               (axis.step == 1 || axis.step == -1) && std::min(axis.start, last) >= 0 &&
               std::max(axis.start, last) < axis.resized,
