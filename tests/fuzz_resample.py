@@ -68,6 +68,9 @@ def random_step(rng):
             lambda: augpad.RandomCrop(size, pad_if_needed=True, padding_mode="edge"),
             lambda: augpad.PadCrop(2, padding_mode=rng.choice(["constant", "symmetric"])),
             lambda: augpad.Cutout(3),
+            lambda: augpad.RandomApply([random_step(rng), random_step(rng)]),
+            lambda: augpad.RandomRotation(30),
+            augpad.RandomTranspose,
             augpad.RandomHorizontalFlip,
             augpad.RandomVerticalFlip,
         ]

@@ -13,6 +13,8 @@ from augpad import (
     Compose,
     Normalize,
     PadTo,
+    RandomApply,
+    RandomChoice,
     RandomCrop,
     RandomHorizontalFlip,
     RandomResize,
@@ -140,14 +142,15 @@ def test_memory_follows_the_output(python):
     code = """
         import resource
         import numpy as np
-        from augpad import CenterCrop, Compose, Resize
+        from augpad import CenterCrop, Compose, Cutout, PadCrop, RandomRotation, Resize
         peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         Resize(2)(np.ones((300, 300), "u1"))
         before = peak()
         large = np.broadcast_to(np.arange(10_000).astype("u1"), (10_000, 10_000))
         assert Resize(1)(large) == 127
         assert Resize(3, antialias=False)(large).shape == (3, 3)
-        assert Compose([Resize(10**6), CenterCrop(8)])(large).shape == (8, 8)
+        for rest in [], [Cutout(2)], [PadCrop(1)], [Resize(4)], [RandomRotation(9)]:
+            assert Compose([Resize(10**6), CenterCrop(8), *rest])(large).size <= 64
         print(peak() - before)
     """
     assert int(python(code=code)) < 16_000  # kB, where the source stands for 100,000
@@ -199,6 +202,23 @@ def test_a_batch_equals_its_samples(batch, executor):
     together = steps(batch, key=5)
     assert np.array_equal(together, [steps(one, key=(5, i)) for i, one in enumerate(batch)])
     assert RandomResizedCrop(16)(batch[:0]).shape == (0, 16, 16, 3)
+
+
+def test_a_branch_leaves_the_other_samples_as_they_are(batch, executor):
+    crop = RandomResizedCrop(32, (0.1, 0.5), interpolation="lanczos")
+    plan = RandomApply([crop]).sample(batch, key=1)
+    is_spared = (plan.matrix == np.eye(3)).all((1, 2))
+    assert 0 < is_spared.sum() < len(batch)
+    assert np.array_equal((plan.apply(batch) == batch).all((1, 2, 3)), is_spared)
+    either = RandomChoice([Resize((5, 9), "nearest"), Resize((5, 9), "box")])(batch, key=1)
+    matches = [(either == Resize((5, 9), name)(batch)).all((1, 2, 3)) for name in ("nearest", "box")]
+    assert (matches[0] ^ matches[1]).all() and 0 < matches[0].sum() < len(batch)
+
+
+def test_only_samples_with_wide_filters_leave_fixed_point(executor):
+    images, crop = noise(16, 100, 100, 3), RandomResizedCrop(1, (0.1, 1))
+    singles = [crop(image, key=(0, index)) for index, image in enumerate(images)]
+    assert np.array_equal(crop(images, key=0), singles)
 
 
 @pytest.mark.parametrize("step", [RandomResize(8, 64), ScaleJitter((32, 32))])
@@ -261,11 +281,13 @@ def test_a_letterbox_maps_predictions_back_exactly(executor):
     assert np.array_equal(undone["image"], image)
 
 
-def test_undoing_a_resized_crop_puts_the_window_back(executor):
-    mask = noise(20, 30) | 1
-    plan = RandomResizedCrop(90, scale=(0.2, 0.5)).sample(mask, key=3)
-    undone = plan.invert(**plan.apply(image=mask, mask=mask))["mask"]
-    assert 0.15 < (undone != 0).mean() < 0.55 and np.array_equal(undone, mask * (undone != 0))
+def test_undoing_a_resized_crop_puts_each_window_back(executor):
+    masks = noise(3, 20, 30) | 1
+    plan = RandomResizedCrop(90, scale=(0.2, 0.5), layout="NHW").sample(masks, key=3)
+    undone = plan.invert(**plan.apply(image=masks, mask=masks))["mask"]
+    shares = (undone != 0).mean((1, 2))
+    assert np.allclose(shares, 90 * 90 / 600 / np.linalg.det(plan.matrix))
+    assert np.array_equal(undone, masks * (undone != 0))
 
 
 def test_boxes_stay_on_their_masks():

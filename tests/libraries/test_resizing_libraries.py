@@ -83,6 +83,22 @@ def test_pictures_keep_their_mode(mode, photo, executor):
     oracle.assert_close(np.array(result), oracle.resize(source, {0: 20, 1: 33}, name), source)
 
 
+def test_a_big_endian_picture_keeps_its_byte_order(executor):
+    picture = Image.fromarray(np.array([[256, 770]], ">u2"))
+    result = Resize((1, 1))(picture)
+    assert (result.mode, result.getpixel((0, 0))) == ("I;16B", 513)
+
+
+@pytest.mark.parametrize("name", ["bool", "uint8", "uint16", "int64", "bfloat16", "float32"])
+@pytest.mark.parametrize("interpolation", ["nearest", "lanczos"])
+def test_the_portable_form_in_torch_gives_the_kernels_bytes(name, interpolation, batch, monkeypatch):
+    images = torch.from_numpy(batch // 2 * (batch % 2)).to(getattr(torch, name))
+    expected = RandomResizedCrop((9, 40), interpolation=interpolation)(images, key=0)
+    monkeypatch.setattr("augpad.support._native.kernels", None)
+    result = RandomResizedCrop((9, 40), interpolation=interpolation)(images, key=0)
+    assert result.dtype == images.dtype and torch.equal(result, expected)
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("memory_format", [None, torch.channels_last])
 def test_the_fused_recipe_equals_its_steps(dtype, memory_format, photo, executor):
