@@ -37,9 +37,8 @@ def blend(
     Along `alpha_axis`, the last channel weighs the others.
     """
     xp, dtype = namespace(array), host_dtype(array.dtype)
-    widths, is_wide = {}, False
+    widths = {}
     for axis, scaling in scalings.items():
-        is_wide = is_wide | (kernel.count_taps(scaling) > _MAX_STRIP_TAPS)
         if isinstance(scaling.length, np.ndarray):  # so that the cost follows the pixels used
             least, end = kernel.sources(scaling)
             array = array[along(axis, least, end)]
@@ -57,6 +56,7 @@ def blend(
         usual = "fixed"
     if usual == "float64" or max(widths.values()) <= _MAX_STRIP_TAPS:
         return run(usual)
+    is_wide = sum(kernel.count_taps(each) > _MAX_STRIP_TAPS for each in scalings.values()) > 0
     if isinstance(is_wide, np.ndarray) and is_wide.all():
         return run("float64")
     return xp.where(_spread(is_wide, array, len(array.shape) - 1), run("float64"), run(usual))

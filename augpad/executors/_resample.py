@@ -105,6 +105,7 @@ class ResamplePass(Pass):
         if conversion and not (
             conversion.shift
             and not self.conversion
+            and has_kernel_type(self.dtype)
             and dtype_name(self.dtype) in _CONVERTS_FROM
             and dtype_name(gather.dtype) in _CONVERTS_TO
         ):
@@ -130,9 +131,9 @@ class ResamplePass(Pass):
                 axes[place] = unmoved(axis.source, size)
             else:
                 low, high = axis.span()
+                if is_drawn(high - low) and not is_ragged([self]):  # which would split a batch
+                    low, high = 0, axis.extent
                 start, step, size = axis.first + low, 1, high - low
-                if is_drawn(size) and not is_ragged([self]):  # a batch would have to be split
-                    continue
                 axes[place] = axis._replace(first=0, extent=size, start=axis.start - low)
             old = scalings[letter]
             scalings[letter] = old._replace(

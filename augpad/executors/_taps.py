@@ -43,9 +43,11 @@ class Kernel(NamedTuple):
         """The distance that is 1 to the filter, and the greatest ones on each side that count."""
         xp, n, m = namespace(scaling.length), scaling.length, scaling.resized
         half = xp.maximum(n, m) if self.antialias else m
-        is_box = (n == m) | (self.name == "box")
+        if self.name == "box":
+            return 2 * half, half - 1, half
+        # An axis that keeps its length takes one pixel each, whatever the filter.
         radius = 2 * half * FILTERS.index(self.name) - 1
-        return 2 * half, xp.where(is_box, half - 1, radius), xp.where(is_box, half, radius)
+        return 2 * half, xp.where(n == m, half - 1, radius), xp.where(n == m, half, radius)
 
     def count_taps(self, scaling: Scaling) -> Array:
         """The most source pixels that one output blends."""

@@ -42,7 +42,10 @@ class Resample(Op):
             )
         # An earlier resizing saves more by taking the crop than this one would.
         follows_resizing = bool(passes.done) and isinstance(passes.done[-1], ResamplePass)
-        spans, scalings = passes.settle(takes_crop=not follows_resizing), {}
+        spans = passes.settle(
+            takes_crop=not follows_resizing, only_moves=interpolation == "nearest"
+        )
+        scalings = {}
         for axis, stretch in self.axes.items():
             _, first, length, resized = (number * passes.factors[axis] for number in stretch)
             scalings[axis] = AxisScaling(spans[axis][0] + first, length, resized)

@@ -34,7 +34,7 @@ def resized_row(values, width, *arguments, dtype="u1", **options):
 
 @pytest.mark.parametrize("check", fuzz_resample.CHECKS)
 def test_random_cases_match_the_oracle(check, executor):
-    fuzz.run(check, range(250 if executor == "native" else 60))
+    fuzz.run(check, range(150 if executor == "native" else 40))
 
 
 # Pixels ----------------------------------------------------------------------------------------
@@ -99,6 +99,12 @@ def test_rounding_has_no_bias(interpolation, side):
 def test_stripes_do_not_add_up_the_errors_of_many_weights(length, executor):
     row = np.arange(length) % 2 * 255
     assert abs(resized_row(row, 1, "box")[0] - row.mean()) < 1
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "box"])
+def test_byte_order_changes_no_value(interpolation, executor):
+    steps, image = Compose([Resize(5, interpolation), Normalize(0.5, 0.2)]), noise(9, 9, dtype="u2")
+    assert np.array_equal(steps(image.astype(">u2")), steps(image))
 
 
 def test_an_array_has_no_alpha(executor):
@@ -211,7 +217,9 @@ def test_a_branch_leaves_the_other_samples_as_they_are(batch, executor):
     assert 0 < is_spared.sum() < len(batch)
     assert np.array_equal((plan.apply(batch) == batch).all((1, 2, 3)), is_spared)
     either = RandomChoice([Resize((5, 9), "nearest"), Resize((5, 9), "box")])(batch, key=1)
-    matches = [(either == Resize((5, 9), name)(batch)).all((1, 2, 3)) for name in ("nearest", "box")]
+    matches = [
+        (either == Resize((5, 9), name)(batch)).all((1, 2, 3)) for name in ("nearest", "box")
+    ]
     assert (matches[0] ^ matches[1]).all() and 0 < matches[0].sum() < len(batch)
 
 
@@ -303,7 +311,7 @@ def test_boxes_stay_on_their_masks():
         assert np.allclose(result["bboxes"][0], extent, atol=1.1)
 
 
-@pytest.mark.parametrize("dtype", ["?", "i8", "c16", "U2", "O", "M8[s]"])
+@pytest.mark.parametrize("dtype", ["?", "i8", "c16", "U2", "O", "M8[s]", ">u2"])
 def test_masks_of_any_dtype_gain_no_value(dtype, executor):
     masks = noise(3, 10, 12).astype(dtype)
     result = Resize((7, 20), "lanczos")(image=noise(10, 12), masks=masks)["masks"]

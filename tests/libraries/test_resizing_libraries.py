@@ -91,7 +91,9 @@ def test_a_big_endian_picture_keeps_its_byte_order(executor):
 
 @pytest.mark.parametrize("name", ["bool", "uint8", "uint16", "int64", "bfloat16", "float32"])
 @pytest.mark.parametrize("interpolation", ["nearest", "lanczos"])
-def test_the_portable_form_in_torch_gives_the_kernels_bytes(name, interpolation, batch, monkeypatch):
+def test_the_portable_form_in_torch_gives_the_kernels_bytes(
+    name, interpolation, batch, monkeypatch
+):
     images = torch.from_numpy(batch // 2 * (batch % 2)).to(getattr(torch, name))
     expected = RandomResizedCrop((9, 40), interpolation=interpolation)(images, key=0)
     monkeypatch.setattr("augpad.support._native.kernels", None)
@@ -149,6 +151,13 @@ def test_a_trace_gives_the_same_pixels():
         augpad.nn.Augment(RandomResizedCrop(9)), backend="aot_eager", fullgraph=True
     )
     assert torch.equal(crop(batch, key=3), RandomResizedCrop(9)(batch, key=3))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_recorded_module_goes_on_drawing():
+    batch, module = torch.rand(4, 3, 20, 24), augpad.nn.Augment(RandomResizedCrop(9))
+    traced = torch.jit.trace(module, (batch,), check_trace=False)
+    assert traced(batch).shape == (4, 3, 9, 9) and not torch.equal(traced(batch), traced(batch))
 
 
 def test_a_pretrained_model_predicts_as_it_does_after_torchvision(python, real_data):
