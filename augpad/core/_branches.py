@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..expressions._code import compile_code
-from ..expressions._draws import MAX_COUNT, Sampler, on_host
+from ..expressions._draws import MAX_COUNT, Sampler
 from ..expressions._symbols import Number
 from ..ops._choice import Chosen
-from ..support._arrays import dynamo_is_tracing, is_tensor, untraced
+from ..support._arrays import dynamo_is_tracing, untraced
 from ..support._warnings import Warn
 from ._layout import Frame, Layout
 from ._leaves import Call, Parts
-from ._members import Holder, Members, own_pipeline
+from ._members import Holder, Members, key_on_host, own_pipeline
 from ._pipeline import Entry
 from ._samples import check_key_lengths, key_for
 from ._script import Script
-from ._streams import Source, as_key
+from ._streams import Source
 from ._unbatch import Batch
 
 
@@ -88,7 +88,7 @@ class ChoiceStage(Holder):
         parts, source = Parts(call, self._entry.inputs), self._entry.source
         batch = Batch.of(parts, layout)
         count = batch.count if batch else None
-        keys = () if key is None else tuple([_on_host(part) for part in as_key(key)])
+        keys = key_on_host(key)
         check_key_lengths(keys, count)
         word = source.seed if keys else source.next_word()
         own = key_for(keys, None, count)
@@ -109,7 +109,3 @@ class ChoiceStage(Holder):
         if branch == len(self._pipelines):
             return call, layout
         return self._pipelines[branch].run(call, key, layout)
-
-
-def _on_host(part: Any) -> Any:
-    return on_host(part.cpu() if is_tensor(part) else part)

@@ -4,12 +4,13 @@ import copy
 import zlib
 from collections.abc import Callable, Iterable, Sequence
 
-from ..expressions._draws import mix
+from ..expressions._draws import Key, mix, on_host
+from ..support._arrays import is_tensor
 from ..support._warnings import WarnOnce
 from ._leaves import Roles
 from ._pipeline import Entry, Pipeline, Stage
 from ._segment import Segment
-from ._streams import Source
+from ._streams import Source, as_key
 
 
 class Members:
@@ -71,3 +72,9 @@ def _is_per_sample(stage: Stage) -> bool:
 def mixes_samples(entry: Entry, place: int) -> bool:
     stage = entry.make_stage and entry.make_stage(entry, place, WarnOnce())
     return getattr(stage, "needs_labels", False)
+
+
+def key_on_host(key: object) -> Key:
+    """A call's key as ints and NumPy arrays, fetched from a device if need be."""
+    parts = () if key is None else as_key(key)
+    return tuple([on_host(part.cpu() if is_tensor(part) else part) for part in parts])

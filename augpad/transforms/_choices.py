@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..core._branches import Choice, ChoiceStage
 from ..core._leaves import Roles
 from ..core._members import mixes_samples
+from ..core._mixing import MixStage
 from ..core._pipeline import Entry
 from ..core._streams import Seed, Source
 from ._arguments import Inputs, as_floats, as_probability
@@ -24,7 +25,9 @@ class _Choosing(WithMembers):
         own = own._replace(step=Choice(self, entries, shares))
         members = [entry for entry in itertools.chain(*entries) if entry.step is not None]
         if any(mixes_samples(entry, 0) for entry in members):
-            raise TypeError(f"{self!r} holds a step that mixes samples.")
+            self._check_mixes_once(entries)
+            yield own._replace(make_stage=MixStage)
+            return
         fuses = all(
             not entry.make_stage
             and entry.layout in (None, own.layout)
@@ -32,6 +35,16 @@ class _Choosing(WithMembers):
             for entry in members
         )
         yield own if fuses else own._replace(make_stage=ChoiceStage)
+
+    def _check_mixes_once(self, branches: Sequence[Sequence[Entry]]) -> None:
+        for entries in branches:
+            stages = [entry.make_stage for entry in entries if entry.step is not None]
+            if stages not in ([], [MixStage]):
+                raise TypeError(
+                    f"{self!r} mixes samples, so each of its branches must be one of augpad's "
+                    "MixUp and CutMix, a choice of them, or an empty Compose. Give the other steps "
+                    "a choice of their own."
+                )
 
 
 class RandomApply(_Choosing):

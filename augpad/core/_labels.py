@@ -1,0 +1,155 @@
+"""A batch's labels: where they are in a call, and how they are mixed."""
+
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..executors._execute import tensors
+from ..support._arrays import Array, Host, constant, dtype_name, host_dtype, is_tensor, namespace
+from ._leaves import TV_ROLES, Call, Roles, as_result, kind_of, refilled
+
+Path: TypeAlias = tuple[Any, ...]  # the indices and keys that lead to a part of a call
+_NAMES = ("label", "labels")
+
+
+class Labels:
+    """Takes the labels out of a call, where a table of them would pass for an image."""
+
+    def __init__(
+        self, call: Call, roles: Roles | None, getter: Callable[[Any], object] | None
+    ) -> None:
+        self.value: Any = None
+        self.rest = call
+        self._path = _found_by(getter, call) if getter else _usual_place(call, roles)
+        if self._path is None:
+            return
+        *outer, _ = self._path
+        holder = _at(call, tuple(outer))
+        self.value = _at(call, self._path)
+        # `inputs` need not name them, as a Loader hands them over unasked.
+        is_top = holder is call or holder is as_result(call)
+        self._is_extra = is_top and isinstance(roles, tuple) and len(holder) == len(roles) + 1
+        self._is_extra &= not isinstance(holder, Mapping)
+        self.rest = _spliced(call, self._path, 1, [] if self._is_extra else [None])
+
+    def put_back(self, rest: Call, labels: Array) -> Call:
+        assert self._path is not None
+        return _spliced(rest, self._path, 0 if self._is_extra else 1, [labels])
+
+
+def _at(value: Any, path: Path) -> Any:
+    return _at(value[path[0]], path[1:]) if path else value
+
+
+def _spliced(holder: Any, path: Path, count: int, new: list[Any]) -> Any:
+    """A copy with `new` in place of the `count` entries at `path`."""
+    name, is_mapping = path[0], isinstance(holder, Mapping)
+    if len(path) > 1:
+        count, new = 1, [_spliced(holder[name], path[1:], count, new)]
+    values = list(holder.values() if is_mapping else holder)
+    place = list(holder).index(name) if is_mapping else name
+    values[place : place + count] = new
+    return refilled(holder, values) if len(values) == len(holder) else tuple(values)
+
+
+def _usual_place(call: Call, roles: Roles | None) -> Path | None:
+    """The first input after the images that has no role, or the entry "label" or "labels"."""
+    holder = as_result(call)
+    path: Path = () if holder is call else (0,)
+    if isinstance(holder, (tuple, list)):
+        is_named = isinstance(roles, tuple) and len(roles) == len(holder)
+        free = [n for n in range(1, len(holder)) if not (is_named and roles[n])]  # type: ignore[index]
+        if not free or kind_of(holder[free[0]]) in TV_ROLES:
+            return None
+        holder, path = holder[free[0]], (*path, free[0])
+        if not isinstance(holder, Mapping):
+            return path
+    named = roles if isinstance(roles, Mapping) else {}
+    names = [x for x in _NAMES if isinstance(holder, Mapping) and x in holder and not named.get(x)]
+    return (*path, names[0]) if names else None
+
+
+def _found_by(getter: Callable[[Any], object], call: Call) -> Path:
+    labels = getter(as_result(call))
+    for path in _paths_to(labels, call):
+        return path
+    raise TypeError(
+        f"labels_getter returned a {type(labels).__name__} that is not among the inputs. It must "
+        "return the labels themselves, and no copy."
+    )
+
+
+def _paths_to(wanted: object, holder: Any) -> Iterator[Path]:
+    if isinstance(holder, (Mapping, tuple, list)):
+        for name, value in holder.items() if isinstance(holder, Mapping) else enumerate(holder):
+            inner = [()] if value is wanted else _paths_to(wanted, value)
+            yield from [(name, *path) for path in inner]
+
+
+def mixed_labels(
+    step: object, labels: Array, classes: int | None, shares: Host, shift: int
+) -> Array:
+    """Float32 of shape (samples, classes). `shares` are the partners'."""
+    if is_tensor(labels) and (host := tensors().as_host(labels)) is not None:
+        return tensors().from_array(mixed_labels(step, host, classes, shares, shift))
+    labels = np.asarray(labels) if kind_of(labels) is None else labels
+    _check_form(step, labels, classes, len(shares))
+    xp = namespace(labels)
+    if labels.ndim == 1:
+        assert classes is not None
+        _check_range(step, labels, classes)
+        if xp is np:
+            return _mixed_indices(labels.astype(np.intp, copy=False), classes, shares, shift)
+        numbers = labels.long() if is_tensor(labels) else labels
+        labels = xp.astype(numbers[:, None] == constant(np.arange(classes), labels), xp.float32)
+        # Under a tracer the range cannot be checked, so a label outside it gives NaN.
+        labels = labels / xp.sum(labels, axis=1, keepdims=True)
+    own, given = xp.astype(labels, xp.float32), constant(shares[:, None], labels)
+    return own * (1 - given) + xp.roll(own, shift, axis=0) * given
+
+
+def _mixed_indices(labels: Host, classes: int, shares: Host, shift: int) -> Host:
+    result, starts = np.zeros(len(labels) * classes, np.float32), np.arange(len(labels)) * classes
+    cut = len(labels) - shift
+    result[starts + labels] = 1 - shares
+    result[starts + np.concatenate((labels[cut:], labels[:cut]))] += shares
+    return result.reshape(len(labels), classes)
+
+
+def _check_form(step: object, labels: Array, classes: int | None, samples: int) -> None:
+    shape, kind = tuple(labels.shape), host_dtype(labels.dtype).kind
+    if len(shape) not in (1, 2) or shape[0] != samples:
+        raise ValueError(
+            f"{step!r} got labels of shape {shape} for a batch of {samples}. Give a class index "
+            "for each sample, or a row of probabilities."
+        )
+    if samples and kind not in ("biu" if len(shape) == 1 else "biuf"):
+        raise TypeError(
+            f"{step!r} got labels of shape {shape} and dtype {dtype_name(labels.dtype)}. Class "
+            "indices must be integers. Give other targets as numbers of shape (samples, columns)."
+        )
+    if len(shape) == 1 and classes is None:
+        raise ValueError(f"{step!r} got class indices as labels, so it needs num_classes.")
+    if len(shape) == 2 and classes not in (None, shape[1]):
+        raise ValueError(
+            f"{step!r} got labels of shape {shape}, but expected {classes} probabilities for each "
+            "sample. Give class indices one axis, or leave num_classes out."
+        )
+
+
+def _check_range(step: object, labels: Array, classes: int) -> None:
+    if is_tensor(labels):
+        if labels.is_meta or tensors().is_traced():
+            return
+        labels = labels.cpu().numpy()
+    elif (jax := sys.modules.get("jax")) and isinstance(labels, jax.core.Tracer):
+        return
+    host = labels if isinstance(labels, np.ndarray) else np.from_dlpack(labels, device="cpu")
+    if (outside := (host < 0) | (host >= classes)).any():
+        sample = int(outside.argmax())
+        raise ValueError(
+            f"{step!r} got the label {host[sample]} for sample {sample} of the batch, but classes "
+            f"are numbered from 0 to {classes - 1}. Check num_classes."
+        )

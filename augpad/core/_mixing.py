@@ -1,0 +1,147 @@
+"""The stage that mixes each sample of a batch, and its label, with an earlier one."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ..executors._execute import tensors
+from ..executors._mix import WHOLE_SHARE, Mixture, mix
+from ..expressions._code import compile_code
+from ..expressions._draws import Sampler
+from ..expressions._symbols import input_symbols, is_drawn
+from ..ops._mix import Mix
+from ..support._arrays import Array, Host, dynamo_is_tracing, is_tensor, untraced
+from ..support._warnings import Warn
+from ._labels import Labels, mixed_labels
+from ._layout import Frame, Layout, fit, frame_of
+from ._leaves import Call, Leaf, Parts
+from ._members import Holder, key_on_host, own_pipeline, works_per_sample
+from ._mistakes import check_keywords
+from ._pipeline import Entry
+from ._samples import key_for, sample_list
+from ._script import Script
+from ._segment import _check_replayable
+
+
+class MixStage(Holder):
+    """Its step is `MixUp`, `CutMix`, or a choice in which a sample takes at most one of them."""
+
+    needs_labels = True
+    repeats = 1  # a Loader sets this, so that no sample's partner is a repeat of itself
+    may_overwrite = False
+
+    def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
+        self._step, self._inputs, self._place, self._warn = entry.step, entry.inputs, place, warn
+        own = [entry.source, *getattr(entry.step, "member_sources", ())]
+        self._sources = list(dict.fromkeys(own))
+        sizes = dict(zip("HW", input_symbols(0, 2), strict=True))
+        script = Script(Frame("NHW", "array", sizes, None), self._sources)
+        script.describe(entry.step, place, 0)
+        ops = [op for op in script.ops if isinstance(op, Mix)]
+        if len({(op.classes, op.labels_getter) for op in ops}) > 1:
+            raise ValueError(
+                f"The steps of {entry.step!r} mix the same labels, so give them all the same "
+                "num_classes and labels_getter."
+            )
+        self._classes, self._getter = ops[0].classes, ops[0].labels_getter
+        each = [(op.label_share, op.pixel_share, *op.box) for op in ops]
+        rows = [sum(numbers) for numbers in zip(*each, strict=True)]
+        self._drawn_rows = [row for row, number in enumerate(rows) if is_drawn(number)]
+        self._blends, self._cuts = is_drawn(rows[1]), is_drawn(rows[2])
+        self._sampler = Sampler(compile_code(list(filter(is_drawn, rows)), (), draws=True))
+        self._later: list[Entry] = []
+        self._build()
+
+    def take(self, entry: Entry, place: int) -> bool:
+        """Run a later step without the labels, which it would now take for an image."""
+        if not works_per_sample(entry, place):
+            return False
+        self._later.append(entry)
+        self._build()
+        return True
+
+    def _build(self) -> None:
+        self._hold([own_pipeline(self._later, "Mix", self._place)] if self._later else [])
+        self.runs_ahead, self.per_sample, self.is_random = False, False, True
+
+    def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
+        if dynamo_is_tracing():
+            return untraced(self.run, call, key, layout)
+        labels = Labels(call, self._inputs, self._getter)
+        parts = Parts(labels.rest, self._inputs)
+        frame = self._frame(parts.leaves, layout, labels.value)
+        check_keywords(parts, list(map(int, frame.sizes.values())), self._warn)
+        table = self._draw(frame, key, parts.leaves)
+        shift = self.repeats % max(table.shape[1], 1)
+        shares = table[0].astype(np.float32) * np.float32(1 / WHOLE_SHARE)
+        soft = mixed_labels(self._step, labels.value, self._classes, shares, shift)
+        for leaf in parts.leaves:
+            letters, factors = fit(leaf, frame)
+            own = table[1:]
+            if self._cuts and (factor := factors["H"]) > 1:
+                own = own * np.array([[1], [factor], [factor], [factor], [factor]])
+            mixture = Mixture(own, shift, self._blends, self._cuts)
+            leaf.value = mix(leaf.value, letters, mixture, self.may_overwrite)
+        call = parts.rebuild()
+        for pipeline in self._pipelines:
+            call, layout = pipeline.run(call, key, layout)
+        return labels.put_back(call, self._beside(soft, parts.leaves[0].value)), layout
+
+    def _frame(self, leaves: list[Leaf], layout: Layout, labels: object) -> Frame:
+        """Check that the call is a stacked batch of images, with labels and no other targets."""
+        for leaf in leaves:
+            if leaf.role != "image":
+                raise TypeError(
+                    f"{self._step!r} got {leaf}, but can mix only images and labels. Leave masks, "
+                    "boxes and points out, or do not mix."
+                )
+        is_list = not leaves or sample_list(leaves[0], layout) is not None
+        frame = None if is_list else frame_of(leaves[0], layout, self._warn)
+        if frame is None or frame.samples is None:
+            got = f"an {leaves[0]}" if frame else "a list" if leaves else "no image"
+            raise TypeError(
+                f"{self._step!r} mixes the samples of a stacked batch, but got {got}. Call it on "
+                "batches or in a Loader, after a crop or resize to one size. If this is a batch, "
+                "pass a layout with N."
+            )
+        if labels is None:
+            raise TypeError(
+                f"{self._step!r} found no labels. Pass them as the second input, or as the entry "
+                '"label" or "labels", or say where they are with labels_getter.'
+            )
+        if self._cuts and not {"H", "W"} <= frame.sizes.keys():
+            raise ValueError(
+                f"{self._step!r} works on axes H and W, but the input's spatial axes are "
+                f"{''.join(frame.sizes)}. Pass a layout that has them."
+            )
+        return frame
+
+    def _draw(self, frame: Frame, key: Any, leaves: list[Leaf]) -> Host:
+        """A column for each sample: the partner's share of its label, and then a `Mixture`'s."""
+        parts, samples = key_on_host(key), int(frame.samples or 0)
+        _check_replayable(leaves, True, bool(parts))
+        if is_tensor(leaves[0].value) and not parts and _is_recording():
+            raise RuntimeError(
+                f"A trace or an export would repeat one draw of {self._step!r} for ever. Mix "
+                "before the recorded part."
+            )
+        words = [source.seed if parts else source.next_word() for source in self._sources]
+        sizes = [int(frame.sizes.get(axis, 1)) for axis in "HW"]
+        table = np.zeros((6, samples), np.int64)
+        own = key_for(parts, None, samples)
+        table[self._drawn_rows] = self._sampler.draw(sizes, words, *own, samples)
+        return table
+
+    def _beside(self, labels: Array, images: Array) -> Array:
+        """Labels that came as a list or an array become a tensor if the images are one."""
+        if not isinstance(labels, np.ndarray) or not (self.makes_tensors or is_tensor(images)):
+            return labels
+        tensor = tensors().from_array(labels)
+        return tensor.to(images.device) if is_tensor(images) else tensor
+
+
+def _is_recording() -> bool:
+    torch = sys.modules["torch"]
+    proxy = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
+    return bool(torch.jit.is_tracing() or proxy or torch.compiler.is_compiling())

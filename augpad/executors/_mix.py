@@ -1,0 +1,135 @@
+"""Mixes each sample of a batch with an earlier one: natively, or in any array library."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..expressions._values import Values
+from ..support import _native
+from ..support._arrays import (
+    Array,
+    Host,
+    constant,
+    dtype_name,
+    host_dtype,
+    inverse,
+    is_masked,
+    is_tensor,
+    memory_order,
+    namespace,
+    widest,
+)
+from ..support._threads import get_num_threads
+from ._execute import host_view, tensors
+from ._pass import SCALARS
+from ._portable import in_order
+from ._route import take_samples
+
+WHOLE_SHARE = 2**24  # shares are counted in these parts, so float32 holds each and its complement
+_NO_DRAWS = Values(())
+
+
+class Mixture(NamedTuple):
+    """What each sample takes from its partner, which is `shift` places before it, cyclically.
+
+    The table has a column per sample. Its rows are the partner's share of every value; and for a
+    sample whose share is 0, the top, bottom, left and right of a box.
+    """
+
+    table: Host
+    shift: int
+    blends: bool  # if not, every share is 0
+    cuts: bool  # if not, every box is empty
+
+
+def mix(array: Array, letters: str, mixture: Mixture, may_overwrite: bool) -> Array:
+    if is_masked(array):
+        raise TypeError("Only pads, crops and flips take masked arrays. Call .filled() first.")
+    dtype, order = host_dtype(array.dtype), memory_order(array)
+    if mixture.blends and dtype.kind not in "biufc":
+        raise TypeError(f"MixUp takes numbers, but got dtype {dtype_name(array.dtype)}.")
+    if not dtype.isnative:
+        array, may_overwrite = array.astype(dtype.newbyteorder("=")), True
+    cls = tensors().pixel_class(array) if is_tensor(array) else None
+    host, name = host_view(array, _NO_DRAWS), dtype_name(array.dtype)
+    if host is None or dtype.hasobject or (mixture.blends and name not in SCALARS):
+        plain = tensors().as_plain(array) if is_tensor(array) else array
+        result = in_order(_mix_portably(plain, letters, mixture), order)
+        return result.as_subclass(cls) if cls else result
+    scalar = SCALARS.index(name) if name in SCALARS else len(SCALARS)
+    result = _mix_natively(host, letters, order, scalar, mixture, may_overwrite)
+    return tensors().wrapper(array.dtype, cls)(result) if is_tensor(array) else result
+
+
+def _mix_natively(
+    array: Host,
+    letters: str,
+    order: tuple[int, ...] | None,
+    scalar: int,
+    mixture: Mixture,
+    may_overwrite: bool,
+) -> Host:
+    axes = sorted(order or range(array.ndim), key=lambda axis: letters[axis] != "N")
+    source, table = array.transpose(axes), mixture.table
+    if not (source.flags.c_contiguous and source.flags.aligned):
+        source, may_overwrite = np.ascontiguousarray(_dense_copy(source)), True
+    target = source if may_overwrite else np.empty_like(source)
+    shape: tuple[int, ...] = (len(source), 1, 1, 1, 1, math.prod(source.shape[1:]))
+    if mixture.cuts:
+        rows, columns = axes.index(letters.index("H")), axes.index(letters.index("W"))
+        if rows > columns:
+            rows, columns, table = columns, rows, table[[0, 3, 4, 1, 2]]
+        ends = 0, 1, rows, rows + 1, columns, columns + 1, source.ndim
+        shape = tuple([math.prod(source.shape[a:b]) for a, b in itertools.pairwise(ends)])
+    assert _native.kernels
+    _native.kernels.mix(
+        source.reshape(shape),
+        target.reshape(shape),
+        scalar,
+        table,
+        mixture.shift,
+        get_num_threads(),
+    )
+    result = target.transpose(inverse(axes))
+    return result if axes[0] == (order or (0,))[0] else in_order(result, order)
+
+
+def _dense_copy(array: Host) -> Array:
+    return take_samples(array, np.arange(len(array)))  # far quicker than NumPy on planar memory
+
+
+def _mix_portably(array: Array, letters: str, mixture: Mixture) -> Array:
+    xp, axis = namespace(array), letters.index("N")
+    if mixture.shift == 0:
+        return array.clone() if is_tensor(array) else xp.asarray(array, copy=True)
+
+    def along(letter: str, numbers: Host) -> Host:
+        return numbers.reshape([len(numbers) if each == letter else 1 for each in letters])
+
+    # torch can neither roll its wide unsigned integers, nor select among them.
+    by_bits = is_tensor(array) and array.dtype not in tensors().COMPUTABLE_DTYPES
+    result = own = tensors()._bits(array) if by_bits else array
+    share, top, bottom, left, right = (along("N", row) for row in mixture.table)
+    if mixture.cuts:
+        rows, columns = (along(x, np.arange(array.shape[letters.index(x)])) for x in "HW")
+        inside = constant((rows >= top) & (rows < bottom), array)
+        inside = inside & constant((columns >= left) & (columns < right), array)
+        result = xp.where(inside, xp.roll(own, mixture.shift, axis=axis), own)
+    if mixture.blends:
+        blended = _blended(array, share / WHOLE_SHARE, mixture.shift, axis)
+        blended = tensors()._bits(blended) if by_bits else blended
+        result = xp.where(constant(share != 0, array), blended, result)
+    return result.view(array.dtype) if by_bits else result
+
+
+def _blended(array: Array, shares: Host, shift: int, axis: int) -> Array:
+    """The same steps in the same precision as the kernel, and so the same bits."""
+    xp, dtype = namespace(array), host_dtype(array.dtype)
+    working = widest(xp, np.promote_types(dtype, np.float32))
+    own, given = xp.astype(array, working, copy=False), constant(shares, array, working)
+    blended = own * (1 - given) + xp.roll(own, shift, axis=axis) * given
+    if dtype.kind == "b":
+        return blended > 0.5
+    return xp.astype(xp.round(blended) if dtype.kind in "iu" else blended, array.dtype, copy=False)
