@@ -1,12 +1,14 @@
 """Train a small residual network on CIFAR-10 or CIFAR-100.
 
     python examples/train_cifar.py --data FOLDER
+    python examples/train_cifar.py --data FOLDER --strong --mix MixUp CutMix --epochs 100
     torchrun --nproc-per-node 2 examples/train_cifar.py --data FOLDER
 
-Results and hardware are in docs/training.md.
+Results and hardware are in docs/cifar.md.
 """
 
 import argparse
+import functools
 import os
 import time
 from pathlib import Path
@@ -15,7 +17,7 @@ import cifar
 import torch
 from PIL import Image
 from torch import distributed, nn
-from torch.utils.data import DataLoader, Dataset, DistributedSampler
+from torch.utils.data import DataLoader, Dataset, DistributedSampler, default_collate
 from torchvision.transforms import v2
 from tqdm import tqdm
 
@@ -65,21 +67,41 @@ class Pictures(Dataset):
         return self.transform(Image.fromarray(self.images[index])), self.labels[index]
 
 
-def training_batches(args, images, labels, device, rank: int, world_size: int):
+def augpad_steps(args) -> list:
     steps = [augpad.ToTensor(), augpad.Normalize(cifar.MEAN, cifar.STD)]
-    if args.pipeline != "none":
-        steps = [augpad.PadCrop(4), augpad.RandomHorizontalFlip(), *steps]
-    transform = augpad.Compose(steps)
+    if args.pipeline == "none":
+        return steps
+    if args.strong:
+        steps = [augpad.TrivialAugmentWide(), *steps, augpad.RandomErasing(0.25)]
+    return [augpad.PadCrop(4), augpad.RandomHorizontalFlip(), *steps]
+
+
+def torchvision_steps(args) -> list:
+    to_float = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
+    steps = [*to_float, v2.Normalize(cifar.MEAN, cifar.STD)]
+    if args.strong:
+        steps = [v2.TrivialAugmentWide(), *steps, v2.RandomErasing(0.25)]
+    return [v2.RandomCrop(32, padding=4), v2.RandomHorizontalFlip(), *steps]
+
+
+def collate_and_mix(mix, items):
+    return mix(*default_collate(items))
+
+
+def training_batches(args, images, labels, device, rank: int, world_size: int):
+    library = v2 if args.pipeline == "torchvision" else augpad
+    steps = torchvision_steps(args) if library is v2 else augpad_steps(args)
+    mixes = [getattr(library, name)(num_classes=args.classes) for name in args.mix]
+    mix = library.RandomChoice(mixes) if mixes else None
     if args.pipeline in ("loader", "none"):
+        transform = augpad.Compose([*steps, mix] if mix else steps)
         options = {"transform": transform, "seed": args.seed, "device": device}
         return augpad.Loader(images, labels, batch_size=args.batch_size, **options)
-    if args.pipeline == "torchvision":
-        geometry = [v2.RandomCrop(32, padding=4), v2.RandomHorizontalFlip()]
-        to_float = [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
-        transform = v2.Compose([*geometry, *to_float, v2.Normalize(cifar.MEAN, cifar.STD)])
-    dataset = Pictures(images, labels, transform)
+    dataset = Pictures(images, labels, library.Compose(steps))
     sampler = DistributedSampler(dataset, world_size, rank, seed=args.seed)
-    return DataLoader(dataset, args.batch_size, sampler=sampler, num_workers=args.workers)
+    collate = mix and functools.partial(collate_and_mix, mix)
+    options = {"sampler": sampler, "num_workers": args.workers, "collate_fn": collate}
+    return DataLoader(dataset, args.batch_size, **options)
 
 
 @torch.no_grad()
@@ -103,6 +125,7 @@ def train(args, device, rank: int = 0, world_size: int = 1) -> list[float]:
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.2, args.epochs * len(batches))
     parts = {"model": model, "optimizer": optimizer, "schedule": schedule}
     run = [args.pipeline, args.classes, args.width, args.seed, args.epochs, len(batches)]
+    run += ["strong"] * args.strong + args.mix
     first_epoch = 0
     if args.checkpoint and args.checkpoint.exists():
         saved = torch.load(args.checkpoint, map_location=device)
@@ -149,6 +172,12 @@ def parse(argv: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--data", type=Path, help="a CIFAR folder; by default it is downloaded")
     parser.add_argument("--classes", type=int, choices=(10, 100), default=10)
     parser.add_argument("--pipeline", choices=PIPELINES, default="loader")
+    parser.add_argument(
+        "--strong", action="store_true", help="add TrivialAugmentWide and RandomErasing"
+    )
+    parser.add_argument(
+        "--mix", nargs="+", choices=("MixUp", "CutMix"), default=[], help="one, or a choice of both"
+    )
     parser.add_argument("--epochs", type=int, default=8)
     parser.add_argument("--batch-size", type=int, default=128)
     parser.add_argument("--width", type=int, default=32, help="channels of the first layer")
@@ -160,7 +189,10 @@ def parse(argv: list[str] | None = None) -> argparse.Namespace:
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--checkpoint", type=Path, help="written each epoch; resumed if it exists")
     parser.add_argument("--stop-after", type=int, metavar="EPOCHS", help="stop early, to resume")
-    return parser.parse_args(argv)
+    args = parser.parse_args(argv)
+    if args.pipeline == "none" and (args.strong or args.mix):
+        parser.error("--pipeline none does not augment, so it takes neither --strong nor --mix")
+    return args
 
 
 def main() -> None:
