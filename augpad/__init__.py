@@ -27,6 +27,7 @@ from .transforms._erasing import RandomErasing
 from .transforms._filters import GaussianBlur, RandomAdjustSharpness
 from .transforms._flips import RandomFlip, RandomHorizontalFlip, RandomVerticalFlip
 from .transforms._lambda import Lambda
+from .transforms._mixing import CutMix, MixUp
 from .transforms._native_call import call_natively as _call_natively
 from .transforms._pads import CenterCrop, Pad, PadCrop, PadTo, RandomCrop
 from .transforms._policies import AutoAugment, RandAugment, TrivialAugmentWide
@@ -44,12 +45,14 @@ __all__ = [
     "CenterCrop",
     "ColorJitter",
     "Compose",
+    "CutMix",
     "Cutout",
     "GaussianBlur",
     "Grayscale",
     "ImageFolder",
     "Lambda",
     "Loader",
+    "MixUp",
     "Normalize",
     "Pad",
     "PadCrop",

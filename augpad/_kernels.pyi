@@ -59,6 +59,11 @@ def view_arrow(
     /,
 ) -> _Host: ...
 
+# MixUp and CutMix. executors/_mix.py says what the table holds.
+def mix(
+    source: _Host, target: _Host, scalar: int, table: _Host, shift: int, threads: int, /
+) -> None: ...
+
 class Code:
     def __init__(
         self, instructions: list[int], draws: list[int], guards: list[int], outputs: list[int], /

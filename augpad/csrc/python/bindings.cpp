@@ -210,6 +210,7 @@ NB_MODULE(_kernels, module) {
                                     fast<signature, 0, 1, 2>("signature"),
                                     fast<apply_function, 0, 1, 2, 3, 4, 5>("apply"),
                                     fast<fingerprint, 0, 1, 2, 3>("fingerprint"),
+                                    fast<mix_batch, 0, 1, 2, 3, 4, 5>("mix"),
                                     fast<view_arrow, 0, 1, 2, 3, 4>("view_arrow"),
                                     {}};
   if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw nb::python_error();

@@ -14,4 +14,7 @@ nb::object apply_function(nb::handle state, nb::handle array, nb::handle numbers
                           nb::handle arguments, nb::handle out, nb::handle kind);
 nb::object fingerprint(nb::handle numbers, nb::handle arguments, nb::handle rank, nb::handle order);
 
+nb::object mix_batch(nb::handle source, nb::handle target, nb::handle scalar, nb::handle table,
+                     nb::handle shift, nb::handle threads);
+
 }  // namespace augpad
