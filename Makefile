@@ -6,7 +6,7 @@ SANITIZED := $(CURDIR)/build/sanitized
 RELEASED := build/released
 COMPARE := -P -m compare
 
-.PHONY: demo test lint bench compare sanitize fuzz sweep packages recipes clean
+.PHONY: demo test lint bench compare sanitize fuzz colours sweep packages recipes clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -27,6 +27,7 @@ bench: .venv/installed $(RELEASED)/installed
 	$(BIN)/python benchmarks/sweep.py --write
 	$(BIN)/python benchmarks/scaling.py --write
 	$(BIN)/python benchmarks/foreign.py --write
+	$(BIN)/python benchmarks/colour_steps.py --write
 	$(BIN)/python benchmarks/gpu.py
 
 # make compare CASES=10000 runs the first cases only; CASE="17 4242" shows how those differ.
@@ -56,6 +57,9 @@ fuzz: .venv/installed
 
 sweep: .venv/installed
 	$(BIN)/python tests/foreign_sweep.py $(or $(SEEDS),1)
+
+colours: .venv/installed
+	$(BIN)/python tests/all_colours.py
 
 recipes: .venv/installed
 	$(BIN)/python -m pip install -q --group recipes

@@ -12,6 +12,7 @@ import torch
 from images import noise
 from peers import BORDERS
 from rows import geometry
+from rows_resample import resizes
 from timing import Contenders, Table, duration, race, threads
 
 import augpad
@@ -102,7 +103,7 @@ def pads() -> Cells:
 
 
 def main() -> None:
-    groups = {group.__name__: group for group in (crops, conversions, pads)}
+    groups = {group.__name__: group for group in (crops, conversions, pads, resizes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(groups), help=", ".join(groups))
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")

@@ -49,7 +49,7 @@ def blend(
         if arithmetic == "fixed":
             return _blend_bytes(array, scalings, kernel, widths)
         floats = widest(xp, np.dtype(arithmetic))
-        return _narrow(_blend_floats(array, floats, scalings, kernel, widths, alpha_axis), array)
+        return narrow(_blend_floats(array, floats, scalings, kernel, widths, alpha_axis), array)
 
     usual = "float32" if dtype.itemsize <= 2 or dtype == np.float32 else "float64"
     if dtype == np.uint8 and alpha_axis is None and len(scalings) == 2:
@@ -108,7 +108,7 @@ def _blend_floats(
     return array
 
 
-def _narrow(values: Array, like: Array) -> Array:
+def narrow(values: Array, like: Array) -> Array:
     """Round floats to the dtype of `like`, and clamp integers."""
     xp, dtype = namespace(values), host_dtype(like.dtype)
     if dtype.kind == "b":

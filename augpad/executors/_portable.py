@@ -35,20 +35,20 @@ class Indexing:
         self.on_device = is_tensor(array)
         self.xp = namespace(array) if self.on_device else np
 
-    def column(self, number: Number) -> Any:
+    def column(self, number: Number, dtype: Any = None) -> Any:
         """A plain number, or an array of shape (samples, 1)."""
         value = self.values(number)
         if getattr(value, "ndim", 0) == 0:
             return value
         if is_tensor(value):
-            value = value.to(self.like.device, non_blocking=value.is_cpu)
+            value = value.to(self.like.device, dtype, non_blocking=value.is_cpu)
         elif self.on_device:
-            value = constant(value, self.like)
+            value = constant(value, self.like, dtype)
         return value[:, None]
 
     def per_sample(self, number: Number, dtype: Any = None) -> Any:
         """A plain number, or an array of the array's library that broadcasts along its samples."""
-        value = self.column(number)
+        value = self.column(number, dtype)  # cast on the way, as MPS has no float64
         if getattr(value, "ndim", 0) == 0:
             return value
         value = self.to_library(self.xp.reshape(value, (-1,) + (1,) * (self.like.ndim - 1)))

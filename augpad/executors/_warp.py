@@ -19,7 +19,7 @@ from ..support._arrays import (
     namespace,
     widest,
 )
-from ._blending import _narrow
+from ._blending import narrow
 from ._boundary import source_index
 from ._execute import tensors
 from ._gather import INDEX_MODES, _encoded
@@ -74,14 +74,14 @@ class WarpPass(Pass):
         floats = widest(xp, np.dtype("f4" if dtype.itemsize <= 2 or dtype == np.float32 else "f8"))
         wide, fill = xp.astype(array, floats), xp.astype(fill, floats)
         if not self.premultiplies:
-            return _narrow(self._warp(wide, fill, values), array)
+            return narrow(self._warp(wide, fill, values), array)
         fill = np.broadcast_to(fill, (1, 1, wide.shape[-1])).copy()
         for pixels in wide, fill:
             pixels[..., :-1] *= pixels[..., -1:]
         warped = self._warp(wide, fill, values)
         alpha = warped[..., -1:]
         warped[..., :-1] = np.where(alpha > 0.5, warped[..., :-1] / np.maximum(alpha, 0.5), 0)
-        return _narrow(warped, array)
+        return narrow(warped, array)
 
     def _warp(self, array: Array, fill: Array, values: Values) -> Array:
         """With H and W as one last axis, each tap is one look-up along it."""

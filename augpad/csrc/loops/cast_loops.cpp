@@ -5,6 +5,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "loops/halves.h"
+
 namespace augpad {
 namespace {
 
@@ -26,25 +28,13 @@ struct Boolean {
 struct BFloat16 {
   static constexpr Scalar kType = Scalar::bfloat16;
   uint16_t bits;
-  explicit operator float() const {
-    const uint32_t wide = uint32_t{bits} << 16;
-    return read<float>(&wide);
-  }
+  explicit operator float() const { return from_bfloat16(bits); }
 };
 
 struct Float16 {
   static constexpr Scalar kType = Scalar::float16;
   uint16_t bits;
-  explicit operator float() const {
-    const uint32_t size = bits & 0x7fffu;
-    const float small = static_cast<float>(static_cast<std::int32_t>(size)) * 0x1p-24f;
-    const uint32_t tiny = 0u - (size < 0x400);  // masks, so that compilers vectorise this
-    const uint32_t special = 0u - (size >= 0x7c00);
-    const uint32_t normal = ((size << 13) + (112u << 23)) | (special & 0x7f800000);
-    const uint32_t wide =
-        (read<uint32_t>(&small) & tiny) | (normal & ~tiny) | (bits & 0x8000u) << 16;
-    return read<float>(&wide);
-  }
+  explicit operator float() const { return from_float16(bits); }
 };
 
 template <class From, class Real>

@@ -1,5 +1,6 @@
 // Compiled once per instruction set. Everything here has internal linkage, and no standard
 // template is used, or the linker could hand AVX2 code to a processor without it.
+#include "loops/halves.h"
 #include "loops/lane.h"
 #include "loops/loops.h"
 
@@ -143,13 +144,6 @@ void shuffle(const Chunk* chunks, std::size_t count, Byte* dst, const Byte* src,
 
 // Converting ---------------------------------------------------------------------------------
 
-template <class To, class From>
-inline To bit_cast(From from) {
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
-}
-
 // The output formats. Each rounds to nearest, ties to even, and keeps a NaN a NaN.
 struct Float32 {
   using Stored = float;
@@ -161,11 +155,7 @@ struct Float32 {
 
 struct BFloat16 {
   using Stored = uint16_t;
-  static uint16_t narrow(float value) {
-    const uint32_t bits = bit_cast<uint32_t>(value);
-    const uint32_t rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-    return static_cast<uint16_t>(value != value ? 0x7fc0 : rounded);
-  }
+  static uint16_t narrow(float value) { return to_bfloat16(value); }
 #if defined(__AVX2__)
   static void store8(uint16_t* to, __m256 values) {
     const __m256 is_nan = _mm256_cmp_ps(values, values, _CMP_UNORD_Q);
@@ -182,18 +172,7 @@ struct BFloat16 {
 
 struct Float16 {
   using Stored = uint16_t;
-  static uint16_t narrow(float value) {
-    const uint32_t bits = bit_cast<uint32_t>(value);
-    const uint32_t size = bits & 0x7fffffff;
-    // Beside 0.5 a float32's last bit is worth the least float16, so the addition rounds for us.
-    const uint32_t subnormal = bit_cast<uint32_t>(bit_cast<float>(size) + 0.5f) & 0x7ff;
-    const uint32_t normal = (size - (112u << 23) + 0xfff + (size >> 13 & 1)) >> 13;
-    const uint32_t special = size > 0x7f800000 ? 0x7e00 : 0x7c00;
-    const uint32_t tiny = 0u - (size < 113u << 23);  // masks, so that compilers vectorise this
-    const uint32_t huge = 0u - (size >= 143u << 23);
-    const uint32_t half = (subnormal & tiny) | (special & huge) | (normal & ~(tiny | huge));
-    return static_cast<uint16_t>(half | (bits >> 16 & 0x8000));
-  }
+  static uint16_t narrow(float value) { return to_float16(value); }
 #if defined(__AVX2__)
   static void store8(uint16_t* to, __m256 values) {
     store(reinterpret_cast<Byte*>(to), _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
