@@ -57,3 +57,13 @@ def test_mixing_gets_the_labels_unasked(mix, form):
         x, y = batch.values() if form == "dicts" else batch
         assert y.shape == (3, 6) and (y > 0).sum() > 3
         assert torch.allclose(x.mean((1, 2, 3)), y @ torch.arange(6.0), atol=1e-5)
+
+
+@pytest.mark.parametrize("prefetch", [0, 2])
+def test_views_are_a_tuple_of_batches(prefetch, batch):
+    transform = Compose([augpad.Views([RandomCrop(8), RandomCrop(8), RandomCrop(4)]), ToTensor()])
+    keyed = Compose([transform], seed=0)
+    for images, data in (batch, (batch, range(12))), (IMAGES, (IMAGES, range(7))):
+        for views, y in Loader(*data, batch_size=3, transform=transform, prefetch=prefetch, seed=0):
+            singles = zip(*[keyed(images[n], key=(0, n)) for n in y.tolist()], strict=True)
+            assert type(views) is tuple and all(map(torch.equal, views, map(torch.stack, singles)))
