@@ -52,6 +52,10 @@ def map_columns(function: Callable[[Path, Any], object], batch: Any, path: Path 
     return function(path, batch)
 
 
+def sample_of(batch: Any, place: int) -> Any:
+    return map_columns(lambda _, column: column[place], batch)
+
+
 class Slot(NamedTuple):
     """What each sample of a stacked column looks like in memory."""
 

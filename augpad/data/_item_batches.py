@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..core._layout import Layout
-from ..core._leaves import Leaf
+from ..core._leaves import TV_ROLES, Leaf, kind_of
 from ..executors._coordinates import COORDINATE_ROLES
 from ._batches import Batches
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
@@ -74,29 +74,36 @@ class ItemBatches(Batches[Groups]):
             values += 0 if source.is_in_memory else _count_values(items[-1])
             if values >= _GROUP_VALUES:
                 break
-        moved, layout = self._moved_in(items[0]), Layout(listed=True)
+        indices, layout = indices[: len(items)], Layout(listed=True)
+        entries = to_columns(items, indices)
         if source.is_hwc:
             layout = Layout("HWC", listed=True, rank=3, channels=shape_of(items[0][0])[2])
-        return Batch(to_columns(items, indices), moved, layout), indices[: len(items)]
+        return Batch(entries, self._moved_in(items, indices), layout), indices
 
-    def _moved_in(self, item: tuple[object, ...]) -> tuple[int, ...]:
-        self._check_role_count(len(item), "entries in an item")
-        moved = self.stages.moved_in(item)
-        for n, entry in enumerate(item if self.stages.transform is not None else ()):
-            if n not in moved and len(shape_of(entry)) > 1:
+    def _moved_in(self, items: list[tuple[object, ...]], indices: list[int]) -> tuple[int, ...]:
+        """Which entries the transform gets: those with a role by their place, keys or type."""
+        self._check_role_count(len(items[0]), "entries in an item")
+        moved = list(range(len(self.stages.roles)))
+        for n in range(len(moved), len(items[0])):
+            entries = [item[n] for item in items]
+            if {int, float, str}.issuperset(map(type, entries)):
+                continue
+            if all(map(_names_roles, entries)) and not isinstance(self.stages.inputs, tuple):
+                moved.append(n)
+            elif self.stages.transform is not None and any(map(_may_lie_on_the_image, entries)):
                 raise ValueError(
-                    f"Entry {n} of the items has shape {shape_of(entry)}, but would not follow the "
-                    'image. Give the transform inputs=("image", "mask") or the like, with None '
-                    "for an entry that passes through."
+                    f"Entry {n} of the items {indices} may belong with the image, but would not "
+                    'follow it. Give the transform inputs=("image", "mask") or the like, with '
+                    "None for an entry that passes through."
                 )
-        return moved
+        return tuple(moved)
 
     # On the caller's thread ----------------------------------------------------------------------
 
     def _finish(self, epoch: int, keys: Integers, results: list[Groups]) -> object:
         (first, batch), *others = [group for groups in results for group in groups]
         for index, other in others:
-            if other.entries != batch.entries:
+            if (other.entries, other.moved) != (batch.entries, batch.moved):
                 raise structure_error(first, index)
         batch = batch._replace(entries=map_columns(lambda _, c: c.value(), batch.entries))
         stages, key = self.stages, (epoch, keys)
@@ -122,6 +129,16 @@ class ItemBatches(Batches[Groups]):
         if type(column) is list:
             return [self._deliver_all(sample) for sample in column]
         return self._deliver(without_pil(column), self._makes_tensors)
+
+
+def _names_roles(entry: object) -> bool:
+    return isinstance(entry, Mapping) or kind_of(entry) in ("Image", "Video", *TV_ROLES)
+
+
+def _may_lie_on_the_image(entry: object) -> bool:
+    if isinstance(entry, (list, tuple)):
+        return any(map(_may_lie_on_the_image, entry))
+    return isinstance(entry, Mapping) or len(shape_of(entry)) > 1
 
 
 def _count_values(value: object) -> int:

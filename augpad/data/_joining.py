@@ -23,7 +23,9 @@ def leaves_of(batch: Batch, inputs: Roles | None) -> dict[Path, Leaf]:
     for n, entry in zip(batch.moved, parts.rebuild(), strict=True):
         map_columns(found.setdefault, entry, (n,))
     leaves = {path: leaf for path, leaf in found.items() if isinstance(leaf, Leaf)}
-    image = reference(list(leaves.values()))
+    image = reference(parts.leaves)
+    if image not in leaves.values():  # such as one of a list of frames
+        return {}
     return dict(sorted(leaves.items(), key=lambda pair: pair[1] is not image))
 
 

@@ -1,16 +1,17 @@
 """A transform's stages, as a `Loader` runs them."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ..core._layout import Layout
-from ..core._leaves import TV_ROLES, Parts, Roles, kind_of, refilled
+from ..core._leaves import Roles, refilled
 from ..core._pipeline import Pipeline, Stage
 from ..core._segment import Segment
 from ..support._arrays import Host
 from ..transforms._transform import Compose
-from ._order import Integers
+from ._columns import sample_of, to_columns
+from ._order import Integers, indices_of
 
 
 class Batch(NamedTuple):
@@ -39,6 +40,11 @@ class Stages:
             if hasattr(stage, "repeats"):
                 stage.repeats = repeats
 
+        # N is known here, and without it a layout serves a single sample too.
+        pipeline.entries = [
+            entry._replace(layout=entry.layout and entry.layout.removeprefix("N"))
+            for entry in entries
+        ]
         ahead = len(list(itertools.takewhile(_runs_ahead, stages)))
         self.ahead = pipeline.part(0, ahead) if ahead else None
         # One by one, as some want the samples stacked, and some the labels.
@@ -48,20 +54,6 @@ class Stages:
     def roles(self) -> tuple[str | None, ...]:
         """Those of a tuple's first entries."""
         return self.inputs if isinstance(self.inputs, tuple) else ("image",)
-
-    def moved_in(self, item: Sequence[object]) -> tuple[int, ...]:
-        """Those entries that have a role: by their place, or by their own keys or type."""
-        if isinstance(self.inputs, tuple):
-            return tuple(range(len(self.inputs)))
-        return 0, *[n for n in range(1, len(item)) if self._names_its_role(item[n])]
-
-    def _names_its_role(self, entry: object) -> bool:
-        if isinstance(entry, (int, float, str)):
-            return False
-        if kind_of(entry) in ("Image", "Video", *TV_ROLES):
-            return True
-        leaves = Parts((entry,), self.inputs).leaves
-        return any(leaf.name is not None or leaf.kind in TV_ROLES for leaf in leaves)
 
 
 def run(
@@ -77,13 +69,38 @@ def run(
     entries, moved = list(batch.entries), batch.moved
     if _needs_labels(part.stages[0]) and len(entries) > 1 and 1 not in moved:
         moved = 0, 1, *moved[1:]
-    call, layout = part.run(tuple([entries[n] for n in moved]), key, batch.layout, indices, out)
+    call = tuple([entries[n] for n in moved])
+    if batch.layout.listed and works_per_sample(part.stages[0]) and _is_ambiguous(call):
+        call, layout = _run_each(part, call, key, batch.layout)
+    else:
+        call, layout = part.run(call, key, batch.layout, indices, out)
     if len(call) != len(moved):  # a callable has added or dropped some, so they go first
         kept = [entry for n, entry in enumerate(entries) if n not in moved]
         return Batch((*call, *kept), tuple(range(len(call))), layout)
     for n, result in zip(moved, call, strict=True):
         entries[n] = result
     return Batch(refilled(batch.entries, entries), batch.moved, layout)
+
+
+def _is_ambiguous(columns: Any) -> bool:
+    """Whether a list of samples could be misread: of clips as a batch, of boxes as one table."""
+    if isinstance(columns, (tuple, Mapping)):
+        return any(map(_is_ambiguous, columns if isinstance(columns, tuple) else columns.values()))
+    return isinstance(columns, list) and any(
+        isinstance(sample, (list, tuple)) or getattr(sample, "ndim", 0) == 1 for sample in columns
+    )
+
+
+def _run_each(
+    part: Pipeline, call: tuple[Any, ...], key: tuple[int, Integers], layout: Layout
+) -> tuple[Any, Layout]:
+    (epoch, keys), single = key, layout._replace(listed=False)
+    results = [
+        part.run(sample_of(call, place), (epoch, own), single)
+        for place, own in enumerate(keys.tolist())
+    ]
+    columns = to_columns([result for result, _ in results], indices_of(keys).tolist())
+    return columns, results[0][1]._replace(listed=True)
 
 
 def works_per_sample(stage: Stage) -> bool:

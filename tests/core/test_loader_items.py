@@ -126,6 +126,9 @@ def test_masks_stack_and_boxes_stay_a_list(form, counts, prefetch, images):
 
 
 def test_a_target_without_a_role_is_refused(images):
+    for target in [images[0]], [{"bbox": [1, 2, 3, 4]}]:
+        with pytest.raises(ValueError, match=r"Entry 1.*inputs="):
+            only_batch([(images[0], []), (images[0], target)], transform=CenterCrop(8))
     for target in images[0][..., 0], np.zeros((2, 4)):
         items = [(images[0], target)]
         with pytest.raises(ValueError, match=r"Entry 1.*inputs="):
@@ -252,3 +255,31 @@ def test_an_array_in_a_file_is_read_batch_by_batch(batch):
     options, stored = {"batch_size": 3, "transform": Compose(STEPS), "seed": 0}, InFile()
     assert_same(next(iter(Loader(stored, **options)))[0], next(iter(Loader(batch, **options)))[0])
     assert stored.rows_read == 3
+
+
+@pytest.mark.parametrize("layout", [None, "NHWC"])
+@pytest.mark.parametrize(
+    "make_item",
+    [
+        lambda image, n: {"image": [image, image[::-1]]},  # as many frames as samples in a batch
+        lambda image, n: {"image": image, "bboxes": np.array([1.0, 2, 9, 9])},
+        lambda image, n: {"image": image, "bboxes": np.ones((n, 4)) if n else np.array([])},
+        lambda image, n: {"image": image, "boxes": [[1, 2, 9, 9]] * n},
+        lambda image, n: {"image": image, "masks": [image[..., 0]] * n},
+    ],
+)
+def test_lists_and_vectors_in_an_item_mean_what_they_do_in_a_call(make_item, layout, images):
+    items = [make_item(image, n) for n, image in enumerate(images)]
+    loader = Loader(items, batch_size=2, transform=Compose(STEPS, layout=layout), seed=3)
+    for indices, batch in zip(list(loader.batch_sampler), loader, strict=True):
+        for place, n in enumerate(indices):
+            for name, expected in Compose(STEPS, seed=3)(items[n], key=(0, n)).items():
+                assert_same(batch[name][place], expected)
+
+
+def test_boxes_move_though_the_first_item_has_none(images):
+    items = [(images[0], {"boxes": []}), (images[0], {"boxes": [[1, 2, 9, 9]]})]
+    assert only_batch(items, transform=RandomHorizontalFlip(1))[1]["boxes"] == [
+        [],
+        [[11, 2, 19, 9]],
+    ]

@@ -42,7 +42,7 @@ def test_a_batch_of_arrays_that_became_pil_images_is_stacked_again(batch):
 
 
 @pytest.mark.parametrize("form", ["arrays", "tuples", "dicts"])
-@pytest.mark.parametrize("mix", [v2.MixUp])
+@pytest.mark.parametrize("mix", [v2.MixUp, v2.CutMix])
 def test_mixing_gets_the_labels_unasked(mix, form):
     """Image n is all n, so a mixed image's mean tells its weights."""
     flat = np.ones((6, 9, 9, 3), np.float32) * np.arange(6, dtype="f4")[:, None, None, None]
