@@ -71,13 +71,13 @@ def run(
         moved = 0, 1, *moved[1:]
     call = tuple([entries[n] for n in moved])
     if batch.layout.listed and works_per_sample(part.stages[0]) and _is_ambiguous(call):
-        call, layout = _run_each(part, call, key, batch.layout)
+        results, layout = _run_each(part, call, key, batch.layout)
     else:
-        call, layout = part.run(call, key, batch.layout, indices, out)
-    if len(call) != len(moved):  # a callable has added or dropped some, so they go first
+        results, layout = part.run(call, key, batch.layout, indices, out)
+    if len(results) != len(moved):  # a callable has added or dropped some, so they go first
         kept = [entry for n, entry in enumerate(entries) if n not in moved]
-        return Batch((*call, *kept), tuple(range(len(call))), layout)
-    for n, result in zip(moved, call, strict=True):
+        return Batch((*results, *kept), tuple(range(len(results))), layout)
+    for n, result in zip(moved, results, strict=True):
         entries[n] = result
     return Batch(refilled(batch.entries, entries), batch.moved, layout)
 
