@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+from PIL import Image
+from torchvision import tv_tensors
+from torchvision.transforms import v2
+
+from augpad import Compose, Normalize, Pad, PadCrop, RandomHorizontalFlip, ToTensor, preview
+
+IMAGE = np.random.default_rng(0).integers(0, 256, (16, 32, 3), np.uint8)
+STAY, FLIP = Pad(0), RandomHorizontalFlip(1)
+MEAN, STD = [0.4, 0.5, 0.6], [0.2, 0.3, 0.1]
+
+
+def pair(*arguments, **named):
+    """The pictures of the input and of one draw. Each pixel of IMAGE is 8x8 in them."""
+    sheet = np.asarray(preview(*arguments, n=1, **named))
+    return sheet[8:136, 8:264], sheet[8:136, 272:528]
+
+
+def test_shows_the_input_and_different_draws_and_uses_up_none():
+    step = PadCrop(4, seed=0)
+    sheet = np.asarray(preview(step, IMAGE))
+    tiles = sheet[8:, 8:].reshape(3, 136, 3, 264, 3)[:, :128:8, :, :256:8].swapaxes(1, 2)
+    assert_array_equal(tiles[0, 0], IMAGE)
+    assert len(np.unique(tiles.reshape(9, -1), axis=0)) > 6
+    assert_array_equal(step(IMAGE), PadCrop(4, seed=0)(IMAGE))
+    assert not np.array_equal(preview(step, IMAGE, key=1), sheet)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [ToTensor()],
+        [ToTensor(), Normalize(MEAN, STD)],
+        [Compose([Normalize(120, 60, scale=1)]), ToTensor(dtype=torch.float64)],
+        [v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)],
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("convert", [np.asarray, Image.fromarray])
+def test_scaling_and_normalising_are_undone(steps, convert):
+    assert_array_equal(*pair(Compose(steps), convert(IMAGE)))
+
+
+def test_targets_are_drawn_where_they_are_and_follow_the_draw():
+    black, mask = np.zeros_like(IMAGE), np.zeros((16, 32), np.uint8)
+    mask[2:5, 3:9] = 7
+    for target, (top, bottom, left, right) in [
+        ({"mask": mask}, (16, 39, 24, 71)),
+        ({"masks": np.stack([0 * mask, mask])}, (16, 39, 24, 71)),
+        ({"bboxes": [[3, 2, 9, 5, "cat"]]}, (16, 39, 24, 71)),
+        ({"keypoints": np.array([[3, 2], [-1, 2]])}, (16, 22, 24, 30)),
+    ]:
+        given, drawn = pair(FLIP, image=black, **target)
+        for tile in given, drawn[:, ::-1]:
+            rows, columns = tile.any(2).nonzero()
+            found = rows.min(), rows.max(), columns.min(), columns.max()
+            assert found == pytest.approx((top, bottom, left, right), abs=1)
+
+
+def test_every_format_of_boxes_gives_the_same_picture():
+    expected, _ = pair(STAY, image=IMAGE, bboxes=np.array([[4, 2, 12, 6]]))
+    for role, box in ("xywh", [4, 2, 8, 4]), ("cxcywh", [8, 4, 8, 4]), ("yolo", [0.25] * 4):
+        assert_array_equal(pair(Pad(0, inputs=("image", role)), IMAGE, [box])[1], expected)
+    boxes = tv_tensors.BoundingBoxes([[4, 2, 8, 4]], format="XYWH", canvas_size=(16, 32))
+    assert_array_equal(
+        pair(STAY, torch.tensor(IMAGE).permute(2, 0, 1), {"any": boxes})[1], expected
+    )
+    assert_array_equal(*pair(STAY, image=IMAGE, bboxes=[], keypoints=np.zeros((0, 17, 3))))
+
+
+def test_batches_volumes_lists_and_other_ranges():
+    expected, _ = pair(STAY, image=IMAGE, bboxes=[[4, 2, 12, 6]])
+    batch, boxes = np.stack([IMAGE, 0 * IMAGE]), [np.array([[4, 2, 12, 6]]), np.ones((0, 4))]
+    assert_array_equal(pair(STAY, image=batch, bboxes=boxes)[1], expected)
+    listed = np.asarray(preview(Pad(0, layout="NHWC"), image=list(batch), bboxes=boxes, n=1))
+    assert_array_equal(listed[144:272, 8:264], expected)
+    volume = np.zeros((3, 16, 32), np.int16)
+    volume[1, :, :16], volume[1, :, 16:] = -1000, 3000
+    given, drawn = pair(RandomHorizontalFlip(1, layout="DHW"), volume)
+    assert (given[0, 0, 0], given[0, -1, 0], drawn[0, 0, 0]) == (0, 255, 255)
+    grey = Image.fromarray(IMAGE).convert("L")
+    assert_array_equal(pair(v2.RandomHorizontalFlip(1), grey)[1][::8, ::-8], grey.convert("RGB"))
+
+
+def test_errors():
+    with pytest.raises(TypeError, match="no image"):
+        preview(STAY, mask=IMAGE[..., 0])
+    with pytest.raises(ValueError, match="0 or more"):
+        preview(STAY, IMAGE, n=-1)
