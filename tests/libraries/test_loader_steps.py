@@ -42,7 +42,7 @@ def test_a_batch_of_arrays_that_became_pil_images_is_stacked_again(batch):
 
 
 @pytest.mark.parametrize("form", ["arrays", "tuples", "dicts"])
-@pytest.mark.parametrize("mix", [v2.MixUp, v2.CutMix])
+@pytest.mark.parametrize("mix", [augpad.MixUp, augpad.CutMix, v2.MixUp])
 def test_mixing_gets_the_labels_unasked(mix, form):
     """Image n is all n, so a mixed image's mean tells its weights."""
     flat = np.ones((6, 9, 9, 3), np.float32) * np.arange(6, dtype="f4")[:, None, None, None]
@@ -55,7 +55,7 @@ def test_mixing_gets_the_labels_unasked(mix, form):
     transform = Compose([RandomCrop(8), ToTensor(), mix(num_classes=6)])
     for batch in Loader(*data, batch_size=3, transform=transform, seed=0, prefetch=1):
         x, y = batch.values() if form == "dicts" else batch
-        assert y.shape == (3, 6) and (y > 0).sum() > 3
+        assert y.shape == (3, 6) and (mix is augpad.CutMix or (y > 0).sum() > 3)
         assert torch.allclose(x.mean((1, 2, 3)), y @ torch.arange(6.0), atol=1e-5)
 
 
@@ -67,3 +67,16 @@ def test_views_are_a_tuple_of_batches(prefetch, batch):
         for views, y in Loader(*data, batch_size=3, transform=transform, prefetch=prefetch, seed=0):
             singles = zip(*[keyed(images[n], key=(0, n)) for n in y.tolist()], strict=True)
             assert type(views) is tuple and all(map(torch.equal, views, map(torch.stack, singles)))
+
+
+@pytest.mark.parametrize("is_chosen", [False, True])
+@pytest.mark.parametrize("form", ["arrays", "items"])
+def test_under_repeats_the_partner_is_another_image(form, is_chosen, batch):
+    mix = augpad.MixUp(num_classes=12)
+    steps = [RandomCrop(8), augpad.RandomChoice([mix, mix]) if is_chosen else mix, ToTensor()]
+    data = (batch, range(12)) if form == "arrays" else ([(x, n) for n, x in enumerate(batch)],)
+    loader = Loader(*data, batch_size=9, transform=Compose(steps), repeats=3, seed=0)
+    for indices, (_, y) in zip(list(loader.batch_sampler), loader, strict=True):
+        for place, weights in enumerate(y):
+            assert set(weights.nonzero()[:, 0].tolist()) == {indices[place], indices[place - 3]}
+            assert indices[place] != indices[place - 3]
