@@ -15,9 +15,8 @@ from .steps import Make
 def coordinates_are_c_contiguous(call, released):
     """The manual promises it, but boxes and points in Fortran order came back in that order."""
     own = call.summary()
-    given = call.arguments, call.options, getattr(call.subject, "arguments", ())
     return own._replace(types=released.types) == released and any(
-        array.ndim > 1 and array.shape[-1] <= 6 and array.flags.fnc for array in _arrays(given)
+        array.ndim > 1 and array.shape[-1] <= 6 and array.flags.fnc for array in _given(call)
     )
 
 
@@ -45,10 +44,18 @@ def a_layout_outlasts_a_foreign_step(call, released):
 
 def swapped_bytes_become_tensors(call, released):
     """Some arrays in the other byte order reached torch as they were, and torch refused them."""
-    given = call.arguments, call.options, getattr(call.subject, "arguments", ())
     is_mended = released.error == "ValueError" and not isinstance(call.result, Exception)
-    converts = any(getattr(step, "constructor", None) is augpad.ToTensor for step in _steps(call))
-    return is_mended and converts and any(not array.dtype.isnative for array in _arrays(given))
+    return is_mended and _converts_swapped_bytes(call)
+
+
+def a_fill_is_not_swapped(call, released):
+    """After converting an input in the other byte order, a fill of 1 could come out as 256."""
+    options = [step.options for step in _steps(call) if isinstance(step, Make)]
+    return (
+        call.summary()._replace(values=released.values) == released
+        and _converts_swapped_bytes(call)
+        and any({"fill", "mask_fill"} & each.keys() for each in options)
+    )
 
 
 def either_of_two_faults_is_named(call, released):
@@ -62,6 +69,7 @@ CORRECTIONS = [
     invert_takes_a_whole_call,
     a_layout_outlasts_a_foreign_step,
     swapped_bytes_become_tensors,
+    a_fill_is_not_swapped,
     either_of_two_faults_is_named,
 ]
 
@@ -74,10 +82,21 @@ def _steps(call):
     return [step for recipe in recipes if isinstance(recipe, Make) for step in recipe.parts()]
 
 
+def _converts_swapped_bytes(call):
+    steps = {getattr(step, "constructor", step) for step in _steps(call)}
+    is_swapped = any(not array.dtype.isnative for array in _given(call))
+    return is_swapped and bool(steps & {augpad.ToTensor, augpad.Normalize})
+
+
+def _given(call):
+    """The arrays of the call, and those that a loader or data set holds."""
+    return _arrays((call.arguments, call.options, getattr(call.subject, "arguments", ())))
+
+
 def _arrays(value):
     is_ragged = isinstance(value, np.ndarray) and value.dtype.hasobject and value.ndim == 1
     if is_ragged or isinstance(value, (tuple, list, dict)):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _arrays(item)
-    elif isinstance(value, np.ndarray):
-        yield value
+    elif isinstance(value, np.ndarray) or hasattr(value, "getbands"):
+        yield np.asanyarray(value)
