@@ -1,4 +1,4 @@
-"""Exact, fast pad, crop and flip for arrays, tensors and images."""
+"""Exact, fast image augmentation for arrays, tensors and images."""
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 

@@ -147,13 +147,19 @@ def layout_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> str:
     if leaf.role not in ("image", "mask"):
         return declared or ("NHW" if batched else "HW")
     if declared is not None:
+        if warn and leaf.kind in ("Image", "Video") and declared.endswith("HWC"):
+            warn(
+                "layout",
+                f"A tv_tensors.{leaf.kind} has its channels before H and W, but is read as "
+                f"{declared}. Pass a layout that ends in CHW, or else a plain tensor.",
+            )
         if len(declared) == len(shape):
             return declared
         if leaf.role == "mask" and len(declared.replace("C", "")) == len(shape):
             return declared.replace("C", "")
         raise ValueError(
             f"layout={declared!r} names {len(declared)} axes, but got an {leaf}. "
-            "Give one letter per axis."
+            "Give one letter per axis. With N, a batch may also be a list, but no tuple."
         )
     layout = guess(leaf.kind, shape[1:] if batched else shape)
     if layout is None or (batched and "N" in layout):

@@ -25,6 +25,13 @@ Call: TypeAlias = tuple[Any, ...] | dict[str, Any]  # positional inputs, or keyw
 Nesting: TypeAlias = tuple[tuple[Sequence[Any], int], ...]  # lists and tuples, outermost first
 
 
+def merged_roles(outer: Roles | None, own: Roles | None) -> Roles | None:
+    """Names add to the names before them. Anything else replaces what was there."""
+    if isinstance(outer, Mapping) and isinstance(own, Mapping):
+        return {**outer, **own}
+    return own or outer
+
+
 def as_call(inputs: tuple[Any, ...], named: dict[str, Any]) -> Call:
     if inputs and named:
         raise TypeError(
@@ -189,6 +196,11 @@ class Parts:
             kind = "list"
         if kind is None and isinstance(value, Mapping):
             return self._split_mapping(value, role, nesting, role != _PASSIVE)
+        if kind is None and role in COORDINATE_ROLES and value is not None:
+            raise TypeError(
+                f"Got a {type(value).__name__} in {role}, but expected rows of numbers, in lists, "
+                "an array or a tensor."
+            )
         if kind is None and role and value is not None:
             raise TypeError(
                 f"Got a {type(value).__name__} as {role}, but expected an array, tensor or "
@@ -235,7 +247,9 @@ def table_widths(value: Any) -> Iterator[int]:
         for item in value:
             yield from table_widths(item)
     elif (
-        kind_of(value) not in (None, "pil") and value.ndim and host_dtype(value.dtype).kind in "iuf"
+        kind_of(value) not in (None, "pil")
+        and value.ndim
+        and host_dtype(value.dtype).kind in ("iufO" if value.ndim > 1 else "iuf")
     ):
         yield value.shape[-1]
     else:

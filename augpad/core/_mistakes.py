@@ -9,14 +9,36 @@ from ..executors._execute import tensors
 from ..support import _pil
 from ..support._arrays import host_dtype, is_tensor
 from ..support._warnings import Warn
-from ._leaves import KEYS, TV_ROLES, Leaf, Parts, kind_of, table_widths
+from ._leaves import (
+    KEYS,
+    PIXEL_ROLES,
+    TV_ROLES,
+    Container,
+    Leaf,
+    Part,
+    Parts,
+    kind_of,
+    table_widths,
+)
 
 _COORDINATE_NAMES = {
     **dict.fromkeys(
-        ("bbox", "box", "boxes", "bounding_box", "bounding_boxes", "gt_boxes", "gt_bboxes"),
+        (
+            "bbox",
+            "box",
+            "boxes",
+            "bounding_box",
+            "bounding_boxes",
+            "gt_boxes",
+            "gt_bboxes",
+            "bboxes",
+            "bndbox",
+        ),
         "bboxes",
     ),
-    **dict.fromkeys(("points", "landmarks", "keypoint", "kpts", "kps", "joints"), "keypoints"),
+    **dict.fromkeys(
+        ("points", "landmarks", "keypoint", "keypoints", "kpts", "kps", "joints"), "keypoints"
+    ),
 }
 _MASK_NAMES = ("label", "labels", "seg", "segmentation", "annotation", "gt", "target")
 
@@ -78,8 +100,8 @@ def shapes_in(value: Any) -> Iterator[tuple[int, ...] | None]:
 
 
 def doubt_unmoved_coordinates(parts: Parts, warn: Warn) -> None:
-    for name, value, _ in parts.unnamed:
-        if name in _COORDINATE_NAMES and max(table_widths(value), default=0) >= 2:
+    for name, value in _entries_in([{each.name: each.value} for each in parts.unnamed]):
+        if name in _COORDINATE_NAMES and _may_be_coordinates(value):
             role = _COORDINATE_NAMES[str(name)]
             formats = "'xywh', 'cxcywh' or 'yolo'" if role == "bboxes" else "'coco_keypoints'"
             warn(
@@ -88,6 +110,28 @@ def doubt_unmoved_coordinates(parts: Parts, warn: Warn) -> None:
                 f"inputs={{{name!r}: {role!r}}}, or the role {formats} for such a format. To "
                 f"leave them, pass inputs={{{name!r}: None}}.",
             )
+
+
+def _entries_in(value: Any) -> Iterator[tuple[object, Any]]:
+    """Those of each dict in it, at any depth."""
+    if isinstance(value, Mapping):
+        yield from value.items()
+        value = list(value.values())
+    for item in value if isinstance(value, (list, tuple)) else ():
+        yield from _entries_in(item)
+
+
+def _may_be_coordinates(value: Any) -> bool:
+    """Numbers in rows, or their text as it comes out of XML."""
+    if isinstance(value, Mapping):
+        value = list(value.values())
+    while isinstance(value, (list, tuple)) and value and isinstance(value[0], (list, tuple)):
+        if not value[0]:
+            return max(table_widths(value)) >= 2
+        value = value[0]
+    if isinstance(value, (list, tuple)) and len(value) >= 2 and isinstance(value[0], str):
+        return value[0].replace(".", "").isdigit()
+    return max(table_widths(value), default=0) >= 2
 
 
 def doubt_class_maps(leaves: Sequence[Leaf], first: Leaf, warn: Warn) -> None:
@@ -115,22 +159,29 @@ def doubt_class_maps(leaves: Sequence[Leaf], first: Leaf, warn: Warn) -> None:
             )
 
 
-def doubt_shared_draw(parts: Parts, first: Leaf, warn: Warn) -> None:
-    """For a random pipeline without a layout."""
-    images = first.nesting[-1][0] if first.nesting and first.name is not None else ()
-    for name, value, _ in parts.unnamed if isinstance(images, list) and len(images) > 1 else ():
-        if (isinstance(value, list) or getattr(value, "ndim", 0) == 1) and len(value) == len(
-            images
-        ):
-            warn(
-                "shared draw",
-                f"Got {len(images)} images in a list, and as many entries under {name!r}, but all "
-                "the images share one draw. If they are a batch, pass a layout with N, such as "
-                '"NHWC". If they belong together, pass one without, such as "HWC".',
-            )
+def doubt_shared_draw(parts: Parts, first: Leaf, letters: str, warn: Warn) -> None:
+    """For a random pipeline without a layout. `letters` is how the first image was read."""
+    lists = [items for items, _ in first.nesting if isinstance(items, list) and len(items) > 1]
+    if lists and "N" not in letters and _has_labels_for(parts.root, lists[-1]):
+        warn(
+            "shared draw",
+            f"Got {len(lists[-1])} images in a list, and a label or target for each, but all the "
+            f'images share one draw. If they are a batch, pass layout="N{letters}". If they belong '
+            f'together, pass layout="{letters}".',
+        )
 
 
-def doubt_box_format(boxes: Any, warn: Warn) -> None:
+def _has_labels_for(part: Part, images: list[Any]) -> bool:
+    """Whether the call has anything but pixels once for each entry of this list."""
+    if not isinstance(part, Container):
+        is_row = isinstance(part.value, list) or getattr(part.value, "ndim", 0) == 1
+        return is_row and not isinstance(part, Leaf) and len(part.value) == len(images)
+    if isinstance(part.model, list) and len(part.model) == len(images):
+        return not all(isinstance(each, Leaf) and each.role in PIXEL_ROLES for each in part.parts)
+    return any(_has_labels_for(each, images) for each in part.parts)
+
+
+def doubt_box_format(boxes: Any, role: str, warn: Warn) -> None:
     """csrc/passes/coordinates.cpp looks for the same, so that this seldom runs."""
     host = tensors().as_host(boxes) if is_tensor(boxes) else boxes
     if not isinstance(host, (np.ndarray, list, tuple)):
@@ -143,6 +194,14 @@ def doubt_box_format(boxes: Any, warn: Warn) -> None:
         return  # the pass says what is wrong
     if table.shape[-1] < 4:
         return
+    if role == "yolo":
+        if (table > 1.5).any():
+            warn(
+                "box format",
+                "Got yolo boxes with numbers well above 1. They must be fractions of the image's "
+                "size, with any class in a later column. For pixels, use the role 'cxcywh'.",
+            )
+        return
     is_inverted = (table[..., 2:] < table[..., :2]).any()
     if is_inverted or (((table >= 0) & (table <= 1)).all() and (table % 1 != 0).any()):
         fault = "end before they start" if is_inverted else "all lie in the first pixel"
@@ -154,12 +213,12 @@ def doubt_box_format(boxes: Any, warn: Warn) -> None:
         )
 
 
-def doubt_flat_keypoints(length: Any, warn: Warn) -> None:
-    """`length` is that of keypoints with one axis."""
-    if length > 5:
+def doubt_flat_keypoints(shape: Sequence[Any], warn: Warn) -> None:
+    # A table's rows may have a few more columns, as albumentations' do.
+    if shape and shape[-1] > (5 if len(shape) == 1 else 7):
         warn(
             "flat keypoints",
-            f"Got keypoints as one flat row of {length} numbers, so only the first two move. For "
-            "COCO's triples, pass inputs={'keypoints': 'coco_keypoints'}. For one point with "
-            "extra columns, wrap it in a list.",
+            f"Got keypoints in rows of {shape[-1]} numbers, of which only the first two move. For "
+            "COCO's triples, give them the role 'coco_keypoints', and reshape pairs to (..., 2). "
+            "If the rest are extra columns, pass those separately.",
         )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from ..support._arrays import Host, dynamo_is_tracing, untraced
 from ..support._warnings import Warn, WarnOnce
 from ._layout import Layout, as_tensor_layout, layout_of
-from ._leaves import Call, Parts, Roles, reference
+from ._leaves import Call, Parts, Roles, merged_roles, reference
 from ._samples import sample_list
 from ._segment import Segment
 from ._streams import Source
@@ -40,7 +40,8 @@ class Pipeline:
         self.warn = WarnOnce()
         inputs = None
         for place, entry in enumerate(entries):
-            inputs = entry.inputs or inputs  # what one step calls a mask, the next must not scale
+            # What one step calls a mask, the next must not scale.
+            before, inputs = inputs, merged_roles(inputs, entry.inputs)
             entry, last = entry._replace(inputs=inputs), self.stages[-1] if self.stages else None
             if last and hasattr(last, "take") and last.take(entry, place):
                 continue  # that stage runs the step itself, such as once for each view
@@ -51,6 +52,8 @@ class Pipeline:
                     stage.may_overwrite = isinstance(last, Segment) and inputs == last.inputs
                 self.entries.append(entry._replace(layout=None) if follows else entry)
                 continue
+            if isinstance(last, Segment) and follows and isinstance(inputs, dict):
+                self._name_inputs_of(last, before, inputs)
             if not (isinstance(last, Segment) and follows and inputs == last.inputs):
                 last = Segment(entry.layout, inputs, self.warn)
                 self.stages.append(last)
@@ -58,6 +61,21 @@ class Pipeline:
             if entry.step is not None:
                 last.add(entry.step, place, entry.source)
         self._index_stages()
+
+    def _name_inputs_of(
+        self, segment: Segment, before: Roles | None, names: dict[str, Any]
+    ) -> None:
+        """A name tells what the call holds, so the steps just before need it too."""
+        if isinstance(before, tuple):
+            return
+        for name, role in (before or {}).items():
+            if names[name] != role:
+                raise ValueError(
+                    f"Neighbouring steps give {name!r} two roles, {role!r} and {names[name]!r}. "
+                    "Give it one, in the inputs of their Compose."
+                )
+        segment.inputs = names
+        self.entries[-1] = self.entries[-1]._replace(inputs=names)
 
     def _index_stages(self) -> None:
         self.segments = [stage for stage in self.stages if isinstance(stage, Segment)]

@@ -226,12 +226,12 @@ class Program:
             pass_.check(shape)
             check_dtype(leaf.dtype)
         notice: Callable[[Any], None] | None = None
-        if role == "bboxes" and kind not in TV_ROLES:
-            notice = functools.partial(doubt_box_format, warn=self._warn)
+        if role in ("bboxes", "yolo") and kind not in TV_ROLES:
+            notice = functools.partial(doubt_box_format, role=role, warn=self._warn)
         elif role == "keypoints" and kind == "list":
             notice = functools.partial(_doubt_flat_list, warn=self._warn)
-        elif role == "keypoints" and len(shape) == 1:
-            doubt_flat_keypoints(shape[0], self._warn)
+        elif role == "keypoints":
+            doubt_flat_keypoints(shape, self._warn)
         return [pass_], {
             "notice": notice,
             "finish": tensors().wrapper(dtype) if kind == "tensor" else None,
@@ -239,8 +239,11 @@ class Program:
 
 
 def _doubt_flat_list(rows: Sequence[Any], warn: Warn) -> None:
-    if rows and not hasattr(rows[0], "__len__"):
-        doubt_flat_keypoints(len(rows), warn)
+    shape = []
+    while isinstance(rows, (list, tuple, np.ndarray)) and len(rows) > 0:
+        shape.append(len(rows))
+        rows = rows[0]
+    doubt_flat_keypoints(shape, warn)
 
 
 def _serve(choices: Array, leaf: Leaf) -> bool:

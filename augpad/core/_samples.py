@@ -60,8 +60,8 @@ def by_sample(leaves: Sequence[Leaf], samples: int) -> list[list[Leaf]]:
         sample = beside_image[0] if beside_image else _place_in_list(leaf, image, samples)
         if sample is None:
             raise ValueError(
-                f"The batch is a list of {samples}, but the {leaf} is in no list of that length. "
-                "Give one entry per sample."
+                f"The batch is a list of {samples}, but the {leaf.role} are in no list of that "
+                "length. Give one entry per sample."
             )
         groups[sample].append(leaf)
     return groups

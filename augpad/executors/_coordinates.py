@@ -147,7 +147,10 @@ class CoordinatePass(Pass):
         if len(rows) == 0:
             return type(rows)()
         # As objects, each number keeps its type and extra columns may hold labels.
-        array = self._move(np.array(rows, object), values, self.role)
+        table = np.array(rows, object)
+        if table.size and isinstance(table.flat[0], str):
+            raise TypeError(f"Coordinates must be numbers, but {self.role} hold {table.flat[0]!r}.")
+        array = self._move(table, values, self.role)
         row_type = tuple if array.ndim == 2 and isinstance(rows[0], tuple) else None
         return type(rows)(map(row_type, array.tolist()) if row_type else array.tolist())
 

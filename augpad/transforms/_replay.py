@@ -126,6 +126,11 @@ class Plan:
         >>> plan.invert(bboxes=[[1, 1, 7, 6]])
         {'bboxes': [[0, 0, 6, 5]]}
         """
+        roles = self._transform._pipeline.segments[-1].inputs
+        if y is not _ABSENT and named and isinstance(roles, dict) and "y" in roles:
+            y, named = _ABSENT, named | {"y": y}
+        if self._is_list and not others and getattr(y, "shape", ())[:1] == (len(self._samples),):
+            y = list(y)  # a network's output for the stacked results
         call = as_call(() if y is _ABSENT else (y, *others), named)
         return untraced(self._invert, call, as_fill(fill), check_layout(layout))
 

@@ -7,16 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
-from numpy import ndarray
 
 from ..core._layout import check_layout
-from ..core._leaves import Roles, as_call, as_result
+from ..core._leaves import Roles, as_call, as_result, merged_roles
 from ..core._pipeline import Entry, Pipeline
 from ..core._script import Script
 from ..core._streams import Seed, Source, Stream, as_seed
 from ..foreign._stages import entries_of, stage_for
-from ..support import _native
-from ..support._arrays import dynamo_is_tracing, untraced
+from ..support._arrays import untraced
 from ._arguments import Inputs, as_roles
 from ._replay import Plan, sample_plan
 from ._stored import CLASSES, FORMAT, restore_transform
@@ -123,6 +121,7 @@ class Transform:
         vars(self).update(arguments, _arguments=arguments)
         self._stream = None if seed is None else Stream(seed)
         vars(self).pop("_pipeline", None)
+        # C++ tries a call with this before `__call__` runs: see _native_call.py.
         self._segment_state = self._pipeline.only and self._pipeline.only.state
 
     @functools.cached_property
@@ -136,7 +135,11 @@ class Transform:
         """The steps, with the settings of an enclosing `Compose` where they have none."""
         make_stage = stage_for if type(self)._describe is Transform._describe else None
         yield Entry(
-            self, self.layout or layout, self.inputs or inputs, self._source(outer), make_stage
+            self,
+            self.layout or layout,
+            merged_roles(inputs, self.inputs),
+            self._source(outer),
+            make_stage,
         )
 
     def _source(self, outer: Source) -> Source:
@@ -147,16 +150,6 @@ class Transform:
 
     def __call__(self, /, *inputs: Any, key: Any = None, **named: Any) -> Any:
         """Transform the inputs with one draw, and return them in the form in which they came."""
-        # What `Pipeline.run` would do first for a single segment, without its two Python frames.
-        if self._segment_state and (
-            (inputs and type(inputs[0]) is ndarray) or not dynamo_is_tracing()
-        ):
-            kernels = _native.kernels
-            if (
-                kernels
-                and (result := kernels.call(self._segment_state, inputs, named, key)) is not None
-            ):
-                return result
         return as_result(self._pipeline.run(as_call(inputs, named), key)[0])
 
     def sample(self, *inputs: Any, key: Any = None, **named: Any) -> Plan:
@@ -250,7 +243,11 @@ class Compose(Transform):
         self._set_up(layout, inputs, transforms=steps, seed=seed)
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Source) -> Iterator[Entry]:
-        layout, inputs, source = self.layout or layout, self.inputs or inputs, self._source(outer)
+        layout, inputs, source = (
+            self.layout or layout,
+            merged_roles(inputs, self.inputs),
+            self._source(outer),
+        )
         if not self.transforms:
             yield Entry(None, layout, inputs, source)  # no step, but still a copy
         yield from entries_of(self.transforms, layout, inputs, source)

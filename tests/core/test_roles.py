@@ -67,7 +67,8 @@ def test_every_format_agrees_with_corners(seed):
         return {"xywh": xywh, "cxcywh": centred, "yolo": centred / np.tile(size[::-1], 2)}
 
     corners = np.sort(np.random.default_rng(seed).random((3, 5, 2, 2)), 2) * (width, height)
-    corners = corners.reshape(3, 5, 4) + np.array([0, 0, 1, 1])
+    corners = corners.reshape(3, 5, 4)
+    corners[:, 0] = 0, 0, width + 0.25, height  # to be clipped
     call = {"image": np.zeros((3, 1, height, width)), "bboxes": corners}
     transform = Compose([transform], layout="NCHW")
     for _ in range(2):
@@ -137,6 +138,13 @@ def test_invert_takes_every_call_form():
         (flip, {"bbox": [10, 10, 30, 30]}, "'bbox': 'bboxes'.*'bbox': None"),
         (flip, {"points": np.ones((3, 2))}, "'points': 'keypoints'.*'points': None"),
         (flip, {"landmarks": [(1.5, 2)]}, "'landmarks': 'keypoints'"),
+        (flip, {"target": [{"boxes": np.ones((1, 4))}]}, "'boxes': 'bboxes'"),
+        (flip, {"object": {"bndbox": {"xmin": "10", "ymin": "7"}}}, "'bndbox'"),
+        (flip, {"boxes": [["10", "10", "30", "20"]]}, "'boxes': None"),
+        (flip, {"keypoints": [[1, 1, 2] * 17] * 2}, "51 numbers"),
+        (flip, {"keypoints": np.ones((2, 10))}, "reshape pairs"),
+        (lambda: flip(b="yolo"), {"b": np.array([[17, 0.3, 0.3, 0.1, 0.1]])}, "class in a later"),
+        (flip, {"image": [IMAGE.T] * 2, "bboxes": [[[1, 1, 5, 5]]] * 2}, '"NCHW".*"CHW"'),
         (flip, {"hr": np.zeros((120, 160, 3))}, "2 times.*'hr': 'image'.*'hr': None"),
         (flip, {"bboxes": [[50, 10, 20, 30]]}, "end before.*xywh.*yolo"),
         (flip, {"bboxes": np.float32([[0.1, 0.2, 0.3, 0.4]])}, "first pixel.*yolo"),
@@ -156,6 +164,41 @@ def test_a_likely_mistake_warns_once_and_says_what_to_pass(transform, call, advi
         for _ in range(3):
             transform(**call)
     assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_list_of_items_without_a_layout_warns():
+    for call in ([IMAGE] * 3, [0, 1, 2]), ([(IMAGE, 0), (IMAGE, 1)],):
+        with pytest.warns(AugpadWarning, match="share one draw"):
+            flip()(*call)
+    assert len(flip()(image=[IMAGE] * 2, mask=[IMAGE] * 2, label=3)["mask"]) == 2
+
+
+def test_names_add_up_through_a_compose():
+    call = {"image": IMAGE, "seg": IMAGE[..., 0], "bboxes": [[10, 10, 30, 20]]}
+    for transform in (
+        Compose([Pad(2), flip(seg="mask")], inputs={"bboxes": "xywh"}),
+        Compose([Pad(2, inputs={"seg": "mask"}), flip(bboxes="xywh")]),
+        Compose([Pad(2), Compose([flip()], inputs={"seg": "mask", "bboxes": "xywh"})]),
+    ):
+        result = transform(**call)
+        assert result["bboxes"] == [[42, 12, 30, 20]]
+        assert_same(result["seg"], result["image"][..., 0])
+    with pytest.raises(ValueError, match="two roles"):
+        Compose([flip(b="xywh"), flip(b="yolo")])
+
+
+def test_boxes_beside_their_labels_in_an_object_array():
+    boxes = np.array([[10, 10, 30, 20, "cat"]], object)
+    assert flip()(image=IMAGE, boxes=boxes)["boxes"].tolist() == [[50, 10, 70, 20, "cat"]]
+    with pytest.raises(TypeError, match="must be numbers"):
+        flip()(image=IMAGE, bboxes=[["10", "10", "30", "20"]])
+
+
+def test_invert_takes_a_keyword_y_and_a_lists_stacked_outputs():
+    plan = Pad(2, inputs={"x": "image", "y": "mask"}).sample(IMAGE)
+    assert_same(plan.invert(**plan.apply(x=IMAGE, y=IMAGE))["y"], IMAGE)
+    plan = PadTo((64, 96), layout="NHWC").sample([IMAGE, IMAGE[:50, :50]])
+    assert [x.shape for x in plan.invert(np.zeros((2, 21, 64, 96)))] == [(21, 60, 80), (21, 50, 50)]
 
 
 def test_a_wrong_box_is_noticed_in_any_call():

@@ -9,6 +9,7 @@ import pytest
 import torch
 from oracle import MODES, assert_same
 from PIL import Image
+from torchvision import tv_tensors
 
 import augpad
 from augpad import (
@@ -36,6 +37,16 @@ def test_a_class_map_is_scaled_only_with_a_warning(image):
     with pytest.warns(AugpadWarning, match="class map"):
         assert ToTensor()(item)["label"].max() == pytest.approx(0.027, abs=1e-3)
     assert ToTensor(inputs={"label": "mask"})(item)["label"].max() == 7
+
+
+def test_a_grey_picture_beside_a_photo_warns():
+    with pytest.warns(AugpadWarning, match="class map"):
+        ToTensor()(Image.new("RGB", (8, 8)), Image.new("L", (8, 8)))
+
+
+def test_a_layout_that_contradicts_torchvisions_class_warns():
+    with pytest.warns(AugpadWarning, match="ends in CHW"):
+        PadCrop(4, layout="HWC")(tv_tensors.Image(torch.zeros(3, 8, 8)))
 
 
 def test_scaling_twice_warns():

@@ -114,6 +114,10 @@ class CoordinatePass : public Pass {
     }
     const Rows<T> rows{values, values + count, width};
     if (format_ == Format::xyxy) work.workspace.noticed |= looks_wrong(rows);
+    if (format_ == Format::yolo) {
+      rows.each(
+          [&](T* box) { work.workspace.noticed |= T(1.5) < *std::max_element(box, box + 4); });
+    }
     to_edges(rows, work.parameters);
     for (const Move& move : moves_) apply(move, rows, joints, work.parameters.from(move.parameter));
     from_edges(rows, work.parameters.from(2));

@@ -168,7 +168,7 @@ PyObject* enter(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
   });
 }
 
-// What `Transform.__call__` does first, without the Python frame that is a tenth of a small call.
+// Runs a transform that is one segment without the Python frames, a quarter of a small call.
 PyObject* call_transform(PyObject* self, PyObject* inputs, PyObject* keywords) {
   return translating_errors([&] {
     const nb::object state = attribute(self, AUGPAD_NAME("_segment_state"));
@@ -206,7 +206,7 @@ NB_MODULE(_kernels, module) {
   const auto maybe = nb::arg().none();
 
   static PyMethodDef functions[] = {fast<run_segment, 0, 1, 2, 3, 4, 5>("run"),
-                                    fast<call_segment, 0, 1, 2, 3>("call"),
+
                                     fast<signature, 0, 1, 2>("signature"),
                                     fast<apply_function, 0, 1, 2, 3, 4, 5>("apply"),
                                     fast<fingerprint, 0, 1, 2, 3>("fingerprint"),
