@@ -3,6 +3,8 @@
 import math
 import pickle
 
+import fuzz
+import fuzz_mixing
 import numpy as np
 import pytest
 
@@ -224,3 +226,8 @@ def test_a_loader_hands_over_the_labels(repeats, as_items):
     for images, soft in batches:
         assert images.mean((1, 2, 3)) == pytest.approx(soft @ LABELS, abs=1e-4)
     assert np.mean([(soft > 0).sum(1) for _, soft in batches]) > 1.75  # no partner is a repeat
+
+
+@pytest.mark.parametrize("check", fuzz_mixing.CHECKS)
+def test_random_cases(check):
+    fuzz.run(check, range(40))
