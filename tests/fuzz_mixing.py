@@ -16,7 +16,9 @@ CERTAIN = [
     lambda rng: augpad.RandomHorizontalFlip(1),
     lambda rng: augpad.RandomVerticalFlip(1),
     lambda rng: augpad.RandomTranspose(1),
-    lambda rng: augpad.Pad(rng.randrange(4), 9, rng.choice(["constant", "edge", "reflect", "wrap"])),
+    lambda rng: augpad.Pad(
+        rng.randrange(4), 9, rng.choice(["constant", "edge", "reflect", "wrap"])
+    ),
     lambda rng: augpad.CenterCrop((rng.randint(3, 14), rng.randint(3, 14)), fill=5),
     lambda rng: augpad.PadTo(multiple=rng.choice([4, 7]), anchor="end"),
     lambda rng: augpad.Resize((rng.randint(3, 14), rng.randint(3, 14))),

@@ -25,13 +25,15 @@ class Labels:
         self._path = _found_by(getter, call) if getter else _usual_place(call, roles)
         if self._path is None:
             return
-        *outer, _ = self._path
-        holder = _at(call, tuple(outer))
-        self.value = _at(call, self._path)
+        holder = _at(call, self._path[:-1])
+        self.value = holder[self._path[-1]]
         # `inputs` need not name them, as a Loader hands them over unasked.
-        is_top = holder is call or holder is as_result(call)
-        self._is_extra = is_top and isinstance(roles, tuple) and len(holder) == len(roles) + 1
-        self._is_extra &= not isinstance(holder, Mapping)
+        self._is_extra = (
+            isinstance(roles, tuple)
+            and isinstance(holder, (tuple, list))
+            and holder is as_result(call)
+            and len(holder) == len(roles) + 1
+        )
         self.rest = _spliced(call, self._path, 1, [] if self._is_extra else [None])
 
     def put_back(self, rest: Call, labels: Array) -> Call:
@@ -111,7 +113,10 @@ def mixed_labels(
 
 
 def _mixed_indices(labels: Host, classes: int, shares: Host, shift: int) -> Host:
-    result, starts = np.zeros(len(labels) * classes, np.float32), np.arange(len(labels)) * classes
+    result, starts = (
+        np.zeros(len(labels) * classes, np.float32),
+        np.arange(0, len(labels) * classes, classes),
+    )
     cut = len(labels) - shift
     result[starts + labels] = 1 - shares
     result[starts + np.concatenate((labels[cut:], labels[:cut]))] += shares
@@ -147,8 +152,8 @@ def _check_range(step: object, labels: Array, classes: int) -> None:
     elif (jax := sys.modules.get("jax")) and isinstance(labels, jax.core.Tracer):
         return
     host = labels if isinstance(labels, np.ndarray) else np.from_dlpack(labels, device="cpu")
-    if (outside := (host < 0) | (host >= classes)).any():
-        sample = int(outside.argmax())
+    if len(host) and not 0 <= int(host[host.argmin()]) <= int(host[host.argmax()]) < classes:
+        sample = int(((host < 0) | (host >= classes)).argmax())
         raise ValueError(
             f"{step!r} got the label {host[sample]} for sample {sample} of the batch, but classes "
             f"are numbered from 0 to {classes - 1}. Check num_classes."

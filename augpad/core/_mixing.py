@@ -1,7 +1,7 @@
 """The stage that mixes each sample of a batch, and its label, with an earlier one."""
 
 import sys
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..expressions._draws import Sampler
 from ..expressions._symbols import input_symbols, is_drawn
 from ..ops._mix import Mix
 from ..support._arrays import Array, Host, dynamo_is_tracing, is_tensor, untraced
+from ..support._cache import Cache
 from ..support._warnings import Warn
 from ._labels import Labels, mixed_labels
 from ._layout import Frame, Layout, fit, frame_of
@@ -22,6 +23,8 @@ from ._pipeline import Entry
 from ._samples import key_for, sample_list
 from ._script import Script
 from ._segment import _check_replayable
+
+_Fitted: TypeAlias = tuple[Frame, list[tuple[str, dict[str, int]]]]  # and `fit` of each image
 
 
 class MixStage(Holder):
@@ -50,6 +53,7 @@ class MixStage(Holder):
         self._drawn_rows = [row for row, number in enumerate(rows) if is_drawn(number)]
         self._blends, self._cuts = is_drawn(rows[1]), is_drawn(rows[2])
         self._sampler = Sampler(compile_code(list(filter(is_drawn, rows)), (), draws=True))
+        self._forms: Cache[_Fitted] = Cache(64)
         self._later: list[Entry] = []
         self._build()
 
@@ -70,14 +74,20 @@ class MixStage(Holder):
             return untraced(self.run, call, key, layout)
         labels = Labels(call, self._inputs, self._getter)
         parts = Parts(labels.rest, self._inputs)
-        frame = self._frame(parts.leaves, layout, labels.value)
-        check_keywords(parts, list(map(int, frame.sizes.values())), self._warn)
+        form = layout, *[(x.role, x.kind, x.shape, len(x.nesting)) for x in parts.leaves]
+        frame, fits = self._forms.get(form) or self._forms.keep(form, self._fit(parts, layout))
+        if labels.value is None:
+            raise TypeError(
+                f"{self._step!r} found no labels. Pass them as the second input, or as the entry "
+                '"label" or "labels", or say where they are with labels_getter.'
+            )
+        if parts.unnamed:
+            check_keywords(parts, list(map(int, frame.sizes.values())), self._warn)
         table = self._draw(frame, key, parts.leaves)
         shift = self.repeats % max(table.shape[1], 1)
-        shares = table[0].astype(np.float32) * np.float32(1 / WHOLE_SHARE)
+        shares = np.multiply(table[0], 1 / WHOLE_SHARE, dtype=np.float32)
         soft = mixed_labels(self._step, labels.value, self._classes, shares, shift)
-        for leaf in parts.leaves:
-            letters, factors = fit(leaf, frame)
+        for leaf, (letters, factors) in zip(parts.leaves, fits, strict=True):
             own = table[1:]
             if self._cuts and (factor := factors["H"]) > 1:
                 own = own * np.array([[1], [factor], [factor], [factor], [factor]])
@@ -88,8 +98,9 @@ class MixStage(Holder):
             call, layout = pipeline.run(call, key, layout)
         return labels.put_back(call, self._beside(soft, parts.leaves[0].value)), layout
 
-    def _frame(self, leaves: list[Leaf], layout: Layout, labels: object) -> Frame:
-        """Check that the call is a stacked batch of images, with labels and no other targets."""
+    def _fit(self, parts: Parts, layout: Layout) -> _Fitted:
+        """Check that the call is a stacked batch of images with no other targets, and read it."""
+        leaves = parts.leaves
         for leaf in leaves:
             if leaf.role != "image":
                 raise TypeError(
@@ -105,17 +116,12 @@ class MixStage(Holder):
                 "batches or in a Loader, after a crop or resize to one size. If this is a batch, "
                 "pass a layout with N."
             )
-        if labels is None:
-            raise TypeError(
-                f"{self._step!r} found no labels. Pass them as the second input, or as the entry "
-                '"label" or "labels", or say where they are with labels_getter.'
-            )
         if self._cuts and not {"H", "W"} <= frame.sizes.keys():
             raise ValueError(
                 f"{self._step!r} works on axes H and W, but the input's spatial axes are "
                 f"{''.join(frame.sizes)}. Pass a layout that has them."
             )
-        return frame
+        return frame, [fit(leaf, frame) for leaf in leaves]
 
     def _draw(self, frame: Frame, key: Any, leaves: list[Leaf]) -> Host:
         """A column for each sample: the partner's share of its label, and then a `Mixture`'s."""

@@ -1,5 +1,6 @@
 """Mixes each sample of a batch with an earlier one: natively, or in any array library."""
 
+import functools
 import itertools
 import math
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from ..support import _native
 from ..support._arrays import (
     Array,
     Host,
+    Order,
     constant,
     dtype_name,
     host_dtype,
@@ -23,12 +25,13 @@ from ..support._arrays import (
 )
 from ..support._threads import get_num_threads
 from ._execute import host_view, tensors
-from ._pass import SCALARS
+from ._pass import SCALARS, _scalar_number
 from ._portable import in_order
 from ._route import take_samples
 
 WHOLE_SHARE = 2**24  # shares are counted in these parts, so float32 holds each and its complement
 _NO_DRAWS = Values(())
+_scalar_of = functools.lru_cache(64)(_scalar_number)
 
 
 class Mixture(NamedTuple):
@@ -53,12 +56,11 @@ def mix(array: Array, letters: str, mixture: Mixture, may_overwrite: bool) -> Ar
     if not dtype.isnative:
         array, may_overwrite = array.astype(dtype.newbyteorder("=")), True
     cls = tensors().pixel_class(array) if is_tensor(array) else None
-    host, name = host_view(array, _NO_DRAWS), dtype_name(array.dtype)
-    if host is None or dtype.hasobject or (mixture.blends and name not in SCALARS):
+    host, scalar = host_view(array, _NO_DRAWS), _scalar_of(array.dtype)
+    if host is None or dtype.hasobject or (mixture.blends and scalar == len(SCALARS)):
         plain = tensors().as_plain(array) if is_tensor(array) else array
         result = in_order(_mix_portably(plain, letters, mixture), order)
         return result.as_subclass(cls) if cls else result
-    scalar = SCALARS.index(name) if name in SCALARS else len(SCALARS)
     result = _mix_natively(host, letters, order, scalar, mixture, may_overwrite)
     return tensors().wrapper(array.dtype, cls)(result) if is_tensor(array) else result
 
@@ -66,23 +68,17 @@ def mix(array: Array, letters: str, mixture: Mixture, may_overwrite: bool) -> Ar
 def _mix_natively(
     array: Host,
     letters: str,
-    order: tuple[int, ...] | None,
+    order: Order,
     scalar: int,
     mixture: Mixture,
     may_overwrite: bool,
 ) -> Host:
-    axes = sorted(order or range(array.ndim), key=lambda axis: letters[axis] != "N")
-    source, table = array.transpose(axes), mixture.table
+    axes, shape, has_rows_outside = _as_kernel_sees(array.shape, letters, order, mixture.cuts)
+    source = array.transpose(axes)
+    table = mixture.table if has_rows_outside else mixture.table[[0, 3, 4, 1, 2]]
     if not (source.flags.c_contiguous and source.flags.aligned):
         source, may_overwrite = np.ascontiguousarray(_dense_copy(source)), True
     target = source if may_overwrite else np.empty_like(source)
-    shape: tuple[int, ...] = (len(source), 1, 1, 1, 1, math.prod(source.shape[1:]))
-    if mixture.cuts:
-        rows, columns = axes.index(letters.index("H")), axes.index(letters.index("W"))
-        if rows > columns:
-            rows, columns, table = columns, rows, table[[0, 3, 4, 1, 2]]
-        ends = 0, 1, rows, rows + 1, columns, columns + 1, source.ndim
-        shape = tuple([math.prod(source.shape[a:b]) for a, b in itertools.pairwise(ends)])
     assert _native.kernels
     _native.kernels.mix(
         source.reshape(shape),
@@ -94,6 +90,21 @@ def _mix_natively(
     )
     result = target.transpose(inverse(axes))
     return result if axes[0] == (order or (0,))[0] else in_order(result, order)
+
+
+@functools.lru_cache(64)
+def _as_kernel_sees(
+    shape: tuple[int, ...], letters: str, order: Order, cuts: bool
+) -> tuple[list[int], tuple[int, ...], bool]:
+    """The axes in memory order with N first; N and a `MixShape`; and whether H is outside W."""
+    axes = sorted(order or range(len(shape)), key=lambda axis: letters[axis] != "N")
+    lengths = [shape[axis] for axis in axes]
+    if not cuts:
+        return axes, (lengths[0], 1, 1, 1, 1, math.prod(lengths[1:])), True
+    height, width = (axes.index(letters.index(letter)) for letter in "HW")
+    rows, columns = sorted((height, width))
+    ends = itertools.pairwise((0, 1, rows, rows + 1, columns, columns + 1, len(axes)))
+    return axes, tuple([math.prod(lengths[start:stop]) for start, stop in ends]), height < width
 
 
 def _dense_copy(array: Host) -> Array:

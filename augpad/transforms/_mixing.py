@@ -24,6 +24,8 @@ def _draw_beta(script: Script, alpha: float) -> Number:
     """From Beta(alpha, alpha), in closed form: Bailey's polar method gives Student's t with
     2 alpha degrees of freedom, of which this is a function. So no draw is ever rejected.
     """
+    if alpha == 1:  # the default, which is uniform
+        return script.uniform("weight")
     root = (script.draw("radius", MAX_COUNT) + 0.5) / MAX_COUNT
     for _ in range(8):  # brings it near 1, where four terms give its logarithm
         root = sqrt(root)

@@ -159,7 +159,9 @@ def test_other_libraries_steps_in_a_choice_and_in_views(as_items, batch):
         return torch.cat([torch.stack(views, 1) for views, _ in loader]).flatten(0, 1)
 
     views, windows = epoch(12), np.lib.stride_tricks.sliding_window_view
-    options = [windows(x, (30, 30), (0, 1)).reshape(9, 3, 30, 30) for x in (~same[0], same[0, ::-1])]
+    options = [
+        windows(x, (30, 30), (0, 1)).reshape(9, 3, 30, 30) for x in (~same[0], same[0, ::-1])
+    ]
     matches = (views.numpy()[:, None] == np.concatenate(options)).all((2, 3, 4))
     assert (matches.sum(1) == 1).all() and matches.any(0).sum() > 10
     assert torch.equal(views, epoch(5))

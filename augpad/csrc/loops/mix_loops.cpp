@@ -7,10 +7,16 @@ namespace {
 template <class Real>
 void blend(Byte* __restrict own, const Byte* __restrict partner, Index count, double share) {
   const Real given = static_cast<Real>(share), kept = 1 - given;
-  for (Index i = 0; i < count; ++i) {
-    Real& value = reinterpret_cast<Real*>(own)[i];
-    value = value * kept + reinterpret_cast<const Real*>(partner)[i] * given;
-  }
+  const auto run = [&](Index begin, Index length) {
+    for (Index i = 0; i < length; ++i) {
+      Real& value = reinterpret_cast<Real*>(own)[begin + i];
+      value = value * kept + reinterpret_cast<const Real*>(partner)[begin + i] * given;
+    }
+  };
+  // Backwards like the samples, so that the processor sees one stream and reads ahead of it.
+  constexpr Index kBlock = 128 / sizeof(Real);
+  for (; count >= kBlock; count -= kBlock) run(count - kBlock, kBlock);
+  run(0, count);
 }
 
 }  // namespace
