@@ -196,7 +196,8 @@ def test_the_training_example_with_the_strong_recipe(pipeline, examples, cifar_f
     args = train_cifar.parse([f"--data={cifar_folder}", *sizes, *recipe])
     assert len(train_cifar.train(args, "cpu")) == 1
     grey = np.full((64, 32, 32, 3), 128, np.uint8)
-    for args.mix, shape in (args.mix, (64, 10)), ([], (64,)):
+    for mix, shape in (["MixUp", "CutMix"], (64, 10)), ([], (64,)):
+        args.mix = mix
         ((x, y),) = train_cifar.training_batches(args, grey, np.arange(64) % 10, "cpu", 0, 1)
         assert y.shape == shape
     assert (x == 0).any() and len(x[:, 0, 16, 16].unique()) > 4  # erased, and recoloured
