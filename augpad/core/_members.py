@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from ..expressions._draws import Key, mix, on_host
 from ..support._arrays import is_tensor
 from ..support._warnings import WarnOnce
-from ._leaves import Roles
+from ._leaves import Roles, merged_roles
 from ._pipeline import Entry, Pipeline, Stage
 from ._segment import Segment
 from ._streams import Source, as_key
@@ -21,7 +21,9 @@ class Members:
 
     def with_inputs(self, inputs: Roles | None) -> list[list[Entry]]:
         """The entries, with these roles where they have none."""
-        return [[e._replace(inputs=e.inputs or inputs) for e in own] for own in self.entries]
+        return [
+            [e._replace(inputs=merged_roles(inputs, e.inputs)) for e in own] for own in self.entries
+        ]
 
     def __repr__(self) -> str:
         return repr(self.step)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..core._branches import Choice, ChoiceStage
-from ..core._leaves import Roles
+from ..core._leaves import Roles, merged_roles
 from ..core._members import mixes_samples
 from ..core._mixing import MixStage
 from ..core._pipeline import Entry
@@ -31,7 +31,7 @@ class _Choosing(WithMembers):
         fuses = all(
             not entry.make_stage
             and entry.layout in (None, own.layout)
-            and entry.inputs in (None, own.inputs)
+            and merged_roles(own.inputs, entry.inputs) == own.inputs
             for entry in members
         )
         yield own if fuses else own._replace(make_stage=ChoiceStage)

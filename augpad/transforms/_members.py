@@ -1,16 +1,16 @@
 """The base of the steps that hold other steps."""
 
+import functools
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
 
-from ..core._leaves import Roles
+from ..core._leaves import Roles, merged_roles
 from ..core._pipeline import Entry
 from ..core._streams import Source
 from ._transform import Compose, Transform
 
 Steps: TypeAlias = Iterable[Callable[..., Any]]
-Setting = TypeVar("Setting")
 
 
 def as_members(transforms: Steps, name: str) -> tuple[Callable[..., Any], ...]:
@@ -34,9 +34,11 @@ class WithMembers(Transform):
         """
         source = self._source(outer)
         entries = [list(Compose(steps)._entries(None, None, source)) for steps in members]
-        layout = self.layout or _first([own[0].layout for own in entries]) or layout
+        layout = self.layout or next(filter(None, [own[0].layout for own in entries]), layout)
         declared = [entry.inputs for entry in itertools.chain(*entries)]
-        return Entry(None, layout, self.inputs or _first(declared) or inputs, source), entries
+        # Its own roles prevail over its first member's, and those over the later members'.
+        roles = functools.reduce(merged_roles, [*reversed(declared), self.inputs], inputs)
+        return Entry(None, layout, roles, source), entries
 
     def __repr__(self) -> str:
         shown = [repr(list(self.transforms))]
@@ -44,7 +46,3 @@ class WithMembers(Transform):
             if name != "transforms" and value is not None:
                 shown.append(f"{name}={value!r}")
         return f"{type(self).__name__}({', '.join(shown)})"
-
-
-def _first(settings: Sequence[Setting | None]) -> Setting | None:
-    return next(filter(None, settings), None)

@@ -154,6 +154,13 @@ def test_the_members_settings_serve_the_choice():
     assert (image.shape, image[0, 0, 0], mask[0, 0, 0]) == ((4, 4, 4), 9, 0)
 
 
+@pytest.mark.parametrize("holder", [lambda steps: RandomApply(steps, 1), Views])
+def test_roles_by_name_add_up(holder, image):
+    transform = Compose([holder([Pad(1, 9, inputs={"a": "mask"})])], inputs={"b": "mask"})
+    result = transform(image=image, a=image[..., 0], b=image[..., 0])
+    assert [np.ravel(result[name])[0] for name in ("image", "a", "b")] == [9, 0, 0]
+
+
 @pytest.mark.parametrize(
     ("make", "error"),
     [
@@ -176,7 +183,7 @@ def test_each_moved_input_becomes_a_tuple(image):
     (first, second), same = views(image, label)
     assert np.array_equal(first, image[:, ::-1]) and np.array_equal(second, image[::-1])
     assert same is label and len(views(image)) == 2
-    assert views([image, 3])[1] == 3
+    assert Views([MIRROR, INVERT], layout="HWC")([image, 3])[1] == 3
     result = views({"image": image, "target": {"boxes": [[0, 0, 2, 4]], "labels": [5]}})
     assert result["target"] == {"boxes": ([[30, 0, 32, 4]], [[0, 28, 2, 32]]), "labels": [5]}
     first, second = Views([MIRROR, INVERT], layout="NHWC")([image] * 3)
