@@ -6,7 +6,7 @@ SANITIZED := $(CURDIR)/build/sanitized
 RELEASED := build/released
 COMPARE := -P -m compare
 
-.PHONY: demo test lint bench compare sanitize fuzz colours sweep packages recipes clean
+.PHONY: demo test lint bench compare sanitize fuzz colours sizes sweep packages recipes clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -54,6 +54,9 @@ $(RELEASED)/installed: | .venv/installed
 
 fuzz: .venv/installed
 	$(BIN)/python tests/fuzz.py $(or $(CASES),1000000)
+
+sizes: .venv/installed
+	$(BIN)/python tests/many_sizes.py
 
 sweep: .venv/installed
 	$(BIN)/python tests/foreign_sweep.py $(or $(SEEDS),1)
