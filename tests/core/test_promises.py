@@ -4,6 +4,7 @@ import ast
 import inspect
 import json
 import pickle
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,23 @@ def test_a_format_1_loader_state_opens():
     )
     loader.load_state_dict(fixture["state"])
     assert [[x[:, 3, 4].tolist(), y.tolist()] for x, y in loader] == fixture["rest"]
+
+
+def test_a_format_2_loader_state_opens():
+    fixture = stored("format2_loader.json")
+    order = {"indices": [1, 2, 3, 5, 8], "weights": range(1, 10), "repeats": 2}
+    loader = augpad.Loader(
+        np.stack([GRID] * 9), range(9), batch_size=2, transform=augpad.PadCrop(3), **order
+    )
+    loader.load_state_dict(fixture["state"])
+    assert [[x[:, 3, 4].tolist(), y.tolist()] for x, y in loader] == fixture["rest"]
+
+
+def test_stored_resizes_warps_and_colours_keep_their_draws(executor):
+    image = (np.arange(9 * 11 * 3).reshape(9, 11, 3) * 7 % 256).astype("u1")
+    for step, digests, plan in pickle.loads((FIXTURES / "format1_more_steps.pickle").read_bytes()):
+        assert [zlib.crc32(step(image, key=key).tobytes()) for key in range(8)] == digests
+        assert zlib.crc32(plan.apply(image).tobytes()) == digests[3]
 
 
 def test_a_newer_format_is_refused():
