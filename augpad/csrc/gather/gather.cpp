@@ -8,7 +8,7 @@ namespace augpad {
 namespace {
 
 constexpr Index kMaxPixelBytes = 32;  // a longer run of channels is better copied as a row
-constexpr Index kMaxPrefetchBytes = 16 << 10;
+constexpr Index kMaxPrefetchBytes = 32 << 10;
 constexpr Index kCacheLine = 64;
 
 bool holds(const Run& core, const Run& run) {

@@ -69,7 +69,9 @@ void Kernel::run_pieces(const Samples& samples, const Split& split, Index begin,
     if (part == 0) {
       // The hardware cannot foresee a shuffled order. Asked for in one burst, the next sample
       // would stall the processor, so a conversion asks for it bit by bit.
-      const bool is_known = samples.indices && sample + 1 < samples.count;
+      // Nor does it keep up with wide elements, which are read a plane at a time.
+      const bool is_known =
+          (samples.indices || (converter_ && itemsize >= 4)) && sample + 1 < samples.count;
       ahead = is_known ? gather_.footprint(source_of(sample + 1)) : Footprint{};
       if (!converter_) ahead.prefetch(ahead.bytes);
       // In a large memory map, finding a sample's pages takes longer than fetching it.
