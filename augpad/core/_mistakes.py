@@ -9,6 +9,7 @@ from ..executors._execute import tensors
 from ..support import _pil
 from ..support._arrays import host_dtype, is_tensor
 from ..support._warnings import Warn
+from ._layout import guess
 from ._leaves import (
     KEYS,
     PIXEL_ROLES,
@@ -159,8 +160,9 @@ def doubt_class_maps(leaves: Sequence[Leaf], first: Leaf, warn: Warn) -> None:
             )
 
 
-def doubt_shared_draw(parts: Parts, first: Leaf, letters: str, warn: Warn) -> None:
-    """For a random pipeline without a layout. `letters` is how the first image was read."""
+def doubt_shared_draw(parts: Parts, first: Leaf, warn: Warn) -> None:
+    """For a random pipeline without a layout."""
+    letters = guess(first.kind, first.shape) or "N"
     lists = [items for items, _ in first.nesting if isinstance(items, list) and len(items) > 1]
     if lists and "N" not in letters and _has_labels_for(parts.root, lists[-1]):
         warn(
@@ -177,7 +179,8 @@ def _has_labels_for(part: Part, images: list[Any]) -> bool:
         is_row = isinstance(part.value, list) or getattr(part.value, "ndim", 0) == 1
         return is_row and not isinstance(part, Leaf) and len(part.value) == len(images)
     if isinstance(part.model, list) and len(part.model) == len(images):
-        return not all(isinstance(each, Leaf) and each.role in PIXEL_ROLES for each in part.parts)
+        are_pixels = [isinstance(each, Leaf) and each.role in PIXEL_ROLES for each in part.parts]
+        return not any(are_pixels)  # a list such as [image, label] is one sample
     return any(_has_labels_for(each, images) for each in part.parts)
 
 

@@ -139,7 +139,7 @@ class Segment:
         if parts.unnamed and any(op.moves() for op in program.ops):
             doubt_unmoved_coordinates(parts, self.warn)
         if self.sources and first.layout == Layout():
-            doubt_shared_draw(parts, first.image, program.frame.layout, self.warn)
+            doubt_shared_draw(parts, first.image, self.warn)
         if len(first.leaves) > 1 and any(op.changes_values for op in program.ops):
             doubt_class_maps(first.leaves, first.image, self.warn)
 

@@ -170,6 +170,7 @@ def test_a_list_of_items_without_a_layout_warns():
     for call in ([IMAGE] * 3, [0, 1, 2]), ([(IMAGE, 0), (IMAGE, 1)],):
         with pytest.warns(AugpadWarning, match="share one draw"):
             flip()(*call)
+    assert flip()([IMAGE, 3])[1] == 3
     assert len(flip()(image=[IMAGE] * 2, mask=[IMAGE] * 2, label=3)["mask"]) == 2
 
 
