@@ -59,6 +59,11 @@ def preview(
         from PIL import Image
     except ModuleNotFoundError as error:
         raise ImportError("preview needs Pillow. Install it with `pip install pillow`.") from error
+    if not callable(transform):
+        raise TypeError(
+            f"preview takes a transform first and then its inputs, but got a "
+            f"{type(transform).__name__} first. Put several steps in a Compose."
+        )
     count, call = as_int(n, "n"), as_call(inputs, named)
     if count < 0:
         raise ValueError(f"n is the number of draws, so it must be 0 or more, but got {n}.")

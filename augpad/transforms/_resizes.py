@@ -111,8 +111,8 @@ class Resize(_Resizing):
     """Resize to a size, or so that the shortest or longest side has a length.
 
     Args:
-        size: One length per spatial axis. One int is the shortest side's, and keeps the
-            proportions. With None, `max_size` is the longest side's.
+        size: (height, width), or (depth, height, width) for a volume. One int is the shortest
+            side's, and keeps the proportions. With None, `max_size` is the longest side's.
         interpolation: "nearest", "bilinear", "bicubic", "lanczos" or "box", or torchvision's or
             Pillow's constant. Masks and palette images always take the nearest pixel.
         max_size: A limit on the longest side, for a `size` that keeps the proportions.
@@ -202,13 +202,19 @@ class RandomResizedCrop(_Resizing):
         inputs: Inputs = None,
         seed: Seed = None,
     ) -> None:
+        scale = _as_range(scale, "scale", may_start_at_zero=True)
+        if scale[0] > 1:
+            raise ValueError(
+                f"scale={scale} is a share of the image's area, so no window would ever fit. "
+                "Start it at 1 or less. To zoom out, pad first or use ScaleJitter."
+            )
         self._set_up_with_filter(
             interpolation,
             antialias,
             layout,
             inputs,
             size=_as_size(size),
-            scale=_as_range(scale, "scale", may_start_at_zero=True),
+            scale=scale,
             ratio=_as_range(ratio, "ratio"),
             seed=seed,
         )

@@ -255,6 +255,7 @@ def test_drawn_sizes_need_a_list(step, batch, executor):
         (lambda: Resize(8)(noise(5, 5, dtype="c8")), "complex64"),
         (lambda: RandomResizedCrop(8, scale=(1, 0.5)), "scale"),
         (lambda: RandomResizedCrop(8, scale=(0.5, np.nan)), "scale"),
+        (lambda: RandomResizedCrop(8, scale=(8, 100)), "scale"),
         (lambda: RandomResizedCrop(8, ratio=(0, 1)), "ratio"),
         (lambda: RandomResizedCrop(8, layout="DHW")(noise(5, 5, 5)), "volume"),
         (lambda: RandomResize(8, 8), "max_size"),

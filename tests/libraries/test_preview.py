@@ -88,5 +88,7 @@ def test_batches_volumes_lists_and_other_ranges():
 def test_errors():
     with pytest.raises(TypeError, match="no image"):
         preview(STAY, mask=IMAGE[..., 0])
+    with pytest.raises(TypeError, match="transform first"):
+        preview(IMAGE, STAY)
     with pytest.raises(ValueError, match="0 or more"):
         preview(STAY, IMAGE, n=-1)
