@@ -16,10 +16,13 @@ from ._batches import Batches
 from ._columns import map_columns
 from ._order import Integers, indices_of
 from ._sources import Arrays
+from ._stacking import may_lie_on_the_image
 from ._stages import Batch, Stages, run
 
 if TYPE_CHECKING:
     import torch
+
+_SAMPLES_CHECKED = 256  # of a ragged target, as some may be empty and millions would take long
 
 
 class ArrayBatches(Batches[Batch]):
@@ -38,6 +41,7 @@ class ArrayBatches(Batches[Batch]):
         letters = stages.layout or guess(kind, shape[1:])
         if stages.transform is not None:
             self._check_role_count(len(self._arrays), "arrays")
+            self._doubt_ragged_targets()
         if stages.transform is not None and letters:  # else the first step asks for a layout
             leaf = Leaf(images, kind, "image")
             self._check_undeclared(frame_of(leaf, Layout(stages.layout, batched=True)))
@@ -70,6 +74,19 @@ class ArrayBatches(Batches[Batch]):
                     f"Array {position} of shape {tuple(array.shape)} fits the images, but would "
                     'not follow them. Give the transform inputs=("image", "mask") or the like, '
                     "with None for an array that passes through."
+                )
+
+    def _doubt_ragged_targets(self) -> None:
+        for position, array in enumerate(self._arrays):
+            is_ragged = isinstance(array, np.ndarray) and array.dtype == object
+            if position in self._moved or not is_ragged:
+                continue
+            if any(map(may_lie_on_the_image, array[:_SAMPLES_CHECKED])):
+                self.stages.warn(
+                    f"array {position}",
+                    f"Array {position} may hold boxes, points or masks, but does not follow the "
+                    'images. To move it, give the transform inputs=("image", "bboxes") or the '
+                    "like, and to leave it, None in its place.",
                 )
 
     def _tasks(self, epoch: int, keys: Integers, threads: int) -> list[Callable[[], Batch]]:

@@ -126,6 +126,15 @@ class ImageFolder:
                     "smaller max_size, or cache=False."
                 )
 
+    def __setattr__(self, name: str, value: object) -> None:
+        # torchvision's folder would apply these. A subclass may do so too.
+        if name in ("transform", "target_transform") and type(self) is ImageFolder:
+            raise AttributeError(
+                f"An ImageFolder applies no {name}. Give the transform to the Loader or the "
+                "AugmentedDataset, and for other labels, assign to samples."
+            )
+        object.__setattr__(self, name, value)
+
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_cache": None if self._cache is None else {}}
 

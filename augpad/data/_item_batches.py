@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..core._layout import Layout
-from ..core._leaves import TV_ROLES, Leaf, kind_of
+from ..core._leaves import TV_ROLES, Leaf, Roles, kind_of
 from ..executors._coordinates import COORDINATE_ROLES
 from ._batches import Batches
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
 from ._joining import join, leaves_of
 from ._order import Integers, indices_of
 from ._sources import Items
-from ._stacking import shape_of, without_pil
+from ._stacking import may_lie_on_the_image, shape_of, without_pil
 from ._stages import Batch, Stages, run, works_per_sample
 
 if TYPE_CHECKING:
@@ -53,7 +53,11 @@ class ItemBatches(Batches[Groups]):
             try:
                 batch = run(self.stages.ahead, batch, (epoch, keys[start:end]), out=out)
             except Exception as error:
-                error.add_note(f"The Loader was transforming the items {read} of the data set.")
+                types = map_columns(lambda _, column: type(column[0]).__name__, batch.entries)
+                error.add_note(
+                    f"The Loader was transforming the items {read} of the data set. The first "
+                    f"holds {types}."
+                )
                 raise
             # A step may work in place, so what no kernel has made is copied.
             borrowed = () if self.stages.ahead else batch.moved
@@ -88,13 +92,14 @@ class ItemBatches(Batches[Groups]):
             entries = [item[n] for item in items]
             if {int, float, str}.issuperset(map(type, entries)):
                 continue
-            if all(map(_names_roles, entries)) and not isinstance(self.stages.inputs, tuple):
+            if all(_names_roles(entry, self.stages.inputs) for entry in entries):
                 moved.append(n)
-            elif self.stages.transform is not None and any(map(_may_lie_on_the_image, entries)):
+            elif self.stages.transform is not None and any(map(may_lie_on_the_image, entries)):
                 raise ValueError(
                     f"Entry {n} of the items {indices} may belong with the image, but would not "
                     'follow it. Give the transform inputs=("image", "mask") or the like, with '
-                    "None for an entry that passes through."
+                    "None for an entry that passes through. For a list of dicts, give the roles "
+                    'by name, as in inputs={"bbox": "xywh"}.'
                 )
         return tuple(moved)
 
@@ -131,14 +136,13 @@ class ItemBatches(Batches[Groups]):
         return self._deliver(without_pil(column), self._makes_tensors)
 
 
-def _names_roles(entry: object) -> bool:
+def _names_roles(entry: object, inputs: Roles | None) -> bool:
+    if isinstance(inputs, tuple):
+        return False
+    if isinstance(entry, list) and inputs:  # a dict for each object, as COCO has
+        # Plain lists go along, unchanged, as an empty list could be either.
+        return all(isinstance(v, Mapping) for v in entry) or not may_lie_on_the_image(entry)
     return isinstance(entry, Mapping) or kind_of(entry) in ("Image", "Video", *TV_ROLES)
-
-
-def _may_lie_on_the_image(entry: object) -> bool:
-    if isinstance(entry, (list, tuple)):
-        return any(map(_may_lie_on_the_image, entry))
-    return isinstance(entry, Mapping) or len(shape_of(entry)) > 1
 
 
 def _count_values(value: object) -> int:

@@ -47,7 +47,8 @@ class Loader:
         transform: What augments the samples.
         shuffle: Whether each epoch has an order of its own.
         drop_last: Whether to leave out a last batch that is smaller.
-        seed: For the order and the draws. By default rank 0 draws one from the global generator.
+        seed: For the order and the draws, and the same on all ranks. By default rank 0 draws one
+            from the global generator.
         device: The torch device that batches are moved to. Arrays are transformed there.
         rank: By default that of `torch.distributed`, at the first pass.
         world_size: Likewise. Pass 1 for a loader that one rank runs alone.

@@ -125,8 +125,12 @@ def _as_target(value: object) -> Array:
 def _as_dataset(value: object) -> Dataset:
     if isinstance(value, (str, bytes)) or hasattr(value, "__fspath__"):
         raise TypeError(f"Got the path {value!r}. For a folder, pass augpad.ImageFolder(path).")
-    has_names = isinstance(value, Mapping) and 0 not in value
-    if has_names or not (hasattr(value, "__len__") and hasattr(value, "__getitem__")):
+    if isinstance(value, Mapping) and 0 not in value:
+        raise TypeError(
+            f"Got a {type(value).__name__} with the keys {list(value)[:5]}, but expected integer "
+            "indices. Pass one of its splits, or its arrays one by one: Loader(images, labels)."
+        )
+    if not (hasattr(value, "__len__") and hasattr(value, "__getitem__")):
         raise TypeError(
             f"Got a {type(value).__name__}, but expected an array of images, a list, or a data set "
             "with a length and integer indices. For a stream, call the transform on each item."

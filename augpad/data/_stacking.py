@@ -2,6 +2,7 @@
 
 import numbers
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,15 @@ from ..support._arrays import Array, Host, is_masked, is_tensor
 def shape_of(value: object) -> tuple[int, ...]:
     """That of an array or a PIL image, and () for anything else."""
     return _pil.describe(value)[0] if _pil.is_pil(value) else tuple(getattr(value, "shape", ()))
+
+
+def may_lie_on_the_image(value: object, axes: int = 0) -> bool:
+    """Whether a sample's target holds a dict, or numbers on two or more axes, counting lists."""
+    if isinstance(value, (list, tuple)):
+        return any(may_lie_on_the_image(entry, axes + 1) for entry in value)
+    if isinstance(value, numbers.Number) or shape_of(value):
+        return axes + len(shape_of(value)) > 1
+    return isinstance(value, Mapping)
 
 
 def packed(pixels: Host) -> Host:

@@ -32,6 +32,7 @@ class Stages:
         pipeline = Pipeline([]) if transform is None else Compose([transform], seed=seed)._pipeline
         stages, entries = pipeline.stages, pipeline.entries
         self.inputs: Roles | None = next((entry.inputs for entry in entries if entry.inputs), None)
+        self.warn = pipeline.warn
         self.layout = entries[0].layout if entries else None
         self.first_segment = stages[0] if stages and isinstance(stages[0], Segment) else None
         self.makes_tensors = any(getattr(stage, "makes_tensors", False) for stage in stages)

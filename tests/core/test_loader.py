@@ -11,7 +11,15 @@ import oracle
 import pytest
 from oracle import assert_same
 
-from augpad import AugmentedDataset, Compose, Loader, Pad, PadCrop, RandomHorizontalFlip
+from augpad import (
+    AugmentedDataset,
+    AugpadWarning,
+    Compose,
+    Loader,
+    Pad,
+    PadCrop,
+    RandomHorizontalFlip,
+)
 
 pytestmark = pytest.mark.usefixtures("executor")
 STEPS = PadCrop(4), RandomHorizontalFlip()
@@ -83,7 +91,9 @@ def test_a_restored_loader_goes_on_where_it_stopped(stop, seed, make):
 
 def test_a_state_that_does_not_fit_names_both_configurations(make):
     state = make().state_dict()
-    with pytest.raises(ValueError, match=r"'batch_size': 2.*'batch_size': 3"):
+    with pytest.raises(
+        ValueError, match=r"'batch_size': 2.*'batch_size': 3.*differ in batch_size\."
+    ):
         make(batch_size=3).load_state_dict(state)
     with pytest.raises(ValueError, match="format 99"):
         make().load_state_dict(state | {"format": 99})
@@ -113,6 +123,16 @@ def test_ragged_targets_come_as_an_object_array(batch):
     for _, moved, indices in Loader(batch, boxes, range(12), batch_size=5, transform=transform):
         for result, i in zip(moved, indices, strict=True):
             assert_same(result, transform(batch[i], boxes[i], key=(0, i))[1])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("row", [np.ones(4), [1, 2, 9, 9], np.ones((32, 32)), {"bbox": [1, 2]}])
+def test_a_ragged_target_without_a_role_warns(row, batch):
+    targets, labels = [[row] * (n % 3) for n in range(12)], [[1] * n for n in range(12)]
+    with pytest.warns(AugpadWarning, match="Array 1 may hold boxes"):
+        Loader(batch, targets, batch_size=2, transform=PadCrop(4))
+    Loader(batch, targets, labels, batch_size=2, transform=PadCrop(4, inputs=("image", None)))
+    Loader(batch, targets, batch_size=2)
 
 
 def test_axis_0_is_always_the_samples():

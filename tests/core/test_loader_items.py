@@ -126,7 +126,7 @@ def test_masks_stack_and_boxes_stay_a_list(form, counts, prefetch, images):
 
 
 def test_a_target_without_a_role_is_refused(images):
-    for target in [images[0]], [{"bbox": [1, 2, 3, 4]}]:
+    for target in [images[0]], [{"bbox": [1, 2, 3, 4]}], [[1, 2, 9, 9]], [np.ones(4)]:
         with pytest.raises(ValueError, match=r"Entry 1.*inputs="):
             only_batch([(images[0], []), (images[0], target)], transform=CenterCrop(8))
     for target in images[0][..., 0], np.zeros((2, 4)):
@@ -186,6 +186,9 @@ def test_an_error_of_the_transform_names_the_samples(images):
     with pytest.raises(ValueError) as caught:
         only_batch(images, transform=RandomCrop(15), indices=[5, 6], prefetch=1)
     assert "6" in caught.value.__notes__[0]
+    with pytest.raises(TypeError) as caught:
+        only_batch([("cat.jpg", 0)], transform=RandomCrop(15))
+    assert "holds ('str', 'int')" in caught.value.__notes__[0]
 
 
 @pytest.mark.parametrize(
@@ -193,7 +196,7 @@ def test_an_error_of_the_transform_names_the_samples(images):
     [
         (["photos/"], "ImageFolder"),
         ([iter([])], "For a stream"),
-        ([{"image": []}], "Got a dict"),
+        ([{"image": []}], "Got a dict with the keys .*image"),
         ([[]], "empty"),
         ([np.zeros((8, 8))], "three or more"),
         ([Mapped([np.zeros((8, 8))]), [1, 2]], "same length"),
@@ -283,3 +286,21 @@ def test_boxes_move_though_the_first_item_has_none(images):
         [],
         [[11, 2, 19, 9]],
     ]
+
+
+def test_lists_of_labels_or_words_pass_through(images):
+    items = [(image, [1] * n, [["a", "cat"]] * n) for n, image in enumerate(images)]
+    _, labels, words = only_batch(items, transform=CenterCrop(8))
+    assert (labels[2], words[1]) == ([1, 1], [["a", "cat"]])
+
+
+@pytest.mark.parametrize("prefetch", [0, 2])
+def test_a_dict_for_each_object_follows_by_names(prefetch, images):
+    counts = [0] * 40 + [1, 0, 2]  # the first items that are read together have no object
+    items = [(images[0], [{"bbox": [1, 2, 4, 5], "id": 7}] * n, [3] * n) for n in counts]
+    flip = RandomHorizontalFlip(1, inputs={"bbox": "xywh"})
+    _, objects, labels = only_batch(items, transform=flip, prefetch=prefetch)
+    assert objects == [[{"bbox": [20 - 1 - 4, 2, 4, 5], "id": 7}] * n for n in counts]
+    assert labels == [[3] * n for n in counts]
+    with pytest.raises(ValueError, match="Entry 1"):
+        only_batch([(images[0], [[1, 2, 4, 5]])], transform=flip)

@@ -302,3 +302,17 @@ def test_the_demo_shows_a_folders_photos(root, python, tmp_path):
     assert (
         (np.array(Image.open(tmp_path / "out" / "demo.png"))[..., :3] == (1, 200, 3)).all(2).any()
     )
+
+
+def test_an_assigned_transform_is_refused_and_not_ignored(tmp_path):
+    save(tmp_path / "cat" / "1.png", noise(8, 8))
+    with pytest.raises(AttributeError, match="Give the transform to the Loader"):
+        ImageFolder(tmp_path).transform = ToTensor()
+
+    class Own(ImageFolder):
+        def __getitem__(self, index):
+            return self.transform(super().__getitem__(index))
+
+    own = Own(tmp_path)
+    own.transform = CenterCrop(4)
+    assert own[0][0].shape == (4, 4, 3)

@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image
 from torchvision import transforms as v1
+from torchvision.models import ResNet18_Weights
 from torchvision.transforms import v2
 
 import augpad
@@ -80,3 +81,16 @@ def test_under_repeats_the_partner_is_another_image(form, is_chosen, batch):
         for place, weights in enumerate(y):
             assert set(weights.nonzero()[:, 0].tolist()) == {indices[place], indices[place - 3]}
             assert indices[place] != indices[place - 3]
+
+
+def test_a_models_preset_serves_in_a_lambda():
+    preset = ResNet18_Weights.DEFAULT.transforms()
+    transform = Compose([ToTensor(), augpad.Lambda(preset)])
+    ((x,),) = Loader(IMAGES, batch_size=7, transform=transform, shuffle=False)
+    torch.testing.assert_close(x, torch.stack([preset(v1.ToTensor()(image)) for image in IMAGES]))
+
+
+def test_photos_of_several_modes_stack_once_converted():
+    items = [(Image.fromarray(x).convert("L" if n % 2 else "RGB"), n) for n, x in enumerate(IMAGES)]
+    transform = Compose([augpad.Lambda(lambda photo: photo.convert("RGB")), RandomCrop(8)])
+    assert next(iter(Loader(items, batch_size=7, transform=transform)))[0].shape == (7, 8, 8, 3)
