@@ -24,6 +24,7 @@ class Adapter:
     takes_batch = False  # whether the library can treat a stacked batch in one call
     moves = False  # whether it may move pixels
     keeps_values = False  # whether it does nothing else, and by whole pixels
+    needs_one_size = False  # whether inputs of different sizes would be moved differently
     is_container = False
     takes_any_call = True  # whether it is called as given if the call has no image
     assumes_chw = False  # whether a tensor of no known layout has its channels third from last

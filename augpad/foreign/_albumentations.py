@@ -17,7 +17,7 @@ from ..support._threads import loader_worker
 from ..support._warnings import WarnOnce
 from ._adapter import Adapter, Shortcut
 from ._albumentations_tables import Numbered, tables_of, visible
-from ._items import Item, as_numpy, ordered
+from ._items import Item, as_numpy, ordered, to_kind_of
 from ._samples import Sample
 from ._stages import Step
 
@@ -28,6 +28,10 @@ _BY_WHOLE_PIXELS = {
     *("CropNonEmptyMaskIfExists", "D4", "HorizontalFlip", "NoOp", "Pad", "Pad3D", "PadIfNeeded"),
     *("PadIfNeeded3D", "RandomCrop", "RandomCrop3D", "RandomCropFromBorders", "RandomRotate90"),
     *("SquareSymmetry", "TimeReverse", "Transpose", "VerticalFlip"),
+}
+_FOR_ANY_SIZES = {
+    *("D4", "HorizontalFlip", "NoOp", "RandomRotate90", "RandomScale", "Resize", "SquareSymmetry"),
+    *("TimeReverse", "Transpose", "VerticalFlip"),
 }
 _TO_TENSOR = ("ToTensorV2", "ToTensor3D")
 # The keyword for a plain image or mask, for a stack of them, and for a volume.
@@ -107,6 +111,10 @@ class Albumentations(Adapter):
         )
         self._adds_rows = any(isinstance(node, albumentations.Mosaic) for node in moving)
         is_compose = isinstance(step, albumentations.Compose)
+        # A Compose compares the sizes itself, unless it was told not to.
+        self.needs_one_size = not is_compose and any(
+            type(node).__name__ not in _FOR_ANY_SIZES for node in moving[:1]
+        )
         self._processors = self.step.processors if is_compose else {}
         additional = self.step._additional_targets
         self.roles = {
@@ -183,11 +191,15 @@ class Albumentations(Adapter):
             and items[0].role == "image"
             and items[0].layout in ("HW", "HWC", "CHW")
         ):
-            result = self.step(image=items[0].as_array())
+            result = self.step(image=self._pixels(items[0]))
             self._keep(items[0], result.pop("image"), ())
             sample.added = result
             return sample
-        data: dict[str, object] = {n: v for n, v in sample.fields.items() if n in self._field_names}
+        data: dict[str, object] = {
+            name: as_numpy(value) if is_tensor(value) else value
+            for name, value in sample.fields.items()
+            if name in self._field_names
+        }
         size, additional = items[0].size(), {}
         given: list[tuple[Item, str, tuple[int, ...]]] = []
         for item in items:
@@ -221,7 +233,8 @@ class Albumentations(Adapter):
             self._keep(item, result.pop(name), leading)
         for table in tables:
             table.keep(result.pop(table.target), items[0].size(), self._is_whole)
-        sample.fields |= {name: result.pop(name) for name in sample.fields.keys() & result.keys()}
+        for name in sample.fields.keys() & result.keys():
+            sample.fields[name] = _like(sample.fields[name], result.pop(name))
         sample.added = result
         return sample
 
@@ -236,9 +249,14 @@ class Albumentations(Adapter):
             )
         return volume if leading == "D" else "masks3d"
 
+    def _pixels(self, item: Item) -> Host:
+        array = item.as_array()
+        # A tensor would share the memory, which for a PIL image is read-only.
+        return array.copy() if self.makes_tensors and not array.flags.writeable else array
+
     def _prepared(self, item: Item) -> tuple[Host, tuple[int, ...]]:
         """The pixels with their leading axes, such as frames, made one; and those axes' lengths."""
-        array = item.as_array()
+        array = self._pixels(item)
         if item.role != "image" and array.dtype.name in ("bool", "int64") and self.moves:
             narrow = array.astype(_MASK_DTYPES[array.dtype.kind])  # OpenCV takes neither
             array = narrow if np.array_equal(narrow, array) else array
@@ -273,6 +291,15 @@ class Albumentations(Adapter):
         if item.role != "image" and given.dtype.name in ("bool", "int64"):
             result = result.bool() if given.dtype == bool else result.long()
         item.convert(result, layout)
+
+
+def _like(given: Array, result: Array) -> Array:
+    """A field in the kind that it came in. If no label is left, the library gives a list."""
+    if not (isinstance(given, np.ndarray) or is_tensor(given)):
+        return result
+    if isinstance(result, list) and not result:
+        return given[:0]
+    return to_kind_of(given, result) if isinstance(result, np.ndarray) else result
 
 
 def _prepared_copy(

@@ -26,8 +26,13 @@ class AsGiven:
         self.given = item.value if is_list else as_numpy(item.value).copy()
 
     def keep(self, result: Array, size: tuple[int, ...], is_whole: bool) -> None:
-        is_list = isinstance(result, (list, tuple))
-        self._item.value = result if is_list else to_kind_of(self._item.value, result)
+        if isinstance(self.given, np.ndarray):
+            is_float = self.given.dtype.kind == "f"
+            result = np.asarray(result, self.given.dtype if is_float else np.float32)
+            if not result.size:
+                result = result.reshape(0, *self.given.shape[1:])
+            result = to_kind_of(self._item.value, result)
+        self._item.value = result
 
 
 class Numbered:

@@ -107,6 +107,7 @@ class Container(Adapter):
         self.takes_plain_tensor = bool(adapters) and all(a.takes_plain_tensor for a in adapters)
         self.likes_dense_memory = any(adapter.likes_dense_memory for adapter in adapters[:1])
         self.keeps_values = all(adapter.keeps_values for adapter in adapters)
+        self.needs_one_size = next((a.needs_one_size for a in adapters if a.moves), False)
         self.holds_own: bool = any(
             isinstance(a, InnerStep) or (isinstance(a, Container) and a.holds_own and not a._choose)
             for a in adapters

@@ -23,6 +23,7 @@ class UsersStep(Adapter):
     def __init__(self, step: Any) -> None:
         super().__init__(step)
         self.moves = step._may_move
+        self._warn = WarnOnce()
 
     def needs_word(self) -> bool:
         return self.step._takes_rng
@@ -30,7 +31,8 @@ class UsersStep(Adapter):
     def __call__(self, sample: Sample) -> Sample:
         step, first = self.step, sample.items[0]
         rng = None if sample.word is None else np.random.default_rng(sample.word)
-        params = step.make_params(first.size("DHW"), rng)
+        size = first.size("DHW")
+        params = step.make_params(size, rng)
         for item in sample.items:
             result = step.transform(item.value, item.role, params)
             if result is None:
@@ -39,6 +41,14 @@ class UsersStep(Adapter):
                     "the value itself to leave it as it is."
                 )
             item.convert(result, _followed(item, result) if item is first else item.layout)
+        targets = () if self.moves else [item for item in sample.items if item.role != "image"]
+        if targets and first.layout and first.size("DHW") != size:
+            self._warn(
+                "resized",
+                f"A Lambda changed the image's size from {size} to {first.size('DHW')}, but leaves "
+                f"the {targets[0].role} beside it alone. To move both, subclass augpad.Transform. "
+                "If only the image is to change, filter this warning.",
+            )
         return sample
 
 

@@ -139,6 +139,24 @@ class Samples:
             spares = adapter.spares_tensors and not adapter.moves
             changed = [leaf for leaf in self.leaves if not (spares and leaf.kind == "tensor")]
             _mistakes.doubt_class_maps(changed, image, warn)
+        if len(self.leaves) > 1 and adapter.moves and adapter.needs_one_size:
+            self._doubt_sizes()
+
+    def _doubt_sizes(self) -> None:
+        sizes: dict[int | None, tuple[int, ...]] = {}
+        for item, owner in zip(self.items, self._owners, strict=True):
+            if not item.has_pixels:
+                continue
+            size = item.size()
+            first = sizes.setdefault(None if self.is_stacked else owner, size)
+            if size != first:
+                self._warn(
+                    "sizes",
+                    f"{type(self._adapter.step).__name__} got an image of size {first} beside "
+                    f"another input of size {size}, and will not keep them aligned. Resize them "
+                    "to one size first, or use augpad's step, which follows a whole multiple. If "
+                    "they need not be aligned, filter this warning.",
+                )
 
     def lone_image(self, value: object) -> Item | None:
         """The item, if this value is an image or a stacked batch, and is all of the call."""

@@ -6,16 +6,20 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from ..core._layout import Layout, as_tensor_layout, guess
 from ..core._leaves import Call, Roles, kind_of
 from ..core._pipeline import Entry, Stage
 from ..core._streams import Source
 from ..support._arrays import dynamo_is_tracing
 from ..support._warnings import Warn
+from ._unadapted import ARRAY_IGNORED, ONE_IMAGE_BY_KEYWORD, ignores_arrays, is_albumentations
 
 Step = Callable[..., Any]
 
 _LIBRARIES = ("torchvision.", "albumentations.", "torch.nn.modules.container", "augpad.nn")
+_STEP_CLASSES = ("torchvision.transforms.", "albumentations.")
 _WATCHED_BATCHES = 8  # reading the generators takes about 100 microseconds
 
 
@@ -42,6 +46,9 @@ def entries_of(
 
 
 def stage_for(entry: Entry, place: int, warn: Warn) -> Stage:
+    if isinstance(entry.step, type) and entry.step.__module__.startswith(_STEP_CLASSES):
+        name = entry.step.__name__
+        raise TypeError(f"Step {place} is the class {name}. Pass an instance, {name}(...).")
     if is_own(entry.step) or type(entry.step).__module__.startswith(_LIBRARIES):
         from ._adapted import adapted_stage  # here, to keep `import augpad` quick
 
@@ -59,11 +66,18 @@ class AnyCallable:
         self._key_position = _key_position(step)
         self.takes_key = self.is_random = self._key_position is not None
         self._batches_to_watch = _WATCHED_BATCHES
+        self._ignores_arrays, self._takes_one_image = ignores_arrays(step), is_albumentations(step)
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         before = None
         if self._batches_to_watch > 0 and _is_batch(call, layout) and not dynamo_is_tracing():
             before = _global_states()
+        if self._takes_one_image and isinstance(call, dict) and _is_batch(call, layout):
+            self._warn(
+                f"one image {self._place}",
+                f"{_shown(self.step)} got a whole batch as one image. {ONE_IMAGE_BY_KEYWORD}",
+            )
+        is_array = self._ignores_arrays and isinstance(_first_image(call), np.ndarray)
         try:
             position = self._key_position
             if position is not None and (type(call) is dict or position >= len(call)):
@@ -74,7 +88,11 @@ class AnyCallable:
                 call = call_as_given(self.step, call)
         except Exception as error:
             add_note(error, self.step, self._place)
+            if self._takes_one_image and not isinstance(call, dict):
+                error.add_note(ONE_IMAGE_BY_KEYWORD)
             raise
+        if is_array and isinstance(_first_image(call), np.ndarray):
+            self._warn(f"array {self._place}", f"{_shown(self.step)} got an array. {ARRAY_IGNORED}")
         if before is not None:
             self._compare(before)
         return call, layout
@@ -114,7 +132,10 @@ def add_note(error: Exception, step: Step, place: int, where: str = "") -> None:
 
 
 def _shown(step: Step) -> str:
-    text = " ".join(repr(step).split())
+    try:
+        text = " ".join(repr(step).split())
+    except ValueError:  # albumentations cannot show a container that holds a Lambda without a name
+        text = type(step).__name__
     return text if len(text) <= 200 else text[:197] + "..."
 
 
@@ -135,14 +156,19 @@ def _key_position(step: Step) -> int | None:
 
 
 def _is_batch(call: Call, layout: Layout) -> bool:
-    """This is asked of every single image, so it looks for the image only in the usual places."""
     letters, batched, listed, _, _ = layout
     if letters or batched or listed:
         return batched or listed or "N" in letters  # type: ignore[operator]
+    first = _first_image(call)
+    return getattr(first, "ndim", 0) == 4 and "N" in (guess(str(kind_of(first)), first.shape) or "")
+
+
+def _first_image(call: Call) -> Any:
+    """This is asked of every single image, so it looks only in the usual places."""
     first: Any = call[0] if isinstance(call, tuple) and call else call
     if isinstance(first, (tuple, dict)) and first:
-        first = first.get("image") if isinstance(first, dict) else first[0]
-    return getattr(first, "ndim", 0) == 4 and "N" in (guess(str(kind_of(first)), first.shape) or "")
+        return first.get("image") if isinstance(first, dict) else first[0]
+    return first
 
 
 def _global_states() -> dict[str, bytes]:

@@ -28,6 +28,7 @@ BY_WHOLE_PIXELS = {
     *("CenterCrop", "Pad", "RandomCrop", "RandomHorizontalFlip", "RandomIoUCrop"),
     *("RandomVerticalFlip", "RandomZoomOut", *VIEWS),
 }
+_FOR_ANY_SIZES = {"RandomHorizontalFlip", "RandomRotation", "RandomVerticalFlip", "Resize"}
 _TAKE_ONE_IMAGE = {"ToTensor", "ToPILImage"}
 # With other strides the first would draw other noise, the second fail and the third keep them.
 _NEED_DENSE_MEMORY = {"GaussianNoise", "LinearTransformation", "ToImage"}
@@ -47,6 +48,7 @@ class TorchvisionV1(Adapter):
         self._converts = name in CONVERTERS
         self.moves = name not in CONVERTERS | FIXED_VALUES | RANDOM_VALUES
         self.keeps_values = name in BY_WHOLE_PIXELS
+        self.needs_one_size = name not in _FOR_ANY_SIZES
         # A crop reads only a part of the image, and a resize is fastest with channels last.
         self.likes_dense_memory = "Crop" not in name and "Resize" not in name
         self._works_in_place = vars(step).get("inplace", False)

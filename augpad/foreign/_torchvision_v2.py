@@ -194,13 +194,17 @@ class TorchvisionV2(TorchvisionV1):
             original, result = sample.fields[name], results[id(given)]
             if is_tensor(original) or (self.mixes_samples and is_tensor(items[0].original)):
                 sample.fields[name] = result
-            elif self.mixes_samples or isinstance(original, np.ndarray):
+            elif self.mixes_samples:
                 sample.fields[name] = result.numpy()
+            elif isinstance(original, np.ndarray):
+                sample.fields[name] = original[result.numpy()]
             else:
-                sample.fields[name] = result.tolist()
+                sample.fields[name] = [original[row] for row in result.tolist()]
         return [results[id(value)] for value in values]
 
     def _as_labels(self, value: Array) -> torch.Tensor:
+        if not (self.mixes_samples or is_tensor(value)):
+            return torch.arange(len(value))  # the rows' numbers, as labels may be names
         labels = value if is_tensor(value) else to_tensor(as_numpy(value))
         are_classes = self.mixes_samples and labels.ndim == 1 and not labels.is_floating_point()
         return labels.long() if are_classes else labels

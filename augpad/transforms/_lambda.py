@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core._streams import Seed
+from ..foreign._unadapted import ARRAY_IGNORED, ignores_arrays
 from ._arguments import Inputs
 from ._transform import Transform
 
@@ -17,7 +18,7 @@ class Lambda(Transform):
     Args:
         function: Takes one image, in the kind and layout that it has at this step, and returns a
             new one. If it has a parameter `rng`, it gets a `np.random.Generator` that follows the
-            seed and the key, in the same state for each image of a sample.
+            seed and the key, in the same state for each image of a sample. Other draws do not.
         layout: A letter for each axis of the first image.
         inputs: The roles of the inputs, by position or by name.
         seed: An int or a generator for a private stream of draws.
@@ -55,7 +56,10 @@ class Lambda(Transform):
         if role != "image":
             return value
         if params is None:
-            return self.function(value)
+            result = self.function(value)
+            if result is value and isinstance(value, np.ndarray) and ignores_arrays(self.function):
+                raise TypeError(f"{type(self.function).__name__} got an array. {ARRAY_IGNORED}")
+            return result
         rng, state = params
         rng.bit_generator.state = state
         return self.function(value, rng=rng)

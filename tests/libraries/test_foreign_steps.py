@@ -456,6 +456,87 @@ def test_lambdas_and_subclasses_are_called_as_released(batch):
     assert [images is batch for images in seen] == [True] * 3
 
 
+class MyFlip(v2.RandomHorizontalFlip):
+    pass
+
+
+class MyInvert(A.InvertImg):
+    pass
+
+
+@pytest.mark.parametrize(
+    "step", [MyFlip(1), v2.RandomApply([v2.Lambda(lambda x: x), MIRRORS[0]], p=1)]
+)
+def test_an_array_that_torchvision_ignores_is_reported(step):
+    with pytest.warns(AugpadWarning, match="ToTensor"):
+        assert Compose([step])(IMG) is IMG
+    with pytest.raises(TypeError, match="ToTensor"):
+        augpad.Lambda(step)(IMG)
+    result = Compose([ToTensor(), augpad.Lambda(step)])(copies(IMG, 2))
+    torch.testing.assert_close(result[1], CHW.flip(-1) / 255)
+
+
+def test_a_subclass_of_albumentations_says_what_it_needs(batch):
+    steps = Compose([MyInvert(p=1)])
+    assert_same(steps(image=IMG)["image"], 255 - IMG)
+    with pytest.warns(AugpadWarning, match="whole batch as one image"):
+        steps(image=batch)
+    with pytest.raises(KeyError, match=r"augpad\.Lambda"):
+        steps(IMG)
+
+
+def test_an_error_arrives_from_a_step_that_cannot_be_shown():
+    step = A.Compose([A.Lambda(), A.RandomCrop(99, 99)])
+    with pytest.raises(A.augmentations.crops.transforms.CropSizeError):
+        Compose([step])(image=IMG)
+
+
+@pytest.mark.parametrize("step", [v1.ToTensor, v2.ColorJitter, A.HorizontalFlip])
+def test_a_class_is_no_step(step):
+    with pytest.raises(TypeError, match="Pass an instance"):
+        Compose([step])(IMG)
+
+
+def test_a_lambda_that_resizes_beside_a_target_warns():
+    with pytest.warns(AugpadWarning, match="leaves the bboxes"):
+        augpad.Lambda(lambda image: image[::2])(image=IMG, bboxes=[[1, 2, 9, 9]])
+    assert augpad.Lambda(lambda image: image[..., 0])(image=IMG, mask=IMG)["image"].ndim == 2
+
+
+@pytest.mark.parametrize("crop", [v1.RandomCrop(9), v2.CenterCrop(9), A.RandomCrop(9, 9)])
+def test_a_crop_of_two_sizes_warns(crop):
+    small = IMG[::2, ::2]
+    with pytest.warns(AugpadWarning, match="aligned"):
+        Compose([crop])(small, IMG)
+    assert_same(*Compose([v2.Compose([v2.Resize(30), crop])])(small * 0, IMG * 0))
+    assert len(Compose([crop], layout="NHWC")([small, IMG])) == 2
+
+
+@pytest.mark.parametrize("kind", [np.array, torch.tensor])
+def test_boxes_and_labels_keep_their_form_when_rows_are_dropped(kind):
+    parameters = A.BboxParams("pascal_voc", label_fields=["labels"])
+    steps = Compose([A.Compose([A.Crop(30, 20, 50, 40)], parameters)])
+    for box, count in ([25, 25, 35, 35], 1), ([0, 0, 5, 5], 0):
+        boxes, labels = kind(np.float32([box])), kind([7])
+        result = steps(image=IMG, bboxes=boxes, labels=labels)
+        assert (result["bboxes"].shape, result["bboxes"].dtype) == ((count, 4), boxes.dtype)
+        assert (result["labels"].tolist(), result["labels"].dtype) == ([7] * count, labels.dtype)
+
+
+def test_sanitising_takes_names_for_labels():
+    steps = Compose([v2.CenterCrop(20), v2.SanitizeBoundingBoxes()])
+    for names in ["lost", "kept"], np.array(["lost", "kept"]):
+        result = steps(image=IMG, bboxes=[[0, 0, 5, 5], [25, 25, 35, 35]], labels=names)
+        assert list(result["labels"]) == ["kept"] and type(result["labels"]) is type(names)
+
+
+def test_a_tensor_never_shares_read_only_memory():
+    pixels = np.frombuffer(IMG.tobytes(), np.uint8).reshape(IMG.shape)
+    steps = Compose([A.ToTensorV2()])
+    for result in steps(pixels), *steps(image=pixels, mask=pixels).values():
+        assert not np.shares_memory(result.numpy(), pixels)
+
+
 def test_a_lambda_in_a_container_never_gets_a_list_of_images(batch):
     steps = [v1.CenterCrop(9), v1.ToTensor(), lambda x: x * 2]
     pictures = [(Image.fromarray(image[: 21 + n]), n) for n, image in enumerate(batch)]

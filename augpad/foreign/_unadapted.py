@@ -1,0 +1,35 @@
+"""What goes wrong when a library's step has no adapter: a subclass, or a container of a lambda."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+
+def ignores_arrays(step: Any) -> bool:
+    """Whether it is or holds a step of torchvision v2 that hands a NumPy array back untouched."""
+    v2 = sys.modules.get("torchvision.transforms.v2")
+    if v2 is None or not isinstance(step, v2.Transform):
+        return False
+    if not type(step).forward.__module__.startswith("torchvision."):
+        return False
+    if hasattr(step, "transforms"):
+        return any(map(ignores_arrays, step.transforms))
+    return not {np.ndarray, object} & set(step._transformed_types)
+
+
+def is_albumentations(step: object) -> bool:
+    library = sys.modules.get("albumentations")
+    return library is not None and isinstance(step, (library.BasicTransform, library.BaseCompose))
+
+
+ARRAY_IGNORED = (
+    "torchvision v2 leaves NumPy arrays as they are, and augpad converts them only for the "
+    "library's own steps, given directly. Put augpad.ToTensor before this step."
+)
+ONE_IMAGE_BY_KEYWORD = (
+    "It is or holds a subclass or a Lambda of albumentations, so it is called as the Compose was, "
+    "but takes one image by keyword. To call it per sample, use "
+    'augpad.Lambda(lambda image: step(image=image)["image"]), or with targets an AugmentedDataset '
+    "of dicts."
+)
