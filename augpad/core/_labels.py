@@ -137,10 +137,15 @@ def _check_form(step: object, labels: Array, classes: int | None, samples: int) 
         )
     if len(shape) == 1 and classes is None:
         raise ValueError(f"{step!r} got class indices as labels, so it needs num_classes.")
+    if shape[1:] == (1,) and kind in "iu" and classes != 1:
+        raise ValueError(
+            f"{step!r} got integer labels of shape {shape}. If they are class indices, pass "
+            "labels[:, 0] and num_classes. If they are numbers to blend, make them floats."
+        )
     if len(shape) == 2 and classes not in (None, shape[1]):
         raise ValueError(
             f"{step!r} got labels of shape {shape}, but expected {classes} probabilities for each "
-            "sample. Give class indices one axis, or leave num_classes out."
+            "sample. Check num_classes, and give class indices as integers along one axis."
         )
 
 

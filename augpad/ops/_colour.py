@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from ..executors._colour import Adjustment, ColourPass
 from ..executors._levels import WHITES, white_of
 from ..expressions._symbols import Number, is_constant, where
-from ..support._arrays import dtype_name
+from ..support._arrays import dtype_name, host_dtype
 from ._lowering import Passes
-from ._op import Op
+from ._op import Fill, Op
 
 _GREY_MODES = ("L", "F", "I;16", "I;16L", "I;16B", "I;16N")
 _UNCLAMPED = {Adjustment.NONE, Adjustment.GREY, Adjustment.INVERT, Adjustment.SOLARIZE}
@@ -98,6 +98,27 @@ class Colour(ValueOp):
                 "threshold",
                 f"{facts}, so all but black is inverted. For that share of white, pass "
                 f"threshold={self.amount * white:g}. To keep this result, pass threshold=1.",
+            )
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class CheckFill(ValueOp):
+    """Does nothing but warn of a fill in 8-bit units for floats from 0 to 1."""
+
+    name: str  # of the argument
+    fill: Fill
+    takes_any_range: bool = False  # then the range is known only after `ToTensor` has scaled
+
+    def lower(self, passes: Passes) -> None:
+        is_float = host_dtype(passes.dtype).kind == "f"
+        if not (passes.is_image and is_float and (passes.was_scaled or not self.takes_any_range)):
+            return
+        if (passes.pixel(self.fill) > 1).any():
+            passes.warn(
+                "fill above white",
+                f"{self.step} got {self.name}={self.fill}, but white is 1 in the "
+                f"{dtype_name(passes.dtype)} image at this step. For a colour in 8-bit units, "
+                "divide it by 255. To keep this result, filter this warning.",
             )
 
 

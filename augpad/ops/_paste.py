@@ -41,6 +41,7 @@ class PasteNoise(Op):
     sides: Mapping[str, tuple[Number, Number]]  # of H and W, inside the image
     key: tuple[Number, Number]
     when: Number
+    changes_values = True
 
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:

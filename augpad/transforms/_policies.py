@@ -9,7 +9,7 @@ from ..core._script import Script
 from ..core._streams import Seed
 from ..executors._colour import Adjustment
 from ..expressions._symbols import Number, look_up
-from ..ops._colour import Colour
+from ..ops._colour import CheckFill, Colour
 from ..ops._filter import Sharpen
 from ..ops._op import Fill, Op
 from ..ops._warp import Warp, affine_matrix
@@ -130,6 +130,7 @@ class _Policy(SameKind):
             translate=(shift("translate_x", width), shift("translate_y", height)),
             slopes=(limits.shear * level("shear_x") / last, limits.shear * level("shear_y") / last),
         )
+        script.add(CheckFill(step=self._name, name="fill", fill=self.fill))
         outside, when = Outside("constant", self.fill, self.mask_fill), is_one_of(*_WARPS)
         add_warp(script, Warp(matrix, size, size, self.interpolation, outside, when, planar=True))
 

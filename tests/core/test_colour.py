@@ -248,6 +248,15 @@ def test_blur_takes_any_channels(executor):
     oracle.assert_close(GaussianBlur((3, 7), 1.5)(image), oracle.blur(image, 3, 7, 1.5))
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("policy", [augpad.TrivialAugmentWide, RandAugment, augpad.AutoAugment])
+def test_a_fill_in_the_wrong_units(policy, image):
+    with pytest.warns(augpad.AugpadWarning, match=r"fill=\(0, 116, 104\), but white is 1"):
+        policy(fill=(0, 116, 104))(image / 255)
+    policy(fill=128)(image)
+    policy(fill=1, mask_fill=255)(image=image / 255, mask=np.zeros(image.shape[:2]))
+
+
 def test_a_threshold_in_the_wrong_units(image):
     with pytest.raises(ValueError, match="white is 1 in the float64 image"):
         augpad.RandomSolarize(128)(image / 255)

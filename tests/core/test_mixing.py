@@ -37,6 +37,12 @@ def flat(count, size=8):
     return np.arange(count, dtype="f4").reshape(-1, 1, 1, 1) * np.ones((size, size, 3), "f4")
 
 
+@both
+def test_a_column_of_floats_is_blended_as_the_images_are(step):
+    images, targets = step(seed=0)(flat(12), LABELS[:, None].astype(float))
+    assert images.mean((1, 2, 3)) == pytest.approx(targets[:, 0], abs=1e-3)
+
+
 def test_cutmix_of_zeros_and_ones_has_its_labels_weight_as_mean(executor):
     labels = np.arange(200) % 2
     images, soft = CutMix(num_classes=2, seed=0)(flat(200, 7) % 2, labels)
@@ -192,7 +198,9 @@ def test_a_larger_image_gets_a_larger_box(executor):
         (lambda t, x: t(x, LABELS - 1), "label -1 for sample 0"),
         (lambda t, x: t(x, LABELS[:5]), r"shape \(5,\) for a batch of 12"),
         (lambda t, x: t(x, LABELS / 2), "must be integers"),
-        (lambda t, x: t(x, LABELS[:, None]), "expected 12 probabilities"),
+        (lambda t, x: t(x, np.eye(12)[:, :5]), "expected 12 probabilities"),
+        (lambda t, x: t(x, LABELS[:, None]), r"pass labels\[:, 0\]"),
+        (lambda t, x: type(t)()(x, LABELS[:, None]), r"pass labels\[:, 0\]"),
         (lambda t, x: t(x, ["cat"] * 12), "must be integers"),
         (lambda t, x: t(x), "found no labels"),
         (lambda t, x: t(x[0], 3), r"stacked batch, but got an image of shape \(32, 32, 3\)"),

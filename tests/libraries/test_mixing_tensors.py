@@ -209,3 +209,12 @@ def test_simclrs_loss_falls(examples, cifar_folder):
     sizes = "--subset=1024", "--batch-size=64", "--width=8", "--epochs=3", "--device=cpu"
     losses = simclr.train(simclr.parse([f"--data={cifar_folder}", *sizes]))
     assert losses[2] < losses[0] - 0.2
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_erasing_value_in_the_wrong_units(image):
+    erase, to_tensor = augpad.RandomErasing(value=128), augpad.ToTensor()
+    with pytest.warns(augpad.AugpadWarning, match="value=128, but white is 1"):
+        augpad.Compose([to_tensor, erase])(image)
+    augpad.Compose([to_tensor, augpad.Normalize(0, 1 / 255), erase])(image)
+    erase(image.astype("f4"))
