@@ -258,6 +258,13 @@ class _Mover:
                     for pair in (across, down)
                 )
             self.along[axis] = across + down + self.number(c)
+        if self.are_boxes and not move.is_whole:
+            # A box that was cropped away is a line, whose hull must not bring it back.
+            gains_area = (xs[..., :1] == xs[..., 1:]) | (ys[..., :1] == ys[..., 1:])
+            for pair in self.along.values():
+                gains_area = gains_area & (pair[..., :1] < pair[..., 1:])
+            for axis, pair in self.along.items():
+                self.along[axis] = xp.where(gains_area, (pair[..., :1] + pair[..., 1:]) / 2, pair)
 
     def result(self, sizes: Mapping[str, Number]) -> Array:
         xp, along = self.xp, self.along

@@ -51,6 +51,18 @@ def test_a_quarter_turn_moves_points_and_boxes_with_their_pixels():
         assert plan.size == (3, 2) and plan.matrix.tolist() == [[0, 1, 0], [-1, 0, 2], [0, 0, 1]]
 
 
+@pytest.mark.parametrize("kind", [list, np.array, np.float32])
+def test_a_box_that_was_cropped_away_gains_no_area(kind):
+    crop, turn = CenterCrop(40), RandomRotation((45, 45), expand=True)
+    inputs = {"image": noise(60, 80), "bboxes": kind([[0, 0, 10, 60], [0, 55, 80, 60]])}
+    reach = 20 / 2**0.5  # from the middle of the 58x58 result to those of the left and lower edges
+    expected = [[29 - reach, 29 + reach] * 2, [29 + reach, 29 + reach] * 2]
+    for result in Compose([crop, turn])(**inputs), turn(**crop(**inputs)):
+        assert_allclose(result["bboxes"], expected, atol=1e-4)
+    skipped = Compose([crop, augpad.RandomApply([turn], p=1e-9)])(**inputs, key=0)
+    assert_array_equal(skipped["bboxes"], [[0, 0, 0, 40], [0, 40, 40, 40]])
+
+
 @pytest.mark.parametrize("center", [None, (3, -2.5)])
 def test_the_matrix_follows_the_arguments(center):
     step = RandomAffine((25, 25), None, (1.5, 1.5), (10, 10, -20, -20), center=center)

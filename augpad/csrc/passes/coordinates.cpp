@@ -244,6 +244,10 @@ class CoordinatePass : public Pass {
       row[axis] = across[0] + down[0] + c;
       if (is_box) row[axis + 2] = across[1] + down[1] + c;
     }
+    // A box that was cropped away is a line, whose hull must not bring it back.
+    if (is_box && (x[0] == x[1] || y[0] == y[1]) && row[0] < row[2] && row[1] < row[3]) {
+      for (int axis : {0, 1}) row[axis] = row[axis + 2] = (row[axis] + row[axis + 2]) / T(2);
+    }
   }
 
   Scalar from_;
