@@ -13,9 +13,9 @@ from ..support._warnings import Warn
 from ._layout import Frame, Layout
 from ._leaves import Call, Parts
 from ._members import Holder, Members, key_on_host, own_pipeline
-from ._pipeline import Entry
 from ._samples import check_key_lengths, key_for
 from ._script import Script
+from ._stage import Entry
 from ._streams import Source
 from ._unbatch import Batch
 

@@ -8,8 +8,8 @@ from ..expressions._draws import Key, mix, on_host
 from ..support._arrays import is_tensor
 from ..support._warnings import WarnOnce
 from ._leaves import Roles, merged_roles
-from ._pipeline import Entry, Pipeline, Stage
-from ._segment import Segment
+from ._pipeline import Pipeline
+from ._stage import Entry, Stage
 from ._streams import Source, as_key
 
 
@@ -29,18 +29,16 @@ class Members:
         return repr(self.step)
 
 
-class Holder:
+class Holder(Stage):
     """A stage with pipelines inside. It tells a `Loader` of them what any stage does of itself."""
 
     def _hold(self, pipelines: list[Pipeline]) -> None:
         stages = [stage for pipeline in pipelines for stage in pipeline.stages]
         self._pipelines = pipelines
-        self.runs_ahead = all(getattr(s, "runs_ahead", isinstance(s, Segment)) for s in stages)
-        self.per_sample = all(map(_is_per_sample, stages))
-        self.makes_tensors = any(getattr(stage, "makes_tensors", False) for stage in stages)
-        self.is_random = any(
-            s.sources if isinstance(s, Segment) else getattr(s, "is_random", True) for s in stages
-        )
+        self.runs_ahead = all(stage.runs_ahead for stage in stages)
+        self.per_sample = all(stage.per_sample for stage in stages)
+        self.makes_tensors = any(stage.makes_tensors for stage in stages)
+        self.is_random = any(stage.is_random for stage in stages)
 
 
 def own_pipeline(entries: Iterable[Entry], name: str, *numbers: int) -> Pipeline:
@@ -64,16 +62,11 @@ def _with_sources(entry: Entry, change: Callable[[Source], Source]) -> Entry:
 
 def works_per_sample(entry: Entry, place: int) -> bool:
     """Whether the step treats each sample on its own, unlike mixing or an unknown callable."""
-    return not entry.make_stage or _is_per_sample(entry.make_stage(entry, place, WarnOnce()))
-
-
-def _is_per_sample(stage: Stage) -> bool:
-    return getattr(stage, "per_sample", isinstance(stage, Segment))
+    return not entry.make_stage or entry.make_stage(entry, place, WarnOnce()).per_sample
 
 
 def mixes_samples(entry: Entry, place: int) -> bool:
-    stage = entry.make_stage and entry.make_stage(entry, place, WarnOnce())
-    return getattr(stage, "needs_labels", False)
+    return entry.make_stage is not None and entry.make_stage(entry, place, WarnOnce()).needs_labels
 
 
 def key_on_host(key: object) -> Key:

@@ -19,10 +19,10 @@ from ._layout import Frame, Layout, fit, frame_of
 from ._leaves import Call, Leaf, Parts
 from ._members import Holder, key_on_host, own_pipeline, works_per_sample
 from ._mistakes import check_keywords
-from ._pipeline import Entry
 from ._samples import key_for, sample_list
 from ._script import Script
 from ._segment import _check_replayable
+from ._stage import Entry
 
 _Fitted: TypeAlias = tuple[Frame, list[tuple[str, dict[str, int]]]]  # and `fit` of each image
 
@@ -31,8 +31,6 @@ class MixStage(Holder):
     """Its step is `MixUp`, `CutMix`, or a choice in which a sample takes at most one of them."""
 
     needs_labels = True
-    repeats = 1  # a Loader sets this, so that no sample's partner is a repeat of itself
-    may_overwrite = False
 
     def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
         self._step, self._inputs, self._place, self._warn = entry.step, entry.inputs, place, warn

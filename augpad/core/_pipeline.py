@@ -1,36 +1,18 @@
 """A pipeline: fused segments and other stages in order, with the layout followed through."""
 
 import copy
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterable
+from typing import Any
 
 from ..support._arrays import Host, dynamo_is_tracing, untraced
-from ..support._warnings import Warn, WarnOnce
+from ..support._warnings import WarnOnce
 from ._layout import Layout, as_tensor_layout, layout_of
 from ._leaves import Call, Parts, Roles, merged_roles, reference
 from ._samples import sample_list
 from ._segment import Segment
-from ._streams import Source
+from ._stage import Entry, Stage
 
 _UNKNOWN = Layout()
-
-
-class Stage(Protocol):
-    """A part of a pipeline that takes a whole call and gives one back."""
-
-    def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
-        """`key` is as the caller gave it. The layout may be returned as it came."""
-
-
-class Entry(NamedTuple):
-    """One step of a flattened `Compose`, with the settings that serve it."""
-
-    step: Any
-    layout: str | None
-    inputs: Roles | None
-    source: Source
-    # For a step that is not fused, what makes its stage, of the entry, its place and `warn`.
-    make_stage: "Callable[[Entry, int, Warn], Stage] | None" = None
 
 
 class Pipeline:
@@ -38,24 +20,25 @@ class Pipeline:
         self.stages: list[Stage] = []
         self.entries: list[Entry] = []  # the first of each stage
         self.warn = WarnOnce()
-        inputs = None
+        inputs, was_normalised = None, False
         for place, entry in enumerate(entries):
             # What one step calls a mask, the next must not scale.
             before, inputs = inputs, merged_roles(inputs, entry.inputs)
             entry, last = entry._replace(inputs=inputs), self.stages[-1] if self.stages else None
-            if last and hasattr(last, "take") and last.take(entry, place):
-                continue  # that stage runs the step itself, such as once for each view
+            follows_normalize = was_normalised
+            was_normalised |= type(entry.step).__name__ == "Normalize"  # any library's
+            if last and last.take(entry, place):
+                continue
             follows = isinstance(last, Segment) and entry.layout in (None, _layout_after(last))
             if entry.make_stage:
                 self.stages.append(stage := entry.make_stage(entry, place, self.warn))
-                if hasattr(stage, "may_overwrite"):  # a segment's results are new memory
-                    stage.may_overwrite = isinstance(last, Segment) and inputs == last.inputs
+                stage.may_overwrite = isinstance(last, Segment) and inputs == last.inputs
                 self.entries.append(entry._replace(layout=None) if follows else entry)
                 continue
             if isinstance(last, Segment) and follows and isinstance(inputs, dict):
                 self._name_inputs_of(last, before, inputs)
             if not (isinstance(last, Segment) and follows and inputs == last.inputs):
-                last = Segment(entry.layout, inputs, self.warn)
+                last = Segment(entry.layout, inputs, self.warn, follows_normalize)
                 self.stages.append(last)
                 self.entries.append(entry)
             if entry.step is not None:

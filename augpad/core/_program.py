@@ -43,6 +43,7 @@ class Program:
     """
 
     __slots__ = (
+        "_follows_normalize",
         "_inputs",
         "_warn",
         "after",
@@ -59,7 +60,13 @@ class Program:
     )
 
     def __init__(
-        self, frame: Frame, script: Script, guards: Sequence[Number], inputs: int, warn: Warn
+        self,
+        frame: Frame,
+        script: Script,
+        guards: Sequence[Number],
+        inputs: int,
+        warn: Warn,
+        follows_normalize: bool,
     ) -> None:
         self.frame, self.result = frame, script.frame._replace(sizes=script.sizes)
         self.ops, self.checks, self.guards = script.ops, script.checks, guards
@@ -67,7 +74,7 @@ class Program:
         self.alternates = any(draw.data.alternate for draw in script.draws)
         self.after = Layout()  # what the next stage of a pipeline knows
         self.routes: Cache[list[Route]] = Cache(64)
-        self._inputs, self._warn = inputs, warn
+        self._inputs, self._warn, self._follows_normalize = inputs, warn, follows_normalize
         passed = (
             [functools.reduce(minimum, [check.holds for check in self.checks])]
             if self.checks
@@ -174,6 +181,7 @@ class Program:
             factors=factors,
             batched=frame.samples is not None,
             warn=self._warn,
+            may_be_normalised=self._follows_normalize,
         )
         lowering.start(leaf.shape)
         for op in ops:

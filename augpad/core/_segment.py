@@ -27,15 +27,21 @@ from ._mistakes import (
 from ._program import Program
 from ._samples import Group, groups_of, key_for
 from ._script import Script, Step
+from ._stage import Stage
 from ._streams import Source, as_key, new_handle
 
 _NOT_TENSORS = ("array", "pil", "list")
 
 
-class Segment:
-    def __init__(self, layout: str | None, inputs: Roles | None, warn: Warn) -> None:
+class Segment(Stage):
+    per_sample = runs_ahead = True
+    is_random = False
+
+    def __init__(
+        self, layout: str | None, inputs: Roles | None, warn: Warn, follows_normalize: bool
+    ) -> None:
+        self._follows_normalize = follows_normalize  # in an earlier stage
         self.layout, self.inputs, self.warn = layout, inputs, warn
-        self.makes_tensors = False
         self.sources: list[Source] = []
         self.handle = new_handle(self)
         self._steps: list[tuple[Step, int, int]] = []
@@ -53,6 +59,7 @@ class Segment:
     def _number_of(self, source: Source) -> int:
         if source not in self.sources:
             self.sources.append(source)
+            self.is_random = True
             words = zip(*[(each.next_word, each.seed) for each in self.sources], strict=True)
             self.state = *self.state[:3], *words
         return self.sources.index(source)
@@ -111,7 +118,7 @@ class Segment:
                     call, layout, indices, parts, groups, samples
                 ):
                     return self.run(call, key, layout, indices, out)
-                _check_replayable(parts.leaves, bool(self.sources), bool(key_parts))
+                _check_replayable(parts.leaves, self.is_random, bool(key_parts))
                 words = self.words(key_parts, traced)
             check_keywords(parts, list(map(values, program.frame.sizes.values())), self.warn)
             choices = draw(program, inputs, words, key_parts, group.number, traced is not None)
@@ -138,7 +145,7 @@ class Segment:
     def doubt(self, parts: Parts, first: Group, program: Program) -> None:
         if parts.unnamed and any(op.moves() for op in program.ops):
             doubt_unmoved_coordinates(parts, self.warn)
-        if self.sources and first.layout == Layout():
+        if self.is_random and first.layout == Layout():
             doubt_shared_draw(parts, first.image, self.warn)
         if len(first.leaves) > 1 and any(op.changes_values for op in program.ops):
             doubt_class_maps(first.leaves, first.image, self.warn)
@@ -245,7 +252,9 @@ class Segment:
             script = Script(frame, self.sources)
             for step, place, source in self._steps:
                 script.describe(step, place, source)
-        program = Program(frame, script, trace.guards, len(inputs), self.warn)
+        program = Program(
+            frame, script, trace.guards, len(inputs), self.warn, self._follows_normalize
+        )
         program.after = layout_after(program)
         return keep_variant(variants, program)
 

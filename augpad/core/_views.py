@@ -7,7 +7,7 @@ from ..support._warnings import Warn
 from ._layout import Layout
 from ._leaves import Call, Container, Leaf, Part, Parts, refilled
 from ._members import Holder, own_pipeline, works_per_sample
-from ._pipeline import Entry
+from ._stage import Entry
 from ._unbatch import have_structure, names_in
 
 

@@ -54,7 +54,7 @@ class ArrayBatches(Batches[Batch]):
         # Work on a device stays with the caller, as each thread has its own current one.
         self._runs_ahead = device is None or self._reads_in_place
         # A step such as ToPILImage has to make a list of the batch. One of a callable's stays.
-        self._joins = any(getattr(part.stages[0], "per_sample", False) for part in stages.later)
+        self._joins = any(part.stages[0].per_sample for part in stages.later)
 
     def _can_read_in_place(self) -> bool:
         """Whether the first segment can take its samples straight from the arrays."""

@@ -12,7 +12,7 @@ from ..support._arrays import is_tensor
 from ._joining import join, leaves_of
 from ._order import Integers
 from ._prefetch import run_ahead, thread_count
-from ._stages import Batch, Stages, run, works_per_sample
+from ._stages import Batch, Stages, run
 
 if TYPE_CHECKING:
     import torch
@@ -53,7 +53,7 @@ class Batches(abc.ABC, Generic[Result]):
     def _run_later(self, batch: Batch, key: tuple[int, Integers], joins: bool) -> Batch:
         """With `joins`, a stage that needs the whole batch gets it stacked where it can be."""
         for number, part in enumerate(self.stages.later):
-            if joins and batch.layout.listed and not works_per_sample(part.stages[0]):
+            if joins and batch.layout.listed and not part.stages[0].per_sample:
                 batch = self._join(batch, number)
             batch = run(part, batch, key)
         return batch
@@ -63,7 +63,7 @@ class Batches(abc.ABC, Generic[Result]):
 
     def _moves_after(self, done: int) -> bool:
         """Whether a stage after so many of the later ones looks for images in the batch."""
-        return any(works_per_sample(part.stages[0]) for part in self.stages.later[done:])
+        return any(part.stages[0].per_sample for part in self.stages.later[done:])
 
     def _deliver(self, part: Any, as_tensor: bool) -> Any:
         if as_tensor and isinstance(part, np.ndarray) and part.dtype.kind in "biufc":

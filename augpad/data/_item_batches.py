@@ -14,7 +14,7 @@ from ._joining import join, leaves_of
 from ._order import Integers, indices_of
 from ._sources import Items
 from ._stacking import may_lie_on_the_image, shape_of, without_pil
-from ._stages import Batch, Stages, run, works_per_sample
+from ._stages import Batch, Stages, run
 
 if TYPE_CHECKING:
     import torch
@@ -115,7 +115,7 @@ class ItemBatches(Batches[Groups]):
         leaves = leaves_of(batch, stages.inputs)
         # Steps that work sample by sample get a data set's items as they are, PIL images too.
         is_raw = stages.ahead is None or any(leaf.kind == "pil" for leaf in leaves.values())
-        if not (is_raw and stages.later and works_per_sample(stages.later[0].stages[0])):
+        if not (is_raw and stages.later and stages.later[0].stages[0].per_sample):
             batch = join(batch, leaves, self._moves_after(0))
             self._expect(batch, leaves)
         if stages.later:

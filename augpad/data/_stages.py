@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from ..core._layout import Layout
 from ..core._leaves import Roles, refilled
-from ..core._pipeline import Pipeline, Stage
+from ..core._pipeline import Pipeline
 from ..core._segment import Segment
 from ..support._arrays import Host
 from ..transforms._transform import Compose
@@ -35,18 +35,17 @@ class Stages:
         self.warn = pipeline.warn
         self.layout = entries[0].layout if entries else None
         self.first_segment = stages[0] if stages and isinstance(stages[0], Segment) else None
-        self.makes_tensors = any(getattr(stage, "makes_tensors", False) for stage in stages)
-        self.is_random = any(map(_is_random, stages))
+        self.makes_tensors = any(stage.makes_tensors for stage in stages)
+        self.is_random = any(stage.is_random for stage in stages)
         for stage in stages:
-            if hasattr(stage, "repeats"):
-                stage.repeats = repeats
+            stage.repeats = repeats
 
         # N is known here, and without it a layout serves a single sample too.
         pipeline.entries = [
             entry._replace(layout=entry.layout and entry.layout.removeprefix("N"))
             for entry in entries
         ]
-        ahead = len(list(itertools.takewhile(_runs_ahead, stages)))
+        ahead = len(list(itertools.takewhile(lambda stage: stage.runs_ahead, stages)))
         self.ahead = pipeline.part(0, ahead) if ahead else None
         # One by one, as some want the samples stacked, and some the labels.
         self.later = [pipeline.part(n, n + 1) for n in range(ahead, len(stages))]
@@ -68,10 +67,10 @@ def run(
     if part is None:
         return batch
     entries, moved = list(batch.entries), batch.moved
-    if _needs_labels(part.stages[0]) and len(entries) > 1 and 1 not in moved:
+    if part.stages[0].needs_labels and len(entries) > 1 and 1 not in moved:
         moved = 0, 1, *moved[1:]
     call = tuple([entries[n] for n in moved])
-    if batch.layout.listed and works_per_sample(part.stages[0]) and _is_ambiguous(call):
+    if batch.layout.listed and part.stages[0].per_sample and _is_ambiguous(call):
         results, layout = _run_each(part, call, key, batch.layout)
     else:
         results, layout = part.run(call, key, batch.layout, indices, out)
@@ -102,19 +101,3 @@ def _run_each(
     ]
     columns = to_columns([result for result, _ in results], indices_of(keys).tolist())
     return columns, results[0][1]._replace(listed=True)
-
-
-def works_per_sample(stage: Stage) -> bool:
-    return getattr(stage, "per_sample", isinstance(stage, Segment))
-
-
-def _needs_labels(stage: Stage) -> bool:
-    return getattr(stage, "needs_labels", False)
-
-
-def _runs_ahead(stage: Stage) -> bool:
-    return getattr(stage, "runs_ahead", isinstance(stage, Segment))
-
-
-def _is_random(stage: Stage) -> bool:
-    return bool(stage.sources) if isinstance(stage, Segment) else getattr(stage, "is_random", True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core._layout import Layout
 from ..core._leaves import Call
-from ..core._pipeline import Entry, Stage
+from ..core._stage import Entry, Stage
 from ..support._arrays import Array, dynamo_is_tracing, untraced
 from ..support._cache import Cache
 from ..support._warnings import Warn
@@ -35,7 +35,7 @@ class Lone(NamedTuple):
     layout: Layout  # afterwards, if the shape stays
 
 
-class Adapted:
+class Adapted(Stage):
     def __init__(self, adapter: Adapter, entry: Entry, place: int, warn: Warn) -> None:
         self._adapter, self._entry, self._place, self._warn = adapter, entry, place, warn
         self._caller = Caller(adapter, entry.source, place)

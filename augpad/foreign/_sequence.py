@@ -6,8 +6,8 @@ from typing import Any
 from ..core._layout import Layout
 from ..core._leaves import Call, Parts, reference, refilled
 from ..core._members import Holder, own_pipeline
-from ..core._pipeline import Entry, Stage
 from ..core._samples import sample_list
+from ..core._stage import Entry, Stage
 from ..support._arrays import dynamo_is_tracing
 from ..support._warnings import Warn
 from ._containers import is_switched_off, members
@@ -30,7 +30,7 @@ class MembersInOrder(Holder):
         self._pipeline = own_pipeline(entries, "container", self._place)
         self._hold([self._pipeline])
         self.runs_ahead = False  # the caller may switch it off between two batches
-        self.needs_labels = any(getattr(s, "needs_labels", False) for s in self._pipeline.stages)
+        self.needs_labels = any(s.needs_labels for s in self._pipeline.stages)
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         step = self._entry.step

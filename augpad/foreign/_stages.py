@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core._layout import Layout, as_tensor_layout, guess
 from ..core._leaves import Call, Roles, kind_of
-from ..core._pipeline import Entry, Stage
+from ..core._stage import Entry, Stage
 from ..core._streams import Source
 from ..support._arrays import dynamo_is_tracing
 from ..support._warnings import Warn
@@ -56,10 +56,8 @@ def stage_for(entry: Entry, place: int, warn: Warn) -> Stage:
     return AnyCallable(entry.step, place, warn)
 
 
-class AnyCallable:
+class AnyCallable(Stage):
     """Calls the step in the call's own form."""
-
-    needs_labels = per_sample = makes_tensors = False
 
     def __init__(self, step: Step, place: int, warn: Warn) -> None:
         self.step, self._place, self._warn = step, place, warn

@@ -50,6 +50,13 @@ class ValueOp(Op):
                 f"{self.step} takes floats from 0 to 1 and clamps to that range, but comes after "
                 "a Normalize. Put it before the Normalize."
             )
+        if clamps and passes.may_be_normalised and host_dtype(passes.dtype).kind == "f":
+            passes.warn(
+                "normalised",
+                f"{self.step} clamps floats to [0, 1], but a Normalize comes earlier in this "
+                "Compose. Put it before the Normalize. If a step between them undoes that, call "
+                "the two halves one after the other.",
+            )
 
     def _mode_error(self, passes: Passes, need: str) -> ValueError:
         return ValueError(

@@ -38,6 +38,7 @@ class Passes:
     factors: Mapping[str, int]  # by axis, how many of its pixels match one of the first image's
     batched: bool
     warn: Warn
+    may_be_normalised: bool  # by a step before a foreign one, which may have undone it
     was_scaled = False  # to [0, 1], from unsigned integers
     is_normalised = False
 

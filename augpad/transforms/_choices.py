@@ -8,7 +8,7 @@ from ..core._branches import Choice, ChoiceStage
 from ..core._leaves import Roles, merged_roles
 from ..core._members import mixes_samples
 from ..core._mixing import MixStage
-from ..core._pipeline import Entry
+from ..core._stage import Entry
 from ..core._streams import Seed, Source
 from ._arguments import Inputs, as_floats, as_probability
 from ._members import Steps, WithMembers, as_members

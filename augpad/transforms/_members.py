@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
 from ..core._leaves import Roles, merged_roles
-from ..core._pipeline import Entry
+from ..core._stage import Entry
 from ..core._streams import Source
 from ._transform import Compose, Transform
 

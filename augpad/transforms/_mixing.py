@@ -5,8 +5,8 @@ from typing import Any, Literal, SupportsIndex, TypeAlias
 
 from ..core._leaves import Roles
 from ..core._mixing import MixStage
-from ..core._pipeline import Entry
 from ..core._script import Script
+from ..core._stage import Entry
 from ..core._streams import Seed, Source
 from ..executors._mix import WHOLE_SHARE
 from ..expressions._draws import MAX_COUNT

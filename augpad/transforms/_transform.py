@@ -10,8 +10,9 @@ import numpy as np
 
 from ..core._layout import check_layout
 from ..core._leaves import Roles, as_call, as_result, merged_roles
-from ..core._pipeline import Entry, Pipeline
+from ..core._pipeline import Pipeline
 from ..core._script import Script
+from ..core._stage import Entry
 from ..core._streams import Seed, Source, Stream, as_seed
 from ..foreign._stages import entries_of, stage_for
 from ..support._arrays import untraced

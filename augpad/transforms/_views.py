@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..core._leaves import Roles
 from ..core._members import Members, mixes_samples
-from ..core._pipeline import Entry
+from ..core._stage import Entry
 from ..core._streams import Seed, Source
 from ..core._views import ViewsStage
 from ._arguments import Inputs

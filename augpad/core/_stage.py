@@ -1,0 +1,41 @@
+"""`Stage`: a part of a pipeline that takes a whole call and gives one back."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from ..support._warnings import Warn
+from ._layout import Layout
+from ._leaves import Call, Roles
+from ._streams import Source
+
+
+class Entry(NamedTuple):
+    """One step of a flattened `Compose`, with the settings that serve it."""
+
+    step: Any
+    layout: str | None
+    inputs: Roles | None
+    source: Source
+    # For a step that is not fused, what makes its stage, of the entry, its place and `warn`.
+    make_stage: "Callable[[Entry, int, Warn], Stage] | None" = None
+
+
+class Stage:
+    # What a stage says of itself, to a `Loader` and to the stages that hold it.
+    per_sample = False  # it treats each sample on its own, and takes a batch as lists
+    runs_ahead = False  # it may run on a prefetching thread
+    needs_labels = False
+    makes_tensors = False
+    is_random = True  # it may draw from the seed
+
+    # What it is told.
+    repeats = 1  # how often a `Loader` repeats each sample in a row
+    may_overwrite = False  # its images are new memory, from the segment before it
+
+    def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
+        """`key` is as the caller gave it. The layout may be returned as it came."""
+        raise NotImplementedError
+
+    def take(self, entry: Entry, place: int) -> bool:
+        """Whether it will run the next step itself, such as once for each view."""
+        return False
