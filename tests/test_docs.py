@@ -35,7 +35,7 @@ def test_snippets_run(page, python, request):
     code = "\n".join(snippets(page))
     if "CIFAR10(" in code:
         code = LOCAL_CIFAR.format(folder=str(request.getfixturevalue("cifar_folder"))) + code
-    if 'ImageFolder("photos")' in code:
+    if page.name == "README.md":
         photos = request.getfixturevalue("real_data") / "imagenet"
         code = code.replace('ImageFolder("photos")', f"ImageFolder({str(photos)!r})")
     python(code=code, PYTHONPATH=str(ROOT / "tests"))

@@ -32,9 +32,17 @@ class Members:
 class Holder(Stage):
     """A stage with pipelines inside. It tells a `Loader` of them what any stage does of itself."""
 
+    def follow_normalize(self) -> None:
+        super().follow_normalize()
+        for pipeline in self._pipelines:
+            for stage in pipeline.stages:
+                stage.follow_normalize()
+
     def _hold(self, pipelines: list[Pipeline]) -> None:
         stages = [stage for pipeline in pipelines for stage in pipeline.stages]
         self._pipelines = pipelines
+        if self.follows_normalize:
+            self.follow_normalize()
         self.runs_ahead = all(stage.runs_ahead for stage in stages)
         self.per_sample = all(stage.per_sample for stage in stages)
         self.makes_tensors = any(stage.makes_tensors for stage in stages)

@@ -31,19 +31,26 @@ class Pipeline:
                 continue
             follows = isinstance(last, Segment) and entry.layout in (None, _layout_after(last))
             if entry.make_stage:
-                self.stages.append(stage := entry.make_stage(entry, place, self.warn))
+                stage = entry.make_stage(entry, place, self.warn)
                 stage.may_overwrite = isinstance(last, Segment) and inputs == last.inputs
-                self.entries.append(entry._replace(layout=None) if follows else entry)
+                self._add(
+                    stage, entry._replace(layout=None) if follows else entry, follows_normalize
+                )
                 continue
             if isinstance(last, Segment) and follows and isinstance(inputs, dict):
                 self._name_inputs_of(last, before, inputs)
             if not (isinstance(last, Segment) and follows and inputs == last.inputs):
-                last = Segment(entry.layout, inputs, self.warn, follows_normalize)
-                self.stages.append(last)
-                self.entries.append(entry)
+                last = Segment(entry.layout, inputs, self.warn)
+                self._add(last, entry, follows_normalize)
             if entry.step is not None:
                 last.add(entry.step, place, entry.source)
         self._index_stages()
+
+    def _add(self, stage: Stage, entry: Entry, follows_normalize: bool) -> None:
+        self.stages.append(stage)
+        self.entries.append(entry)
+        if follows_normalize:
+            stage.follow_normalize()
 
     def _name_inputs_of(
         self, segment: Segment, before: Roles | None, names: dict[str, Any]

@@ -37,10 +37,7 @@ class Segment(Stage):
     per_sample = runs_ahead = True
     is_random = False
 
-    def __init__(
-        self, layout: str | None, inputs: Roles | None, warn: Warn, follows_normalize: bool
-    ) -> None:
-        self._follows_normalize = follows_normalize  # in an earlier stage
+    def __init__(self, layout: str | None, inputs: Roles | None, warn: Warn) -> None:
         self.layout, self.inputs, self.warn = layout, inputs, warn
         self.sources: list[Source] = []
         self.handle = new_handle(self)
@@ -253,7 +250,7 @@ class Segment(Stage):
             for step, place, source in self._steps:
                 script.describe(step, place, source)
         program = Program(
-            frame, script, trace.guards, len(inputs), self.warn, self._follows_normalize
+            frame, script, trace.guards, len(inputs), self.warn, self.follows_normalize
         )
         program.after = layout_after(program)
         return keep_variant(variants, program)

@@ -31,6 +31,11 @@ class Stage:
     # What it is told.
     repeats = 1  # how often a `Loader` repeats each sample in a row
     may_overwrite = False  # its images are new memory, from the segment before it
+    follows_normalize = False
+
+    def follow_normalize(self) -> None:
+        """Note that an earlier stage has normalised the images."""
+        self.follows_normalize = True
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         """`key` is as the caller gave it. The layout may be returned as it came."""

@@ -118,7 +118,7 @@ class Dispatcher:
     ) -> tuple[_Prepared, Sequence[int]]:
         # torch.jit.trace reports lengths as tensors.
         shape = tuple([int(n) if is_tensor(n) else n for n in array.shape])
-        kind = (type(array), array.dtype) if is_tensor(array) else array.dtype
+        kind = array.dtype if type(array) is np.ndarray else (type(array), array.dtype)
         kernels, is_plain = _native.kernels, all(type(length) is int for length in shape)
         key = is_plain and kernels and kernels.fingerprint(numbers, arguments, len(shape), order)
         if not key:

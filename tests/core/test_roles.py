@@ -251,4 +251,6 @@ def test_bad_names_and_roles(inputs):
 def test_a_clamping_step_warns_of_a_normalize_before_a_function():
     with pytest.warns(AugpadWarning, match="Normalize comes earlier"):
         Compose([Normalize(0.5, 0.25), np.copy, augpad.ColorJitter(0.4)])(IMAGE)
+    with pytest.warns(AugpadWarning, match="Normalize comes earlier"):
+        Compose([Normalize(0.5, 0.25), augpad.Views([augpad.ColorJitter(0.4)] * 2)])(IMAGE)
     assert Compose([np.copy, augpad.ColorJitter(0.4), Normalize(0, 1)])(IMAGE).max() <= 1
