@@ -9,7 +9,7 @@ import torch
 from torch.autograd import forward_ad
 
 from ..expressions._values import Values
-from ..support._arrays import Array, DType, Host, check_dense, constant
+from ..support._arrays import Array, DType, Host, check_dense, constant, memory_order
 from . import _portable
 from ._adjoint import adjoint
 from ._gather import GatherPass
@@ -58,6 +58,8 @@ def as_host(tensor: torch.Tensor) -> Host | None:
 def as_hosts(items: list[Any]) -> list[Host] | None:
     """Views of all, if they are plain tensors that NumPy can show as they are."""
     if set(map(type, items)) != {torch.Tensor} or is_traced():
+        return None
+    if not items[0].is_nested and memory_order(items[0]):  # which a stack may keep
         return None
     try:
         return list(map(torch.Tensor.numpy, items))

@@ -165,8 +165,6 @@ class Albumentations(Adapter):
                 f'{items[0].layout}. Pass a layout with the axis D, such as "DHWC".'
             )
         for item in items:
-            if self.moves and item.role == "flow":
-                raise self._refuse(item, "Use augpad's step, which turns the vectors too.")
             if item.role == "image" and is_pil(item.value) and item.value.mode in ("P", "PA"):
                 raise TypeError(
                     "albumentations would take a palette's indices for colours. Call "

@@ -70,10 +70,8 @@ class TorchvisionV2(TorchvisionV1):
 
     def check(self, items: Sequence[Item]) -> None:
         for item in items:
-            if self.moves and item.role == "flow":
-                raise self._refuse(item, "Use augpad's step, which turns the vectors too.")
             if self.makes_views and item.role != "image":
-                raise self._refuse(item, f"Use augpad.{self._name}.")
+                raise self._refuse(item, "Use augpad.Views of crops, which move targets too.")
             if (
                 self._name == "UniformTemporalSubsample"
                 and item.role != "image"
@@ -121,7 +119,7 @@ class TorchvisionV2(TorchvisionV1):
                 mask = item.as_tensor()
                 if is_pil(item.original) and mask.ndim == 2:  # as the library reads a picture
                     mask, item.layout = mask[None], "CHW" if item.role == "mask" else ".HW"
-                is_mask = self._name == "ToImage" and item.role != "flow"
+                is_mask = self._name == "ToImage"
                 item.convert(tv_tensors.Mask(mask) if is_mask else mask, item.layout)
 
     def _call_on_all(self, sample: Sample) -> None:
@@ -171,7 +169,7 @@ class TorchvisionV2(TorchvisionV1):
                 item.keep(result)
 
     def _is_given(self, item: Item, first: Item) -> bool:
-        if _is_other_tensor(item, first) or item.role == "flow":
+        if _is_other_tensor(item, first):
             return self.moves
         if item.role == "image" or self._is_for_images:
             return item.role == "image"

@@ -64,7 +64,33 @@ def either_of_two_faults_is_named(call, released):
     return is_about_key and released.error == "ValueError"
 
 
+def a_loader_takes_ragged_masks(call, released):
+    """An object array of instance masks had the batch's indices applied to each one's instances."""
+    is_mended = released.error == "ValueError" and not isinstance(call.result, Exception)
+    declared = [step.options.get("inputs", ()) for step in _steps(call) if isinstance(step, Make)]
+    return is_mended and call.action == "epoch" and any("masks" in roles for roles in declared)
+
+
+def a_device_leaves_the_layout_alone(call, released):
+    """With `device`, a Loader read an array's axes as a tensor's, so its masks did not fit."""
+    is_mended = released.error == "ValueError" and not isinstance(call.result, Exception)
+    return is_mended and call.action == "epoch" and "device" in call.subject.options
+
+
+def a_list_stays_a_batch(call, released):
+    """If a later step declared a layout with N that lacked the C of `ToTensor`, each image of a
+    list was read as a whole batch, with its channels for a spatial axis. Now that is an error."""
+    is_refused = isinstance(call.result, ValueError) and "Give one letter" in str(call.result)
+    steps = [step for step in _steps(call) if isinstance(step, Make)]
+    layouts = [step.options.get("layout") or "" for step in steps]
+    redeclares = sum("N" in layout and "C" not in layout for layout in layouts) > 1
+    return is_refused and redeclares and augpad.ToTensor in {step.constructor for step in steps}
+
+
 CORRECTIONS = [
+    a_loader_takes_ragged_masks,
+    a_device_leaves_the_layout_alone,
+    a_list_stays_a_batch,
     coordinates_are_c_contiguous,
     invert_takes_a_whole_call,
     a_layout_outlasts_a_foreign_step,
