@@ -74,11 +74,12 @@ packages: .venv/installed
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
 # exceptions it hooks. Needs GCC on Linux.
 sanitize: $(SANITIZED)/installed
-	for simd in "" baseline; do \
-	  AUGPAD_SIMD=$$simd PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
-	  LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-	  $(SANITIZED)/bin/pytest --capture=sys tests/core -k "not portable" || exit 1; \
-	done
+	$(MAKE) -j2 --output-sync sanitize-widest sanitize-baseline
+
+sanitize-%:
+	AUGPAD_SIMD=$(filter baseline,$*) PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	$(SANITIZED)/bin/pytest --capture=sys -p no:cacheprovider --basetemp=$(SANITIZED)/$* tests/core -k "not portable"
 
 $(SANITIZED)/installed: $(BUILT_FROM) $(shell find augpad -name '*.py')
 	$(PYTHON) -m venv $(SANITIZED)

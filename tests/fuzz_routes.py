@@ -42,7 +42,7 @@ def real_runs(rng):
     others = [check for check in fuzz.other_checks() if check.__module__ not in _CORE]
     check = rng.choice([fuzz.check_chain, fuzz.check_crop_and_flip, _move_coordinates, *others])
     # Without these, every call goes through `Route.run`.
-    declined = dict.fromkeys(["run", "call", "signature", "apply", "fingerprint"], lambda *_: None)
+    declined = dict.fromkeys(["run", "signature", "apply", "fingerprint"], lambda *_: None)
     with mock.patch.multiple(_native.kernels, Route=Recording, **declined):
         check(rng)
     return runs

@@ -43,6 +43,10 @@ class ResamplePass : public Pass {
     how_.antialias = integers[1] && !is_nearest_;
     how_.premultiply = integers[2] && !is_nearest_;
     sources_.assign(integers.begin() + 3, integers.end());
+    for (Index from : sources_) {
+      require(from < 0 || std::count(sources_.begin(), sources_.end(), from) == 1,
+              "the pass must use each axis once");
+    }
   }
 
   void run(const Work& work) const override {
@@ -55,6 +59,8 @@ class ResamplePass : public Pass {
       strides[axis] = from < 0 ? source_.size : work.source.strides[from];
       target_shape[axis] = work.target.shape[axis];
     }
+    const Index used = work.target.rank - std::count(sources_.begin(), sources_.end(), -1);
+    require(used == work.source.rank, "the source has the wrong rank");
     Index slices = 1;
     Depth depth{};
     if (depth_ >= 0) {
