@@ -28,6 +28,7 @@ bench: .venv/installed $(RELEASED)/installed
 	$(BIN)/python benchmarks/scaling.py --write
 	$(BIN)/python benchmarks/foreign.py --write
 	$(BIN)/python benchmarks/colour_steps.py --write
+	$(BIN)/python benchmarks/listing.py --write
 	$(BIN)/python benchmarks/gpu.py
 
 # make compare CASES=10000 runs the first cases only; CASE="17 4242" shows how those differ.
