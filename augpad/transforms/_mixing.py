@@ -43,19 +43,37 @@ class _Mixing(Transform):
     labels_getter: LabelsGetter
     _is_random = True
 
-    def _check(self, alpha: object, classes: object, getter: object) -> dict[str, object]:
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        num_classes: SupportsIndex | None = None,
+        labels_getter: LabelsGetter = "default",
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
         alphas = as_floats(alpha, "alpha")
         if len(alphas) > 1 or not 1e-9 <= alphas[0] <= 1e9:
             raise ValueError(
                 f"alpha={alpha} must be one number from 1e-9 to 1e9. To mix only some samples, "
                 "use RandomApply."
             )
-        count = None if classes is None else as_int(classes, "num_classes")
+        count = None if num_classes is None else as_int(num_classes, "num_classes")
         if count is not None and count < 1:
             raise ValueError(f"num_classes must be 1 or more, but got {count}.")
-        if not (callable(getter) or getter == "default"):
-            raise ValueError(f'labels_getter must be a function or "default", but got {getter!r}.')
-        return {"alpha": alphas[0], "num_classes": count, "labels_getter": getter}
+        if not (callable(labels_getter) or labels_getter == "default"):
+            raise ValueError(
+                f'labels_getter must be a function or "default", but got {labels_getter!r}.'
+            )
+        self._set_up(
+            layout,
+            inputs,
+            alpha=alphas[0],
+            num_classes=count,
+            labels_getter=labels_getter,
+            seed=seed,
+        )
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Source) -> Iterator[Entry]:
         for entry in super()._entries(layout, inputs, outer):
@@ -89,18 +107,6 @@ class MixUp(_Mixing):
     ((3, 10), array([1., 1., 1.], dtype=float32))
     """
 
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        num_classes: SupportsIndex | None = None,
-        labels_getter: LabelsGetter = "default",
-        layout: str | None = None,
-        inputs: Inputs = None,
-        seed: Seed = None,
-    ) -> None:
-        self._set_up(layout, inputs, **self._check(alpha, num_classes, labels_getter), seed=seed)
-
     def _describe(self, script: Script) -> None:
         self._add(script, _draw_beta(script, self.alpha))
 
@@ -127,18 +133,6 @@ class CutMix(_Mixing):
     >>> np.array_equal(images.mean((1, 2, 3)), labels[:, 1])
     True
     """
-
-    def __init__(
-        self,
-        *,
-        alpha: float = 1.0,
-        num_classes: SupportsIndex | None = None,
-        labels_getter: LabelsGetter = "default",
-        layout: str | None = None,
-        inputs: Inputs = None,
-        seed: Seed = None,
-    ) -> None:
-        self._set_up(layout, inputs, **self._check(alpha, num_classes, labels_getter), seed=seed)
 
     def _describe(self, script: Script) -> None:
         reach, box = 0.5 * sqrt(_draw_beta(script, self.alpha)), list[Number]()
