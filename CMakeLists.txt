@@ -34,16 +34,19 @@ include_directories(${csrc})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${csrc}/*.cpp)
 file(GLOB loop_sources CONFIGURE_DEPENDS ${csrc}/loops/*.cpp)
 list(REMOVE_ITEM sources ${loop_sources})
+# The loops that a benchmark shows to gain from AVX-512.
+set(avx512_sources ${csrc}/loops/gather_loops.cpp)
 
 nanobind_add_module(_kernels NOMINSIZE NOSTRIP LTO NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(_kernels PRIVATE ${warnings})
 target_link_libraries(_kernels PRIVATE Python::NumPy Threads::Threads)
 
 # Only the inner loops get an instruction set, once for each that dispatch.cpp may pick.
-function(add_loops name)
-  add_library(${name} OBJECT ${loop_sources})
-  target_compile_options(${name} PRIVATE ${warnings} ${ARGN})
-  target_link_libraries(_kernels PRIVATE ${name})
+function(add_loops level files)
+  add_library(${level}_loops OBJECT ${${files}})
+  target_compile_definitions(${level}_loops PRIVATE AUGPAD_LEVEL=${level})
+  target_compile_options(${level}_loops PRIVATE ${warnings} ${ARGN})
+  target_link_libraries(_kernels PRIVATE ${level}_loops)
 endfunction()
 
 include(CheckCXXSourceCompiles)
@@ -53,15 +56,18 @@ check_cxx_source_compiles("
   #endif
   int main() {}" AUGPAD_X86)
 if(NOT AUGPAD_X86)
-  add_loops(baseline_loops)
+  add_loops(baseline loop_sources)
 else()
   add_compile_definitions(AUGPAD_X86)
   if(MSVC)
-    add_loops(baseline_loops)
-    add_loops(avx2_loops /arch:AVX2 /DAUGPAD_AVX2_LOOPS)
+    add_loops(baseline loop_sources)
+    add_loops(avx2 loop_sources /arch:AVX2)
+    add_loops(avx512 avx512_sources /arch:AVX512)
   else()
-    add_loops(baseline_loops -mssse3)
-    add_loops(avx2_loops -mavx2 -mf16c -DAUGPAD_AVX2_LOOPS)
+    add_loops(baseline loop_sources -mssse3)
+    add_loops(avx2 loop_sources -mavx2 -mf16c)
+    add_loops(avx512 avx512_sources -mavx2 -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl
+              -mavx512vbmi -mavx512vnni)
   endif()
 endif()
 

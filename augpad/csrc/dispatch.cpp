@@ -12,32 +12,43 @@ namespace augpad {
 namespace {
 
 struct Features {
-  bool baseline, avx2;
+  bool baseline, avx2, avx512;
 };
 
 Features detect() {
 #if !defined(AUGPAD_X86)
-  return {true, false};
+  return {true, false, false};
 #elif defined(_MSC_VER)
   int basic[4], extended[4];
   __cpuid(basic, 1);
   __cpuidex(extended, 7, 0);
-  const bool saves_ymm = (basic[2] >> 27 & 1) && (_xgetbv(0) & 6) == 6;
-  return {(basic[2] >> 9 & 1) != 0, saves_ymm && (extended[1] >> 5 & 1)};
+  const auto has = [](unsigned word, unsigned bits) { return (word & bits) == bits; };
+  const auto saved = static_cast<unsigned>(has(basic[2], 1u << 27) ? _xgetbv(0) : 0);
+  return {has(basic[2], 1u << 9), has(saved, 0x06) && has(extended[1], 1u << 5),
+          has(saved, 0xe6) && has(extended[1], 3u << 16 | 3u << 30) &&
+              has(extended[2], 1u << 1 | 1u << 11)};
 #else
   __builtin_cpu_init();
-  return {__builtin_cpu_supports("ssse3") != 0, __builtin_cpu_supports("avx2") != 0};
+  return {__builtin_cpu_supports("ssse3") != 0, __builtin_cpu_supports("avx2") != 0,
+          __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+              __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+              __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vnni")};
 #endif
 }
 
 }  // namespace
 
-bool uses_avx2() {
-  static const bool uses = [] {
+Level level() {
+  static const Level picked = [] {
     const char* wish = std::getenv("AUGPAD_SIMD");
-    return detect().avx2 && !(wish && std::strcmp(wish, "baseline") == 0);
+    const auto is_wished = [wish](const char* name) {
+      return wish && std::strcmp(wish, name) == 0;
+    };
+    const Features features = detect();
+    if (!features.avx2 || is_wished("baseline")) return Level::baseline;
+    return !features.avx512 || is_wished("avx2") ? Level::avx2 : Level::avx512;
   }();
-  return uses;
+  return picked;
 }
 
 bool processor_runs_baseline() { return detect().baseline; }

@@ -12,9 +12,10 @@ if TYPE_CHECKING:
 
 
 def _load() -> Any:
-    if os.environ.get("AUGPAD_SIMD", "") not in ("", "baseline"):
+    if os.environ.get("AUGPAD_SIMD", "") not in ("", "baseline", "avx2", "avx512"):
         warnings.warn(
-            f"AUGPAD_SIMD={os.environ['AUGPAD_SIMD']} is ignored: the only setting is 'baseline'.",
+            f"AUGPAD_SIMD={os.environ['AUGPAD_SIMD']} is ignored: the settings are 'baseline', "
+            "'avx2' and 'avx512'.",
             RuntimeWarning,
             stacklevel=1,
         )

@@ -36,6 +36,7 @@ def test_the_kernels_loaded():
 def test_vector_code_can_be_turned_off(python):
     code = "import augpad; print(augpad.backend_info()['simd'])"
     assert python(code=code, AUGPAD_SIMD="baseline") == "baseline\n"
+    assert python(code=code, AUGPAD_SIMD="avx2") in ("avx2\n", "baseline\n")
 
 
 def test_without_kernels_there_is_one_warning_and_the_same_result(python, image):

@@ -5,34 +5,43 @@
 #include "basics.h"
 
 // Each file in this folder defines its table of loops in the namespace AUGPAD_LEVEL.
-#if defined(AUGPAD_AVX2_LOOPS)
-#define AUGPAD_LEVEL avx2
-#else
+#if !defined(AUGPAD_LEVEL)
 #define AUGPAD_LEVEL baseline
 #endif
 
-// Declares a table of loops at every level, and `pick_<name>()`, which gives the one to run.
+#define AUGPAD_DECLARE_AT(level, Table, name) \
+  namespace level {                           \
+  extern const Table name;                    \
+  }
+
+// These declare a table of loops at each level, and `pick_<name>()`, which gives the one to run.
+// The second is for the files that CMakeLists.txt also compiles for AVX-512.
 #if defined(AUGPAD_X86)
-#define AUGPAD_DECLARE_LOOPS(Table, name) \
-  namespace baseline {                    \
-  extern const Table name;                \
-  }                                       \
-  namespace avx2 {                        \
-  extern const Table name;                \
-  }                                       \
-  static inline const Table& pick_##name() { return uses_avx2() ? avx2::name : baseline::name; }
+#define AUGPAD_DECLARE_UP_TO(widest, Table, name)     \
+  AUGPAD_DECLARE_AT(baseline, Table, name)            \
+  AUGPAD_DECLARE_AT(avx2, Table, name)                \
+  AUGPAD_DECLARE_AT(widest, Table, name)              \
+  static inline const Table& pick_##name() {          \
+    return level() == Level::avx512 ? widest::name    \
+           : level() == Level::avx2 ? avx2::name      \
+                                    : baseline::name; \
+  }
 #else
-#define AUGPAD_DECLARE_LOOPS(Table, name) \
-  namespace baseline {                    \
-  extern const Table name;                \
-  }                                       \
+#define AUGPAD_DECLARE_UP_TO(widest, Table, name) \
+  AUGPAD_DECLARE_AT(baseline, Table, name)        \
   static inline const Table& pick_##name() { return baseline::name; }
 #endif
+#define AUGPAD_DECLARE_LOOPS(Table, name) AUGPAD_DECLARE_UP_TO(avx2, Table, name)
+#define AUGPAD_DECLARE_AVX512_LOOPS(Table, name) AUGPAD_DECLARE_UP_TO(avx512, Table, name)
 
 namespace augpad {
 
-// Whether the processor has AVX2, and AUGPAD_SIMD does not say "baseline".
-bool uses_avx2();
+// `avx512` is F, BW, DQ, VL, VBMI and VNNI: Ice Lake, Zen 4 and later.
+enum class Level { baseline, avx2, avx512 };
+constexpr const char* kLevelNames[] = {"baseline", "avx2", "avx512"};
+
+// The widest that the processor has and AUGPAD_SIMD allows.
+Level level();
 bool processor_runs_baseline();
 
 constexpr Index kLane = 16;  // bytes in the widest table look-up that x86 and Arm share
@@ -77,7 +86,7 @@ struct Loops {
                   std::uint32_t* word1, int count);
 };
 
-AUGPAD_DECLARE_LOOPS(Loops, gather_loops)
+AUGPAD_DECLARE_AVX512_LOOPS(Loops, gather_loops)
 extern const Loops& loops;  // the gather loops that were picked
 
 }  // namespace augpad

@@ -214,7 +214,7 @@ NB_MODULE(_kernels, module) {
                                     fast<view_arrow, 0, 1, 2, 3, 4>("view_arrow"),
                                     {}};
   if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw nb::python_error();
-  module.attr("simd") = uses_avx2() ? "avx2" : "baseline";
+  module.attr("simd") = kLevelNames[static_cast<int>(level())];
   module.def("set_thread_policy", set_thread_policy);
   // `__call__` stays in Python, where torch.compile and subclasses find it. Python resets the slot
   // if that is ever replaced.
