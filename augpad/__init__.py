@@ -1,111 +1,126 @@
 """Exact, fast image augmentation for arrays, tensors and images."""
 
+import importlib as _importlib
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from . import compat
-from ._preview import preview
-from .data._dataset import AugmentedDataset
-from .data._folder import ImageFolder
-from .data._loader import Loader
-from .engine._functions import crop, flip, pad_backward, pad_stack, padded_shape
-from .engine._pad import pad
-from .support._native import backend_info
-from .support._threads import get_num_threads, set_num_threads
-from .support._warnings import AugpadWarning
-from .transforms._choices import RandomApply, RandomChoice
-from .transforms._colours import (
-    ColorJitter,
-    Grayscale,
-    RandomAutocontrast,
-    RandomEqualize,
-    RandomGrayscale,
-    RandomInvert,
-    RandomPosterize,
-    RandomSolarize,
-)
-from .transforms._erasing import RandomErasing
-from .transforms._filters import GaussianBlur, RandomAdjustSharpness
-from .transforms._flips import RandomFlip, RandomHorizontalFlip, RandomVerticalFlip
-from .transforms._lambda import Lambda
-from .transforms._mixing import CutMix, MixUp
-from .transforms._native_call import call_natively as _call_natively
-from .transforms._pads import CenterCrop, Pad, PadCrop, PadTo, RandomCrop
-from .transforms._policies import AutoAugment, RandAugment, TrivialAugmentWide
-from .transforms._resizes import RandomResize, RandomResizedCrop, Resize, ScaleJitter
-from .transforms._transform import Compose, Transform
-from .transforms._turns import RandomRotate90, RandomTranspose
-from .transforms._values import Cutout, Normalize, ToTensor
-from .transforms._views import Views
-from .transforms._warps import RandomAffine, RandomRotation
-
-__all__ = [
-    "AugmentedDataset",
-    "AugpadWarning",
-    "AutoAugment",
-    "CenterCrop",
-    "ColorJitter",
-    "Compose",
-    "CutMix",
-    "Cutout",
-    "GaussianBlur",
-    "Grayscale",
-    "ImageFolder",
-    "Lambda",
-    "Loader",
-    "MixUp",
-    "Normalize",
-    "Pad",
-    "PadCrop",
-    "PadTo",
-    "RandAugment",
-    "RandomAdjustSharpness",
-    "RandomAffine",
-    "RandomApply",
-    "RandomAutocontrast",
-    "RandomChoice",
-    "RandomCrop",
-    "RandomEqualize",
-    "RandomErasing",
-    "RandomFlip",
-    "RandomGrayscale",
-    "RandomHorizontalFlip",
-    "RandomInvert",
-    "RandomPosterize",
-    "RandomResize",
-    "RandomResizedCrop",
-    "RandomRotate90",
-    "RandomRotation",
-    "RandomSolarize",
-    "RandomTranspose",
-    "RandomVerticalFlip",
-    "Resize",
-    "ScaleJitter",
-    "ToTensor",
-    "Transform",
-    "TrivialAugmentWide",
-    "Views",
-    "backend_info",
-    "compat",
-    "crop",
-    "flip",
-    "get_num_threads",
-    "pad",
-    "pad_backward",
-    "pad_stack",
-    "padded_shape",
-    "preview",
-    "set_num_threads",
-]
-
-_call_natively()
+# A module is imported when one of its names is first asked for, so a program pays for what it uses.
+_NAMES_IN = {
+    "_preview": ["preview"],
+    "data._dataset": ["AugmentedDataset"],
+    "data._folder": ["ImageFolder"],
+    "data._loader": ["Loader"],
+    "engine._functions": ["crop", "flip", "pad_backward", "pad_stack", "padded_shape"],
+    "engine._pad": ["pad"],
+    "support._native": ["backend_info"],
+    "support._threads": ["get_num_threads", "set_num_threads"],
+    "support._warnings": ["AugpadWarning"],
+    "transforms._choices": ["RandomApply", "RandomChoice"],
+    "transforms._colours": [
+        "ColorJitter",
+        "Grayscale",
+        "RandomAutocontrast",
+        "RandomEqualize",
+        "RandomGrayscale",
+        "RandomInvert",
+        "RandomPosterize",
+        "RandomSolarize",
+    ],
+    "transforms._erasing": ["RandomErasing"],
+    "transforms._filters": ["GaussianBlur", "RandomAdjustSharpness"],
+    "transforms._flips": ["RandomFlip", "RandomHorizontalFlip", "RandomVerticalFlip"],
+    "transforms._lambda": ["Lambda"],
+    "transforms._mixing": ["CutMix", "MixUp"],
+    "transforms._pads": ["CenterCrop", "Pad", "PadCrop", "PadTo", "RandomCrop"],
+    "transforms._policies": ["AutoAugment", "RandAugment", "TrivialAugmentWide"],
+    "transforms._resizes": ["RandomResize", "RandomResizedCrop", "Resize", "ScaleJitter"],
+    "transforms._transform": ["Compose", "Transform"],
+    "transforms._turns": ["RandomRotate90", "RandomTranspose"],
+    "transforms._values": ["Cutout", "Normalize", "ToTensor"],
+    "transforms._views": ["Views"],
+    "transforms._warps": ["RandomAffine", "RandomRotation"],
+}
+_HOME_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
+_SUBMODULES = ("compat", "nn", "transforms")
 
 if _TYPE_CHECKING:
-    from . import nn as nn
+    from . import compat as compat, nn as nn, transforms as transforms
+    from ._preview import preview as preview
+    from .data._dataset import AugmentedDataset as AugmentedDataset
+    from .data._folder import ImageFolder as ImageFolder
+    from .data._loader import Loader as Loader
+    from .engine._functions import (
+        crop as crop,
+        flip as flip,
+        pad_backward as pad_backward,
+        pad_stack as pad_stack,
+        padded_shape as padded_shape,
+    )
+    from .engine._pad import pad as pad
+    from .support._native import backend_info as backend_info
+    from .support._threads import (
+        get_num_threads as get_num_threads,
+        set_num_threads as set_num_threads,
+    )
+    from .support._warnings import AugpadWarning as AugpadWarning
+    from .transforms._choices import RandomApply as RandomApply, RandomChoice as RandomChoice
+    from .transforms._colours import (
+        ColorJitter as ColorJitter,
+        Grayscale as Grayscale,
+        RandomAutocontrast as RandomAutocontrast,
+        RandomEqualize as RandomEqualize,
+        RandomGrayscale as RandomGrayscale,
+        RandomInvert as RandomInvert,
+        RandomPosterize as RandomPosterize,
+        RandomSolarize as RandomSolarize,
+    )
+    from .transforms._erasing import RandomErasing as RandomErasing
+    from .transforms._filters import (
+        GaussianBlur as GaussianBlur,
+        RandomAdjustSharpness as RandomAdjustSharpness,
+    )
+    from .transforms._flips import (
+        RandomFlip as RandomFlip,
+        RandomHorizontalFlip as RandomHorizontalFlip,
+        RandomVerticalFlip as RandomVerticalFlip,
+    )
+    from .transforms._lambda import Lambda as Lambda
+    from .transforms._mixing import CutMix as CutMix, MixUp as MixUp
+    from .transforms._pads import (
+        CenterCrop as CenterCrop,
+        Pad as Pad,
+        PadCrop as PadCrop,
+        PadTo as PadTo,
+        RandomCrop as RandomCrop,
+    )
+    from .transforms._policies import (
+        AutoAugment as AutoAugment,
+        RandAugment as RandAugment,
+        TrivialAugmentWide as TrivialAugmentWide,
+    )
+    from .transforms._resizes import (
+        RandomResize as RandomResize,
+        RandomResizedCrop as RandomResizedCrop,
+        Resize as Resize,
+        ScaleJitter as ScaleJitter,
+    )
+    from .transforms._transform import Compose as Compose, Transform as Transform
+    from .transforms._turns import (
+        RandomRotate90 as RandomRotate90,
+        RandomTranspose as RandomTranspose,
+    )
+    from .transforms._values import Cutout as Cutout, Normalize as Normalize, ToTensor as ToTensor
+    from .transforms._views import Views as Views
+    from .transforms._warps import RandomAffine as RandomAffine, RandomRotation as RandomRotation
 else:
+    __all__ = sorted([*_HOME_OF, "compat"])
 
     def __getattr__(name: str) -> object:
-        if name != "nn":  # which imports torch, and so waits until it is asked for
+        if name in _SUBMODULES:
+            return _importlib.import_module(f"augpad.{name}")
+        if name not in _HOME_OF:
             raise AttributeError(f"module 'augpad' has no attribute {name!r}")
-        import importlib
+        globals()[name] = getattr(_importlib.import_module(f"augpad.{_HOME_OF[name]}"), name)
+        return globals()[name]
 
-        return importlib.import_module("augpad.nn")
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

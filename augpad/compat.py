@@ -4,16 +4,14 @@ Each function has the original's argument names and order, and its values wherev
 is defined. Negative widths crop first, and the remainder is padded.
 """
 
-from collections.abc import Mapping as _Mapping
-from collections.abc import Sequence as _Sequence
+from collections.abc import Mapping as _Mapping, Sequence as _Sequence
 from typing import Any as _Any
 
 import numpy as _np
 
 from .engine import _arguments
 from .engine._pad import pad as _pad
-from .support import _arguments as _checks
-from .support import _arrays
+from .support import _arguments as _checks, _arrays
 
 __all__ = ["copy_make_border", "mxnet_pad", "onnx_pad", "tf_pad", "torch_pad"]
 

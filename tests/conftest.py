@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from augpad import *  # noqa: F403 (imports every name, for tests that evaluate in `vars(augpad)`)
 from augpad.support import _native
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"

@@ -23,8 +23,7 @@ import albumentations as A
 import numpy as np
 import torch
 from PIL import Image
-from torchvision import transforms as v1
-from torchvision import tv_tensors
+from torchvision import transforms as v1, tv_tensors
 from torchvision.transforms import v2
 
 import augpad

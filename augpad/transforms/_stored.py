@@ -1,10 +1,22 @@
 """The format of pickles: a version, a class's name, its arguments and its counters."""
 
+import sys
 from typing import Any
 
 FORMAT = 1
 
-CLASSES: dict[str, Any] = {}  # augpad's own transforms, by name
+
+class _Classes(dict[str, Any]):
+    def __missing__(self, name: str) -> Any:
+        getattr(sys.modules["augpad"], name, None)  # imports the class, which enters itself
+        if name not in self:
+            raise ValueError(
+                f"This augpad has no step named {name!r}. If a newer release stored it, upgrade."
+            )
+        return self[name]
+
+
+CLASSES = _Classes()  # augpad's own transforms, by name; a loop sees only those imported so far
 
 
 def check_format(version: Any, what: str) -> None:

@@ -15,6 +15,7 @@ from ..core._script import Script
 from ..core._stage import Entry
 from ..core._streams import Seed, Source, Stream, as_seed
 from ..foreign._stages import entries_of, stage_for
+from ..support import _native
 from ..support._arrays import untraced
 from ._arguments import Inputs, as_roles
 from ._replay import Plan, sample_plan
@@ -68,6 +69,8 @@ class Transform:
             cls._name = cls.__name__
             CLASSES[cls._name] = cls
         cls._has_plain_call = cls.__call__ is Transform.__call__
+        if _native.kernels and cls._has_plain_call and cls in CLASSES.values():
+            _native.kernels.call_natively(cls)  # what C++ cannot run still reaches `__call__`
         cls._takes_rng = cls.make_params is not Transform.make_params
         cls._is_users = not issubclass(cls, tuple(CLASSES.values()))
         if cls._is_users and not cls.__module__.startswith("augpad."):
@@ -122,7 +125,7 @@ class Transform:
         vars(self).update(arguments, _arguments=arguments)
         self._stream = None if seed is None else Stream(seed)
         vars(self).pop("_pipeline", None)
-        # C++ tries a call with this before `__call__` runs: see _native_call.py.
+        # C++ tries a call with this before `__call__` runs: see `call_natively`.
         self._segment_state = self._pipeline.only and self._pipeline.only.state
 
     @functools.cached_property

@@ -54,6 +54,33 @@ def test_nothing_else_is_public():
         assert all(name.startswith("_") for name in vars(getattr(augpad, layer)))
 
 
+def test_type_checkers_see_the_names_that_are_offered():
+    imports = ast.walk(ast.parse(Path(augpad.__file__).read_bytes()))
+    seen = {
+        alias.asname: node.module
+        for node in imports
+        if isinstance(node, ast.ImportFrom) and node.level and node.module
+        for alias in node.names
+    }
+    assert seen == augpad._HOME_OF
+    assert set(dir(augpad)) >= set(augpad.__all__)
+
+
+@pytest.mark.parametrize("name", ["pad", "crop", "preview", "Loader", "MixUp", "AutoAugment"])
+def test_a_name_imports_what_it_needs_when_it_is_first_used(python, name):
+    code = f"import sys, augpad; print('augpad.support' in sys.modules, augpad.{name}.__name__)"
+    assert python(code=code).split() == ["False", name]
+
+
+def test_a_pickle_opens_before_its_classes_are_imported(python):
+    code = f"""
+import pickle, numpy
+for item, expected in pickle.load(open({str(FIXTURES / "format1.pickle")!r}, "rb")):
+    print(getattr(item, "apply", item)(numpy.arange(63).reshape(7, 9)).tolist() == expected)
+"""
+    assert set(python(code=code).split()) == {"True"}
+
+
 def test_format_1_transforms_and_plans_open():
     for item, expected in pickle.loads((FIXTURES / "format1.pickle").read_bytes()):
         assert getattr(item, "apply", item)(GRID).tolist() == expected

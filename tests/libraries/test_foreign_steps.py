@@ -13,8 +13,7 @@ import pytest
 import torch
 from oracle import assert_same
 from PIL import Image
-from torchvision import transforms as v1
-from torchvision import tv_tensors
+from torchvision import transforms as v1, tv_tensors
 from torchvision.transforms import v2
 
 import augpad
