@@ -11,6 +11,7 @@
 
 #if !defined(_WIN32)
 #include <pthread.h>
+#include <signal.h>
 #endif
 
 namespace augpad {
@@ -36,6 +37,21 @@ struct Job {
   std::exception_ptr error;
 };
 
+// A thread starts with the signal mask of the one that starts it. Ours must leave signals to the
+// program's threads, which may be waiting for them. Those for a fault stay, to reach faulthandler.
+struct SignalsBlocked {
+#if !defined(_WIN32)
+  SignalsBlocked() {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    for (int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+  }
+  ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before, nullptr); }
+  sigset_t before;
+#endif
+};
+
 class Pool {
  public:
   void run(Job& job, int helpers) {
@@ -50,7 +66,10 @@ class Pool {
  private:
   void invite(Job* job, int helpers) {
     try {
-      for (; started_ < helpers; ++started_) std::thread([this] { serve(); }).detach();
+      for (; started_ < helpers; ++started_) {
+        [[maybe_unused]] const SignalsBlocked blocked{};
+        std::thread([this] { serve(); }).detach();
+      }
     } catch (const std::system_error&) {
       // Out of threads: those that did start, and the caller, do the work.
     }

@@ -7,6 +7,7 @@ Helpers helpers{};
 namespace {
 
 constexpr int kMaxDepth = 32;
+constexpr Index kMaxValues = 1 << 22;  // past which support/_limits.py refuses the call
 
 bool is_sequence(PyObject* value) { return PyList_Check(value) || PyTuple_Check(value); }
 
@@ -17,10 +18,18 @@ bool is_number(PyObject* value) {
 
 bool is_scalar(PyObject* value) { return is_number(value) || PyUnicode_Check(value); }
 
-bool is_row(PyObject* value) {
-  if (!is_sequence(value) || PySequence_Fast_GET_SIZE(value) == 0) return false;
-  PyObject** const items = PySequence_Fast_ITEMS(value);
-  return std::all_of(items, items + PySequence_Fast_GET_SIZE(value), is_scalar);
+struct Row {
+  Index length = 0;  // or 0 for anything but a sequence of scalars
+  bool starts_with_number = false;
+};
+
+Row as_row(PyObject* value) {
+  if (!is_sequence(value)) return {};
+  const auto sequence = steady(value);
+  PyObject** const items = PySequence_Fast_ITEMS(sequence.ptr());
+  const Index length = PySequence_Fast_GET_SIZE(sequence.ptr());
+  if (length == 0 || !std::all_of(items, items + length, is_scalar)) return {};
+  return {length, is_number(items[0])};
 }
 
 // A container like `model`. `next` gives its values in turn.
@@ -64,8 +73,8 @@ bool Walk::add(PyObject* value, PyObject* key, int depth) {
     return add_array(as_array(value));
   }
   if (is_sequence(value) || PyDict_Check(value)) {
-    if (depth > 0 && !PyDict_Check(value) && add_table(value)) return true;
-    if (depth > kMaxDepth || !add_children(value, depth + 1)) return false;
+    if (depth > 0 && !PyDict_Check(value) && add_table(value)) return !is_too_large();
+    if (depth > kMaxDepth || is_too_large() || !add_children(value, depth + 1)) return false;
     nodes_[node].end = nodes_.size();
     return true;
   }
@@ -75,16 +84,17 @@ bool Walk::add(PyObject* value, PyObject* key, int depth) {
 bool Walk::add_children(PyObject* container, int depth) {
   // Looking at a child may run Python code, so sizes are read anew, and the end is marked.
   if (PyDict_Check(container)) {
-    nb::object plain = nb::borrow(container);
-    if (!PyDict_CheckExact(container))
-      plain = call(reinterpret_cast<PyObject*>(&PyDict_Type), plain);
+    const nb::object plain = PyDict_CheckExact(container)
+                                 ? nb::borrow(steady(container))
+                                 : call(reinterpret_cast<PyObject*>(&PyDict_Type), container);
     PyObject *key, *value;
     for (Py_ssize_t at = 0; PyDict_Next(plain.ptr(), &at, &key, &value);) {
       if (!text_.put_plain(key) || !add(value, key, depth)) return false;
     }
   } else {
-    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(container); ++i) {
-      if (!add(PySequence_Fast_GET_ITEM(container, i), nullptr, depth)) return false;
+    const auto sequence = steady(container);
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(sequence.ptr()); ++i) {
+      if (!add(PySequence_Fast_GET_ITEM(sequence.ptr(), i), nullptr, depth)) return false;
     }
   }
   text_.put(Py_Ellipsis);
@@ -93,19 +103,24 @@ bool Walk::add_children(PyObject* container, int depth) {
 
 // A row or a table of numbers is one node, so that any count of labels or boxes has one form.
 bool Walk::add_table(PyObject* sequence) {
-  const bool is_flat = is_row(sequence);
-  PyObject** const rows = is_flat ? &sequence : PySequence_Fast_ITEMS(sequence);
-  const Index count = is_flat ? 1 : PySequence_Fast_GET_SIZE(sequence);
-  if (count == 0 || !std::all_of(rows, rows + count, is_row)) return false;
-  Index width = 4;
-  for (Index i = 0; i < count; ++i) {
-    width = std::min<Index>(width, is_number(PySequence_Fast_GET_ITEM(rows[i], 0))
-                                       ? PySequence_Fast_GET_SIZE(rows[i])
-                                       : 0);
+  const auto rows = steady(sequence);
+  const Row whole = as_row(rows.ptr());
+  const bool is_flat = whole.length > 0;
+  const Index count = is_flat ? 1 : PySequence_Fast_GET_SIZE(rows.ptr());
+  if (count == 0) return false;
+  Index width = 4, cells = 0;
+  for (Index i = 0; i < count && cells <= kMaxValues; ++i) {
+    const Row row = is_flat ? whole : as_row(PySequence_Fast_GET_ITEM(rows.ptr(), i));
+    if (row.length == 0) return false;
+    width = std::min(width, row.starts_with_number ? row.length : 0);
+    cells += row.length;
   }
+  cells_ += cells + (is_flat ? 0 : count);
   text_.put(is_flat ? Py_True : Py_False, width);
   return true;
 }
+
+bool Walk::is_too_large() const { return static_cast<Index>(nodes_.size()) + cells_ > kMaxValues; }
 
 bool Walk::add_array(PyArrayObject* array) {
   const PyArray_Descr* const dtype = PyArray_DESCR(array);

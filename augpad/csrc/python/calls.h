@@ -36,11 +36,13 @@ class Walk {
   bool add(PyObject* value, PyObject* key, int depth);
   bool add_children(PyObject* container, int depth);
   bool add_table(PyObject* sequence);
+  bool is_too_large() const;
   bool add_array(PyArrayObject* array);
   bool add_other(std::size_t node);
   void name(PyObject* object);
 
   SmallVector<Node, 12> nodes_;
+  Index cells_ = 0;  // the values inside tables, which have no nodes
   Text text_;
   PyObject* named_;
 };

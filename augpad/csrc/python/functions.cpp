@@ -24,16 +24,18 @@ struct Fingerprint {
       return !overflow;
     }
     if (PyTuple_CheckExact(value) || PyList_CheckExact(value)) {
-      const Py_ssize_t count = PySequence_Fast_GET_SIZE(value);
-      PyObject** const items = PySequence_Fast_ITEMS(value);
+      const auto sequence = steady(value);
+      const Py_ssize_t count = PySequence_Fast_GET_SIZE(sequence.ptr());
+      PyObject** const items = PySequence_Fast_ITEMS(sequence.ptr());
       text.put(Py_TYPE(value), count);
       return std::all_of(items, items + count,
                          [&](PyObject* item) { return add(item, is_numbers, depth + 1); });
     }
     if (PyDict_CheckExact(value)) {
-      text.put(Py_TYPE(value), PyDict_GET_SIZE(value));
+      const auto dict = steady(value);
+      text.put(Py_TYPE(value), PyDict_GET_SIZE(dict.ptr()));
       PyObject *key, *item;
-      for (Py_ssize_t at = 0; PyDict_Next(value, &at, &key, &item);) {
+      for (Py_ssize_t at = 0; PyDict_Next(dict.ptr(), &at, &key, &item);) {
         if (!add(key, false, depth + 1) || !add(item, false, depth + 1)) return false;
       }
       return true;

@@ -1,6 +1,7 @@
 // Calls into the interpreter, and leaves it.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <exception>
@@ -10,6 +11,14 @@
 #include "python/arrays.h"
 
 namespace augpad {
+
+// Without a GIL, another thread may drop an item of a list or a dict at any moment. So nothing is
+// borrowed from one but through `entry`, `steady` and `Text::look_up`.
+#if defined(Py_GIL_DISABLED)
+constexpr bool kHasGil = false;
+#else
+constexpr bool kHasGil = true;
+#endif
 
 // Once Python is exiting, it ends a daemon thread that asks for the GIL by unwinding its stack,
 // which would run our destructors without the GIL. Such a thread sleeps until the end instead.
@@ -52,11 +61,20 @@ void without_gil(Body body) {
   if (error) std::rethrow_exception(error);
 }
 
+// For an object that lives for ever, and that `make` gives again. A static's own initialiser would
+// make other threads wait where Python's collector cannot stop them, which is a deadlock.
+template <class Make>
+PyObject* remembered(std::atomic<PyObject*>& slot, Make make) {
+  PyObject* object = slot.load(std::memory_order_acquire);
+  if (!object) slot.store(object = checked(make()).release().ptr(), std::memory_order_release);
+  return object;
+}
+
 // An attribute's name, interned at its first use.
-#define AUGPAD_NAME(text)                                           \
-  [] {                                                              \
-    static PyObject* const name = PyUnicode_InternFromString(text); \
-    return name;                                                    \
+#define AUGPAD_NAME(text)                                                     \
+  [] {                                                                        \
+    static std::atomic<PyObject*> name{nullptr};                              \
+    return remembered(name, [] { return PyUnicode_InternFromString(text); }); \
   }()
 
 inline nb::object attribute(nb::handle object, PyObject* name) {
@@ -66,9 +84,26 @@ inline nb::object attribute(nb::handle object, PyObject* name) {
 // Null if the dict has no such key.
 inline nb::object entry(nb::handle dict, nb::handle key) {
   require(PyDict_Check(dict.ptr()), "expected a dict");
+#if defined(Py_GIL_DISABLED)
+  PyObject* value;
+  if (PyDict_GetItemRef(dict.ptr(), key.ptr(), &value) < 0) throw nb::python_error();
+  return nb::steal(value);
+#else
   PyObject* const value = PyDict_GetItemWithError(dict.ptr(), key.ptr());
   if (!value && PyErr_Occurred()) throw nb::python_error();
   return nb::borrow(value);
+#endif
+}
+
+// The items of a tuple, list or dict, in a container that no other thread changes.
+inline std::conditional_t<kHasGil, nb::handle, nb::object> steady(nb::handle container) {
+  if constexpr (kHasGil) {
+    return container;
+  } else {
+    PyObject* const shared = container.ptr();
+    if (PyTuple_Check(shared)) return nb::borrow(shared);
+    return checked(PyList_Check(shared) ? PyList_AsTuple(shared) : PyDict_Copy(shared));
+  }
 }
 
 inline Index length_of(nb::handle tuple) {
@@ -133,12 +168,12 @@ class Text {
   }
 
   // Looks the text up in a `Cache`, paired with `second` if there is one. Null if it is not there.
-  // `recent` holds the last key and value, which usually spares making and hashing a key.
+  // `recent` holds the last key and value, which under a GIL usually spares making a key.
   nb::object look_up(nb::handle cache, nb::handle recent, nb::handle second = {}) const {
     require(PyList_Check(recent.ptr()) && PyList_GET_SIZE(recent.ptr()) == 3, "expected a list");
     PyObject** const last = PySequence_Fast_ITEMS(recent.ptr());
     const Py_ssize_t length = 8 * words_.size();
-    if (PyBytes_CheckExact(last[0]) && PyBytes_GET_SIZE(last[0]) == length &&
+    if (kHasGil && PyBytes_CheckExact(last[0]) && PyBytes_GET_SIZE(last[0]) == length &&
         std::memcmp(PyBytes_AS_STRING(last[0]), words_.begin(), length) == 0 &&
         (!second || second.is(last[1]))) {
       return nb::borrow(last[2]);
@@ -146,7 +181,7 @@ class Text {
     const nb::object text = bytes();
     const nb::object value =
         entry(cache, second ? checked(PyTuple_Pack(2, text.ptr(), second.ptr())) : text);
-    if (!value.is_valid() || PyList_GET_SIZE(recent.ptr()) != 3) return value;
+    if (!kHasGil || !value.is_valid() || PyList_GET_SIZE(recent.ptr()) != 3) return value;
     const nb::handle now[] = {text, second ? second : Py_None, value};
     nb::object before[3];  // let go of last, as that may run Python code
     for (int i = 0; i < 3; ++i) {

@@ -17,9 +17,9 @@ enum { kNumber, kRouteKey, kOwnSample, kIsIndexed };
 std::uint64_t global_word() {
   static PyObject* from_torch = nullptr;  // a function, and the cell that it leaves the word in
   static bool is_drawing = false;         // while it is set, torch may have let another thread in
-  if (!from_torch) {
-    const nb::object torch = entry(PyImport_GetModuleDict(), AUGPAD_NAME("torch"));
-    if (torch.is_valid() && !torch.is_none()) from_torch = call(helpers.torch_word).release().ptr();
+  if (kHasGil && !from_torch && entry(PyImport_GetModuleDict(), AUGPAD_NAME("torch"))) {
+    nb::object made = call(helpers.torch_word);
+    if (!made.is_none()) from_torch = made.release().ptr();
   }
   if (!from_torch || is_drawing) return word_of(call(helpers.global_word));
   const nb::object pair = nb::borrow(from_torch);

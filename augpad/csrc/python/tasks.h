@@ -76,9 +76,11 @@ inline const Code& code_of(const ArrayRoute& route) { return route.route.code();
 template <class Native>
 Found<Native> find_variant(nb::handle variants, const Index* inputs, Index count, Arena& arena) {
   require(PyList_Check(variants.ptr()), "expected a list");
-  static const nb::handle type = nb::type<Native>();
-  for (Index i = 0; i < PyList_GET_SIZE(variants.ptr()); ++i) {
-    nb::object variant = nb::borrow(PyList_GET_ITEM(variants.ptr(), i));
+  static std::atomic<PyObject*> known_type{nullptr};
+  const nb::handle type = remembered(known_type, [] { return nb::type<Native>().ptr(); });
+  const auto list = steady(variants);
+  for (Index i = 0; i < Py_SIZE(list.ptr()); ++i) {
+    nb::object variant = nb::borrow(kHasGil ? PyList_GET_ITEM(list.ptr(), i) : item(list, i));
     nb::object owner = attribute(variant, AUGPAD_NAME("native"));
     if (!owner.type().is(type)) continue;
     const Native* const native = nb::inst_ptr<Native>(owner);
