@@ -1,6 +1,5 @@
 """A batch's labels: where they are in a call, and how they are mixed."""
 
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from ..executors._execute import tensors
 from ..support._arrays import Array, Host, constant, dtype_name, host_dtype, is_tensor, namespace
+from ..support._imports import imported
 from ._leaves import TV_ROLES, Call, Roles, as_result, kind_of, refilled
 
 Path: TypeAlias = tuple[Any, ...]  # the indices and keys that lead to a part of a call
@@ -154,7 +154,7 @@ def _check_range(step: object, labels: Array, classes: int) -> None:
         if labels.is_meta or tensors().is_traced():
             return
         labels = labels.cpu().numpy()
-    elif (jax := sys.modules.get("jax")) and isinstance(labels, jax.core.Tracer):
+    elif (jax := imported("jax")) and isinstance(labels, jax.core.Tracer):
         return
     host = labels if isinstance(labels, np.ndarray) else np.from_dlpack(labels, device="cpu")
     if len(host) and not 0 <= int(host[host.argmin()]) <= int(host[host.argmax()]) < classes:

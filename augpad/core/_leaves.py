@@ -13,6 +13,8 @@ from ..executors._coordinates import COORDINATE_ROLES
 from ..expressions._symbols import Number
 from ..support import _pil
 from ..support._arrays import Order, check_dense, host_dtype, is_array, is_tensor, memory_order
+from ..support._imports import imported
+from ..support._limits import check_inputs
 
 PIXEL_ROLES = ("image", "mask", "masks")
 KEYS = (*PIXEL_ROLES, "bboxes", "keypoints")  # as keywords and dict keys, these give their role
@@ -50,7 +52,7 @@ def kind_of(value: object) -> str | None:
     if isinstance(value, np.ndarray):
         return "array"
     if is_tensor(value):
-        tv = sys.modules.get("torchvision.tv_tensors")
+        tv = imported("torchvision.tv_tensors")
         if tv is not None and isinstance(value, tv.TVTensor):
             for name in ("Image", "Video", *TV_ROLES):
                 if isinstance(value, getattr(tv, name, ())):
@@ -139,6 +141,7 @@ class Parts:
     """A call, taken apart. Replace the leaves' values, and `rebuild` gives the result."""
 
     def __init__(self, call: Call, roles: Roles | None) -> None:
+        check_inputs(call)
         self.leaves: list[Leaf] = []
         self.unnamed: list[Unnamed] = []
         self._names = roles if isinstance(roles, Mapping) else {}

@@ -12,6 +12,7 @@ from ..expressions._values import Trace, Values, find_variant, keep_variant
 from ..support import _native, _pil
 from ..support._arrays import Array, Host
 from ..support._cache import Cache
+from ..support._imports import imported
 from ..support._warnings import Warn
 from ._forms import Form, make_form
 from ._layout import Frame, Layout, as_tensor_layout, frame_of
@@ -287,7 +288,7 @@ def _traced_tensor(leaves: Sequence[Leaf]) -> Array:
 
 def _check_replayable(leaves: Sequence[Leaf], is_random: bool, is_keyed: bool) -> None:
     """Refuse recordings that would repeat one draw for ever."""
-    jax = sys.modules.get("jax")
+    jax = imported("jax")
     for leaf in leaves if is_random else ():
         if jax and not is_keyed and isinstance(leaf.value, jax.core.Tracer):
             raise TypeError(

@@ -14,6 +14,7 @@ from ..executors._execute import tensors
 from ..expressions._draws import Key, mix, on_host
 from ..support._arguments import as_int
 from ..support._arrays import Host, is_array, is_tensor
+from ..support._imports import imported
 from ..support._threads import loader_worker
 
 if TYPE_CHECKING:
@@ -36,35 +37,38 @@ _thread = threading.local()
 
 def global_word() -> int:
     """The next word of torch's global generator if torch is imported, and else of NumPy's."""
-    if sys.modules.get("torch") is None:
+    if imported("torch") is None:
         return int(np.random.random() * 2**53)
     try:
         redraw, cell = _thread.torch_word
     except AttributeError:
-        redraw, cell = _thread.torch_word = torch_word()
+        _thread.torch_word = torch_word()
+        return global_word()
     redraw()
     return cell.item()
 
 
-def torch_word() -> tuple[Callable[[], object], Host]:
+def torch_word() -> tuple[Callable[[], object], Host] | None:
     """A function that draws a word from torch's global generator, and the cell it lands in."""
+    if (torch := imported("torch")) is None:
+        return None
     # Redrawing a kept tensor costs a quarter of making one. One made in inference mode could not
     # be written outside it.
-    torch, cell = sys.modules["torch"], np.zeros(1, np.int64)
+    cell = np.zeros(1, np.int64)
     with torch.inference_mode(False):
         return torch.from_numpy(cell).random_, cell
 
 
 def process_group() -> Any:
     """`torch.distributed`, if this process has joined a group."""
-    distributed = sys.modules.get("torch.distributed")
+    distributed = imported("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed
     return None
 
 
 def as_seed(seed: Any) -> Any:
-    torch = sys.modules.get("torch")
+    torch = imported("torch")
     if seed is None or (torch and isinstance(seed, torch.Generator)):
         return seed
     if not hasattr(seed, "__index__") and isinstance(seed, np.random.Generator):
@@ -152,7 +156,7 @@ def as_key(key: Any) -> Key:
 
 
 def _key_part(part: Any) -> Any:
-    torch = sys.modules.get("torch")
+    torch = imported("torch")
     if torch and isinstance(part, torch.SymInt):
         return part
     if not (isinstance(part, (list, range)) or is_array(part)):

@@ -10,6 +10,7 @@ import numpy as np
 from ..executors._route import take_samples
 from ..support import _pil
 from ..support._arrays import Array, Host, is_masked, is_tensor
+from ..support._imports import imported
 
 
 def shape_of(value: object) -> tuple[int, ...]:
@@ -80,7 +81,7 @@ def _stacked_tensors(samples: list[Array]) -> Array:
         batch = torch.stack([sample.movedim(0, -1) for sample in samples]).movedim(-1, 1)
     else:
         batch = torch.stack(samples)
-    tv_tensors = sys.modules.get("torchvision.tv_tensors")
+    tv_tensors = imported("torchvision.tv_tensors")
     if tv_tensors and isinstance(first, tv_tensors.TVTensor):
         return tv_tensors.wrap(batch, like=first)
     return batch

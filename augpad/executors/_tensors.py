@@ -1,6 +1,5 @@
 """torch tensors: the way to the native kernels and back, and the gradient of a gather."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +9,7 @@ from torch.autograd import forward_ad
 
 from ..expressions._values import Values
 from ..support._arrays import Array, DType, Host, check_dense, constant, memory_order
+from ..support._imports import imported
 from . import _portable
 from ._adjoint import adjoint
 from ._gather import GatherPass
@@ -113,7 +113,7 @@ def wrapper(dtype: DType, cls: type | None = None) -> Callable[[Host], torch.Ten
 
 def pixel_class(tensor: torch.Tensor) -> type[torch.Tensor] | None:
     """The tensor's `tv_tensors` class, if it has one that holds pixels."""
-    tv = sys.modules.get("torchvision.tv_tensors")
+    tv = imported("torchvision.tv_tensors")
     return type(tensor) if tv and isinstance(tensor, (tv.Image, tv.Video, tv.Mask)) else None
 
 

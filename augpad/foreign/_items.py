@@ -10,6 +10,7 @@ from ..engine._pad import pad
 from ..executors._coordinates import COORDINATE_ROLES
 from ..support import _pil
 from ..support._arrays import Array, Host, is_tensor, memory_order, namespace
+from ..support._imports import imported
 
 # The order of axes that each library expects. "." is any other axis, such as a mask's instances.
 CHANNELS_FIRST = "NT.DCHW"
@@ -182,7 +183,7 @@ def to_kind_of(original: Array, value: Array) -> Array:
 
 
 def is_tv_tensor(value: object) -> bool:
-    tv_tensors = sys.modules.get("torchvision.tv_tensors")
+    tv_tensors = imported("torchvision.tv_tensors")
     return tv_tensors is not None and isinstance(value, tv_tensors.TVTensor)
 
 

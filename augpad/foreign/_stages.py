@@ -13,6 +13,7 @@ from ..core._leaves import Call, Roles, kind_of
 from ..core._stage import Entry, Stage
 from ..core._streams import Source
 from ..support._arrays import dynamo_is_tracing
+from ..support._imports import imported
 from ..support._warnings import Warn
 from ._unadapted import ARRAY_IGNORED, ONE_IMAGE_BY_KEYWORD, ignores_arrays, is_albumentations
 
@@ -139,7 +140,7 @@ def _shown(step: Step) -> str:
 
 def _key_position(step: Step) -> int | None:
     """If it takes the call's key, how many inputs it can take by position before that."""
-    torch = sys.modules.get("torch")
+    torch = imported("torch")
     is_module = torch and isinstance(step, torch.nn.Module)
     try:
         parameters = inspect.signature(step.forward if is_module else step).parameters  # type: ignore[attr-defined]
@@ -171,10 +172,10 @@ def _first_image(call: Call) -> Any:
 
 def _global_states() -> dict[str, bytes]:
     states = {}
-    if torch := sys.modules.get("torch"):
+    if torch := imported("torch"):
         states["torch"] = torch.get_rng_state().numpy().tobytes()
-    if numpy_random := sys.modules.get("numpy.random"):
+    if numpy_random := imported("numpy.random"):
         states["NumPy"] = pickle.dumps(numpy_random.get_state(legacy=False))
-    if random := sys.modules.get("random"):
+    if random := imported("random"):
         states["Python"] = pickle.dumps(random.getstate())
     return states

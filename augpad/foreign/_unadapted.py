@@ -1,14 +1,15 @@
 """What goes wrong when a library's step has no adapter: a subclass, or a container of a lambda."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
+from ..support._imports import imported
+
 
 def ignores_arrays(step: Any) -> bool:
     """Whether it is or holds a step of torchvision v2 that hands a NumPy array back untouched."""
-    v2 = sys.modules.get("torchvision.transforms.v2")
+    v2 = imported("torchvision.transforms.v2")
     if v2 is None or not isinstance(step, v2.Transform):
         return False
     if not type(step).forward.__module__.startswith("torchvision."):
@@ -19,7 +20,7 @@ def ignores_arrays(step: Any) -> bool:
 
 
 def is_albumentations(step: object) -> bool:
-    library = sys.modules.get("albumentations")
+    library = imported("albumentations")
     return library is not None and isinstance(step, (library.BasicTransform, library.BaseCompose))
 
 

@@ -1,7 +1,6 @@
 """Turns ops into the passes for one image or mask, as few as give the same result."""
 
 import dataclasses
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -12,6 +11,7 @@ from ..executors._pass import Pass, Span
 from ..expressions._symbols import Number, is_constant, is_drawn
 from ..support._arguments import check_extendable, exact_fill
 from ..support._arrays import DType, Host, Order, host_dtype
+from ..support._imports import imported
 from ..support._warnings import Warn
 from ._op import Fill
 
@@ -212,7 +212,7 @@ class Passes:
             return mode, fill
         if mask_fill is not None:
             return "constant", mask_fill
-        tv = sys.modules.get("torchvision.tv_tensors")
+        tv = imported("torchvision.tv_tensors")
         if not isinstance(fill, dict):
             return mode, 0
         if mode == "constant" and np.any(fill.get("others")) and not (tv and tv.Mask in fill):  # type: ignore[arg-type]

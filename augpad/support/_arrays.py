@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ._imports import imported
+
 if TYPE_CHECKING:
     import torch
 
@@ -27,12 +29,12 @@ ArrayT = TypeVar("ArrayT", bound=_AnyArray)  # for signatures where the kind tha
 
 
 def is_tensor(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, torch.Tensor)
+    # Asked so often that it skips `imported`. The class alone is enough.
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def is_masked(value: object) -> bool:
-    masked = sys.modules.get("numpy.ma")
+    masked = imported("numpy.ma")
     return masked is not None and isinstance(value, masked.MaskedArray)
 
 
@@ -70,7 +72,7 @@ def check_dense(tensor: Array) -> None:
 
 def dynamo_is_tracing() -> bool:
     """Whether torch.compile is reading this code rather than running it."""
-    torch = sys.modules.get("torch")
+    torch = imported("torch")
     return torch is not None and torch.compiler.is_dynamo_compiling()
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import Host
+from ._imports import imported
 
 Window: TypeAlias = tuple[int, ...]  # top, bottom, left, right
 
@@ -21,7 +22,7 @@ _EXPORTED = {
 
 
 def is_pil(value: object) -> bool:
-    module = sys.modules.get("PIL.Image")
+    module = imported("PIL.Image")
     return module is not None and isinstance(value, module.Image)
 
 

@@ -2,9 +2,10 @@
 
 import operator
 import os
-import sys
 import threading
 from typing import Any
+
+from ._imports import imported
 
 MAX_THREADS = 1024
 
@@ -25,7 +26,7 @@ def keep_to_one_thread() -> None:
 
 def loader_worker() -> Any:
     """torch's description of the DataLoader worker that this process is, or None."""
-    data = sys.modules.get("torch.utils.data")
+    data = imported("torch.utils.data")
     return data and data.get_worker_info()
 
 
