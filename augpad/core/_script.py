@@ -149,9 +149,21 @@ class Script:
         places: Number | None = None,
     ) -> None:
         """Take a window at `offset`, or at a drawn one of `places` that start there."""
-        length, start, least, greatest = self.sizes[axis], offset, offset, offset
+        start, greatest = offset, offset
         if places is not None:
             start, greatest = offset + self.draw(axis, places), offset + places - 1
+        self.window_at(axis, size, start, (offset, greatest), outside)
+
+    def window_at(
+        self,
+        axis: str,
+        size: Number,
+        start: Number,
+        bounds: tuple[Number, Number],
+        outside: Outside,
+    ) -> None:
+        """Take the window at `start`, which lies within `bounds` whatever is drawn."""
+        length, (least, greatest) = self.sizes[axis], bounds
         if not is_constant(self.when, 1):
             size, start = length + self.when * (size - length), self.when * start
             least, greatest = minimum(least, 0), maximum(greatest, 0)
@@ -160,4 +172,4 @@ class Script:
 
     def clip(self) -> None:
         """End a geometric step."""
-        self.add(ClipBoxes(dict(self.sizes)))
+        self.add(ClipBoxes(dict(self.sizes), self.when))

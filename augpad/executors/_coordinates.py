@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..expressions._symbols import Number, is_drawn, real
+from ..expressions._symbols import Number, real
 from ..expressions._values import Values
 from ..support._arrays import (
     Array,
@@ -48,6 +48,7 @@ class CoordinatePass(Pass):
     before: Mapping[str, Number]  # the image's sizes
     after: Mapping[str, Number]
     samples: Number | None
+    measures: bool = False  # each clip multiplies a box's fifth column by the share that it keeps
 
     def check(self, shape: Sequence[Number], values: Values | None = None) -> None:
         """With `values` for a plain shape, and without for the symbols of the call at hand."""
@@ -68,7 +69,8 @@ class CoordinatePass(Pass):
                 f"Got {role} of shape {shape} for a batch of {number(self.samples)}. Give a list "
                 "with one array per sample, or one array with the samples first."
             )
-        if any(getattr(move, "axis", "") == "D" for move in self.moves) and shape[-1] > width:
+        moves_depth = any(getattr(move, "axis", "") == "D" for move in self.moves)
+        if moves_depth and shape[-1] > width + self.measures:
             raise ValueError(
                 f"The transform moves axis D, but {role} hold x and y only, so a depth in their "
                 "extra columns would be left behind. Pass those columns separately."
@@ -93,6 +95,7 @@ class CoordinatePass(Pass):
             return None
         parameters = [sizes.get(axis, 0) for sizes in (self.before, self.after) for axis in "WH"]
         integers = [COORDINATE_ROLES.index(self.role), gives_reals(self.role, self.moves)]
+        integers.append(self.measures)
         for move in self.moves:
             if getattr(move, "axis", "") == "D" or (type(move) is Swap and self.role in BOX_ROLES):
                 continue
@@ -103,7 +106,7 @@ class CoordinatePass(Pass):
             elif isinstance(move, Affine):
                 parameters += map(real, move.matrix)
             elif isinstance(move, Clip):
-                parameters += move.sizes.get("W", 0), move.sizes.get("H", 0)
+                parameters += move.sizes.get("W", 0), move.sizes.get("H", 0), move.when
             else:
                 integers.append(_COLUMN[move.axis])
                 parameters += move[1:]
@@ -163,7 +166,7 @@ class CoordinatePass(Pass):
         wide = xp.astype(array, _working_dtype(array, role, reals), copy=False)
         if role == "coco_keypoints" and shape[-1] > 3:
             wide = xp.reshape(wide, (*shape[:-1], shape[-1] // 3, 3))
-        mover = _Mover(wide, role, values, self.before)
+        mover = _Mover(wide, role, values, self.before, self.measures)
         for move in self.moves:
             if clips or not isinstance(move, Clip):
                 mover.apply(move)
@@ -174,8 +177,9 @@ class _Mover:
     """Holds, for each of W and H, a point's one coordinate or a box's two edges."""
 
     def __init__(
-        self, array: Array, role: str, values: Values, sizes: Mapping[str, Number]
+        self, array: Array, role: str, values: Values, sizes: Mapping[str, Number], measures: bool
     ) -> None:
+        self.measures = measures
         self.xp, self.role, self.dtype = namespace(array), role, array.dtype
         self.indexing, self.are_boxes = Indexing(array, values), role in BOX_ROLES
         width = 4 if self.are_boxes else 2
@@ -201,7 +205,7 @@ class _Mover:
     def apply(self, move: Move) -> None:
         along, half = self.along, 0 if self.are_boxes else 0.5
         if isinstance(move, Clip):
-            self._clip(move.sizes)
+            self._clip(*move)
         elif isinstance(move, Swap):
             self._swap(move)
         elif isinstance(move, Affine):
@@ -219,21 +223,23 @@ class _Mover:
                 move.when, end - flipped(along[move.axis], -1), along[move.axis]
             )
 
-    def _clip(self, sizes: Mapping[str, Number]) -> None:
+    def _clip(self, sizes: Mapping[str, Number], when: Number) -> None:
         for axis, pair in self.along.items():
             size = self.number(sizes[axis])
             if self.role == "coco_keypoints":
                 is_inside = (2 * pair >= -1) & (2 * pair <= 2 * size - 1)
-                self.rest = self.xp.where(is_inside, self.rest, 0)
-            elif self.are_boxes and self.xp is np:  # np.clip takes longer than the rest of a step
-                self.along[axis] = np.minimum(np.maximum(pair, 0), size)
+                self.rest = self.where(when, self.xp.where(is_inside, self.rest, 0), self.rest)
             elif self.are_boxes:
-                low = (
-                    self.xp.zeros_like(size)
-                    if is_drawn(sizes[axis]) and hasattr(size, "ndim")
-                    else 0
-                )
-                self.along[axis] = self.xp.clip(pair, low, size)
+                self.along[axis] = self.where(when, self._clipped(pair, size), pair)
+            if self.measures:
+                before, after = np.diff(pair), np.diff(self.along[axis])
+                kept = np.divide(after, before, np.ones_like(after), where=after < before)
+                self.rest = self.rest * kept
+
+    def _clipped(self, edges: Array, size: Any) -> Array:
+        if self.xp is np:  # np.clip takes longer than the rest of a step
+            return np.minimum(np.maximum(edges, 0), size)
+        return self.xp.clip(edges, self.xp.zeros_like(size) if hasattr(size, "ndim") else 0, size)
 
     def _swap(self, move: Swap) -> None:
         if self.are_boxes or 0 in self.along["W"].shape:

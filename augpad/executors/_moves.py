@@ -52,9 +52,11 @@ class Clip(NamedTuple):
     """The end of a geometric step, where boxes are clipped."""
 
     sizes: Mapping[str, Number]
+    when: Number  # 0 for a sample that does not take the step's branch
 
 
 Move: TypeAlias = Shift | Flip | Swap | Scale | Affine | Clip
+Linear: TypeAlias = Sequence[Sequence[Number]]
 
 
 def matrix_of(moves: Sequence[Move], values: Values, axes: str) -> Host:
@@ -72,6 +74,20 @@ def matrix_of(moves: Sequence[Move], values: Values, axes: str) -> Host:
             matrix[..., row, row], matrix[..., row, -1] = _line(move, values)
         total = matrix @ total
     return total + 0.0  # which turns -0 into 0
+
+
+def linear_part(moves: Sequence[Move], vectors: Linear) -> Linear:
+    """What becomes of vectors, whose components along W, H and D have these rows so far."""
+    rows = list(vectors)
+    for move in moves:
+        if isinstance(move, Affine):
+            a, b, _, d, e, _ = move.matrix
+            pairs = list(zip(rows[0], rows[1], strict=True))
+            rows[:2] = [a * x + b * y for x, y in pairs], [d * x + e * y for x, y in pairs]
+        elif isinstance(move, (Flip, Scale)) and (row := "WHD".index(move.axis)) < len(rows):
+            factor = 1 - 2 * move.when if isinstance(move, Flip) else move.new / move.old
+            rows[row] = [factor * entry for entry in rows[row]]
+    return rows
 
 
 def _line(move: Shift | Flip | Scale, values: Values) -> tuple[float, float]:

@@ -28,7 +28,9 @@ class Passes:
     with a kernel of its own calls `settle` and then `add`.
     """
 
-    is_image: bool  # if not, it is a mask
+    is_image: bool  # if neither, it is a mask
+    is_flow: bool = False
+    undoes: bool = False  # the ops are a plan's inverse
     cls: type  # which entry of a dict of fills applies
     is_tensor: bool
     pil_mode: str | None  # None once it is no PIL image any more
@@ -60,6 +62,15 @@ class Passes:
     @property
     def shape(self) -> tuple[Number, ...]:
         return tuple([axis.size for axis in self.axes])
+
+    @property
+    def is_mask(self) -> bool:
+        return not (self.is_image or self.is_flow)
+
+    @property
+    def blends(self) -> bool:
+        """Whether it may get values between those that it has."""
+        return not self.is_mask and self.pil_mode not in ("1", "P", "PA")
 
     @property
     def channels(self) -> Number:
@@ -194,6 +205,11 @@ class Passes:
         self.dtype, self.scale, self._converts = dtype, self.scale * scale, True
         self._computes = host_dtype(dtype).kind == "f"
 
+    def cast(self, dtype: DType) -> None:
+        if self._converts:  # each cast may round or wrap round
+            self.close()
+        self.convert(dtype)
+
     def use_native_byte_order(self) -> None:
         if isinstance(self.dtype, np.dtype) and not self.dtype.isnative:
             self.close_if_pasted()
@@ -210,6 +226,8 @@ class Passes:
         """The boundary rule and the fill for this input, from a step's three arguments."""
         if self.is_image:
             return mode, fill
+        if self.is_flow:
+            return mode, fill if self.undoes else 0
         if mask_fill is not None:
             return "constant", mask_fill
         tv = imported("torchvision.tv_tensors")

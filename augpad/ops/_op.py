@@ -1,7 +1,7 @@
 """What every op offers. An op is plain data: expressions and constants."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar, TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
 
 from ..executors._moves import Move
 from ..expressions._symbols import Number
@@ -10,6 +10,18 @@ if TYPE_CHECKING:
     from ._lowering import Passes
 
 Fill: TypeAlias = "complex | tuple[complex, ...] | dict[type | str, Fill] | None"
+
+
+MIRRORING_MODES = ("reflect", "symmetric")
+
+
+class Reading(NamedTuple):
+    """Output pixel (x, y, z) lies at `slopes @ (x, y, z) + offset` on an axis of the source."""
+
+    slopes: tuple[Number, Number, Number]
+    offset: Number
+    length: Number
+    mode: str
 
 
 class Op:
@@ -22,6 +34,10 @@ class Op:
     def moves(self) -> Sequence[Move]:
         """What happens to boxes and points, and so to `plan.matrix`."""
         return ()
+
+    def mirrored(self, passes: "Passes") -> Mapping[str, Reading]:
+        """How it reads the axes whose border it may fill with a mirror image, which flow needs."""
+        return {}
 
     def inverse(self, fill: Fill) -> Sequence["Op"]:
         """The ops that undo its geometry. What it has lost becomes `fill`."""

@@ -33,8 +33,7 @@ class Resample(Op):
         return self.interpolation != "nearest"
 
     def lower(self, passes: Passes) -> None:
-        blends = passes.is_image and passes.pil_mode not in ("1", "P", "PA")
-        interpolation = self.interpolation if blends else "nearest"
+        interpolation = self.interpolation if passes.blends else "nearest"
         if interpolation != "nearest" and host_dtype(passes.dtype).kind not in "biuf":
             raise TypeError(
                 f"Resizing blends real numbers, but got dtype {dtype_name(passes.dtype)}. Use "

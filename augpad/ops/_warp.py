@@ -11,7 +11,7 @@ from ..expressions._symbols import Number, is_drawn, where
 from ..support._arguments import check_extendable
 from ..support._arrays import dtype_name, host_dtype
 from ._lowering import Passes
-from ._op import Fill, Op
+from ._op import MIRRORING_MODES, Fill, Op, Reading
 from ._window import Outside
 
 Pair: TypeAlias = tuple[Number, Number]  # x, then y
@@ -35,8 +35,7 @@ class Warp(Op):
     planar: bool = False  # the passes around it are faster with the channels outermost
 
     def lower(self, passes: Passes) -> None:
-        blends = passes.is_image and passes.pil_mode not in ("1", "P", "PA")
-        taps = TAPS[self.interpolation] if blends else 1
+        taps = TAPS[self.interpolation] if passes.blends else 1
         if taps > 1 and host_dtype(passes.dtype).kind not in "biuf":
             raise TypeError(
                 f"interpolation={self.interpolation!r} needs real numbers, but got dtype "
@@ -60,10 +59,24 @@ class Warp(Op):
             premultiplies=taps > 1 and passes.pil_mode in ("RGBA", "LA"),
         )
 
-    def moves(self) -> Sequence[Move]:
-        entries = zip(inverted(self.matrix, self.is_whole), IDENTITY, strict=True)
+    def _if_taken(self, matrix: Matrix) -> Matrix:
+        entries = zip(matrix, IDENTITY, strict=True)
         a, b, c, d, e, f = (where(self.when, entry, otherwise) for entry, otherwise in entries)
-        affine = Affine((a, b, c, d, e, f), self.is_whole)
+        return a, b, c, d, e, f
+
+    def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
+        mode, factor = self.outside.mode, passes.factors["W"]
+        if mode not in MIRRORING_MODES:
+            return {}
+        a, b, c, d, e, f = self._if_taken(_at_scale(self.matrix, factor))
+        width, height = self.before
+        return {
+            "W": Reading((a, b, 0), c, width * factor, mode),
+            "H": Reading((d, e, 0), f, height * factor, mode),
+        }
+
+    def moves(self) -> Sequence[Move]:
+        affine = Affine(self._if_taken(inverted(self.matrix, self.is_whole)), self.is_whole)
         return [affine, Swap(self.swaps, self.when)] if self.swaps else [affine]
 
     def inverse(self, fill: Fill) -> Sequence[Op]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..executors._moves import Clip, Flip, Move, Shift, Swap
 from ..expressions._symbols import Number, may
 from ._lowering import Passes
-from ._op import Fill, Op
+from ._op import MIRRORING_MODES, Fill, Op, Reading
 
 
 class Outside(NamedTuple):
@@ -33,13 +33,24 @@ class Window(Op):
     def lower(self, passes: Passes) -> None:
         factor, least, greatest = passes.factors[self.axis], self.least, self.greatest
         passes.close_if_pasted()
-        if (may(least < 0) or may(greatest + self.size > self.length)) and may(self.size != 0):
+        if self._may_overhang():
             passes.extend(self.axis, *passes.rule(*self.outside))
         if may(greatest > 0) or may(least + self.size < self.length):
             passes.cropped.add(self.axis)
         if may(greatest > least) or may(least != 0) or may(self.size != self.length):
             shifted = passes.axis(self.axis).shifted(self.start * factor, self.size * factor)
             passes.set_axis(self.axis, shifted)
+
+    def _may_overhang(self) -> bool:
+        overhangs = may(self.least < 0) or may(self.greatest + self.size > self.length)
+        return overhangs and may(self.size != 0)
+
+    def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
+        axis, mode, factor = self.axis, self.outside.mode, passes.factors[self.axis]
+        if mode not in MIRRORING_MODES or not self._may_overhang():
+            return {}
+        slopes = int(axis == "W"), int(axis == "H"), int(axis == "D")
+        return {axis: Reading(slopes, self.start * factor, self.length * factor, mode)}
 
     def moves(self) -> Sequence[Move]:
         return [Shift(self.axis, self.start)]
@@ -79,6 +90,7 @@ class ClipBoxes(Op):
     """The end of a geometric step."""
 
     sizes: Mapping[str, Number]
+    when: Number
 
     def moves(self) -> Sequence[Move]:
-        return [Clip(self.sizes)]
+        return [Clip(self.sizes, self.when)]

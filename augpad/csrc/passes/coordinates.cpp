@@ -49,6 +49,7 @@ class CoordinatePass : public Pass {
     };
     format_ = static_cast<Format>(next(static_cast<Index>(Format::coco_keypoints)));
     in_reals_ = next(1);
+    measures_ = next(format_ == Format::xyxy && from_ == Scalar::float64);
     std::vector<bool> parameters(4);
     while (read < spec.integers.size()) {
       Move move{static_cast<Kind>(next(static_cast<Index>(Kind::clip))),
@@ -61,7 +62,7 @@ class CoordinatePass : public Pass {
       } else if (move.kind != Kind::affine && move.kind != Kind::clip) {
         move.axis = static_cast<int>(next(1));
       }
-      constexpr int kCounts[] = {1, 2, 1, 2, 6, 2};
+      constexpr int kCounts[] = {1, 2, 1, 2, 6, 3};
       parameters.insert(parameters.end(), kCounts[static_cast<int>(move.kind)],
                         move.kind == Kind::affine);
       moves_.push_back(std::move(move));
@@ -97,7 +98,8 @@ class CoordinatePass : public Pass {
     const bool is_coco = format_ == Format::coco_keypoints;
     const Index width = is_coco ? 3 : last;
     const Index joints = is_coco && last > 3 ? last / 3 : rank > 1 ? source.shape[rank - 2] : 1;
-    require(last % width == 0 && width >= (format_ < Format::keypoints ? 4 : 2), "too few columns");
+    require(last % width == 0 && width >= (format_ < Format::keypoints ? 4 : 2) + measures_,
+            "too few columns");
 
     Arena arena;
     T* const values = reinterpret_cast<T*>(arena.take<Index>(count));
@@ -214,10 +216,18 @@ class CoordinatePass : public Pass {
       case Kind::affine:
         return rows.each([&](T* row) { warp(row, are_boxes, p); });
       case Kind::clip:
+        if (!p.integer(2)) return;
         for (int axis : {0, 1}) {
           const T size = T(p.integer(axis));
-          if (are_boxes)
-            each_value(axis, [size](T x) { return x <= T(0) ? T(0) : size < x ? size : x; });
+          const auto clipped = [size](T x) { return x <= T(0) ? T(0) : size < x ? size : x; };
+          if (measures_) {
+            rows.each([&](T* box) {
+              const T before = box[axis + 2] - box[axis],
+                      after = clipped(box[axis + 2]) - clipped(box[axis]);
+              if (after < before) box[4] = box[4] * (after / before);
+            });
+          }
+          if (are_boxes) each_value(axis, clipped);
           if (format_ != Format::coco_keypoints) continue;
           rows.each([&](T* point) {
             const T twice = T(2) * point[axis];
@@ -252,7 +262,7 @@ class CoordinatePass : public Pass {
 
   Scalar from_;
   Format format_;
-  bool in_reals_;
+  bool in_reals_, measures_;
   std::vector<Move> moves_;
 };
 
