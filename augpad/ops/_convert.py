@@ -15,6 +15,7 @@ from ._op import Op
 class MakeTensor(Op):
     dtype: str
     memory_format: str | None
+    mask_dtype: str | None
 
     @property
     def changes_values(self) -> bool:  # type: ignore[override]
@@ -36,6 +37,9 @@ class MakeTensor(Op):
         if not passes.is_tensor:
             passes.become(torch.Tensor)
         passes.use_native_byte_order()
+        if passes.is_mask and self.mask_dtype not in (None, dtype_name(passes.dtype)):
+            _number_dtype(passes, "ToTensor(mask_dtype=...)")
+            passes.cast(getattr(torch, str(self.mask_dtype)))
         if not passes.is_image or self.dtype == dtype_name(passes.dtype):
             return
         have, want = _number_dtype(passes, "ToTensor"), getattr(torch, self.dtype)

@@ -58,6 +58,12 @@ def _draw_window(
     script.clip()
 
 
+def middle(spare: Number) -> Number:
+    """Where torchvision starts a central window that is `spare` shorter than the image."""
+    # A half rounds to the even side when it crops, and towards the start when it pads.
+    return where(spare > 0, spare // 2 + (spare % 4 == 3), -(-spare // 2))
+
+
 class PadCrop(SameKind):
     """Pad, then crop at a uniformly drawn place. The padded image is never built.
 
@@ -199,10 +205,7 @@ class CenterCrop(SameKind):
 
     def _describe(self, script: Script) -> None:
         for axis, size in script.per_axis(self.size, "size").items():
-            spare = script.sizes[axis] - size
-            # A half rounds to the even side when it crops, and towards the start when it pads.
-            offset = where(spare > 0, spare // 2 + (spare % 4 == 3), -(-spare // 2))
-            script.window(axis, size, offset, outside_of(self))
+            script.window(axis, size, middle(script.sizes[axis] - size), outside_of(self))
         script.clip()
 
 

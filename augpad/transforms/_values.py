@@ -57,7 +57,14 @@ class ToTensor(Transform):
 
     The dtype is float32 by default. For a float dtype, unsigned integers are scaled to [0, 1] by
     their maximum, and the rest is only cast. An integer dtype, such as `torch.uint8`, keeps the
-    values. Masks keep their values, dtype and rank.
+    values. Masks and flow keep their values, dtype and rank.
+
+    Args:
+        dtype: That of the images.
+        mask_dtype: What masks are cast to, as by `Tensor.to`, such as `torch.int64` for a loss.
+        memory_format: Such as `torch.channels_last`, for the images.
+        layout: One letter per axis, such as "NHWC".
+        inputs: The roles of the inputs, by position or by name.
 
     >>> import numpy as np, augpad
     >>> augpad.ToTensor()(np.full((1, 2), 255, np.uint8))
@@ -65,6 +72,7 @@ class ToTensor(Transform):
     """
 
     dtype: "torch.dtype | None"
+    mask_dtype: "torch.dtype | None"
     memory_format: "torch.memory_format | None"
     _makes_tensors = True
 
@@ -72,6 +80,7 @@ class ToTensor(Transform):
         self,
         *,
         dtype: "torch.dtype | None" = None,
+        mask_dtype: "torch.dtype | None" = None,
         memory_format: "torch.memory_format | None" = None,
         layout: str | None = None,
         inputs: Inputs = None,
@@ -82,15 +91,20 @@ class ToTensor(Transform):
             raise ImportError(
                 "ToTensor needs torch. Install it, or use Normalize alone to get float32 arrays."
             ) from error
-        if dtype is not None and (not isinstance(dtype, torch.dtype) or dtype.is_complex):
-            raise TypeError(f"dtype must be a real torch.dtype, but got {dtype!r}.")
+        dtypes = {"dtype": dtype, "mask_dtype": mask_dtype}
+        for name, given in dtypes.items():
+            if given is not None and (not isinstance(given, torch.dtype) or given.is_complex):
+                raise TypeError(f"{name} must be a real torch.dtype, but got {given!r}.")
         if memory_format is not None and not isinstance(memory_format, torch.memory_format):
             raise TypeError(f"memory_format must be a torch.memory_format, not {memory_format!r}.")
-        self._set_up(layout, inputs, dtype=dtype, memory_format=memory_format)
+        self._set_up(layout, inputs, **dtypes, memory_format=memory_format)
 
     def _describe(self, script: Script) -> None:
         memory_format = None if self.memory_format is None else dtype_name(self.memory_format)
-        script.add_for_all(MakeTensor(dtype_name(self.dtype or "float32"), memory_format))
+        for_masks = None if self.mask_dtype is None else dtype_name(self.mask_dtype)
+        script.add_for_all(
+            MakeTensor(dtype_name(self.dtype or "float32"), memory_format, for_masks)
+        )
         layout, channels = as_tensor_layout(script.frame.layout), script.frame.channels or 1
         script.frame = script.frame._replace(layout=layout, kind="tensor", channels=channels)
 

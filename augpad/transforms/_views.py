@@ -1,15 +1,23 @@
-"""`Views`."""
+"""`Views`, and the fixed views `FiveCrop` and `TenCrop`."""
 
 import itertools
 from collections.abc import Iterator
+from typing import Any
 
-from ..core._leaves import Roles
+from ..core._leaves import Roles, merged_roles
 from ..core._members import Members, mixes_samples
+from ..core._script import Script
 from ..core._stage import Entry
 from ..core._streams import Seed, Source
 from ..core._views import ViewsStage
-from ._arguments import Inputs
+from ..ops._window import Mirror, Outside
+from ._arguments import Inputs, Size, Swaps, as_flag, as_size, as_swaps
 from ._members import Steps, WithMembers, as_members
+from ._pads import middle
+from ._transform import Transform
+
+# Along H and W, whether a crop is at the far end. None is the middle.
+_PLACES = (False, False), (False, True), (True, False), (True, True), (None, None)
 
 
 class Views(WithMembers):
@@ -50,3 +58,99 @@ class Views(WithMembers):
                 "Put it after the Views."
             )
         yield own._replace(step=Members(self, entries), make_stage=ViewsStage)
+
+
+class _FixedCrops(Transform):
+    size: Any
+
+    def _set_up_crops(self, size: Size, layout: str | None, inputs: Inputs, **more: Any) -> None:
+        checked = as_size(size)
+        if isinstance(checked, tuple) and len(checked) != 2:
+            raise ValueError(f"size={size} must be one int, or the height and the width.")
+        self._set_up(layout, inputs, size=checked, **more)
+
+    def _crops(self) -> list["_Crop"]:
+        return [_Crop(self, ends) for ends in _PLACES]
+
+    def _entries(self, layout: str | None, inputs: Roles | None, outer: Source) -> Iterator[Entry]:
+        views = Members(self, [[Entry(crop, None, None, outer)] for crop in self._crops()])
+        roles = merged_roles(inputs, self.inputs)
+        yield Entry(views, self.layout or layout, roles, outer, ViewsStage)
+
+
+class _Crop:
+    """The step that makes one view of `owner`, after a flip along the axis `mirrored`, if any."""
+
+    _name = "Crop"
+    _is_random = _makes_tensors = False
+
+    def __init__(self, owner: Any, ends: tuple[bool | None, ...], mirrored: str = "") -> None:
+        self._owner, self._ends, self._mirrored = owner, ends, mirrored
+
+    def _describe(self, script: Script) -> None:
+        size, sides = self._owner.size, {axis: script.length(axis) for axis in "HW"}
+        window = dict(zip("HW", (size, size) if isinstance(size, int) else size, strict=True))
+        if axis := self._mirrored:
+            script.add(Mirror(axis, sides[axis], 1, self._owner.swap_keypoints or ()))
+        for axis, end in zip("HW", self._ends, strict=True):
+            spare = sides[axis] - window[axis]
+            complaint = "cannot take {} crops from a {} image. Resize or pad it first."
+            script.require(spare >= 0, complaint, window, sides)
+            offset = middle(spare) if end is None else spare * int(end)
+            script.window(axis, window[axis], offset, Outside())
+        script.clip()
+
+    def __repr__(self) -> str:
+        return repr(self._owner)
+
+
+class FiveCrop(_FixedCrops):
+    """Make five `Views`: the top left, top right, bottom left, bottom right and central crop.
+
+    Args:
+        size: The side of a crop, or its height and width. The image must be at least as large.
+        layout: One letter per axis, such as "NHWC".
+        inputs: The roles of the inputs, by position or by name.
+
+    >>> import numpy as np, augpad
+    >>> [view.item() for view in augpad.FiveCrop(1)(np.arange(9).reshape(3, 3))]
+    [0, 2, 6, 8, 4]
+    """
+
+    def __init__(self, size: Size, *, layout: str | None = None, inputs: Inputs = None) -> None:
+        self._set_up_crops(size, layout, inputs)
+
+
+class TenCrop(_FixedCrops):
+    """Make ten `Views`: those of `FiveCrop`, and then those of the flipped image.
+
+    Args:
+        size: The side of a crop, or its height and width. The image must be at least as large.
+        vertical_flip: Flip top and bottom, instead of left and right.
+        swap_keypoints: The (left, right) joints that trade places in the flipped views.
+        layout: One letter per axis, such as "NHWC".
+        inputs: The roles of the inputs, by position or by name.
+
+    >>> import numpy as np, augpad
+    >>> [view.item() for view in augpad.TenCrop(1)(np.arange(9).reshape(3, 3))]
+    [0, 2, 6, 8, 4, 2, 0, 8, 6, 4]
+    """
+
+    vertical_flip: bool
+    swap_keypoints: tuple[tuple[int, int], ...] | None
+
+    def __init__(
+        self,
+        size: Size,
+        vertical_flip: bool = False,
+        *,
+        swap_keypoints: Swaps = None,
+        layout: str | None = None,
+        inputs: Inputs = None,
+    ) -> None:
+        flag, swaps = as_flag(vertical_flip, "vertical_flip"), as_swaps(swap_keypoints)
+        self._set_up_crops(size, layout, inputs, vertical_flip=flag, swap_keypoints=swaps)
+
+    def _crops(self) -> list[_Crop]:
+        axis = "H" if self.vertical_flip else "W"
+        return [*super()._crops(), *[_Crop(self, ends, axis) for ends in _PLACES]]
