@@ -21,11 +21,17 @@ def _flip(script: Script, axes: str, p: float, swaps: Any = None, alternate: boo
 
 
 class RandomHorizontalFlip(SameKind):
-    """Flip W with probability `p`.
+    """With probability `p`, flip the image from left to right.
 
-    `swap_keypoints` lists the (left, right) joints that trade places in a flip. With `alternate`,
-    a sample's first flip is random and then alternates each epoch, which needs the key
-    `(epoch, index)` that `Loader` and `AugmentedDataset` give.
+    Args:
+        p: The probability, for each sample.
+        swap_keypoints: Pairs of joints that trade places in a flip, such as `[(1, 2)]` for the left
+            and the right eye.
+        alternate: Whether a sample is flipped in every other epoch, starting at random. That needs
+            the key `(epoch, index)`, which `Loader` and `AugmentedDataset` pass.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomHorizontalFlip(p=1)(np.array([[1, 2, 3]]))
@@ -58,7 +64,15 @@ class RandomHorizontalFlip(SameKind):
 
 
 class RandomVerticalFlip(SameKind):
-    """Flip H with probability `p`. `swap_keypoints` lists the joints that then trade places.
+    """With probability `p`, flip the image from top to bottom.
+
+    Args:
+        p: The probability, for each sample.
+        swap_keypoints: Pairs of joints that trade places in a flip, such as `[(1, 2)]` for the left
+            and the right eye.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomVerticalFlip(p=1)(np.array([[1], [2]])).tolist()
@@ -87,9 +101,16 @@ class RandomVerticalFlip(SameKind):
 
 
 class RandomFlip(SameKind):
-    """Flip each of the named axes, from "DHW", on its own draw with probability `p`.
+    """Flip along each of several axes with probability `p`. Each axis has a draw of its own.
 
-    `swap_keypoints` lists the (left, right) joints that trade places in each flip.
+    Args:
+        axes: Some of the letters D, H and W, such as `"HW"`.
+        p: The probability, for each axis of each sample.
+        swap_keypoints: Pairs of joints that trade places in a flip, such as `[(1, 2)]` for the left
+            and the right eye.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomFlip("DW", p=1, layout="DHW")(np.arange(4).reshape(2, 1, 2)).tolist()

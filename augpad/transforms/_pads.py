@@ -67,10 +67,22 @@ def middle(spare: Number) -> Number:
 class PadCrop(SameKind):
     """Pad, then crop at a uniformly drawn place. The padded image is never built.
 
-    `padding` is an int, `(left_right, top_bottom)`, `(left, top, right, bottom)` or a dict such as
-    `{"H": 4, "W": (2, 6)}`. `size` defaults to the input's. `padding_mode` is "constant", "edge",
-    "reflect", "symmetric" or "wrap". `fill` is a number or one per channel, in the input's units.
-    Masks get 0 instead, or `mask_fill` in every mode.
+    `PadCrop(4)` is the usual CIFAR augmentation: it shifts the image by up to 4 pixels each way.
+
+    Args:
+        padding: One width for every side, `(left_right, top_bottom)`, `(left, top, right, bottom)`,
+            or a dict by axis such as `{"H": 4, "W": (2, 6)}`. A negative width crops.
+        size: The output's size, by default the input's: one int for every spatial axis, or
+            `(height, width)`, with the depth first for a volume.
+        fill: The constant border: a number, one per channel, or a dict by type as in torchvision.
+            It is in the units that the image has at this step.
+        padding_mode: What lies outside the image: `"constant"`, `"edge"`, `"reflect"`,
+            `"symmetric"` or `"wrap"`.
+        mask_fill: A constant border for masks, in every mode. By default masks follow
+            `padding_mode`, with 0 as the constant.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.PadCrop(4)(np.zeros((32, 32, 3), np.uint8)).shape
@@ -103,7 +115,19 @@ class PadCrop(SameKind):
 
 
 class Pad(SameKind):
-    """Pad, with torchvision's arguments and `PadCrop`'s forms. Negative widths crop first.
+    """Add a border around the image.
+
+    Args:
+        padding: One width for every side, `(left_right, top_bottom)`, `(left, top, right, bottom)`,
+            or a dict by axis such as `{"H": 4, "W": (2, 6)}`. A negative width crops.
+        fill: The constant border: a number, one per channel, or a dict by type as in torchvision.
+            It is in the units that the image has at this step.
+        padding_mode: What lies outside the image: `"constant"`, `"edge"`, `"reflect"`,
+            `"symmetric"` or `"wrap"`.
+        mask_fill: A constant border for masks, in every mode. By default masks follow
+            `padding_mode`, with 0 as the constant.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import numpy as np, augpad
     >>> augpad.Pad((-2, 0, 2, 0), padding_mode="reflect")(np.array([[1, 2, 3, 4]]))
@@ -132,9 +156,24 @@ class Pad(SameKind):
 
 
 class RandomCrop(SameKind):
-    """Crop at a uniformly drawn place, with torchvision's arguments and set of windows.
+    """Crop at a uniformly drawn place, after padding if that is asked for.
 
-    `pad_if_needed` adds the whole shortfall to both sides, on top of `padding`.
+    Args:
+        size: The output's size: one int for every spatial axis, or `(height, width)`, with the
+            depth first for a volume.
+        padding: One width for every side, `(left_right, top_bottom)`, `(left, top, right, bottom)`,
+            or a dict by axis such as `{"H": 4, "W": (2, 6)}`. A negative width crops.
+        pad_if_needed: Whether to pad an image that is still too small, which is otherwise an error.
+            As in torchvision, both sides get the whole shortfall.
+        fill: The constant border: a number, one per channel, or a dict by type as in torchvision.
+            It is in the units that the image has at this step.
+        padding_mode: What lies outside the image: `"constant"`, `"edge"`, `"reflect"`,
+            `"symmetric"` or `"wrap"`.
+        mask_fill: A constant border for masks, in every mode. By default masks follow
+            `padding_mode`, with 0 as the constant.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomCrop((24, 48), pad_if_needed=True)(np.zeros((32, 32, 3))).shape
@@ -180,7 +219,19 @@ class RandomCrop(SameKind):
 
 
 class CenterCrop(SameKind):
-    """Crop the middle, where torchvision does. A larger size pads.
+    """Crop the middle of the image. If the image is too small, it is padded.
+
+    Args:
+        size: The output's size: one int for every spatial axis, or `(height, width)`, with the
+            depth first for a volume.
+        fill: The constant border: a number, one per channel, or a dict by type as in torchvision.
+            It is in the units that the image has at this step.
+        padding_mode: What lies outside the image: `"constant"`, `"edge"`, `"reflect"`,
+            `"symmetric"` or `"wrap"`.
+        mask_fill: A constant border for masks, in every mode. By default masks follow
+            `padding_mode`, with 0 as the constant.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import numpy as np, augpad
     >>> augpad.CenterCrop((1, 2))(np.array([[1, 2, 3, 4]]))
@@ -210,9 +261,26 @@ class CenterCrop(SameKind):
 
 
 class PadTo(SameKind):
-    """Pad up to a size, then to a square (or cube), then to a multiple. Never crops.
+    """Pad up to a size, then to a square, then to a multiple. It never crops.
 
-    `anchor` places the image: "center" (the odd pixel goes after), "start", "end" or "random".
+    Give at least one of `size`, `square` and `multiple`.
+
+    Args:
+        size: The least size of the output: one int for every spatial axis, or `(height, width)`,
+            with the depth first for a volume.
+        multiple: Each length is rounded up to a multiple of this: one int, or one per spatial axis.
+        square: Whether to pad every spatial axis to the length of the longest.
+        anchor: Where the image lies in the output: `"center"` (an odd pixel of padding goes after
+            it), `"start"`, `"end"` or `"random"`.
+        fill: The constant border: a number, one per channel, or a dict by type as in torchvision.
+            It is in the units that the image has at this step.
+        padding_mode: What lies outside the image: `"constant"`, `"edge"`, `"reflect"`,
+            `"symmetric"` or `"wrap"`.
+        mask_fill: A constant border for masks, in every mode. By default masks follow
+            `padding_mode`, with 0 as the constant.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.PadTo(multiple=32)(np.zeros((375, 500, 3), np.uint8)).shape
