@@ -1,7 +1,10 @@
 """Exact, fast image augmentation for arrays, tensors and images."""
 
 import importlib as _importlib
+import sys as _sys
 from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+__version__ = "0.1.0"
 
 # A module is imported when one of its names is first asked for, so a program pays for what it uses.
 _NAMES_IN = {
@@ -25,6 +28,7 @@ _NAMES_IN = {
         "RandomPosterize",
         "RandomSolarize",
     ],
+    "transforms._documents": ["from_dict"],
     "transforms._erasing": ["RandomErasing"],
     "transforms._filters": ["GaussianBlur", "RandomAdjustSharpness"],
     "transforms._flips": ["RandomFlip", "RandomHorizontalFlip", "RandomVerticalFlip"],
@@ -36,10 +40,10 @@ _NAMES_IN = {
     "transforms._transform": ["Compose", "Transform"],
     "transforms._turns": ["RandomRotate90", "RandomTranspose"],
     "transforms._values": ["Cutout", "Normalize", "ToTensor"],
-    "transforms._views": ["Views"],
+    "transforms._views": ["FiveCrop", "TenCrop", "Views"],
     "transforms._warps": ["RandomAffine", "RandomRotation"],
 }
-_HOME_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
+_HOME_OF: dict[str, str] = {name: module for module, names in _NAMES_IN.items() for name in names}
 _SUBMODULES = ("compat", "nn", "transforms")
 
 if _TYPE_CHECKING:
@@ -73,6 +77,7 @@ if _TYPE_CHECKING:
         RandomPosterize as RandomPosterize,
         RandomSolarize as RandomSolarize,
     )
+    from .transforms._documents import from_dict as from_dict
     from .transforms._erasing import RandomErasing as RandomErasing
     from .transforms._filters import (
         GaussianBlur as GaussianBlur,
@@ -109,7 +114,7 @@ if _TYPE_CHECKING:
         RandomTranspose as RandomTranspose,
     )
     from .transforms._values import Cutout as Cutout, Normalize as Normalize, ToTensor as ToTensor
-    from .transforms._views import Views as Views
+    from .transforms._views import FiveCrop as FiveCrop, TenCrop as TenCrop, Views as Views
     from .transforms._warps import RandomAffine as RandomAffine, RandomRotation as RandomRotation
 else:
     __all__ = sorted([*_HOME_OF, "compat"])
@@ -118,7 +123,9 @@ else:
         if name in _SUBMODULES:
             return _importlib.import_module(f"augpad.{name}")
         if name not in _HOME_OF:
-            raise AttributeError(f"module 'augpad' has no attribute {name!r}")
+            from .transforms._missing import no_such_name
+
+            raise no_such_name(__name__, name, _sys._getframe(1))
         globals()[name] = getattr(_importlib.import_module(f"augpad.{_HOME_OF[name]}"), name)
         return globals()[name]
 

@@ -99,7 +99,7 @@ def _width_pairs(pad_width: Any, count: int) -> list[Pair]:
 
 def as_modes(mode: Any, count: int, allowed: Iterable[str] = INDEX_MODES) -> list[str]:
     """One mode, or one per axis."""
-    several = isinstance(mode, (tuple, list, np.ndarray))
+    several = is_sequence(mode) or isinstance(mode, np.ndarray)
     if several and len(mode) != count:
         raise ValueError(f"Got {len(mode)} modes for {count} axes. Give one, or one per axis.")
     for name in mode if several else [mode]:

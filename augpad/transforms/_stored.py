@@ -8,7 +8,9 @@ FORMAT = 1
 
 class _Classes(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
-        getattr(sys.modules["augpad"], name, None)  # imports the class, which enters itself
+        getattr(
+            sys.modules["augpad.transforms"], name, None
+        )  # imports the class, which enters itself
         if name not in self:
             raise ValueError(
                 f"This augpad has no step named {name!r}. If a newer release stored it, upgrade."

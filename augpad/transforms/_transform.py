@@ -17,6 +17,7 @@ from ..core._streams import Seed, Source, Stream, as_seed
 from ..foreign._stages import entries_of, stage_for
 from ..support import _native
 from ..support._arrays import untraced
+from . import _HOME_OF
 from ._arguments import Inputs, as_roles
 from ._replay import Plan, sample_plan
 from ._stored import CLASSES, FORMAT, restore_transform
@@ -65,7 +66,7 @@ class Transform:
     _arguments: dict[str, Any] = {}  # noqa: RUF012 (replaced on each instance, never changed)
 
     def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith("augpad.") and "__init__" in vars(cls):
+        if _HOME_OF.get(cls.__name__) == cls.__module__:  # one of augpad's public steps
             cls._name = cls.__name__
             CLASSES[cls._name] = cls
         cls._has_plain_call = cls.__call__ is Transform.__call__
@@ -164,6 +165,24 @@ class Transform:
         Plan(8x8 -> 8x8: W flip True)
         """
         return untraced(sample_plan, self, as_call(inputs, named), key)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the step's name and arguments as plain data, ready for JSON or YAML.
+
+        `augpad.from_dict` builds an equal transform from it. Arguments that have their default
+        value are left out. An int seed is kept, but not how many draws it has given so far.
+
+        Raises:
+            ValueError: If it is or holds something that plain data cannot describe, such as a
+                function, a generator or another library's step. The message says where.
+
+        >>> import augpad
+        >>> augpad.RandomCrop((24, 32), padding=4).to_dict()
+        {'format': 1, 'step': 'RandomCrop', 'size': [24, 32], 'padding': 4}
+        """
+        from ._documents import to_dict
+
+        return to_dict(self)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._arguments:

@@ -9,7 +9,7 @@ from ..core._streams import Seed
 from ..ops._convert import MakeTensor, Standardize
 from ..ops._paste import PasteBox
 from ..support._arrays import dtype_name
-from ._arguments import Inputs, Size, as_fill, as_floats, as_probability, as_size
+from ._arguments import Inputs, Size, as_fill, as_flag, as_floats, as_probability, as_size
 from ._transform import SameKind, Transform
 
 if TYPE_CHECKING:
@@ -17,9 +17,18 @@ if TYPE_CHECKING:
 
 
 class Cutout(SameKind):
-    """With probability `p`, fill a window that starts `size // 2` before a uniformly drawn pixel.
+    """With probability `p`, cover a window of a fixed size around a uniformly drawn pixel.
 
-    The window is clipped to the image. `fill` is in the units that the image has at this step.
+    The window starts `size // 2` before that pixel, and is clipped to the image. Masks, boxes and
+    points stay as they are.
+
+    Args:
+        size: The window's side, or one length per spatial axis.
+        fill: A number or one per channel, in the units that the image has at this step.
+        p: The probability, for each sample.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> int(augpad.Cutout(1, fill=7)(np.zeros((8, 8), np.uint8)).sum())
@@ -53,18 +62,19 @@ class Cutout(SameKind):
 
 
 class ToTensor(Transform):
-    """Make a tensor with axes N, T, C, spatial, and add C if it is missing.
+    """Make a tensor with its channels first, and by default float32 values from 0 to 1.
 
-    The dtype is float32 by default. For a float dtype, unsigned integers are scaled to [0, 1] by
-    their maximum, and the rest is only cast. An integer dtype, such as `torch.uint8`, keeps the
-    values. Masks and flow keep their values, dtype and rank.
+    The axes come in the order N, T, C, D, H, W, and an image without C gains it. Masks and flow
+    become tensors too, but keep their values, dtype and rank.
 
     Args:
-        dtype: That of the images.
-        mask_dtype: What masks are cast to, as by `Tensor.to`, such as `torch.int64` for a loss.
-        memory_format: Such as `torch.channels_last`, for the images.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The roles of the inputs, by position or by name.
+        dtype: The images' dtype, by default `torch.float32`. For a float dtype, unsigned integers
+            are divided by their dtype's maximum, and other values are only cast. An integer dtype,
+            such as `torch.uint8`, keeps the values.
+        mask_dtype: The dtype that masks are cast to, such as `torch.int64` for a loss.
+        memory_format: The images' memory format, such as `torch.channels_last`.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import numpy as np, augpad
     >>> augpad.ToTensor()(np.full((1, 2), 255, np.uint8))
@@ -110,10 +120,19 @@ class ToTensor(Transform):
 
 
 class Normalize(Transform):
-    """`(x * scale - mean) / std` per channel, with the layout kept.
+    """Compute `(x * scale - mean) / std` for each channel. The layout stays as it is.
 
-    `scale` defaults to `ToTensor`'s: one over the maximum for unsigned integers, and else 1.
-    Integers give float32, floats keep their dtype, and PIL images give arrays.
+    Integers give float32, floats keep their dtype, and PIL images give arrays. Masks, boxes and
+    points stay as they are.
+
+    Args:
+        mean: One number, or one per channel.
+        std: One number, or one per channel.
+        scale: By default it scales as `ToTensor` does: unsigned integers to [0, 1], and other
+            dtypes not at all. For a mean in the image's own units, such as 125, pass 1.
+        inplace: Accepted so that torchvision's calls work. The input is never changed.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import numpy as np, augpad
     >>> augpad.Normalize(0.5, 0.25)(np.array([[0, 255]], np.uint8))
@@ -123,6 +142,7 @@ class Normalize(Transform):
     mean: tuple[float, ...]
     std: tuple[float, ...]
     scale: float | None
+    inplace: bool
 
     def __init__(
         self,
@@ -130,20 +150,29 @@ class Normalize(Transform):
         std: float | Iterable[float],
         *,
         scale: float | None = None,
+        inplace: bool = False,
         layout: str | None = None,
         inputs: Inputs = None,
     ) -> None:
         means, stds = as_floats(mean, "mean"), as_floats(std, "std")
         scales = () if scale is None else as_floats(scale, "scale")
-        if 0 in stds or 0 in scales or len(scales) > 1:
-            raise ValueError(
-                f"Got std={std} and scale={scale}: neither may be 0, and scale is one number."
-            )
+        if 0 in stds:
+            raise ValueError(f"std must not be 0, but got std={std}.")
+        if 0 in scales or len(scales) > 1:
+            raise ValueError(f"scale must be one number other than 0, but got scale={scale}.")
         if len({len(means), len(stds)} - {1}) > 1:
             raise ValueError(
-                f"mean has {len(means)} values and std {len(stds)}. They must pair up."
+                f"mean has {len(means)} values, but std has {len(stds)}. Give each of them one "
+                "value, or one per channel."
             )
-        self._set_up(layout, inputs, mean=means, std=stds, scale=scales[0] if scales else None)
+        self._set_up(
+            layout,
+            inputs,
+            mean=means,
+            std=stds,
+            scale=scales[0] if scales else None,
+            inplace=as_flag(inplace, "inplace"),
+        )
 
     def _describe(self, script: Script) -> None:
         script.add_for_all(Standardize(self.mean, self.std, self.scale))

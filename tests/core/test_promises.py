@@ -55,7 +55,8 @@ def test_nothing_else_is_public():
 
 
 def test_type_checkers_see_the_names_that_are_offered():
-    imports = ast.walk(ast.parse(Path(augpad.__file__).read_bytes()))
+    statements = ast.parse(Path(augpad.__file__).read_bytes()).body
+    imports = next(node.body for node in statements if isinstance(node, ast.If))
     seen = {
         alias.asname: node.module
         for node in imports

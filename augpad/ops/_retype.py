@@ -1,0 +1,51 @@
+"""The two halves of `MakeTensor`, for the recipes that are written with torchvision v2's steps."""
+
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..support._arrays import dtype_name, host_dtype
+from ._convert import MakeTensor
+from ._lowering import Passes
+from ._op import Op
+
+
+class MakeTensorOfSameDtype(Op):
+    def lower(self, passes: Passes) -> None:
+        MakeTensor(dtype_name(passes.dtype), None, None).lower(passes)
+
+
+@dataclass(frozen=True, eq=False)
+class Cast(Op):
+    """Gives an image tensor a float dtype. Its axes stay as they are."""
+
+    step: str
+    dtype: str
+    scales: bool  # integers, by their dtype's maximum
+
+    @property
+    def changes_values(self) -> bool:  # type: ignore[override]
+        return self.scales and "float" in self.dtype
+
+    def lower(self, passes: Passes) -> None:
+        if not passes.is_image:
+            return
+        if not passes.is_tensor:
+            raise TypeError(
+                f"{self.step} takes tensors, but got an array or a PIL image. Put ToImage() before "
+                "it, or use ToTensor() in place of both."
+            )
+        if self.dtype == dtype_name(passes.dtype):
+            return
+        have, want = host_dtype(passes.dtype), getattr(sys.modules["torch"], self.dtype)
+        if have.kind not in "biuf" or not want.is_floating_point:
+            raise TypeError(
+                f"augpad's {self.step} converts real numbers to floats, but was asked to convert "
+                f"{dtype_name(passes.dtype)} to {self.dtype}. For that, put torchvision's "
+                f"{self.step} in the Compose."
+            )
+        passes.close_if_pasted()
+        scales = self.scales and have.kind in "iu"
+        passes.was_scaled |= scales and have.kind == "u"
+        passes.convert(want, 1 / np.iinfo(have).max if scales else 1.0)
