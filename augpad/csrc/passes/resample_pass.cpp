@@ -66,13 +66,14 @@ class ResamplePass : public Pass {
     if (depth_ >= 0) {
       slices = std::exchange(target_shape[depth_], 1);
       depth = {scaling_at(work.parameters, 2), strides[depth_]};
-      check_scaling(depth.scaling, std::exchange(shape[depth_], 1), slices);
+      check_scaling(depth.scaling, std::exchange(shape[depth_], 1), slices, how_.filter,
+                    how_.antialias);
     }
     Resampling whole = how_;
     whole.rows = scaling_at(work.parameters, 0);
     whole.columns = scaling_at(work.parameters, 1);
     const Index height = target_shape[height_];
-    check_scaling(whole.rows, shape[height_], height);
+    check_scaling(whole.rows, shape[height_], height, how_.filter, how_.antialias);
 
     const Index parts = work.threads > 1 && slices < work.threads ? 2 * work.threads : 1;
     const Index band = parts == 1 ? height : ((height - 1) / (parts * kStripRows) + 1) * kStripRows;

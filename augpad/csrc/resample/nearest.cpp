@@ -40,8 +40,8 @@ auto row_taker(Index bytes) {
 void take_nearest(const AxisScaling& rows, const AxisScaling& columns, Index itemsize,
                   const Picture& src, const Picture& dst) {
   if (dst.height == 0 || dst.width == 0 || dst.channels == 0) return;
-  check_scaling(rows, src.height, dst.height);
-  check_scaling(columns, src.width, dst.width);
+  check_scaling(rows, src.height, dst.height, Filter::box, false);
+  check_scaling(columns, src.width, dst.width, Filter::box, false);
   Scratch scratch;
   Index* const offsets = scratch.take<Index>(dst.width);
   for (Index x = 0; x < dst.width; ++x) offsets[x] = nearest_index(columns, x) * src.pixel_stride;

@@ -15,20 +15,24 @@ Arithmetic choose_arithmetic(Scalar type, Index taps, bool needs_fractions) {
 
 }  // namespace
 
-void check_scaling(const AxisScaling& axis, Index source_length, Index outputs) {
+void check_scaling(const AxisScaling& axis, Index source_length, Index outputs, Filter filter,
+                   bool antialias) {
   require(axis.length <= kMaxResampledLength && axis.resized <= kMaxResampledLength,
           "a side of more than 2**30 pixels cannot be resized");
   const Index last = axis.step > 0 ? axis.start + (outputs - 1) : axis.start - (outputs - 1);
-  require(axis.first >= 0 && axis.length > 0 && axis.first <= source_length - axis.length &&
-              (axis.step == 1 || axis.step == -1) && std::min(axis.start, last) >= 0 &&
-              std::max(axis.start, last) < axis.resized,
+  require(axis.length > 0 && (axis.step == 1 || axis.step == -1) &&
+              std::min(axis.start, last) >= 0 && std::max(axis.start, last) < axis.resized,
+          "an output lies outside its resized window");
+  if (axis.first >= 0 && axis.first <= source_length - axis.length) return;
+  const Range read = find_sources(axis, outputs, filter, antialias);
+  require(axis.first >= -read.first && axis.first <= source_length - read.end,
           "a window to resize lies outside its image");
 }
 
 void resample(const Resampling& how, const Picture& src, const Picture& dst, const Depth* depth) {
   if (dst.height == 0 || dst.width == 0 || dst.channels == 0) return;
-  check_scaling(how.rows, src.height, dst.height);
-  check_scaling(how.columns, src.width, dst.width);
+  check_scaling(how.rows, src.height, dst.height, how.filter, how.antialias);
+  check_scaling(how.columns, src.width, dst.width, how.filter, how.antialias);
   require(src.type != Scalar::other && src.channels == dst.channels &&
               (how.shift ? loops.converter(src.type, dst.type) != nullptr : src.type == dst.type),
           "these types cannot be resampled");

@@ -32,8 +32,10 @@ struct Depth {
 void resample(const Resampling& how, const Picture& src, const Picture& dst,
               const Depth* depth = nullptr);
 
-// Throws unless the window is inside the source, and the outputs are inside the resized window.
-void check_scaling(const AxisScaling& axis, Index source_length, Index outputs);
+// Throws unless the outputs are inside the resized window, and the source has all that they blend.
+// It may lack the rest of the window.
+void check_scaling(const AxisScaling& axis, Index source_length, Index outputs, Filter filter,
+                   bool antialias);
 
 // The source index whose pixel is nearest to the centre of output `i`.
 inline Index nearest_index(const AxisScaling& axis, Index i) {

@@ -20,6 +20,14 @@ Index count_taps(const AxisScaling& axis, Filter filter, bool antialias) {
   return std::min((reach.before + reach.after) / (2 * axis.resized) + 1, axis.length);
 }
 
+Range find_sources(const AxisScaling& axis, Index outputs, Filter filter, bool antialias) {
+  const Reach reach = reach_of(axis, filter, antialias);
+  const Index n = axis.length, m = axis.resized;
+  const Index low = axis.step > 0 ? axis.start : axis.start - (outputs - 1);
+  return {std::max<Index>((2 * low + 1) * n - reach.before + m - 1, 0) / (2 * m),
+          std::min(((2 * (low + outputs) - 1) * n + reach.after + m) / (2 * m), n)};
+}
+
 Taps make_taps(const AxisScaling& axis, Index outputs, Filter filter, bool antialias,
                Arithmetic arithmetic, Scratch& scratch) {
   const Index width = (count_taps(axis, filter, antialias) + 1) / 2 * 2;

@@ -22,6 +22,9 @@ struct Range {
   Index length() const { return end - first; }
 };
 
+// The indices of the window that so many outputs blend, without making their taps.
+Range find_sources(const AxisScaling& axis, Index outputs, Filter filter, bool antialias);
+
 // The source indices that outputs `from` to `to` blend.
 inline Range sources(const Taps& taps, Index from, Index to) {
   const Index a = from, b = to - 1;
