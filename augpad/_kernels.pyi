@@ -11,6 +11,7 @@ _Call = tuple[Any, ...] | dict[str, Any]
 _Code = tuple[list[int], list[int], list[int], list[int]]
 
 simd: str
+approach: np.ufunc  # of a mean, a value and a share, as in tiling/_canvas.py
 
 def set_thread_policy(policy: Callable[[], int], /) -> None: ...
 def call_natively(cls: type, /) -> None: ...

@@ -8,11 +8,11 @@ from typing import SupportsIndex
 
 from ..support import _pil
 from ..support._arrays import Host
+from ..support._progress import with_progress
 from ..transforms._arguments import as_flag
 from ._listing import list_folder
 from ._order import as_count
 from ._prefetch import map_on_threads, thread_count
-from ._progress import with_progress
 from ._stacking import packed
 
 MODES = ("RGB", "RGBA", "L", "LA", "CMYK", "YCbCr", "HSV", "F")

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 
-from ._progress import with_progress
+from ..support._progress import with_progress
 
 EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 

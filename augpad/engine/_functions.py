@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..executors._adjoint import adjoint
 from ..executors._execute import tensors
-from ..executors._gather import INDEX_MODES, GatherPass, gather_pass, unmoved
+from ..executors._gather import INDEX_MODES, AxisMap, GatherPass, gather_pass, unmoved
+from ..executors._narrowing import covering
 from ..executors._pass import check_size
 from ..expressions._symbols import Number
 from ..expressions._values import Values
+from ..support import _lazy
 from ..support._arguments import as_ints, check_extendable, exact_fill
 from ..support._arrays import (
     Array,
@@ -175,13 +177,27 @@ def crop(
     """Copy a window, which may overhang the array or miss it. `mode` says what lies outside.
 
     A negative `start` is before the first element. `axes` defaults to as many leading axes as
-    `start` or `size` has entries.
+    `start` or `size` has entries. Of a lazy array, such as zarr's, only the window is read.
 
     >>> import augpad
     >>> augpad.crop([1, 2, 3], -2, 4, mode="reflect")
     array([3, 2, 1, 2])
     """
+    if type(array) is not np.ndarray and not is_tensor(array) and _lazy.is_lazy(array):
+        array, start = _read_window(array, start, size, axes, mode)
     return _CROPS.run(array, (start, size), (axes, mode, fill))
+
+
+def _read_window(
+    array: _lazy.Sliceable, start: Axes, size: Axes, axes: Axes | None, mode: str | Sequence[str]
+) -> tuple[Host, Any]:
+    """The part of a lazy array that a crop needs, and the crop's start in that."""
+    spans, starts = {}, []
+    for axis in _crop_maps(_lazy.describe(array)[0], start, size, axes, mode):
+        span, shift = covering(axis.start, axis.start + axis.size - 1, axis.extent, axis.mode, True)
+        spans[axis.source] = int(span[0]), int(span[1])
+        starts.append(axis.start - shift)
+    return _lazy.read(array, spans), starts
 
 
 def _prepare_crop(
@@ -194,6 +210,19 @@ def _prepare_crop(
     mode: str | Sequence[str],
     fill: Any,
 ) -> GatherPass:
+    moved = {axis.source: axis for axis in _crop_maps(shape, start, size, axes, mode)}
+    value = None
+    if "constant" in as_modes(mode, len(moved)):
+        still = [axis for axis in range(len(shape)) if axis not in moved]
+        value = spread_fill(exact_fill(fill, host_dtype(dtype)), shape, still)
+    maps = [moved.get(axis) or unmoved(axis, length) for axis, length in enumerate(shape)]
+    return gather_pass(maps, dtype, order=order, fill=value)
+
+
+def _crop_maps(
+    shape: Sequence[Number], start: Axes, size: Axes, axes: Axes | None, mode: str | Sequence[str]
+) -> list[AxisMap]:
+    """Those of the axes that are cropped, in the order of `axes`."""
     if axes is None:
         axes = range(max(len(as_numbers(start, "start")), len(as_numbers(size, "size"))))
     listed = as_axes(axes, len(shape))
@@ -206,19 +235,15 @@ def _prepare_crop(
             f"Got start={start} and size={size}, but a size cannot be negative, "
             "nor a start beyond 2**59."
         )
-    maps = [unmoved(axis, length) for axis, length in enumerate(shape)]
+    maps = []
     for axis, at, count, rule in zip(
         listed, starts, sizes, as_modes(mode, len(listed)), strict=True
     ):
         if rule != "constant" and count:
             check_extendable(axis, shape[axis], rule)
         overhangs = at < 0 or at + count > shape[axis]
-        maps[axis] = maps[axis]._replace(mode=rule if overhangs else None).shifted(at, count)
-    value = None
-    if "constant" in as_modes(mode, len(listed)):
-        still = [axis for axis in range(len(shape)) if axis not in listed]
-        value = spread_fill(exact_fill(fill, host_dtype(dtype)), shape, still)
-    return gather_pass(maps, dtype, order=order, fill=value)
+        maps.append(AxisMap(axis, count, 0, shape[axis], rule if overhangs else None, at, 1, True))
+    return maps
 
 
 @overload

@@ -33,6 +33,11 @@ def _neighbours(levels: Levels, pixels: Array, letter: str, radius: int) -> list
 class FilterPass(Pass):
     applies: Number = 1  # a sample for which this is 0 is copied
 
+    @property
+    @abc.abstractmethod
+    def margins(self) -> tuple[int, ...]:
+        """How far a pixel's neighbours reach, along H and W."""
+
     @abc.abstractmethod
     def filtered(self, levels: Levels) -> Array: ...
 
@@ -62,6 +67,7 @@ class SharpenPass(FilterPass):
     """Moves each inner pixel away from a smoothed copy by `factor`."""
 
     factor: Number
+    margins = (1, 1)
 
     def native_form(self) -> NativeForm:
         return NativeForm("sharpen", [self.applies, real(self.factor)])
@@ -99,6 +105,10 @@ class BlurPass(FilterPass):
             min(radius, self.greatest_sigma * math.sqrt(-2 * math.log(self._least_weight)) + 1)
         )
 
+    @property
+    def margins(self) -> tuple[int, ...]:
+        return tuple(map(self._reach, self.radii))
+
     def _decay(self) -> Number:
         """A pixel `d` away has the weight `decay ** (d * d)`."""
         sigma = maximum(self.sigma, 0.1)  # below which no neighbour counts in any dtype
@@ -120,13 +130,13 @@ class BlurPass(FilterPass):
         return NativeForm(
             "blur",
             [self.applies, self._decay()],
-            list(map(self._reach, self.radii)),
+            self.margins,
             [self._least_weight],
         )
 
     def filtered(self, levels: Levels) -> Array:
         pixels = levels.pixels
-        for letter, radius in zip("HW", map(self._reach, self.radii), strict=True):
+        for letter, radius in zip("HW", self.margins, strict=True):
             near = _neighbours(levels, pixels, letter, radius)
             weights = list(map(levels.parameter, self._weights(radius)))
             pixels = near[radius] * weights[0]

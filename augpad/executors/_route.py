@@ -14,6 +14,7 @@ from ..support._arrays import (
     DType,
     Host,
     Order,
+    empty,
     is_masked,
     is_tensor,
     memory_order,
@@ -115,10 +116,19 @@ def _one_by_one(passes: Sequence[Pass], batch: Array, values: Values) -> Array:
         for each in passes:
             array = execute(each, array, own)
         results.append(array)
-    if len({tuple(result.shape) for result in results}) != 1:
-        raise ValueError(RAGGED_BATCH if results else "An empty batch has no drawn size.")
-    join = np.ma.concatenate if is_masked(batch) else namespace(results[0]).concat
-    return in_order(join(results), passes[-1].order)
+    return joined(results, passes[-1].order)
+
+
+def joined(batches: Sequence[Array], order: Order) -> Array:
+    """One batch, of those that each hold a sample."""
+    if len({tuple(batch.shape) for batch in batches}) != 1:
+        raise ValueError(RAGGED_BATCH if batches else "An empty batch has no drawn size.")
+    first = batches[0]
+    if type(first) is np.ndarray:
+        out = empty((len(batches), *first.shape[1:]), first.dtype, order)
+        return np.concatenate(batches, out=out)
+    join = np.ma.concatenate if is_masked(first) else namespace(first).concat
+    return in_order(join(batches), order)
 
 
 def take_samples(array: Array, indices: Host) -> Array:

@@ -55,6 +55,10 @@ def as_array(value: object) -> Array:
         return value
     if is_masked(value) or (not isinstance(value, np.ndarray) and is_array(value)):
         return value
+    if hasattr(value, "dtype") and not hasattr(value, "__array__"):
+        from ._lazy import loaded
+
+        value = loaded(value)
     return np.asarray(value)
 
 

@@ -215,6 +215,7 @@ NB_MODULE(_kernels, module) {
                                     {}};
   if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw nb::python_error();
   module.attr("simd") = kLevelNames[static_cast<int>(level())];
+  module.attr("approach") = make_approach();
   module.def("set_thread_policy", set_thread_policy);
   // `__call__` stays in Python, where torch.compile and subclasses find it. Python resets the slot
   // if that is ever replaced.

@@ -17,4 +17,6 @@ nb::object fingerprint(nb::handle numbers, nb::handle arguments, nb::handle rank
 nb::object mix_batch(nb::handle source, nb::handle target, nb::handle scalar, nb::handle table,
                      nb::handle shift, nb::handle threads);
 
+nb::object make_approach();
+
 }  // namespace augpad

@@ -1,4 +1,4 @@
-"""Progress bars for work on many files."""
+"""Progress bars for long work."""
 
 import functools
 import threading
@@ -11,9 +11,13 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 
 
-def with_progress(items: Iterable[Item], label: str, unit: str, total: int) -> Iterable[Item]:
-    """Yield the items, and show a bar once that has taken a second."""
-    return _bar_class()(items, desc=label, unit=unit, total=total, delay=1, miniters=1, leave=False)
+def with_progress(
+    items: Iterable[Item], label: str, unit: str, total: int, delay: float = 1
+) -> Iterable[Item]:
+    """Yield the items, and show a bar once that has taken `delay` seconds."""
+    return _bar_class()(
+        items, desc=label, unit=unit, total=total, delay=delay, miniters=1, leave=False
+    )
 
 
 @functools.cache
