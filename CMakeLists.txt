@@ -1,15 +1,10 @@
 cmake_minimum_required(VERSION 3.18...4.0)
-project(augpad LANGUAGES NONE)
+# If this build fails, pyproject.toml installs augpad without its kernels.
+project(augpad LANGUAGES CXX)
 
 option(AUGPAD_SANITIZE "Build under AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(AUGPAD_SANITIZE_THREADS "Build the baseline level alone, under ThreadSanitizer" OFF)
 
-include(CheckLanguage)
-check_language(CXX)
-if(NOT CMAKE_CXX_COMPILER)
-  message(WARNING "No C++ compiler: augpad will run on its portable executor.")
-  return()
-endif()
-enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
@@ -20,14 +15,19 @@ find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 set(csrc ${CMAKE_CURRENT_SOURCE_DIR}/augpad/csrc)
+# Without fused multiply-adds, every processor gives the same bits. MSVC fuses none unless asked.
 if(NOT MSVC)
-  # Without fused multiply-adds, every processor gives the same bits.
   add_compile_options(-ffp-contract=off)
   set(warnings -Wall -Wextra)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)  # clang-cl
+  add_compile_options(/clang:-ffp-contract=off)
 endif()
 if(AUGPAD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g)
   add_link_options(-fsanitize=address,undefined)
+elseif(AUGPAD_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread -O1 -g1 -DAUGPAD_BASELINE_ONLY)
+  add_link_options(-fsanitize=thread)
 endif()
 
 include_directories(${csrc})
@@ -37,7 +37,7 @@ list(REMOVE_ITEM sources ${loop_sources})
 # The loops that a benchmark shows to gain from AVX-512.
 set(avx512_sources ${csrc}/loops/gather_loops.cpp)
 
-nanobind_add_module(_kernels NOMINSIZE NOSTRIP LTO NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_kernels FREE_THREADED NOMINSIZE NOSTRIP LTO NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(_kernels PRIVATE ${warnings})
 target_link_libraries(_kernels PRIVATE Python::NumPy Threads::Threads)
 
@@ -59,11 +59,13 @@ if(NOT AUGPAD_X86)
   add_loops(baseline loop_sources)
 else()
   add_compile_definitions(AUGPAD_X86)
-  if(MSVC)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL MSVC)
     add_loops(baseline loop_sources)
     add_loops(avx2 loop_sources /arch:AVX2)
     add_loops(avx512 avx512_sources /arch:AVX512)
-  else()
+  elseif(AUGPAD_SANITIZE_THREADS)
+    add_loops(baseline loop_sources -mssse3)
+  else()  # clang-cl takes these flags too
     add_loops(baseline loop_sources -mssse3)
     add_loops(avx2 loop_sources -mavx2 -mf16c)
     add_loops(avx512 avx512_sources -mavx2 -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl

@@ -9,7 +9,7 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from .engine import _arguments
+from .engine import _arguments, _out
 from .engine._pad import pad as _pad
 from .support import _arguments as _checks, _arrays
 
@@ -122,7 +122,8 @@ def copy_make_border(
     """OpenCV's `copyMakeBorder`, for images whose first two axes are H and W.
 
     As there, `value` is rounded and saturated, and channels that it does not list get 0: a plain
-    128 on an RGB image is (128, 0, 0). A single channel keeps its axis.
+    128 on an RGB image is (128, 0, 0). A single channel keeps its axis. `src` may lie inside `dst`.
+    A `dst` of another size or dtype is left as it is, and the result is a new array.
 
     >>> import numpy as np
     >>> copy_make_border(np.array([[1, 2, 3]]), 0, 0, 2, 0, 4)  # cv2.BORDER_REFLECT_101
@@ -134,7 +135,19 @@ def copy_make_border(
     mode = _translate(_checks.as_int(borderType, "borderType") & ~_BORDER_ISOLATED, _OPENCV_MODES)
     above, below, before, after = _checks.as_ints((top, bottom, left, right), "the widths")
     widths = {0: (above, below), 1: (before, after)}
-    return _crop_then_pad(image, widths, mode, _opencv_fill(image, value), dst)
+    fill, (height, width, *channels) = _opencv_fill(image, value), image.shape
+    shape = height + above + below, width + before + after, *channels
+    if _arrays.is_array(dst) and _arrays.is_tensor(dst) == _arrays.is_tensor(image):
+        if dst.dtype != image.dtype or _with_channels(dst.shape) != _with_channels(shape):
+            dst = None
+        elif dst.ndim != image.ndim or _out.overlaps(dst, image):
+            dst[...] = _crop_then_pad(image, widths, mode, fill).reshape(dst.shape)
+            return dst
+    return _crop_then_pad(image, widths, mode, fill, dst)
+
+
+def _with_channels(shape: _Sequence[int]) -> tuple[int, ...]:
+    return (*shape, 1) if len(shape) == 2 else tuple(shape)
 
 
 def _opencv_fill(image: _Any, value: _Any) -> _Any:

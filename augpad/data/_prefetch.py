@@ -55,6 +55,42 @@ class _Job(Generic[Result]):
         return [self._results[number] for number in range(len(self.tasks))]
 
 
+class _Forks:
+    """Holds the threads between tasks during a fork.
+
+    Inside a task, a thread may hold a lock of a data set, a decoder or an import. The child would
+    inherit that lock without the thread that can release it.
+    """
+
+    def __init__(self) -> None:
+        self._gate = threading.RLock()
+        self._busy: set[int] = set()  # the threads that are in a task
+
+    def between(self, task: Callable[[int], None], number: int) -> None:
+        with self._gate:
+            self._busy.add(threading.get_ident())
+        task(number)
+        self._busy.discard(threading.get_ident())
+
+    def before(self) -> None:
+        self._busy.discard(threading.get_ident())  # a data set may itself fork
+        self._gate.acquire()
+        deadline = time.monotonic() + _SECONDS_TO_STOP
+        while self._busy and time.monotonic() < deadline:
+            time.sleep(0.001)
+        self._busy.clear()  # one that is stuck is not worth a wait at the next fork
+
+    def in_parent(self) -> None:
+        self._gate.release()
+
+
+_forks = _Forks()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_forks.before, after_in_parent=_forks.in_parent, after_in_child=_forks.__init__
+    )
+
+
 class _Threads(Generic[Result]):
     def __init__(self) -> None:
         self.process = os.getpid()
@@ -78,7 +114,7 @@ class _Threads(Generic[Result]):
     def _serve(self) -> None:
         keep_to_one_thread()  # as its fellows have the other cores
         while (work := self._queue.get()) and not self.stopped:
-            work[0].run(work[1])
+            _forks.between(work[0].run, work[1])
             del work  # or an idle thread would keep a batch alive
         self._queue.put(None)  # which wakes the next thread
 

@@ -30,12 +30,18 @@ def check_out(out: Array, source: Array, shape: tuple[int, ...]) -> None:
     strides = out.stride() if is_tensor(out) else out.strides
     if any(stride == 0 and length > 1 for stride, length in zip(strides, shape, strict=True)):
         raise ValueError("out is a broadcast view, whose elements share memory. Pass a copy.")
-    try:
-        overlaps = np.shares_memory(_footprint(out), _footprint(source), _OVERLAP_EFFORT)  # type: ignore[arg-type]
-    except np.exceptions.TooHardError:
-        overlaps = True
-    if overlaps:
+    if overlaps(out, source):
         raise ValueError("out overlaps the input. Pass separate memory.")
+
+
+def overlaps(first: Array, second: Array) -> bool:
+    """Whether two arrays or tensors may share memory."""
+    if any(is_tensor(each) and not _has_memory(each) for each in (first, second)):
+        return False
+    try:
+        return np.shares_memory(_footprint(first), _footprint(second), _OVERLAP_EFFORT)  # type: ignore[arg-type]
+    except np.exceptions.TooHardError:
+        return True
 
 
 def _has_memory(tensor: Array) -> bool:

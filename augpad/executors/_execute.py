@@ -26,7 +26,11 @@ def tensors() -> ModuleType:
 
 def host_view(array: Array, values: Values) -> Host | None:
     """The memory that the kernels would read, if they can serve this array and these draws."""
-    if _native.kernels is None or is_tensor(values.choices):
+    if _native.kernels is None:
+        if isinstance(array, np.ndarray) or (is_tensor(array) and array.is_cpu):
+            _native.warn_of_slow_call()
+        return None
+    if is_tensor(values.choices):
         return None
     if isinstance(array, np.ndarray):
         return None if is_masked(array) else np.asarray(array)

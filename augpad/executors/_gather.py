@@ -4,7 +4,6 @@ It pads, crops, flips and reorders axes, then converts, then pastes a value over
 """
 
 import dataclasses
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import numpy as np
 from ..expressions._symbols import Number, clamp, is_constant, is_drawn, maximum, minimum, where
 from ..expressions._values import Values
 from ..support._arrays import Array, DType, Host, dtype_name, host_dtype, storage_dtype
+from ..support._cache import cached_property
 from . import _portable
 from ._pass import SCALARS, NativeForm, Pass, Span
 
@@ -100,7 +100,7 @@ class GatherPass(Pass):
     def sample_axis(self) -> int:
         return self.axes[0].source if self.batched else -1
 
-    @functools.cached_property
+    @cached_property
     def geometry(self) -> "GatherPass":
         """The part that only moves elements."""
         plain = {"conversion": None, "paste": None, "to_tensor": False}

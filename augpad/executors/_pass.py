@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import functools
 import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -12,6 +11,7 @@ from ..expressions._symbols import Number, is_constant, is_drawn
 from ..expressions._values import Values
 from ..support import _native
 from ..support._arrays import Array, DType, Order, dtype_name, host_dtype, storage_dtype
+from ..support._cache import cached_property
 
 if TYPE_CHECKING:
     from .._kernels import Route as NativeRoute
@@ -76,7 +76,7 @@ class Pass(abc.ABC):
         """The source's axis that holds the samples, or -1."""
         return 0 if self.batched else -1
 
-    @functools.cached_property
+    @cached_property
     def compiled(self) -> "NativeRoute | None":
         """This pass alone, for when the passes around it cannot run natively."""
         route = compile_route([self])

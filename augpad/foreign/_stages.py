@@ -3,7 +3,7 @@
 import inspect
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from ..core._stage import Entry, Stage
 from ..core._streams import Source
 from ..support._arrays import dynamo_is_tracing
 from ..support._imports import imported
+from ..support._limits import check_depth, check_steps
 from ..support._warnings import Warn
 from ._unadapted import ARRAY_IGNORED, ONE_IMAGE_BY_KEYWORD, ignores_arrays, is_albumentations
 
@@ -27,6 +28,27 @@ _WATCHED_BATCHES = 8  # reading the generators takes about 100 microseconds
 def is_own(step: Step) -> bool:
     """Whether it is a `Transform` with no `__call__` of its own, which a pipeline need not call."""
     return getattr(type(step), "_has_plain_call", False)
+
+
+def check_nesting(steps: Sequence[Step]) -> None:
+    """Refuse a container of these steps if it is past the limits. It goes level by level."""
+    depth, count = 0, len(steps)
+    check_steps(count)
+    while steps:
+        check_depth(depth := depth + 1, "steps")
+        held = [_held_by(step) for step in steps]
+        check_steps(count := count + sum(map(len, held)))
+        steps = [step for members in held for step in members]
+
+
+def _held_by(step: Step) -> Sequence[Step]:
+    if isinstance(own := getattr(step, "transforms", None), (list, tuple)):
+        return own
+    if isinstance(step, type) or not type(step).__module__.startswith(_LIBRARIES):
+        return ()
+    from ._containers import members
+
+    return members(step) or ()
 
 
 def entries_of(

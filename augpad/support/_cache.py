@@ -1,12 +1,13 @@
-"""A bounded cache whose look-up is a plain `dict.get`."""
+"""Caches that take no lock, so that the child of a fork cannot inherit one that is held."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 
 
 class Cache(dict[object, Value]):
-    """Starts afresh when full. Unlike evicting one entry, that is atomic, so it needs no lock."""
+    """Looks up with a plain `dict.get`. It starts afresh when full, as that is atomic."""
 
     __slots__ = ("capacity", "recent")
 
@@ -22,3 +23,15 @@ class Cache(dict[object, Value]):
             self[key] = value
             self.recent[:] = None, None, None
         return value
+
+
+class cached_property(Generic[Value]):
+    """Like that of `functools`, which locks in Python 3.11. Threads that race get one value."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))

@@ -6,12 +6,18 @@ import warnings
 from typing import TYPE_CHECKING, Any
 
 from ._threads import get_num_threads
+from ._warnings import WarnOnce
 
 if TYPE_CHECKING:
     from .. import _kernels
 
 
+_failure: str | None = None  # why the module did not load
+_warn = WarnOnce(RuntimeWarning)
+
+
 def _load() -> Any:
+    global _failure
     if os.environ.get("AUGPAD_SIMD", "") not in ("", "baseline", "avx2", "avx512"):
         warnings.warn(
             f"AUGPAD_SIMD={os.environ['AUGPAD_SIMD']} is ignored: the settings are 'baseline', "
@@ -22,12 +28,7 @@ def _load() -> Any:
     try:
         module = importlib.import_module("augpad._kernels")
     except ImportError as error:
-        warnings.warn(
-            f"augpad's native kernels did not load ({error}), so it runs on its portable executor: "
-            "same results, much slower. Reinstall it with a C++ compiler to get them.",
-            RuntimeWarning,
-            stacklevel=1,
-        )
+        _failure = str(error)
         return None
     module.set_thread_policy(get_num_threads)
     return module
@@ -37,6 +38,18 @@ if TYPE_CHECKING:
     kernels = _kernels if _load() else None
 else:
     kernels = _load()
+
+
+def warn_of_slow_call() -> None:
+    """For a call that the kernels would have served. One on a GPU loses little without them."""
+    if _failure is not None:
+        _warn(
+            "slow",
+            f"augpad's native kernels did not load ({_failure}), so it runs on its portable "
+            "executor: same results, much slower. Building them takes a C++ compiler and Python's "
+            "headers. With those, reinstall augpad with pip's --no-cache-dir, and with "
+            "AUGPAD_REQUIRE_KERNELS=1 in the environment to see why a build fails.",
+        )
 
 
 def backend_info() -> dict[str, Any]:

@@ -5,6 +5,7 @@ import os
 import threading
 from typing import Any
 
+from ._cgroups import cpu_quota
 from ._imports import imported
 
 MAX_THREADS = 1024
@@ -51,7 +52,8 @@ def set_num_threads(n: int) -> None:
 def get_num_threads() -> int:
     """The most threads that one call may use.
 
-    By default, the cores this process may run on, or one inside a DataLoader worker.
+    By default it is one inside a DataLoader worker. Elsewhere it is the least of the cores that
+    this process may run on, its cgroup's CPU quota, and `OMP_NUM_THREADS`.
 
     >>> import augpad
     >>> augpad.get_num_threads() >= 1
@@ -63,6 +65,11 @@ def get_num_threads() -> int:
         return 1
     if _setting is not None:
         return _setting[0]
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, cpu_quota() or MAX_THREADS, _omp_threads() or MAX_THREADS, MAX_THREADS)
+
+
+def _omp_threads() -> int:
+    """0 if the variable is not set, or is no count. Of a list, the outermost level counts."""
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(first) if first.isdecimal() else 0

@@ -23,7 +23,8 @@ class Warn(Protocol):
 class WarnOnce:
     """Gives one warning for each topic, from the line that called augpad."""
 
-    def __init__(self) -> None:
+    def __init__(self, category: type[Warning] = AugpadWarning) -> None:
+        self._category = category
         self._given: set[str] = set()
 
     def __call__(self, topic: str, message: str, /) -> None:
@@ -32,5 +33,5 @@ class WarnOnce:
         frame, level = sys._getframe(), 1
         while frame.f_back and frame.f_globals.get("__name__", "").startswith("augpad."):
             frame, level = frame.f_back, level + 1
-        warnings.warn(message, AugpadWarning, stacklevel=level)
+        warnings.warn(message, self._category, stacklevel=level)
         self._given.add(topic)  # afterwards, so that one that is an error is raised every time

@@ -7,7 +7,6 @@ import os
 import random
 import sys
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
 
 import fuzz
 import numpy as np
@@ -37,18 +36,6 @@ def test_vector_code_can_be_turned_off(python):
     code = "import augpad; print(augpad.backend_info()['simd'])"
     assert python(code=code, AUGPAD_SIMD="baseline") == "baseline\n"
     assert python(code=code, AUGPAD_SIMD="avx2") in ("avx2\n", "baseline\n")
-
-
-def test_without_kernels_there_is_one_warning_and_the_same_result(python, image):
-    code = """
-        import sys
-        sys.modules["augpad._kernels"] = None
-        import numpy as np, augpad
-        print(augpad.backend_info()["native"], augpad.PadCrop(4)(np.eye(9), key=1).argmax())
-    """
-    output = python(code=code)
-    assert output.count("RuntimeWarning") == 1
-    assert output.endswith(f"False {augpad.PadCrop(4)(np.eye(9), key=1).argmax()}\n")
 
 
 @posix_only
@@ -90,14 +77,6 @@ def test_threads_give_the_same_result(mode, shape, threads):
     ]
     result = augpad.Compose(steps, layout="HWC")(array, key=1)
     assert_same(result, oracle.recipe(array, (1,), mode=mode).astype("f4"))
-
-
-def test_callers_on_many_threads_share_a_transform(threads):
-    array = np.random.default_rng(0).integers(0, 256, (400, 32, 32, 3), "u1")
-    shared, private = augpad.PadCrop(4), augpad.PadCrop(4)
-    with ThreadPoolExecutor(4) as pool:
-        for key, result in enumerate(pool.map(lambda key: shared(array, key=key), range(40))):
-            assert_same(result, private(array, key=key))
 
 
 @posix_only

@@ -48,6 +48,26 @@ def test_copy_make_border(border, value, dtype, image):
         assert_same(compat.copy_make_border(source, 1, 12, 20, 0, border, value=value), expected)
 
 
+@pytest.mark.parametrize("border", range(5))
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_copy_make_border_with_src_inside_dst(border, channels, image):
+    ours, theirs = (image[:12, :15, slice(3) if channels else 0].copy() for _ in range(2))
+    assert cv2.copyMakeBorder(theirs[2:9, 4:14], 2, 3, 4, 1, border, theirs) is theirs
+    assert compat.copy_make_border(ours[2:9, 4:14], 2, 3, 4, 1, border, ours) is ours
+    assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4"])
+@pytest.mark.parametrize("shape", [(7, 9), (7, 9, 1), (7, 9, 3), (9, 7), (63,), (0, 0)])
+def test_copy_make_border_writes_only_to_a_dst_that_fits(shape, dtype, image):
+    ours, theirs = np.ones(shape, dtype), np.ones(shape, dtype)
+    expected = cv2.copyMakeBorder(image[:5, :7, 0], 1, 1, 1, 1, cv2.BORDER_WRAP, theirs)
+    result = compat.copy_make_border(image[:5, :7, 0], 1, 1, 1, 1, cv2.BORDER_WRAP, ours)
+    assert (result is ours) == (expected is theirs)
+    assert_same(result, expected)
+    assert_same(ours, theirs)
+
+
 def onnxruntime_pad(data, pads, value, axes, mode):
     names = {
         "data": data,

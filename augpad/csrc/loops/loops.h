@@ -16,7 +16,7 @@
 
 // These declare a table of loops at each level, and `pick_<name>()`, which gives the one to run.
 // The second is for the files that CMakeLists.txt also compiles for AVX-512.
-#if defined(AUGPAD_X86)
+#if defined(AUGPAD_X86) && !defined(AUGPAD_BASELINE_ONLY)
 #define AUGPAD_DECLARE_UP_TO(widest, Table, name)     \
   AUGPAD_DECLARE_AT(baseline, Table, name)            \
   AUGPAD_DECLARE_AT(avx2, Table, name)                \
