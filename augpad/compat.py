@@ -29,7 +29,13 @@ _BORDER_ISOLATED = 16  # a NumPy view is always isolated from the array around i
 
 
 def mxnet_pad(data: _Any, mode: str, pad_width: _Sequence[int], constant_value: _Any = 0) -> _Any:
-    """MXNet's `pad`. `pad_width` is `(before_1, after_1, before_2, after_2, ...)`.
+    """Pad as MXNet's `pad` does.
+
+    Args:
+        data: An array or tensor.
+        mode: `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or `"wrap"`.
+        pad_width: Two widths for each axis in turn: `(before_1, after_1, before_2, after_2, ...)`.
+        constant_value: The border in mode `"constant"`.
 
     >>> import numpy as np
     >>> mxnet_pad(np.zeros((32, 32, 3), np.uint8), "constant", (4, 4, 4, 4, 0, 0)).shape
@@ -48,7 +54,15 @@ def onnx_pad(
     axes: _Sequence[int] | None = None,
     mode: str = "constant",
 ) -> _Any:
-    """ONNX's `Pad`. `pads` lists each axis's width before, and then each axis's width after.
+    """Pad as ONNX's `Pad` operator does.
+
+    Args:
+        data: An array or tensor.
+        pads: The width before each axis, and then the width after each axis.
+        constant_value: The border in mode `"constant"`. By default it is 0, or for text the empty
+            string.
+        axes: The axes that `pads` is about, by default all.
+        mode: `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or `"wrap"`.
 
     >>> onnx_pad([1, 2, 3, 4], [-2, 1], mode="wrap")
     array([3, 4, 3])
@@ -69,7 +83,13 @@ def tf_pad(
     mode: str = "CONSTANT",
     constant_values: _Any = 0,
 ) -> _Any:
-    """TensorFlow's `pad`, and also mode `"WRAP"`. `paddings` has a `[before, after]` per axis.
+    """Pad as TensorFlow's `pad` does.
+
+    Args:
+        tensor: An array or tensor.
+        paddings: A pair `[before, after]` for each axis.
+        mode: `"CONSTANT"`, `"REFLECT"` or `"SYMMETRIC"`, or `"WRAP"`, which TensorFlow lacks.
+        constant_values: The border in mode `"CONSTANT"`.
 
     >>> tf_pad([1, 2, 3], [[2, 0]], "SYMMETRIC")
     array([2, 1, 1, 2, 3])
@@ -83,7 +103,13 @@ def tf_pad(
 
 
 def torch_pad(input: _Any, pad: _Sequence[int], mode: str = "constant", value: _Any = None) -> _Any:
-    """`torch.nn.functional.pad`. `pad` is `(before, after)` for the last axis, then the next.
+    """Pad as `torch.nn.functional.pad` does.
+
+    Args:
+        input: An array or tensor.
+        pad: The widths before and after the last axis, then those of the axis before it, and so on.
+        mode: `"constant"`, `"reflect"`, `"replicate"` or `"circular"`.
+        value: The border in mode `"constant"`, by default 0.
 
     >>> torch_pad([1, 2, 3], (0, 4), "reflect")
     array([1, 2, 3, 2, 1, 2, 3])
@@ -119,11 +145,18 @@ def copy_make_border(
     dst: _Any = None,
     value: _Any = None,
 ) -> _Any:
-    """OpenCV's `copyMakeBorder`, for images whose first two axes are H and W.
+    """Pad as OpenCV's `copyMakeBorder` does. An image with one channel keeps that axis.
 
-    As there, `value` is rounded and saturated, and channels that it does not list get 0: a plain
-    128 on an RGB image is (128, 0, 0). A single channel keeps its axis. `src` may lie inside `dst`.
-    A `dst` of another size or dtype is left as it is, and the result is a new array.
+    Args:
+        src: An image whose first two axes are its height and width.
+        top: The rows to add above.
+        bottom: The rows to add below.
+        left: The columns to add on the left.
+        right: The columns to add on the right.
+        borderType: One of OpenCV's constants, such as `cv2.BORDER_REFLECT_101`.
+        dst: An array that receives the result. As in OpenCV, one of another size is not used.
+        value: The constant border. As in OpenCV, it is rounded and saturated, and channels that it
+            does not list get 0: a plain 128 on an RGB image is (128, 0, 0).
 
     >>> import numpy as np
     >>> copy_make_border(np.array([[1, 2, 3]]), 0, 0, 2, 0, 4)  # cv2.BORDER_REFLECT_101

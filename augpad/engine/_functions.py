@@ -49,7 +49,12 @@ _SMALL_ITEM = 16 << 10  # bytes
 def padded_shape(
     shape: Sequence[int], pad_width: PadWidth, *, axes: Axes | None = None
 ) -> tuple[int, ...]:
-    """The shape of `pad`'s output, without any data.
+    """Return the shape that `pad` would give, without any data.
+
+    Args:
+        shape: The input's shape.
+        pad_width: As for `pad`.
+        axes: As for `pad`.
 
     >>> import augpad
     >>> augpad.padded_shape((32, 32, 3), 4, axes=(0, 1))
@@ -90,10 +95,18 @@ def pad_backward(
     out: Any = None,
     accumulate: bool = False,
 ) -> Any:
-    """The gradient of `pad` in the five index modes, with the same bits on every run.
+    """Return the gradient of `pad` with respect to its input, with the same bits on every run.
 
-    `grad` has the padded shape. Each of its elements is added to the element that `pad` copied it
-    from. The sums overwrite `out`, or with `accumulate` are added to it.
+    Each element of `grad` is added to the element that `pad` copied it from.
+
+    Args:
+        grad: The gradient with respect to the output of `pad`, so of the padded shape.
+        pad_width: What `pad` was given.
+        mode: What `pad` was given: `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or `"wrap"`,
+            or a list with one of these for each of `axes`.
+        axes: What `pad` was given.
+        out: An array of the unpadded shape, which receives the result and is returned.
+        accumulate: Whether to add the result to `out`, instead of overwriting it.
 
     >>> import numpy as np, augpad
     >>> augpad.pad_backward(np.ones(7), (2, 2), "reflect")
@@ -174,10 +187,18 @@ def crop(
     mode: str | Sequence[str] = "constant",
     fill: Any = 0,
 ) -> Any:
-    """Copy a window, which may overhang the array or miss it. `mode` says what lies outside.
+    """Copy a window of an array. The window may lie partly or wholly outside the array.
 
-    A negative `start` is before the first element. `axes` defaults to as many leading axes as
-    `start` or `size` has entries. Of a lazy array, such as zarr's, only the window is read.
+    Args:
+        array: An array or tensor. Of a zarr, h5py or xarray array, only the window is read.
+        start: The window's first index: one int, or one for each of `axes`. A negative one lies
+            before the first element, and does not count from the end.
+        size: The window's length: one int, or one for each of `axes`.
+        axes: The axes to crop. By default they are the leading ones, as many as `start` or `size`
+            has entries.
+        mode: What lies outside the array: `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or
+            `"wrap"`, or a list with one of these for each of `axes`.
+        fill: The constant: a number, or values that broadcast against the other axes.
 
     >>> import augpad
     >>> augpad.crop([1, 2, 3], -2, 4, mode="reflect")
@@ -251,7 +272,11 @@ def flip(array: ArrayT, axes: Axes | None) -> ArrayT: ...
 @overload
 def flip(array: ArrayLike, axes: Axes | None) -> NDArray[Any]: ...
 def flip(array: Any, axes: Axes | None) -> Any:
-    """A copy that is reversed along `axes` (all of them for None), with positive strides.
+    """Return a reversed copy. Unlike the view that `np.flip` returns, it has positive strides.
+
+    Args:
+        array: An array or tensor.
+        axes: One axis or several, or None for all.
 
     >>> import augpad
     >>> augpad.flip([[1, 2], [3, 4]], 1)
@@ -305,11 +330,19 @@ def pad_stack(
     axes: Axes | None = None,
     return_mask: bool = False,
 ) -> Any:
-    """Pad ragged arrays at their ends to one shape, and stack them along a new first axis.
+    """Pad arrays of different sizes at their ends to one shape, and stack them on a new first axis.
 
-    `axes` count within one item. They are the only ones that may differ, and their lengths are
-    rounded up to `multiple`. With `return_mask`, the result comes with a boolean array of its
-    shape that is true on real elements.
+    Args:
+        arrays: Arrays or tensors of one kind, rank and dtype.
+        mode: How to pad: `"constant"`, `"edge"`, `"reflect"`, `"symmetric"` or `"wrap"`, or a list
+            with one of these for each of `axes`.
+        fill: The constant: a number, or values that broadcast against the other axes.
+        multiple: The common lengths are rounded up to a multiple of this: one int, or one for each
+            of `axes`.
+        axes: The axes that may differ, counted within one array. By default all may. For arrays of
+            three or more axes, `multiple` needs them named.
+        return_mask: Whether to return a pair: the result, and a boolean array of its shape that is
+            true where it holds no padding.
 
     >>> import augpad
     >>> augpad.pad_stack([[1], [2, 3, 4]], fill=-1, multiple=2)

@@ -70,15 +70,20 @@ def pad(
     out: Any = None,
     **kwargs: Any,
 ) -> Any:
-    """Pad an array or tensor, with the arguments and results of `numpy.pad`.
+    """Pad an array or tensor, with the arguments and results of `numpy.pad`, and a few more.
 
-    Beyond those:
-
-    - `axes` limits the widths to those axes. Per-axis arguments then follow its order.
-    - `mode` may be a list with one mode per axis.
-    - `fill` is the constant as a scalar, or broadcast against the axes that do not grow. Unlike
-      `constant_values`, it is refused if the dtype cannot hold it.
-    - `out` receives the result, and is returned.
+    Args:
+        array: An array or tensor, of any rank, dtype and strides.
+        pad_width: One width for all sides, one `(before, after)` pair for all axes, or a pair for
+            each axis. Or a dict of these by axis.
+        mode: Any mode of `numpy.pad`, such as `"constant"`, `"edge"` or `"reflect"`. Or a list with
+            one mode per axis, or a function as in NumPy.
+        axes: The axes to pad, by default all. Arguments that have a value per axis follow this
+            order.
+        fill: The constant: a number, or values that broadcast against the axes that do not grow,
+            such as a colour. Unlike `constant_values`, it is refused if the dtype cannot hold it.
+        out: An array of the result's shape and dtype, which receives the result and is returned.
+        **kwargs: NumPy's `constant_values`, `end_values`, `reflect_type` and `stat_length`.
 
     >>> import numpy as np, augpad
     >>> augpad.pad([1, 2, 3], (1, 4), "reflect")

@@ -34,7 +34,10 @@ def loader_worker() -> Any:
 def set_num_threads(n: int) -> None:
     """Set the most threads that one call may use. Small calls always use one.
 
-    DataLoader workers do not inherit the setting; call this in `worker_init_fn` to change theirs.
+    DataLoader workers do not inherit the setting. To change theirs, call this in `worker_init_fn`.
+
+    Args:
+        n: The number of threads, from 1 to 1024.
 
     >>> import augpad
     >>> before = augpad.get_num_threads()

@@ -27,15 +27,16 @@ _INTERNALS = ("_arguments", "_pipeline", "_stream")
 
 
 class Transform:
-    """The base of all augpad's steps, and of your own.
+    """The base class of all augpad's steps, and of your own.
 
     A subclass defines `make_params` and `transform`, which are called for each sample. Its
-    `__init__` need not call this one, unless the step is to have settings of its own.
+    `__init__` needs to call this one only if the step is to take these arguments itself. Otherwise
+    it follows those of its `Compose`.
 
     Args:
-        layout: A letter for each axis of the first image. By default its `Compose`'s, or a guess.
-        inputs: The roles of the inputs, by position or by name. By default its `Compose`'s.
-        seed: An int or a generator for a private stream of draws. By default its `Compose`'s.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> class RandomRoll(augpad.Transform):
@@ -154,11 +155,37 @@ class Transform:
         return Source(self._stream, seed if type(seed) is int else outer.seed)
 
     def __call__(self, /, *inputs: Any, key: Any = None, **named: Any) -> Any:
-        """Transform the inputs with one draw, and return them in the form in which they came."""
+        """Transform the inputs with one draw, and return them in the form in which they came.
+
+        Each sample of a batch has a draw of its own. The inputs are never changed.
+
+        Args:
+            *inputs: An image or a batch, and perhaps its targets, in any nesting of tuples, lists
+                and dicts.
+            key: An int or a tuple of ints, such as `(epoch, index)`. The same key and seed always
+                give the same draw. For a batch, a part may be an array with a value for each
+                sample.
+            **named: Or inputs by keyword, which come back as a dict. `image`, `mask`, `masks`,
+                `bboxes` and `keypoints` are moved, and others such as `label` pass through.
+
+        >>> import numpy as np, augpad
+        >>> flip = augpad.RandomHorizontalFlip(p=1)
+        >>> flip(image=np.array([[1, 2, 3]]), keypoints=[[0, 0]], label="cat")
+        {'image': array([[3, 2, 1]]), 'keypoints': [[2, 0]], 'label': 'cat'}
+        """
         return as_result(self._pipeline.run(as_call(inputs, named), key)[0])
 
     def sample(self, *inputs: Any, key: Any = None, **named: Any) -> Plan:
-        """Draw for these inputs without touching their pixels, and return the draw as a plan.
+        """Make a draw for these inputs, and return it as a `Plan`, which can repeat and undo it.
+
+        No pixel is transformed. A `Compose` that holds another library's step, views or mixing has
+        no plan.
+
+        Args:
+            *inputs: What the transform would be called with. The first image is enough, except that
+                `ForegroundCrop` needs its mask.
+            key: As in a call.
+            **named: Or the inputs by keyword.
 
         >>> import numpy as np, augpad
         >>> augpad.RandomHorizontalFlip(p=1).sample(np.zeros((8, 8)))
@@ -227,16 +254,17 @@ class SameKind(Transform):
 
 
 class Compose(Transform):
-    """Run callables in order. Neighbouring augpad steps are fused into one pass.
+    """Run steps in order. Neighbouring steps of augpad are fused, and run as one native call.
 
-    Steps of torchvision and albumentations are called per sample, in the form that they need. Any
-    other callable is called in the form in which the `Compose` was.
+    Steps of torchvision and albumentations work too: each gets its inputs in the form that it
+    needs, and a draw for each sample. Any other callable is called as the `Compose` was, so with
+    the whole batch. `layout`, `inputs` and `seed` apply to the steps that have none of their own.
 
     Args:
-        transforms: The steps.
-        layout: A letter for each axis of the first image, for the steps that have no layout.
-        inputs: The roles of the inputs, by position or by name, for the steps that have none.
-        seed: An int or a generator for a private stream of draws, for the steps that have none.
+        transforms: A list of steps.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np
     >>> from augpad import Compose, PadCrop, RandomHorizontalFlip
