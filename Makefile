@@ -6,7 +6,7 @@ SANITIZED := $(CURDIR)/build/sanitized
 RELEASED := build/released
 COMPARE := -P -m compare
 
-.PHONY: demo test lint bench compare sanitize fuzz colours sizes sweep packages recipes clean
+.PHONY: demo test lint docs bench compare sanitize fuzz colours sizes sweep packages recipes clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -20,6 +20,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $$(find augpad/csrc -type f)
+
+# make docs DO=serve shows the site at http://127.0.0.1:8000, where its search works too.
+docs: .venv/installed
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs $(or $(DO),build)
 
 bench: .venv/installed $(RELEASED)/installed
 	$(BIN)/python benchmarks/run.py --write

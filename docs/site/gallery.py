@@ -1,0 +1,155 @@
+"""The gallery: a picture of each step, which `augpad.preview` draws while the site is built."""
+
+import inspect
+import io
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageDraw
+
+import augpad
+from augpad import transforms
+
+# Each step under its heading, as the code that makes it. The API reference has the same order.
+STEPS = {
+    "Pads, crops and flips": [
+        'PadCrop(48, padding_mode="reflect")',
+        "Pad(24, fill=(255, 128, 0))",
+        'PadTo(square=True, padding_mode="edge")',
+        "RandomCrop((110, 170))",
+        "CenterCrop(140)",
+        "RandomHorizontalFlip(p=1)",
+        "RandomVerticalFlip(p=1)",
+        'RandomFlip("HW")',
+    ],
+    "Resizing": [
+        "Resize((24, 32))",
+        "RandomResizedCrop((170, 256))",
+        "RandomResize(60, 170)",
+        "ScaleJitter((170, 256), (0.4, 1.0))",
+    ],
+    "Turns and warps": [
+        "RandomRotate90()",
+        "RandomTranspose(p=1)",
+        'RandomRotation(30, interpolation="bilinear")',
+        "RandomAffine(15, scale=(0.6, 1.1), shear=15)",
+    ],
+    "Colour": [
+        "ColorJitter(0.4, 0.4, 0.4, 0.1)",
+        "RandomGrayscale(p=1)",
+        "Grayscale()",
+        "RandomInvert(p=1)",
+        "RandomSolarize(128, p=1)",
+        "RandomPosterize(2, p=1)",
+        "RandomAutocontrast(p=1)",
+        "RandomEqualize(p=1)",
+        "RandomAdjustSharpness(6, p=1)",
+        "GaussianBlur(15, sigma=3)",
+    ],
+    "Policies": ["TrivialAugmentWide()", "RandAugment(2, 15)", "AutoAugment()"],
+    "Erasing and mixing": [
+        "Cutout(64)",
+        'RandomErasing(p=1, value="random")',
+        "MixUp(alpha=4, num_classes=2)",
+        "CutMix(num_classes=2)",
+    ],
+    "Combining steps": [
+        "Compose([RandomResizedCrop((170, 256)), ColorJitter(hue=0.2)])",
+        "RandomApply([RandomInvert(1), Cutout(64)])",
+        "RandomChoice([Cutout(64), GaussianBlur(15, 3), RandomInvert(1)])",
+        "Views([RandomCrop(160), RandomCrop(80), RandomCrop(80)])",
+        "FiveCrop(130)",
+        "TenCrop(130)",
+    ],
+    "Converting": [
+        "ToTensor()",
+        "Normalize(0.45, 0.22)",
+        "ToImage()",
+        "PILToTensor()",
+        "ToDtype(torch.float32, scale=True)",
+        "ConvertImageDtype(torch.float16)",
+    ],
+    "Your own": ["Lambda(lambda image: image[..., ::-1])"],
+}
+_WITH_TARGETS = ("Pads, crops and flips", "Resizing", "Turns and warps")
+_PHOTOS = Path(__file__).parents[1] / "images"
+_SIZE = 256, 170
+
+
+def name_of(code):
+    return code.partition("(")[0]
+
+
+def identifier(name):
+    """A public name as the API reference knows it."""
+    return f"augpad.{name}" if name in augpad.__all__ else f"augpad.transforms.{name}"
+
+
+def page_and_pictures():
+    """The gallery's Markdown, and its pictures as JPEG data by path."""
+    lines, pictures = [], {}
+    for heading, codes in STEPS.items():
+        lines += [f"## {heading}", '<div class="gallery" markdown>']
+        for code in codes:
+            name = name_of(code)
+            step = eval(
+                code, {"torch": torch} | {n: getattr(transforms, n) for n in transforms.__all__}
+            )
+            inputs, path = _inputs(name, heading in _WITH_TARGETS), f"gallery/{name}.jpg"
+            pictures[path] = _as_jpeg(_sheet(step, inputs))
+            summary = inspect.getdoc(step).partition("\n\n")[0]
+            lines += ["<div markdown>", f"### [{name}][{identifier(name)}]"]
+            lines += [f"![{name} on a photo of a cat]({path})", f"`{code}`", summary]
+            if heading == "Converting":
+                result = step(**inputs)["image"]
+                kind = f"{result.dtype} of shape {tuple(result.shape)}"
+                lines.append(
+                    f"Here it gives {kind}, from {result.min():.3g} to {result.max():.3g}."
+                )
+            lines.append("</div>")
+        lines.append("</div>")
+    return "\n\n".join(lines), pictures
+
+
+def _photo(name):
+    return np.array(Image.open(_PHOTOS / f"{name}.jpg").resize(_SIZE))
+
+
+def _inputs(name, with_targets):
+    cat = _photo("cat")
+    if name in ("MixUp", "CutMix"):
+        return {"image": np.stack([cat, _photo("coffee")]), "labels": [0, 1]}
+    if "Dtype" in name:
+        return {"image": transforms.ToImage()(cat)}
+    if not with_targets:
+        return {"image": cat}
+    nose = Image.new("L", _SIZE)
+    ImageDraw.Draw(nose).polygon([(134, 129), (166, 132), (148, 152)], fill=1)
+    return {
+        "image": cat,
+        "mask": np.array(nose),
+        "bboxes": np.array([[74, 46, 121, 86], [165, 60, 196, 95]]),  # the eyes
+        "keypoints": np.array([[98, 62], [178, 74]]),  # their pupils
+    }
+
+
+def _sheet(step, inputs):
+    """Of a few sheets, the first on which the most draws differ. Equal draws are shown once."""
+
+    def distinct_draws(key):
+        return len({_pixels(step(**inputs, key=(key, index))["image"]) for index in range(3)})
+
+    key = max(range(12), key=distinct_draws)
+    is_one_draw = distinct_draws(key) == 1 or isinstance(step, augpad.Views)
+    return augpad.preview(step, **inputs, n=1 if is_one_draw else 3, key=key)
+
+
+def _pixels(image):
+    return b"".join(np.asarray(each).tobytes() for each in image)
+
+
+def _as_jpeg(picture):
+    data = io.BytesIO()
+    picture.save(data, "JPEG", quality=90)
+    return data.getvalue()

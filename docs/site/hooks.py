@@ -1,0 +1,126 @@
+"""What MkDocs needs beyond the pages in docs/, whose links also work in a plain checkout.
+
+The README is the home page. The notebooks, and the scripts that a page links to, become pages.
+The gallery and the API reference take the place of the mark in their pages.
+"""
+
+import base64
+import json
+import posixpath
+import re
+from pathlib import Path
+
+import gallery
+from mkdocs.structure.files import File
+
+import augpad
+
+ROOT = Path(__file__).parents[2]
+MARK = re.compile(r"\*`make docs` builds the rest of this page.*\*")
+LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")
+_PLAN = "augpad.transforms._replay.Plan"
+_OPTIONS = {_PLAN: "    options: {merge_init_into_class: false}\n"}  # only `sample` makes one
+
+
+def on_files(files, config):
+    def add(path, content):
+        if old := files.get_file_from_path(path):
+            files.remove(old)
+        files.append(File.generated(config, path, content=content))
+
+    generated, pictures = gallery.page_and_pictures()
+    generated = {"gallery.md": generated, **_reference()}
+    pages = {f"docs/{page.src_uri}": page.content_string for page in files.documentation_pages()}
+    pages["README.md"] = (ROOT / "README.md").read_text("utf-8")
+    for notebook in ROOT.glob("notebooks/*.ipynb"):
+        pages[f"notebooks/{notebook.name}"] = _notebook(notebook, pictures)
+    for source, text in pages.items():
+        text, scripts = _with_site_links(source, text)
+        if rest := generated.get(_on_site(source)):
+            text = MARK.split(text)[0] + rest
+        add(_on_site(source), text)
+        for script in scripts:
+            code = (ROOT / script).read_text("utf-8")
+            add(_on_site(script), f"# `{script}`\n\n````python\n{code}````\n")
+    for path, data in pictures.items():
+        add(path, data)
+    return files
+
+
+def _on_site(path):
+    """Where a file of the repository is on the site."""
+    if path == "README.md":
+        return "index.md"
+    return path.removeprefix("docs/").replace(".ipynb", ".md") + ".md" * path.endswith(".py")
+
+
+def _with_site_links(source, text):
+    """The text with its links turned to the site's pages, and the scripts among their targets."""
+    scripts = []
+
+    def turned(link):
+        target = posixpath.normpath(posixpath.join(posixpath.dirname(source), link[0]))
+        if target.endswith(".py"):
+            scripts.append(target)
+        return posixpath.relpath(_on_site(target), posixpath.dirname(_on_site(source)) or ".")
+
+    parts = text.split("```")  # every other one is code
+    parts[::2] = [LINK.sub(turned, part) for part in parts[::2]]
+    return "```".join(parts), scripts
+
+
+def _notebook(path, pictures):
+    """Its cells and stored outputs as Markdown. Its pictures are added to `pictures`."""
+    blocks = []
+    for cell in json.loads(path.read_bytes())["cells"]:
+        source = "".join(cell["source"])
+        blocks.append(f"```python\n{source}\n```" if cell["cell_type"] == "code" else source)
+        for output in cell.get("outputs", []):
+            data = output.get("data", {"text/plain": output.get("text", "")})
+            kind = next((kind for kind in ("jpeg", "png") if f"image/{kind}" in data), None)
+            if kind:
+                name = f"{path.stem}-{len(blocks)}.{kind}"
+                pictures[f"notebooks/{name}"] = base64.b64decode("".join(data[f"image/{kind}"]))
+                blocks.append(f"![The cell's output]({name})")
+            else:
+                blocks.append(f"```text\n{''.join(data['text/plain']).rstrip()}\n```")
+    return "\n\n".join(blocks)
+
+
+def _reference():
+    """The Markdown of each page of the API reference. Every public name is on one of them."""
+
+    def names_from(folder):
+        return [f"augpad.{name}" for name, home in augpad._HOME_OF.items() if folder in home]
+
+    def section(heading, identifiers):
+        entries = [f"::: {each}\n{_OPTIONS.get(each, '')}\n" for each in identifiers]
+        return "".join([f"## {heading}\n\n", *entries])
+
+    steps = {
+        heading: [gallery.identifier(gallery.name_of(code)) for code in codes]
+        for heading, codes in gallery.STEPS.items()
+    }
+    pages = {
+        "steps": {
+            "What all steps share": ["augpad.Transform", _PLAN],
+            **steps,
+            "Constants": [
+                f"augpad.transforms.{n}" for n in ("InterpolationMode", "AutoAugmentPolicy")
+            ],
+        },
+        "data": {"Loading": names_from("data.")},
+        "functions": {
+            "Padding and cropping arrays": sorted(names_from("engine.")),
+            "Other libraries' pad functions": [f"augpad.compat.{n}" for n in augpad.compat.__all__],
+            "torch modules": [f"augpad.nn.{name}" for name in augpad.nn.__all__],
+            "Settings and warnings": names_from("support."),
+        },
+    }
+    listed = {each for page in pages.values() for section in page.values() for each in section}
+    rest = [f"augpad.{name}" for name in augpad._HOME_OF if f"augpad.{name}" not in listed]
+    pages["functions"] = {"Working with transforms": rest, **pages["functions"]}
+    return {
+        f"reference/{name}.md": "".join(section(*each) for each in page.items())
+        for name, page in pages.items()
+    }
