@@ -144,7 +144,7 @@ def layout_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> str:
         if declared not in (None, "HW", "HWC"):
             raise ValueError(f"A PIL image has layout HWC, but got layout={declared!r}.")
         return "HWC"[: len(shape)]
-    if leaf.role not in ("image", "mask"):
+    if leaf.role not in ("image", "mask", "flow"):
         return declared or ("NHW" if batched else "HW")
     if declared is not None:
         if warn and leaf.kind in ("Image", "Video") and declared.endswith("HWC"):
@@ -227,6 +227,9 @@ def _readings(leaf: Leaf, frame: Frame, lenient: bool) -> Iterator[str]:
     else:
         yield from (conventional, layout, as_tensor_layout(bare))
     yield bare
+    if leaf.role == "flow":  # as data sets give it: either way round, and one for a clip
+        for own in bare, bare.replace("T", ""):
+            yield from (own + "C", as_tensor_layout(own))[:: 1 if is_array else -1]
     if lenient:  # a network's output, with whatever axes it has gained
         yield from (_spatial_last(layout, ndim), _spatial_last(layout, ndim - 1) + "C")
 

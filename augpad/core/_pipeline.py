@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Iterable
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, Protocol
 
 from ..support._arrays import Host, dynamo_is_tracing, untraced
 from ..support._warnings import WarnOnce
@@ -13,6 +14,16 @@ from ._segment import Segment
 from ._stage import Entry, Stage
 
 _UNKNOWN = Layout()
+
+
+class Observer(Protocol):
+    def run(
+        self, stage: Stage, entry: Entry, call: Call, key: Any, layout: Layout
+    ) -> tuple[Call, Layout]: ...
+
+
+# While it is set, it runs each stage of every pipeline, however deep.
+OBSERVER: ContextVar[Observer | None] = ContextVar("augpad_observer", default=None)
 
 
 class Pipeline:
@@ -44,7 +55,21 @@ class Pipeline:
                 self._add(last, entry, follows_normalize)
             if entry.step is not None:
                 last.add(entry.step, place, entry.source)
+        self._join_watched()
         self._index_stages()
+
+    def _join_watched(self) -> None:
+        """Make one stage of those that a later one watches, so that a `Loader` cannot part them."""
+        for last, stage in reversed(list(enumerate(self.stages))):
+            if stage.watcher:
+                first, *others = entries = self.entries[: last + 1]
+                inputs = next((entry.inputs for entry in entries if entry.inputs), None)
+                self.entries[: last + 1] = first._replace(layout=None), *others
+                self.stages[: last + 1] = [stage.watcher(self.part(0, last + 1))]
+                self.entries[: last + 1] = [
+                    entries[-1]._replace(layout=first.layout, inputs=inputs)
+                ]
+                return
 
     def _add(self, stage: Stage, entry: Entry, follows_normalize: bool) -> None:
         self.stages.append(stage)
@@ -71,7 +96,7 @@ class Pipeline:
         self.segments = [stage for stage in self.stages if isinstance(stage, Segment)]
         self.only = self.segments[0] if len(self.stages) == len(self.segments) == 1 else None
         self._order = [
-            (stage, isinstance(stage, Segment), entry.layout and Layout(entry.layout), entry.inputs)
+            (stage, isinstance(stage, Segment), entry.layout and Layout(entry.layout), entry)
             for stage, entry in zip(self.stages, self.entries, strict=True)
         ]
 
@@ -92,11 +117,14 @@ class Pipeline:
     ) -> tuple[Call, Layout]:
         """`indices` is for the first stage and `out` for the last, as in `Segment.run`."""
         is_compiling, last = dynamo_is_tracing(), self.stages[-1]
-        for stage, is_segment, declared, inputs in self._order:
+        observer = None if is_compiling or indices is not None else OBSERVER.get()
+        for stage, is_segment, declared, entry in self._order:
             if declared:
                 layout = _declare(declared, layout)
-                layout = layout if is_segment else _as_seen(layout, call, inputs)
-            if not is_segment:
+                layout = layout if is_segment else _as_seen(layout, call, entry.inputs)
+            if observer:
+                call, layout = observer.run(stage, entry, call, key, layout)
+            elif not is_segment:
                 call, layout = stage.run(call, key, layout)
             elif is_compiling:
                 call, layout = _run_compiling(stage, call, key, layout, indices, stage is last)  # type: ignore[arg-type]
@@ -139,7 +167,8 @@ def _run_compiling(
     from ._graph import run_in_graph
 
     parts = Parts(call, segment.inputs)
-    if layout.batched or not all(leaf.kind == "tensor" for leaf in parts.leaves):
+    are_tensors = all(leaf.kind == "tensor" for leaf in parts.leaves)
+    if layout.batched or segment.reads_mask or not are_tensors:
         return untraced(segment.run, call, key, layout, indices)
     results = run_in_graph(segment.handle, call, key, tuple(layout))
     image = None if is_last else reference(parts.leaves)

@@ -1,12 +1,15 @@
 """`Stage`: a part of a pipeline that takes a whole call and gives one back."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..support._warnings import Warn
 from ._layout import Layout
-from ._leaves import Call, Roles
+from ._leaves import Call, Part, Parts, Roles
 from ._streams import Source
+
+if TYPE_CHECKING:
+    from ._pipeline import Pipeline
 
 
 class Entry(NamedTuple):
@@ -27,6 +30,11 @@ class Stage:
     needs_labels = False
     makes_tensors = False
     is_random = True  # it may draw from the seed
+    drops_rows = False
+    reads_mask = False  # a choice depends on a mask's values
+    keeps_scale = False  # if it moves boxes, then by whole pixels
+    # If it must know what the earlier stages have done, what makes one stage of them and itself.
+    watcher: "Callable[[Pipeline], Stage] | None" = None
 
     # What it is told.
     repeats = 1  # how often a `Loader` repeats each sample in a row
@@ -40,6 +48,10 @@ class Stage:
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         """`key` is as the caller gave it. The layout may be returned as it came."""
         raise NotImplementedError
+
+    def fields_in(self, parts: Parts) -> Collection[Part]:
+        """The parts of a call that have no role, but of which it may drop rows."""
+        return ()
 
     def take(self, entry: Entry, place: int) -> bool:
         """Whether it will run the next step itself, such as once for each view."""

@@ -1,12 +1,13 @@
 """The stage that makes several views of each sample."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..support._warnings import Warn
 from ._layout import Layout
 from ._leaves import Call, Container, Leaf, Part, Parts, refilled
 from ._members import Holder, own_pipeline, works_per_sample
+from ._rows import has_rows, value_of
 from ._stage import Entry
 from ._unbatch import have_structure, names_in
 
@@ -41,19 +42,21 @@ class ViewsStage(Holder):
                 "A step of Views has added or dropped an input or a keyword. Each must return "
                 "what it was given, changed or not."
             )
-        return _merged(parts.root, views), results[0][1]
+        fields = self.fields_in(parts) if self.drops_rows else ()
+        return _merged(parts.root, views, fields), results[0][1]
 
 
-def _merged(part: Part, views: Sequence[Any]) -> Any:
+def _merged(part: Part, views: Sequence[Any], fields: Collection[Part]) -> Any:
     """What the views have made of one part of the call: a tuple, unless it has passed through."""
-    if isinstance(part, Leaf):
+    if isinstance(part, Leaf) or (part in fields and has_rows(value_of(part))):
         return tuple(views)
     if not isinstance(part, Container):
         return part.value if all(view is part.value for view in views) else tuple(views)
     if _is_one_input(part) or not have_structure(views, part.model):
         return tuple(views)
     pairs = zip(part.parts, names_in(part), strict=True)
-    return refilled(part.model, [_merged(p, [view[name] for view in views]) for p, name in pairs])
+    merged = [_merged(each, [view[name] for view in views], fields) for each, name in pairs]
+    return refilled(part.model, merged)
 
 
 def _is_one_input(part: Container) -> bool:

@@ -71,4 +71,4 @@ def _is_of_instances(leaf: Leaf) -> bool:
 
 
 def _is_one_per_sample(leaf: Leaf) -> bool:
-    return leaf.role in ("image", "mask") or leaf.name == "mask"
+    return leaf.role in ("image", "mask", "flow") or leaf.name == "mask"

@@ -40,6 +40,14 @@ def gives_reals(role: str, moves: Sequence[Move]) -> bool:
     )
 
 
+def tv_box_role(boxes: Any) -> str:
+    """The role that names the format of torchvision's `BoundingBoxes`."""
+    name = boxes.format.name
+    if name not in _TV_FORMATS:
+        raise ValueError(f"Rotated boxes ({name}) are not supported. Pass corners as KeyPoints.")
+    return _TV_FORMATS[name]
+
+
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class CoordinatePass(Pass):
     role: str
@@ -140,11 +148,7 @@ class CoordinatePass(Pass):
             )
         if self.kind == "KeyPoints":
             return self.role, True
-        if value.format.name not in _TV_FORMATS:
-            raise ValueError(
-                f"Rotated boxes ({value.format.name}) are not supported. Pass corners as KeyPoints."
-            )
-        return _TV_FORMATS[value.format.name], getattr(value, "clamping_mode", "") is not None
+        return tv_box_role(value), getattr(value, "clamping_mode", "") is not None
 
     def _run_on_rows(self, rows: Any, values: Values) -> Any:
         if len(rows) == 0:

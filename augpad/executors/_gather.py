@@ -129,6 +129,9 @@ class GatherPass(Pass):
         names = dtype_name(self.source_dtype), dtype_name(self.dtype)
         if source.hasobject or (self.conversion and not set(names) <= set(SCALARS)):
             return None
+        is_cast = self.conversion and not self.conversion.shift and names[0] != names[1]
+        if is_cast and not (source.kind in "biu" and host_dtype(self.dtype).kind in "iu"):
+            return None
         order = list(self.order or range(len(self.axes)))[self.batched :]
         parameters: list[Number] = []
         integers: list[int] = []

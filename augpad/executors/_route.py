@@ -42,9 +42,10 @@ class Route:
     `write` takes the output and the input, and gives a PIL image. Without passes, it takes the
     window in place of an output.
     `notice` is called with the input if a kernel has seen something in it that may be a mistake.
+    `slot` is given for a search: the first row of the choices that its result replaces.
     """
 
-    __slots__ = ("finish", "guards", "native", "notice", "passes", "window", "write")
+    __slots__ = ("finish", "guards", "native", "notice", "passes", "slot", "window", "write")
 
     def __init__(
         self,
@@ -55,9 +56,10 @@ class Route:
         finish: Callable[[Host], Any] | None = None,
         write: Callable[[Any, Any], Any] | None = None,
         notice: Callable[[Any], None] | None = None,
+        slot: int = -1,
         compiled: bool = True,
     ) -> None:
-        self.passes, self.guards, self.window = passes, guards, window
+        self.passes, self.guards, self.window, self.slot = passes, guards, window, slot
         self.finish, self.write, self.notice = finish, write, notice
         self.native: NativeRoute | None = (
             compile_route(passes, guards, window) if compiled else None

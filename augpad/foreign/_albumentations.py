@@ -17,6 +17,7 @@ from ..support._threads import loader_worker
 from ..support._warnings import WarnOnce
 from ._adapter import Adapter, Shortcut
 from ._albumentations_tables import Numbered, tables_of, visible
+from ._flow import ADVICE, call_with_flow
 from ._items import Item, as_numpy, ordered, to_kind_of
 from ._samples import Sample
 from ._stages import Step
@@ -33,6 +34,13 @@ _FOR_ANY_SIZES = {
     *("D4", "HorizontalFlip", "NoOp", "RandomRotate90", "RandomScale", "Resize", "SquareSymmetry"),
     *("TimeReverse", "Transpose", "VerticalFlip"),
 }
+_AFFINE = {
+    *(name for name in _BY_WHOLE_PIXELS | _FOR_ANY_SIZES if not name.endswith("3D")),
+    *("Affine", "CropAndPad", "LongestMaxSize", "RandomCropNearBBox", "RandomResizedCrop"),
+    *("RandomSizedBBoxSafeCrop", "RandomSizedCrop", "Rotate", "SafeRotate", "ShiftScaleRotate"),
+    "SmallestMaxSize",
+}
+_MIRRORING_BORDERS = (cv2.BORDER_REFLECT, cv2.BORDER_REFLECT_101)
 _TO_TENSOR = ("ToTensorV2", "ToTensor3D")
 # The keyword for a plain image or mask, for a stack of them, and for a volume.
 _TARGETS = {"image": ("image", "images", "volume"), "mask": ("mask", "masks", "mask3d")}
@@ -116,6 +124,12 @@ class Albumentations(Adapter):
             type(node).__name__ not in _FOR_ANY_SIZES for node in moving[:1]
         )
         self._processors = self.step.processors if is_compose else {}
+        # A processor for keypoints may drop those that show how the flow turns.
+        self._moves_flow = "keypoints" not in self._processors and all(
+            type(node).__name__ in _AFFINE
+            and vars(node).get("border_mode") not in _MIRRORING_BORDERS
+            for node in moving
+        )
         additional = self.step._additional_targets
         self.roles = {
             name: target
@@ -165,6 +179,8 @@ class Albumentations(Adapter):
                 f'{items[0].layout}. Pass a layout with the axis D, such as "DHWC".'
             )
         for item in items:
+            if item.role == "flow" and self.moves and not self._moves_flow:
+                raise self._refuse(item, ADVICE)
             if item.role == "image" and is_pil(item.value) and item.value.mode in ("P", "PA"):
                 raise TypeError(
                     "albumentations would take a palette's indices for colours. Call "
@@ -192,6 +208,9 @@ class Albumentations(Adapter):
             result = self.step(image=self._pixels(items[0]))
             self._keep(items[0], result.pop("image"), ())
             sample.added = result
+            return sample
+        if (self.moves or self.makes_tensors) and any(item.role == "flow" for item in items):
+            call_with_flow(self, sample, "mask")
             return sample
         data: dict[str, object] = {
             name: as_numpy(value) if is_tensor(value) else value

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ..core._boxes import from_corners, to_corners
 from ..executors._coordinates import BOX_ROLES
 from ..support._arrays import Array, Host
 from ..support._warnings import Warn
 from ._items import Item, as_numpy, is_tv_tensor, to_kind_of
-from ._tables import POINT_ROLES, Table, from_corners, to_corners
+from ._tables import POINT_ROLES, Table
 
 Processor = Any  # what a Compose of the library makes of its bbox_params or keypoint_params
 

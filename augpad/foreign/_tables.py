@@ -4,12 +4,12 @@ import sys
 
 import numpy as np
 
-from ..executors._coordinates import BOX_ROLES
+from ..core._boxes import from_corners, to_corners
+from ..executors._coordinates import BOX_ROLES, tv_box_role
 from ..support._arrays import Array, Host
 from ._items import Item, as_numpy, is_tv_tensor, to_kind_of
 
 POINT_ROLES = ("keypoints", "coco_keypoints")
-_TV_FORMATS = {"XYXY": "bboxes", "XYWH": "xywh", "CXCYWH": "cxcywh"}
 
 
 class Table:
@@ -93,26 +93,4 @@ class Table:
 
 def box_format(item: Item) -> str:
     """The role that names the format of these boxes, which torchvision's class holds itself."""
-    if not is_tv_tensor(item.value):
-        return item.role
-    name = item.value.format.name
-    if name not in _TV_FORMATS:
-        raise ValueError(f"Rotated boxes ({name}) are not supported. Pass corners as KeyPoints.")
-    return _TV_FORMATS[name]
-
-
-def to_corners(boxes: Host, role: str, size: tuple[int, ...]) -> Host:
-    if role in ("yolo", "fractions"):
-        boxes = boxes * (size[::-1] * 2)
-    if role in ("bboxes", "fractions"):
-        return boxes
-    start = boxes[:, :2] if role == "xywh" else boxes[:, :2] - boxes[:, 2:] / 2
-    return np.hstack([start, start + boxes[:, 2:]])
-
-
-def from_corners(boxes: Host, role: str, size: tuple[int, ...]) -> Host:
-    """`role` may also be "fractions": corners in fractions of the image's size."""
-    if role not in ("bboxes", "fractions"):
-        start, stop = boxes[:, :2], boxes[:, 2:]
-        boxes = np.hstack([start if role == "xywh" else (start + stop) / 2, stop - start])
-    return boxes / (size[::-1] * 2) if role in ("yolo", "fractions") else boxes
+    return tv_box_role(item.value) if is_tv_tensor(item.value) else item.role

@@ -9,8 +9,10 @@ from torchvision import tv_tensors
 from torchvision.transforms.v2 import functional
 
 from ..executors._coordinates import BOX_ROLES
+from ..ops._op import MIRRORING_MODES
 from ..support._arrays import Array, is_tensor
 from ..support._pil import is_pil
+from ._flow import ADVICE, call_with_flow
 from ._items import Item, as_numpy, to_tensor
 from ._samples import Sample
 from ._stages import Step
@@ -23,6 +25,11 @@ _BOX_CONVERTERS = {"ConvertBoundingBoxFormat", "SetClampingMode"}
 _COORDINATES = {"ClampBoundingBoxes", "ClampKeyPoints", *_BOX_CONVERTERS, *_SANITISERS}
 _TYPES = {"ConvertImageDtype", "Identity", "ToDtype", "ToPureTensor"}
 _READ_ONE_SAMPLE = {"RandomIoUCrop", *_BOX_CONVERTERS, *_SANITISERS}
+_AFFINE = {
+    *("CenterCrop", "Pad", "RandomAffine", "RandomCrop", "RandomHorizontalFlip", "RandomIoUCrop"),
+    *("RandomResize", "RandomResizedCrop", "RandomRotation", "RandomShortestSize"),
+    *("RandomVerticalFlip", "RandomZoomOut", "Resize", "ScaleJitter"),
+}
 _GEOMETRIC_FUNCTIONS = (
     *("affine", "center_crop", "crop", "elastic", "horizontal_flip", "pad", "perspective"),
     *("resize", "resized_crop", "rotate", "vertical_flip"),
@@ -71,7 +78,10 @@ class TorchvisionV2(TorchvisionV1):
     def check(self, items: Sequence[Item]) -> None:
         for item in items:
             if self.makes_views and item.role != "image":
-                raise self._refuse(item, "Use augpad.Views of crops, which move targets too.")
+                raise self._refuse(item, f"Use augpad.{self._name}, which moves targets too.")
+            is_mirroring = vars(self.step).get("padding_mode") in MIRRORING_MODES
+            if item.role == "flow" and self.moves and (self._name not in _AFFINE or is_mirroring):
+                raise self._refuse(item, ADVICE)
             if (
                 self._name == "UniformTemporalSubsample"
                 and item.role != "image"
@@ -98,6 +108,8 @@ class TorchvisionV2(TorchvisionV1):
                     item.convert(self.step(item.restore()), item.original_layout)
         elif self._converts:
             self._convert(items)
+        elif self.moves and any(item.role == "flow" for item in items):
+            call_with_flow(self._call_on_all, sample, "image")
         elif (
             len(items) == 1
             and items[0].role == "image"
@@ -119,7 +131,7 @@ class TorchvisionV2(TorchvisionV1):
                 mask = item.as_tensor()
                 if is_pil(item.original) and mask.ndim == 2:  # as the library reads a picture
                     mask, item.layout = mask[None], "CHW" if item.role == "mask" else ".HW"
-                is_mask = self._name == "ToImage"
+                is_mask = self._name == "ToImage" and item.role != "flow"
                 item.convert(tv_tensors.Mask(mask) if is_mask else mask, item.layout)
 
     def _call_on_all(self, sample: Sample) -> None:
@@ -171,7 +183,7 @@ class TorchvisionV2(TorchvisionV1):
     def _is_given(self, item: Item, first: Item) -> bool:
         if _is_other_tensor(item, first):
             return self.moves
-        if item.role == "image" or self._is_for_images:
+        if item.role in ("image", "flow") or self._is_for_images:
             return item.role == "image"
         is_typed = item.has_pixels or isinstance(item.value, tv_tensors.TVTensor)
         return is_typed or self._reads_coordinates
