@@ -93,7 +93,9 @@ def preview(
 
 def _pictures(call: Call, roles: Roles | None, layout: Layout) -> Iterator[_Picture]:
     """Targets that come once per image, as with views and lists, are dealt out."""
-    leaves = Parts(call, roles).leaves
+    parts = Parts(call, roles)
+    parts.load()
+    leaves = parts.leaves
     images = [leaf for leaf in leaves if leaf.role == "image"]
     targets: dict[object, list[Leaf]] = defaultdict(list)
     for leaf in leaves:

@@ -86,6 +86,8 @@ class ChoiceStage(Holder):
         if dynamo_is_tracing():
             return untraced(self.run, call, key, layout)
         parts, source = Parts(call, self._entry.inputs), self._entry.source
+        if parts.load():
+            return self.run(parts.rebuild(), key, layout)
         batch = Batch.of(parts, layout)
         count = batch.count if batch else None
         keys = key_on_host(key)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..executors._coordinates import COORDINATE_ROLES
 from ..executors._execute import tensors
-from ..support import _native, _pil
+from ..support import _lazy, _native, _pil
 from ..support._arrays import is_masked
 from ..support._cache import Cache
 from ._leaves import TV_ROLES, Container, Leaf, Part, Parts, kind_of, refilled
@@ -104,6 +104,8 @@ def _looker_for(value: object) -> Callable[[Any], Any] | bool:
         looker: Callable[[Any], Any] | bool = not isinstance(value, Mapping)
     elif kind == "pil":
         looker = _pil.look
+    elif _lazy.is_lazy(value):
+        looker = _lazy.look
     elif kind == "array":
         looker = isinstance(value, np.ndarray) and not is_masked(value) and _look_at_subclass
     else:

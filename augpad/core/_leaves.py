@@ -11,7 +11,7 @@ import numpy as np
 
 from ..executors._coordinates import COORDINATE_ROLES
 from ..expressions._symbols import Number
-from ..support import _pil
+from ..support import _lazy, _pil
 from ..support._arrays import Order, check_dense, host_dtype, is_array, is_tensor, memory_order
 from ..support._imports import imported
 from ..support._limits import check_inputs
@@ -48,7 +48,10 @@ def as_result(call: Call) -> Any:
 
 
 def kind_of(value: object) -> str | None:
-    """Gives "array", "tensor", "pil", the name of a `tv_tensors` class, or None for the rest."""
+    """Gives "array", "tensor", "pil", the name of a `tv_tensors` class, or None for the rest.
+
+    A lazy array, such as zarr's, is an "array".
+    """
     if isinstance(value, np.ndarray):
         return "array"
     if is_tensor(value):
@@ -60,7 +63,7 @@ def kind_of(value: object) -> str | None:
         return "tensor"
     if _pil.is_pil(value):
         return "pil"
-    return "array" if is_array(value) else None
+    return "array" if is_array(value) or _lazy.is_lazy(value) else None
 
 
 class Leaf:
@@ -83,7 +86,10 @@ class Leaf:
         self.shape: tuple[int, ...]
         self.dtype: Any
         if kind == "array":
-            self.shape, self.dtype = value.shape, value.dtype
+            is_lazy = type(value) is not np.ndarray and _lazy.is_lazy(value)
+            self.shape, self.dtype = (
+                _lazy.describe(value) if is_lazy else (value.shape, value.dtype)
+            )
         elif kind == "pil":
             self.shape, self.dtype = _pil.describe(value)
         elif kind == "list":
@@ -157,6 +163,14 @@ class Parts:
     def rebuild(self) -> Call:
         return _join(self.root)
 
+    def load(self) -> bool:
+        """Read the lazy arrays, for a stage that needs all of them. Say if there were any."""
+        lazy = [leaf for leaf in self.leaves if leaf.kind == "array" and _lazy.is_lazy(leaf.value)]
+        for leaf in lazy:
+            leaf.value = _lazy.loaded(leaf.value)
+            leaf.describe()
+        return bool(lazy)
+
     def _split_by_position(self, values: Sequence[Any], roles: tuple[str | None, ...]) -> Container:
         if len(roles) != len(values):
             raise TypeError(
@@ -211,7 +225,7 @@ class Parts:
             )
         if kind is None:
             return Kept(value)
-        is_short = kind in ("array", "tensor") and value.ndim < 2
+        is_short = kind in ("array", "tensor") and len(value.shape) < 2
         if is_short and (role is None or (role == "masks" and tuple(value.shape) == (0,))):
             return Kept(value)
         self.leaves.append(Leaf(value, kind, role, nesting, name))
@@ -233,7 +247,7 @@ def _is_rows(values: Sequence[Any]) -> bool:
     first = values[0] if values else 0
     if isinstance(first, (list, tuple)):
         return len(first) > 0 and np.ndim(first[0]) == 0
-    return getattr(first, "ndim", 0) < 2
+    return len(getattr(first, "shape", ())) < 2
 
 
 def _holds_boxes(value: Any) -> bool:
@@ -251,8 +265,8 @@ def table_widths(value: Any) -> Iterator[int]:
             yield from table_widths(item)
     elif (
         kind_of(value) not in (None, "pil")
-        and value.ndim
-        and host_dtype(value.dtype).kind in ("iufO" if value.ndim > 1 else "iuf")
+        and len(value.shape)
+        and host_dtype(value.dtype).kind in ("iufO" if len(value.shape) > 1 else "iuf")
     ):
         yield value.shape[-1]
     else:

@@ -8,6 +8,8 @@ import numpy as np
 
 from ..executors._coordinates import COORDINATE_ROLES, CoordinatePass, check_dtype, gives_reals
 from ..executors._execute import tensors
+from ..executors._lazy_route import LazyRoute
+from ..executors._narrowing import narrow
 from ..executors._pass import Pass
 from ..executors._route import RAGGED_BATCH, Route
 from ..expressions._code import compile_code
@@ -16,7 +18,7 @@ from ..expressions._symbols import Number, input_symbols, is_drawn, minimum
 from ..expressions._values import Trace, Values, find_variant, keep_variant
 from ..ops._lowering import Passes
 from ..ops._op import Fill, Op
-from ..support import _pil
+from ..support import _lazy, _pil
 from ..support._arrays import Array, Host, host_dtype, is_tensor
 from ..support._cache import Cache
 from ..support._warnings import Warn
@@ -163,16 +165,25 @@ class Program:
                 passes, options = self._coordinate_passes(leaf, frame, ops, after)
             else:
                 passes, options = self._pixel_passes(leaf, frame, ops, undo)
-        return keep_variant(variants, Route(passes, trace.guards, compiled=keep, **options))
+        if not _lazy.is_lazy(leaf.value):
+            return keep_variant(variants, Route(passes, trace.guards, compiled=keep, **options))
+        role, count = leaf.role, len(known)
+
+        def retype(array: _lazy.Sliceable, dtype: np.dtype[Any], inputs: Sequence[int]) -> Route:
+            other = Leaf(array, "array", role)
+            other.dtype = dtype
+            return self._route(other, inputs[:count], per_sample, undo, keep)
+
+        return keep_variant(variants, LazyRoute(passes, trace.guards, retype, keep, **options))
 
     def _pixel_passes(
         self, leaf: Leaf, frame: Frame, ops: Sequence[Op], undo: Undo | None
     ) -> tuple[list[Pass], dict[str, Any]]:
         letters, factors = fit(leaf, frame, undo and undo.layout, lenient=undo is not None)
-        is_pil = leaf.kind == "pil"
+        is_pil, is_lazy = leaf.kind == "pil", _lazy.is_lazy(leaf.value)
         lowering = Passes(
             is_image=leaf.role == "image",
-            cls=_pil.image_class() if is_pil else type(leaf.value),
+            cls=_pil.image_class() if is_pil else np.ndarray if is_lazy else type(leaf.value),
             is_tensor=is_tensor(leaf.value),
             pil_mode=leaf.value.mode if is_pil else None,
             dtype=leaf.dtype,
@@ -190,6 +201,8 @@ class Program:
         if lowering.is_tensor:
             cls = tensors().pixel_class(leaf.value) if is_tensor(leaf.value) else None
             options["finish"] = tensors().wrapper(lowering.dtype, cls)
+        if is_lazy and 0 not in leaf.shape:
+            options["spans"], passes = narrow(passes, leaf.shape, wraps=True)
         if is_pil:
             height, width = leaf.shape[:2]
             spans = {0: (0, height), 1: (0, width)}
@@ -197,7 +210,7 @@ class Program:
                 lowering.pil_mode and len(passes) == 1 and getattr(passes[0], "only_crops", False)
             )
             if is_crop or height * width > _SMALL_PICTURE:
-                needed, passes[0] = passes[0].narrowed()
+                needed, passes = narrow(passes, leaf.shape)
                 spans |= needed  # type: ignore[arg-type]
             write = _pil.writer(lowering.pil_mode) if lowering.pil_mode else None
             if is_crop:  # Pillow's copy of the window is the result already

@@ -11,6 +11,7 @@ from ..core._layout import Frame, Layout, frame_of, guess
 from ..core._leaves import Leaf, kind_of
 from ..executors._coordinates import COORDINATE_ROLES
 from ..executors._route import take_samples
+from ..support import _lazy
 from ..support._arrays import Array
 from ._batches import Batches
 from ._columns import map_columns
@@ -50,6 +51,7 @@ class ArrayBatches(Batches[Batch]):
         if device is not None and is_guess and kind == "array" and len(shape) == 4:
             # On their way to the device they become tensors, whose axes would be read otherwise.
             self._layout = Layout(f"N{letters}", batched=True).as_seen_in(shape)
+        self._is_on_host = device is None or device.type == "cpu"
         self._reads_in_place = self._can_read_in_place()
         # Work on a device stays with the caller, as each thread has its own current one.
         self._runs_ahead = device is None or self._reads_in_place
@@ -62,9 +64,9 @@ class ArrayBatches(Batches[Batch]):
         pairs = zip(self._arrays, roles, strict=False)
         return (
             first is not None
-            and (self._device is None or self._device.type == "cpu")
+            and (self._is_on_host or _lazy.is_lazy(self._arrays[0]))
             and (first.inputs if isinstance(first.inputs, tuple) else ("image",)) == roles
-            and all(kind_of(a) and a.ndim > 1 for a, role in pairs if _has_pixels(role))
+            and all(kind_of(a) and len(a.shape) > 1 for a, role in pairs if _has_pixels(role))
         )
 
     def _check_undeclared(self, frame: Frame) -> None:
@@ -102,7 +104,7 @@ class ArrayBatches(Batches[Batch]):
                 entries.append(array)
             else:
                 taken = _take(array, indices)
-                is_for_cpu = self._reads_in_place and self._device is not None
+                is_for_cpu = self._reads_in_place and self._device is not None and self._is_on_host
                 entries.append(self._deliver(taken, True) if is_for_cpu else taken)
         batch = Batch(tuple(entries), self._moved, self._layout)
         ahead = self.stages.ahead if self._runs_ahead else None
@@ -110,9 +112,10 @@ class ArrayBatches(Batches[Batch]):
 
     def _finish(self, epoch: int, keys: Integers, results: list[Batch]) -> object:
         (batch,), stages, key = results, self.stages, (epoch, keys)
+        if not (self._runs_ahead and self._is_on_host):
+            batch = batch._replace(entries=tuple([self._deliver(x, True) for x in batch.entries]))
         if not self._runs_ahead:
-            entries = tuple([self._deliver(entry, True) for entry in batch.entries])
-            batch = run(stages.ahead, batch._replace(entries=entries), key)
+            batch = run(stages.ahead, batch, key)
         batch = self._run_later(batch, key, self._joins)
         if self._joins and batch.layout.listed:
             batch = self._join(batch, len(stages.later))
@@ -129,8 +132,8 @@ def _has_pixels(role: str | None) -> bool:
 
 
 def _take(array: Array, indices: Integers) -> Array:
-    if kind_of(array) is None:  # in a file, whose library may not take indices in any order
-        return np.stack([np.asarray(array[index]) for index in indices.tolist()])
+    if _lazy.is_lazy(array):
+        return _lazy.loaded(_lazy.Picked(array, indices))
     return take_samples(array, indices)
 
 

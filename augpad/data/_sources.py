@@ -5,7 +5,8 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from ..support._arrays import Array, as_array, is_array
+from ..support._arrays import Array, as_array
+from ..support._lazy import Row, is_lazy
 from ._folder import ImageFolder
 from ._stacking import shape_of
 from ._stages import Stages
@@ -63,13 +64,21 @@ class Items:
         if isinstance(item, list):
             item = tuple(item)
         entries = item if isinstance(item, tuple) else (item,)
-        return (*entries, *[array[index] for array in self._arrays]) if self._arrays else entries
+        return (
+            (*entries, *[_row(array, index) for array in self._arrays]) if self._arrays else entries
+        )
+
+
+def _row(array: Array, index: int) -> object:
+    return Row(array, index) if type(array) is not np.ndarray and is_lazy(array) else array[index]
 
 
 def as_source(parts: Sequence[object], transform: Callable[..., object] | None) -> Arrays | Items:
-    first, arrays = parts[0], [_as_target(part) for part in parts[1:]]
+    first = parts[0]
+    is_stacked = _is_array(first, has_roles_to_spare=len(Stages(transform).roles) > len(parts))
+    arrays = [_as_target(part, is_stacked) for part in parts[1:]]
     source: Arrays | Items
-    if _is_array(first, has_roles_to_spare=len(Stages(transform).roles) > len(parts)):
+    if is_stacked:
         source = Arrays([_as_array(first), *arrays])
         if len(source.parts[0].shape) < 3:
             raise ValueError(
@@ -91,7 +100,7 @@ def _is_array(value: object, has_roles_to_spare: bool) -> bool:
     if isinstance(value, (list, tuple)):
         if value and isinstance(value[0], (list, tuple)) and has_roles_to_spare:
             return False  # such as (image, mask) pairs, which only happen to have one shape
-        return len(_shape(value) or ()) >= 3
+        return not _holds_lazy(value) and len(_shape(value) or ()) >= 3
     if isinstance(value, np.ndarray):
         return not (value.dtype == object and value.ndim == 1)
     return hasattr(value, "shape") and (hasattr(value, "dtype") or hasattr(value, "__array__"))
@@ -109,11 +118,18 @@ def _shape(value: object) -> tuple[int, ...] | None:
 
 def _as_array(value: object) -> Array:
     """Leaves images in a file, such as zarr's or h5py's, where they are."""
-    is_on_disk = hasattr(value, "dtype") and len(shape_of(value)) > 2 and not is_array(value)
-    return value if is_on_disk else as_array(value)
+    return value if is_lazy(value) and len(value.shape) > 2 else as_array(value)
 
 
-def _as_target(value: object) -> Array:
+def _holds_lazy(value: object) -> bool:
+    """Whether it is a list of images in files, which stacking would read."""
+    first = value[0] if isinstance(value, (list, tuple)) and value else None
+    return is_lazy(first) and len(first.shape) > 1
+
+
+def _as_target(value: Any, is_stacked: bool) -> Array:
+    if not is_stacked and _holds_lazy(value):
+        return np.fromiter(value, object, len(value))
     try:
         return _as_array(value)
     except ValueError:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..executors._route import take_samples
-from ..support import _pil
+from ..support import _lazy, _pil
 from ..support._arrays import Array, Host, is_masked, is_tensor
 from ..support._imports import imported
 
@@ -43,13 +43,14 @@ def copied(value: Any) -> object:
         return packed(value)
     if isinstance(value, np.ndarray) or _pil.is_pil(value):
         return value.copy()
-    return value.clone() if is_tensor(value) else value
+    return value.clone() if is_tensor(value) else _lazy.loaded(value)
 
 
 def without_pil(value: Any) -> Any:
+    """With NumPy arrays in place of PIL images, and of lazy arrays too."""
     if type(value) is list:
         return [without_pil(entry) for entry in value]
-    return packed(pixels_of(value)) if _pil.is_pil(value) else value
+    return packed(pixels_of(value)) if _pil.is_pil(value) else _lazy.loaded(value)
 
 
 def stacked(samples: Array | list[Any]) -> Array | list[Any]:

@@ -85,7 +85,7 @@ def covering(
         return (first, clamp(high + 1, first, extent)), first
     last = extent - 1
     if mode == "wrap":
-        first, count = low % extent, high + 1 - low
+        first, count = low % maximum(extent, 1), high + 1 - low
         fits = count <= (extent if wraps else extent - first)
         return (where(fits, first, 0), where(fits, first + count, extent)), where(fits, low, 0)
     shift: Number = 0
@@ -93,7 +93,7 @@ def covering(
     if mode != "edge":
         # By whole periods, bring `low` into the array, or into its mirror image just before it.
         gap = int(mode == "symmetric")
-        period = 2 * (last + gap)
+        period = maximum(2 * (last + gap), 1)
         phase = low % period
         is_mirrored = phase > last
         shift = low - phase + is_mirrored * period

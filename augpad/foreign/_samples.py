@@ -54,6 +54,9 @@ class Samples:
         self.call, self._roles, self.layout = call, roles, layout
         self._adapter, self._warn = adapter, warn
         self._parts = Parts(call, roles)
+        if self._parts.load():
+            self.call = call = self._parts.rebuild()
+            self._parts = Parts(call, roles)
         self.leaves: list[Leaf] = []
         self.items: list[Item] = []
         self._owners: list[int | None] = []  # the sample of each item, unless it serves them all
