@@ -46,8 +46,8 @@ def preview(
     Args:
         transform: A transform, or any step that a `Compose` takes.
         *inputs: What the transform is called with.
-        n: The number of draws.
-        key: Another number gives other draws.
+        n: How many draws to show.
+        key: The same key gives the same picture, and another key gives other draws.
         **named: Keywords in place of `inputs`, such as `image=` and `bboxes=`.
 
     >>> import numpy as np, augpad

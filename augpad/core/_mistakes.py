@@ -60,16 +60,17 @@ def check_keywords(parts: Parts, sizes: Sequence[int], warn: Warn) -> None:
         factor = least_factor(value, sizes) if is_keyword else None
         if factor == 1:
             raise TypeError(
-                f"The keyword {name}= holds something of the image's size, which would not follow "
-                f"the image. Pass it as one of {', '.join(KEYS)}, or give it a role with "
-                f"inputs={{{name!r}: 'image'}}; the role None lets it pass through."
+                f"The keyword {name}= holds something of the image's size, but has no role, so it "
+                f"would not move with the image. Pass it as one of {', '.join(KEYS)}, or give it "
+                f"a role with inputs={{{name!r}: 'image'}}; the role None lets it pass through."
             )
         if factor:
             warn(
                 f"keyword {name}",
-                f"The keyword {name}= holds something of {factor} times the image's size, which "
-                f"does not follow the image. To move it, pass inputs={{{name!r}: 'image'}} or the "
-                f"like, and to leave it, inputs={{{name!r}: None}}.",
+                f"The keyword {name}= holds something of {factor} times the image's size, but has "
+                "no role, so it does not move with the image. To move it, pass "
+                f"inputs={{{name!r}: 'image'}} or the like, and to leave it, inputs={{{name!r}: "
+                "None}.",
             )
 
 
@@ -107,9 +108,9 @@ def doubt_unmoved_coordinates(parts: Parts, warn: Warn) -> None:
             formats = "'xywh', 'cxcywh' or 'yolo'" if role == "bboxes" else "'coco_keypoints'"
             warn(
                 f"unmoved {name}",
-                f"The numbers under {name!r} do not follow the image. To move them, pass "
-                f"inputs={{{name!r}: {role!r}}}, or the role {formats} for such a format. To "
-                f"leave them, pass inputs={{{name!r}: None}}.",
+                f"The numbers under {name!r} have no role, so they do not move with the image. To "
+                f"move them, pass inputs={{{name!r}: {role!r}}}, or the role {formats} for such a "
+                f"format. To leave them, pass inputs={{{name!r}: None}}.",
             )
 
 

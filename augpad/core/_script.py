@@ -105,7 +105,12 @@ class Script:
         The labels "D", "H", "W" and "" share the step's salt, and any other is added to it.
         """
         self.require(
-            count <= MAX_COUNT, "has {} places to draw from, but the limit is 2**32.", count
+            count <= MAX_COUNT,
+            (
+                "has {} positions to draw from, but the limit is 2**32. Use a smaller padding or "
+                "image."
+            ),
+            count,
         )
         name, position = self._branch + self._step._name, 4 * self.place
         if label in (*SPATIAL, ""):
@@ -136,7 +141,8 @@ class Script:
         """For an op that cannot spare some samples."""
         if not is_constant(self.when, 1):
             raise self.fault(
-                "changes the dtype or the range of all samples. Put it outside the choice."
+                "changes the dtype or the range of values, which must be the same for all "
+                "samples. Put it outside the RandomApply or RandomChoice."
             )
         self.add(op)
 

@@ -64,8 +64,8 @@ class Batch:
             return 0
         if isinstance(part, Leaf):
             raise ValueError(
-                f"The batch has {self.count} samples, but the {part} has no entry for each. Give "
-                "a list of them."
+                f"The batch has {self.count} samples, but the {part} does not have one entry for "
+                "each. Give a list with an entry per sample."
             )
         return None
 
@@ -108,7 +108,7 @@ def _stacked(samples: Sequence[Array], axis: int, model: Array) -> Array:
         shown = " and ".join(sorted(f"{kind} of {dtype}" for kind, dtype in kinds))
         raise TypeError(
             f"The samples of this batch came out as {shown}, so they cannot stay stacked. Put the "
-            "step that converts them outside the choice."
+            "step that converts them outside the RandomApply or RandomChoice."
         )
     if len({tuple(sample.shape) for sample in samples}) > 1:
         raise ValueError(RAGGED_BATCH)

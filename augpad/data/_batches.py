@@ -76,4 +76,7 @@ class Batches(abc.ABC, Generic[Result]):
 
     def _check_role_count(self, count: int, what: str) -> None:
         if len(self.stages.roles) > count:
-            raise ValueError(f"Got inputs={self.stages.roles}, but there are only {count} {what}.")
+            raise ValueError(
+                f"Got inputs={self.stages.roles}, but there are only {count} {what}. Give at most "
+                "one role for each."
+            )

@@ -33,8 +33,8 @@ def to_columns(items: Sequence[Any], indices: Sequence[int], is_item: bool = Tru
 
 def structure_error(index: int, other: int) -> ValueError:
     return ValueError(
-        f"Items {index} and {other} of the data set differ in their length or keys, so make no "
-        "batch. Give all the same entries, with None where one has no value."
+        f"Items {index} and {other} of the data set differ in their length or keys, so they "
+        "cannot form a batch. Give every item the same entries, with None where it has no value."
     )
 
 

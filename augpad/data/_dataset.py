@@ -28,12 +28,13 @@ class AugmentedDataset:
     """Wrap a map-style data set, and call `transform(item, key=(epoch, index))` on each item.
 
     The draws then depend on the seed, the epoch and the index alone, whatever the workers. Until
-    `set_epoch` is first called they are fresh each time, so forgetting it freezes nothing.
+    `set_epoch` is first called they are new at each access, so the augmentation still varies if you
+    forget to call it.
 
     Args:
         dataset: Anything with a length and integer indices.
-        transform: What augments an item. It gets the item whole.
-        seed: For the draws.
+        transform: The transform. It gets the whole item, such as `(image, label)`.
+        seed: An int that fixes the draws.
 
     >>> import numpy as np, augpad
     >>> items = [(np.arange(64).reshape(8, 8), "label")]
@@ -48,7 +49,8 @@ class AugmentedDataset:
     ) -> None:
         if not (hasattr(dataset, "__getitem__") and hasattr(dataset, "__len__")):
             raise TypeError(
-                f"A {type(dataset).__name__} is not a data set with a length and indices."
+                f"Got a {type(dataset).__name__}, but expected a data set with a length and "
+                "integer indices."
             )
         self._dataset = dataset
         self._seed = as_word(seed, "seed")
@@ -72,7 +74,7 @@ class AugmentedDataset:
         """Set the epoch, in running workers too. Call it before each pass.
 
         Args:
-            epoch: Its number, from 0.
+            epoch: The epoch's number, from 0.
 
         >>> import augpad
         >>> augpad.AugmentedDataset([], augpad.PadCrop(2)).set_epoch(3)

@@ -26,14 +26,16 @@ class ImageFolder:
     `OSError` with its path.
 
     Args:
-        root: The folder.
+        root: The folder that holds the classes' subfolders.
         classes: The subfolders' names, in the order of their labels. It may name classes that this
             folder lacks, so pass the training set's `classes` for a validation set.
         mode: The Pillow mode to convert to: "RGB", "RGBA", "L", "LA", "CMYK", "YCbCr" or "HSV" for
             uint8, where 16-bit values keep their high byte; or "F" for float32 grey, unscaled.
         exif: Whether to turn photos upright by their EXIF orientation.
-        max_size: Shrink an image whose longer side is above this.
-        cache: Keep the decoded pixels in memory. Raises `MemoryError` at once if they cannot fit.
+        max_size: A limit on the longer side, in pixels. Larger images are shrunk as they are
+            decoded.
+        cache: Whether to keep the decoded pixels in memory. It raises `MemoryError` at once if they
+            cannot fit.
 
     >>> import pathlib, tempfile, augpad
     >>> from PIL import Image

@@ -96,10 +96,10 @@ class ItemBatches(Batches[Groups]):
                 moved.append(n)
             elif self.stages.transform is not None and any(map(may_lie_on_the_image, entries)):
                 raise ValueError(
-                    f"Entry {n} of the items {indices} may belong with the image, but would not "
-                    'follow it. Give the transform inputs=("image", "mask") or the like, with '
-                    "None for an entry that passes through. For a list of dicts, give the roles "
-                    'by name, as in inputs={"bbox": "xywh"}.'
+                    f"Entry {n} of the items {indices} may belong with the image, but has no "
+                    'role, so it would not move with it. Give the transform inputs=("image", '
+                    '"mask") or the like, with None for an entry that passes through. For a list '
+                    'of dicts, give the roles by name, as in inputs={"bbox": "xywh"}.'
                 )
         return tuple(moved)
 

@@ -33,28 +33,32 @@ class _Position(NamedTuple):
 class Loader:
     """Iterate over augmented batches of arrays, of a folder of photos, or of any data set.
 
-    There are no worker processes. Each pass, finished or abandoned, is the next epoch. A sample's
-    draws depend on the seed, the epoch and its index alone. With `ToTensor` or `device` every
-    numeric output is a tensor.
+    There are no worker processes. Each pass over the loader is a new epoch, even if the one before
+    was left early. A sample's draws depend on the seed, the epoch and its index alone. With
+    `ToTensor` or `device` every numeric output is a tensor.
 
     Args:
         images: An array, tensor or memory map with the samples on axis 0. Or a map-style data set
             or a list, whose items are images, tuples or dicts, of any sizes. A batch has the
-            structure of an item, bare images give `(images,)`, and what is ragged stays a list.
+            structure of an item, and items that are bare images give `(images,)`. Entries whose
+            shapes differ stay a list.
         *arrays: Labels or other targets, which follow the images in each batch. The transform's
             `inputs` says which are masks, boxes or further images.
         batch_size: Samples in a batch, on each rank.
-        transform: What augments the samples.
+        transform: The transform, such as a `Compose`. Without one, the samples are only batched.
         shuffle: Whether each epoch has an order of its own.
         drop_last: Whether to leave out a last batch that is smaller.
-        seed: For the order and the draws, and the same on all ranks. By default rank 0 draws one
-            from the global generator.
+        seed: An int that fixes the order and the draws. Give all ranks the same. By default rank 0
+            draws one from the global generator.
         device: The torch device that batches are moved to. Arrays are transformed there.
-        rank: By default that of `torch.distributed`, at the first pass.
-        world_size: Likewise. Pass 1 for a loader that one rank runs alone.
+        rank: This process's number in distributed training. By default it is read from
+            `torch.distributed`, at the first pass.
+        world_size: The number of ranks, by default read like `rank`. Pass 1 for a loader that one
+            rank runs alone.
         indices: Use these samples only. They keep the draws that they have in the whole data.
-        weights: Sample with replacement, by these odds. One for each sample of the whole data.
-        repeats: Give each sample so many times in a row, each with its own draw.
+        weights: Draw the samples with replacement, in proportion to these. Give one for each sample
+            of the whole data, even with `indices`.
+        repeats: How many times in a row each sample comes, each time with a draw of its own.
         even: Whether a few samples are repeated so that all ranks get equally many. With `False`
             the ranks together see each sample exactly once, as evaluation needs.
         prefetch: How many batches threads make ahead. It changes no result. By default 2 for an
@@ -244,7 +248,8 @@ class Loader:
         """Choose the next pass's epoch.
 
         Args:
-            epoch: Its number, from 0. A position that was restored within it is kept.
+            epoch: The epoch's number, from 0. If `load_state_dict` has restored a position in this
+                epoch, the position is kept.
 
         >>> import numpy as np, augpad
         >>> loader = augpad.Loader(np.zeros((4, 8, 8)), batch_size=2)
@@ -259,7 +264,7 @@ class Loader:
         return configuration(self._order, self._ranks()[1], self._seed)
 
     def state_dict(self) -> dict[str, Any]:
-        """The configuration and the next batch's place, ready for JSON.
+        """Return the loader's settings and its position in the epoch, ready for JSON.
 
         >>> import numpy as np, augpad
         >>> loader = augpad.Loader(np.zeros((6, 8, 8)), batch_size=2)
@@ -286,7 +291,10 @@ class Loader:
         seed, progress = read_state(state, self._configuration(), self._given_seed is None)
         most = self._order.batch_count(0, self._ranks()[1])  # no rank has more than the first
         if progress.batch > most:
-            raise ValueError(f"The state is at batch {progress.batch}, but there are {most}.")
+            raise ValueError(
+                f"The state is at batch {progress.batch}, but an epoch of this Loader has only "
+                f"{most} batches. Check that the state is from this Loader."
+            )
         self._use_seed(seed)
         self._go_to(progress)
         # States that were taken before the first pass hold each rank's own seed.

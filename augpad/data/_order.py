@@ -137,7 +137,8 @@ def as_weights(weights: ArrayLike, samples: int, indices: Integers | None) -> ND
     if len(values) != samples:
         raise ValueError(
             f"Got {len(values)} weights for {samples} samples. Give one for each sample of the "
-            "whole data, even with indices; from weights of classes, that is weights[labels]."
+            "whole data, even if you pass indices. If these are the weights of classes, pass "
+            "weights[labels]."
         )
     values = values.astype(np.float64)
     if len(bad := np.flatnonzero(~np.isfinite(values) | (values < 0))):
@@ -145,7 +146,9 @@ def as_weights(weights: ArrayLike, samples: int, indices: Integers | None) -> ND
             f"weights must be finite and not negative, but weight {bad[0]} is {values[bad[0]]}."
         )
     if not (values if indices is None else values[indices]).any():
-        raise ValueError("The weights of all samples to draw from are 0. Make one positive.")
+        raise ValueError(
+            "Every sample that could be drawn has the weight 0. Make at least one positive."
+        )
     return values
 
 

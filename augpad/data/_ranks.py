@@ -21,8 +21,8 @@ def seed_of_rank_0(seed: int, world_size: int) -> int:
     group = process_group()
     if group is None or group.get_world_size() != world_size:
         raise ValueError(
-            f"{world_size} ranks must draw alike, but they are not torch.distributed's whole "
-            "group, so cannot agree on a seed. Pass the same seed to each."
+            f"{world_size} ranks need one seed, but they cannot share it themselves, as they are "
+            "not torch.distributed's whole group. Pass the same seed to the Loader on each."
         )
     seeds = [seed]
     group.broadcast_object_list(seeds, src=0)

@@ -58,9 +58,9 @@ def read_state(
     if stored != own:
         differing = ", ".join([name for name in own if stored[name] != own[name]])
         raise ValueError(
-            f"The state is of a Loader with {_without_defaults(stored)}, but this one has "
-            f"{_without_defaults(own)}. They differ in {differing}. Make them equal, or start at "
-            "an epoch's beginning with set_epoch."
+            f"The state was taken from a Loader with {_without_defaults(stored)}, but this one "
+            f"has {_without_defaults(own)}. They differ in {differing}. Make them equal, or start "
+            "at an epoch's beginning with set_epoch."
         )
     progress = Progress(*[as_count(entries.get(name), name) for name in Progress._fields])
     return as_word(stored["seed"], "seed"), progress

@@ -15,7 +15,9 @@ def check_out(out: Array, source: Array, shape: tuple[int, ...]) -> None:
     else:
         raise TypeError(f"out works with NumPy arrays and tensors, not {type(source).__name__}.")
     if not same_kind:
-        raise TypeError(f"out is a {type(out).__name__}, but the input a {type(source).__name__}.")
+        raise TypeError(
+            f"out is a {type(out).__name__}, but the input is a {type(source).__name__}."
+        )
     for what, got, wanted in (
         ("shape", tuple(out.shape), shape),
         ("dtype", out.dtype, source.dtype),

@@ -37,8 +37,8 @@ class UsersStep(Adapter):
             result = step.transform(item.value, item.role, params)
             if result is None:
                 raise TypeError(
-                    f"{type(step).__name__} gave None for the {item.role}. Return the result, or "
-                    "the value itself to leave it as it is."
+                    f"{type(step).__name__} returned None for the {item.role}. Return the result, "
+                    "or the value itself to leave it as it is."
                 )
             item.convert(result, _followed(item, result) if item is first else item.layout)
         targets = () if self.moves else [item for item in sample.items if item.role != "image"]

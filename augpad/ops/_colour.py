@@ -43,7 +43,8 @@ class ValueOp(Op):
         if not (passes.channels == 1 or passes.channels == 3):
             raise ValueError(
                 f"{self.step} takes RGB or grey, but the input, read as {passes.letters}, has "
-                f"{passes.channels} channels. Pass 1 or 3 channels, or layout if that is misread."
+                f"{passes.channels} channels. Give it 1 or 3 channels. If the axes were misread, "
+                "pass layout."
             )
         if clamps and passes.is_normalised:
             raise ValueError(
@@ -54,8 +55,8 @@ class ValueOp(Op):
             passes.warn(
                 "normalised",
                 f"{self.step} clamps floats to [0, 1], but a Normalize comes earlier in this "
-                "Compose. Put it before the Normalize. If a step between them undoes that, call "
-                "the two halves one after the other.",
+                "Compose. Put it before the Normalize. If a step between them undoes the "
+                "Normalize, split the Compose there and call the two parts in turn.",
             )
 
     def _mode_error(self, passes: Passes, need: str) -> ValueError:
@@ -103,8 +104,8 @@ class Colour(ValueOp):
         if 0 < self.amount < 1 < white:
             passes.warn(
                 "threshold",
-                f"{facts}, so all but black is inverted. For that share of white, pass "
-                f"threshold={self.amount * white:g}. To keep this result, pass threshold=1.",
+                f"{facts}, so everything but black is inverted. If you meant a fraction of white, "
+                f"pass threshold={self.amount * white:g}. To keep this result, pass threshold=1.",
             )
 
 
@@ -144,7 +145,7 @@ class Grey(ValueOp):
         if passes.channels != self.channels and not is_constant(self.when, 1):
             raise ValueError(
                 f"{self.step} would change the channels of only some samples. Put it outside the "
-                "choice, or use RandomGrayscale, which keeps their number."
+                "RandomApply or RandomChoice, or use RandomGrayscale, which keeps their number."
             )
         if passes.pil_mode not in (None, "RGB", "L"):
             raise ValueError(

@@ -48,8 +48,8 @@ class PasteNoise(Op):
             return
         if host_dtype(passes.dtype).kind not in "biuf":
             raise TypeError(
-                f"Random values are real numbers, but got dtype {dtype_name(passes.dtype)}. "
-                "Erase with a constant value."
+                'value="random" needs an image of real numbers, but got dtype '
+                f"{dtype_name(passes.dtype)}. Erase with a constant value."
             )
         passes.settle()
         rows, columns = (

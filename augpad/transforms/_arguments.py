@@ -114,15 +114,15 @@ def as_roles(inputs: Any) -> Roles | None:
     if isinstance(inputs, Mapping):
         if not all(isinstance(k, str) and (v is None or v in ROLES) for k, v in inputs.items()):
             raise ValueError(
-                f"inputs={inputs!r} must give each name one of {', '.join(ROLES)}, or None for "
-                "those that pass through."
+                f"inputs={inputs!r} must give each name a role: one of {', '.join(ROLES)}, or "
+                "None for those that pass through."
             )
         return FixedDict(inputs)
     roles = (inputs,) if isinstance(inputs, str) else tuple(inputs)
     if not any(roles) or not all(role is None or role in ROLES for role in roles):
         raise ValueError(
-            f"inputs={inputs!r} must give each position one of {', '.join(ROLES)}, or None for "
-            "those that pass through."
+            f"inputs={inputs!r} must give each position a role: one of {', '.join(ROLES)}, or "
+            "None for those that pass through."
         )
     return roles
 

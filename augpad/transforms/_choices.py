@@ -48,15 +48,15 @@ class _Choosing(WithMembers):
 
 
 class RandomApply(_Choosing):
-    """Run the steps in order with probability `p`, and else none. Each sample decides on its own.
+    """With probability `p`, run all the steps in order. Each sample has a draw of its own.
 
-    augpad's steps stay fused with their neighbours. Any other is called sample by sample.
+    augpad's steps stay fused with their neighbours. Any other step is called sample by sample.
 
     Args:
         transforms: The steps. `ToTensor` and `Normalize` belong outside, as a batch has one dtype.
         p: The probability that a sample takes them.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The role of each input, such as `("image", "mask")`.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
         seed: An int or a generator, for the choice and for the steps that have none.
 
     >>> import numpy as np, augpad
@@ -84,15 +84,15 @@ class RandomApply(_Choosing):
 
 
 class RandomChoice(_Choosing):
-    """Run one of the steps. Each sample chooses on its own.
+    """Run one step, drawn from a list. Each sample has a draw of its own.
 
-    augpad's steps stay fused with their neighbours. Any other is called sample by sample.
+    augpad's steps stay fused with their neighbours. Any other step is called sample by sample.
 
     Args:
         transforms: The steps. One may be a `Compose`, and an empty one leaves the sample as it is.
         p: A weight for each step, by default equal. They need not add up to 1.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The role of each input, such as `("image", "mask")`.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
         seed: An int or a generator, for the choice and for the steps that have none.
 
     >>> import numpy as np, augpad
@@ -116,8 +116,8 @@ class RandomChoice(_Choosing):
         weights = None if p is None else as_floats(p, "p")
         if weights and (len(weights) != len(members) or min(weights) < 0 or max(weights) == 0):
             raise ValueError(
-                f"p={p} must give each of the {len(members)} steps a weight of 0 or more, and one "
-                "of them more."
+                f"p={p} must give each of the {len(members)} steps a weight of 0 or more, and at "
+                "least one weight must be above 0."
             )
         self._set_up(layout, inputs, transforms=members, p=weights, seed=seed)
 

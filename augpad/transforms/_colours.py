@@ -39,8 +39,8 @@ def _as_jitter(value: Range | None, name: str) -> tuple[float, float] | None:
         ends = max(neutral - ends[0], least), neutral + ends[0]
     if len(ends) != 2 or not least <= ends[0] <= ends[1] <= most:
         raise ValueError(
-            f"{name}={value!r} must be how far to go from {neutral:g} either way, or (low, high), "
-            f"and must stay from {least:g} to {most:g}."
+            f"{name}={value!r} must be one number, which says how far to go from {neutral:g} "
+            f"either way, or a range (low, high). The range must lie from {least:g} to {most:g}."
         )
     return None if ends == (neutral, neutral) else (ends[0], ends[1])
 
@@ -51,12 +51,14 @@ class ColorJitter(SameKind):
     Args:
         brightness: The range `(low, high)` of the factor. A number `x` means
             `(max(1 - x, 0), 1 + x)`. A factor of 0 gives black.
-        contrast: The same; 0 gives the frame's mean grey.
-        saturation: The same; 0 gives each pixel's grey.
-        hue: The range of the shift, in turns from -0.5 to 0.5. A number `x` means `(-x, x)`.
+        contrast: A range or a number, as for `brightness`. A factor of 0 gives the image's mean
+            grey.
+        saturation: A range or a number, as for `brightness`. A factor of 0 gives a grey image.
+        hue: The range of the shift, as a fraction of the colour wheel from -0.5 to 0.5. A number
+            `x` means `(-x, x)`.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> red = np.array([[[255, 0, 0]]], np.uint8)
@@ -119,12 +121,13 @@ class ColorJitter(SameKind):
 class Grayscale(SameKind):
     """Replace each pixel by `0.2989 R + 0.587 G + 0.114 B`, truncated for integers.
 
-    The axis C stays, and is added if 3 channels need it. A PIL image gets mode L or RGB.
+    An array or tensor keeps its channel axis, and gains one if 3 channels need it. A PIL image gets
+    mode L or RGB.
 
     Args:
-        num_output_channels: 1, or 3 equal ones.
+        num_output_channels: 1, or 3 for three equal channels.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import numpy as np, augpad
     >>> augpad.Grayscale()(np.array([[[255, 0, 0]]], np.uint8)).tolist()
@@ -187,8 +190,8 @@ class RandomGrayscale(_RandomAdjustment):
     Args:
         p: The probability, for each sample.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomGrayscale(p=1)(np.array([[[255, 0, 0]]], np.uint8)).tolist()
@@ -209,8 +212,8 @@ class RandomInvert(_RandomAdjustment):
     Args:
         p: The probability, for each sample.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomInvert(p=1)(np.array([[0, 55]], np.uint8)).tolist()
@@ -232,8 +235,8 @@ class RandomSolarize(_RandomAdjustment):
         threshold: In the units that the image has at this step: 128 for uint8, 0.5 for floats.
         p: The probability, for each sample.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomSolarize(128, p=1)(np.array([[127, 128, 255]], np.uint8)).tolist()
@@ -263,11 +266,11 @@ class RandomPosterize(_RandomAdjustment):
     """With probability `p`, keep only the highest bits of each value.
 
     Args:
-        bits: How many, from 0 to 8. Floats are rounded down to `2 ** bits` levels.
+        bits: How many bits to keep, from 0 to 8. Floats are rounded down to `2 ** bits` levels.
         p: The probability, for each sample.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomPosterize(2, p=1)(np.array([[63, 64, 255]], np.uint8)).tolist()
@@ -296,15 +299,15 @@ class RandomPosterize(_RandomAdjustment):
 
 
 class RandomAutocontrast(_RandomAdjustment):
-    """With probability `p`, stretch each channel of each frame to reach from black to white.
+    """With probability `p`, stretch each channel so that it reaches from black to white.
 
-    A flat channel stays as it is.
+    A channel of one value stays as it is. Each frame of a clip is stretched on its own.
 
     Args:
         p: The probability, for each sample.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomAutocontrast(p=1)(np.array([[10, 20, 60]], np.uint8)).tolist()
@@ -320,15 +323,16 @@ class RandomAutocontrast(_RandomAdjustment):
 
 
 class RandomEqualize(_RandomAdjustment):
-    """With probability `p`, flatten the histogram of each channel of each frame, in 256 bins.
+    """With probability `p`, flatten the histogram of each channel, in 256 bins.
 
-    A channel with fewer than 255 pixels below its highest bin stays as it is, as in Pillow.
+    A channel with fewer than 255 pixels below its highest bin stays as it is, as in Pillow. Each
+    frame of a clip has its own histogram.
 
     Args:
         p: The probability, for each sample.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> dim = np.repeat(np.array([[10, 11, 12]], np.uint8), 255, axis=0)

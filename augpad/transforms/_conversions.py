@@ -64,7 +64,7 @@ class ToDtype(Transform):
     Args:
         dtype: A float dtype of torch, or the dtype that the images have already.
         scale: Whether to divide integers by their dtype's maximum, so that uint8 becomes [0, 1].
-        layout: One letter per axis, such as `"NCHW"`. By default it is read from the shape.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
         inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import torch
@@ -96,7 +96,7 @@ class ConvertImageDtype(Transform):
     Args:
         dtype: A float dtype of torch, or the dtype that the images have already. By default it is
             `torch.float32`.
-        layout: One letter per axis, such as `"NCHW"`. By default it is read from the shape.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
         inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import torch

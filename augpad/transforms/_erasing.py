@@ -39,9 +39,9 @@ class RandomErasing(SameKind):
         value: A number or one per channel, in the units that the image has at this step. "random"
             is standard normal noise for floats, and uniform over the dtype for integers.
         inplace: Accepted so that torchvision's calls work. The input is never changed.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The role of each input, such as `("image", "mask")`.
-        seed: An int or a generator, for a private stream of draws.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> erase = augpad.RandomErasing(p=1, scale=(0.25, 0.25), ratio=(1, 1), value=1)

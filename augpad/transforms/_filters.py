@@ -12,16 +12,17 @@ MAX_KERNEL_SIZE = 2**16 - 1
 
 
 class RandomAdjustSharpness(SameKind):
-    """With probability `p`, move each pixel away from a copy smoothed over 3x3 pixels.
+    """With probability `p`, sharpen or soften the image.
 
-    The outermost pixels stay as they are.
+    It scales the difference between the image and a copy that is smoothed over 3x3 pixels. The
+    outermost pixels stay as they are.
 
     Args:
-        sharpness_factor: 0 gives the smoothed copy, 1 the image, and 2 twice the difference.
+        sharpness_factor: 0 gives the smoothed copy, 1 the image as it is, and 2 a sharper image.
         p: The probability, for each sample.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> dot = np.pad(np.array([[130]], np.uint8), 1)
@@ -54,14 +55,15 @@ class RandomAdjustSharpness(SameKind):
 
 
 class GaussianBlur(SameKind):
-    """Blur with a Gaussian of a drawn width. Borders are reflected, and any channels will do.
+    """Blur with a Gaussian of a drawn width. It takes any number of channels, and reflects the
+    borders.
 
     Args:
         kernel_size: An odd number of pixels, or `(width, height)` as in torchvision.
         sigma: The standard deviation in pixels, or a range `(low, high)` to draw it from.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> dot = np.array([[0, 0, 100, 0, 0]], np.uint8)

@@ -18,10 +18,11 @@ class Lambda(Transform):
     Args:
         function: Takes one image, in the kind and layout that it has at this step, and returns a
             new one. If it has a parameter `rng`, it gets a `np.random.Generator` that follows the
-            seed and the key, in the same state for each image of a sample. Other draws do not.
-        layout: A letter for each axis of the first image.
-        inputs: The roles of the inputs, by position or by name.
-        seed: An int or a generator for a private stream of draws.
+            seed and the key, in the same state for each image of a sample. Draws from any other
+            generator follow neither.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> add_noise = augpad.Lambda(lambda image, rng: image + rng.normal(size=image.shape), seed=0)

@@ -94,12 +94,14 @@ class MixUp(_Mixing):
 
     Args:
         alpha: The weight is drawn from Beta(alpha, alpha). Near 0, most samples barely change.
-        num_classes: How many classes there are. Labels that are probabilities already need none.
+        num_classes: How many classes there are. It is not needed for labels that are rows of
+            probabilities.
         labels_getter: A function that finds the labels in the inputs. By default they are the
-            second input, or the entry "label" or "labels". A `Loader` hands them over itself.
-        layout: One letter per axis, such as "NHWC".
+            second input, or the entry "label" or "labels". In a `Loader`, they are found without
+            it.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
         inputs: The role of each input, such as `("image", "image", None)`.
-        seed: An int or a generator, for a private stream of draws.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> images, labels = augpad.MixUp(num_classes=10)(np.zeros((3, 32, 32, 3)), [0, 4, 9])
@@ -112,20 +114,21 @@ class MixUp(_Mixing):
 
 
 class CutMix(_Mixing):
-    """Give each sample of a batch a box of the one before it, and mix their labels by area (Yun et
-    al., 2019).
+    """Paste into each sample of a batch a box from the one before it (Yun et al., 2019).
 
-    Each sample draws its own box, around any pixel. The labels' weights are those of the box once
-    it is clipped to the image. Labels become float32 of shape (samples, classes).
+    Each sample draws its own box, around any pixel. The two labels are mixed by area, after the box
+    is clipped to the image. They become float32 of shape (samples, classes).
 
     Args:
         alpha: The box's share of the area, before clipping, is drawn from Beta(alpha, alpha).
-        num_classes: How many classes there are. Labels that are probabilities already need none.
+        num_classes: How many classes there are. It is not needed for labels that are rows of
+            probabilities.
         labels_getter: A function that finds the labels in the inputs. By default they are the
-            second input, or the entry "label" or "labels". A `Loader` hands them over itself.
-        layout: One letter per axis, such as "NHWC".
+            second input, or the entry "label" or "labels". In a `Loader`, they are found without
+            it.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
         inputs: The role of each input, such as `("image", "image", None)`.
-        seed: An int or a generator, for a private stream of draws.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> pair = np.stack([np.zeros((8, 8, 3)), np.ones((8, 8, 3))])

@@ -147,19 +147,20 @@ def _adjustment(option: _Option, limits: _Limits, last: int) -> tuple[Adjustment
 
 
 class TrivialAugmentWide(_Policy):
-    """Apply one of 14 operations, at a uniformly drawn level. Targets follow its geometry.
+    """Apply one of 14 operations, such as a rotation or a change of contrast, at a drawn strength.
 
-    From Müller and Hutter, "TrivialAugment: Tuning-free Yet State-of-the-Art Data
-    Augmentation", 2021.
+    Masks, boxes and points move with the image. From Müller and Hutter, "TrivialAugment:
+    Tuning-free Yet State-of-the-Art Data Augmentation", 2021.
 
     Args:
-        num_magnitude_bins: How many levels there are, from none to the strongest.
+        num_magnitude_bins: How many levels of strength there are, from none to the strongest.
         interpolation: For shears, shifts and turns: `"nearest"`, `"bilinear"` or `"bicubic"`.
-        fill: For what those bring into view: a number, one per channel, or a dict by type.
-        mask_fill: The same for masks. The default is 0.
+        fill: The border that those operations bring into view: a number, one per channel, or a dict
+            by type.
+        mask_fill: That border in masks, by default 0.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.TrivialAugmentWide()(np.zeros((64, 32, 32, 3), np.uint8)).shape
@@ -201,21 +202,23 @@ class TrivialAugmentWide(_Policy):
 
 
 class RandAugment(_Policy):
-    """Apply several of 14 operations in a row, all at one level. Targets follow their geometry.
+    """Apply several drawn operations in a row, out of 14, all at one strength.
 
-    From Cubuk, Zoph, Shlens and Le, "RandAugment: Practical automated data augmentation with a
-    reduced search space", 2019.
+    Masks, boxes and points move with the image. From Cubuk, Zoph, Shlens and Le, "RandAugment:
+    Practical automated data augmentation with a reduced search space", 2019.
 
     Args:
-        num_ops: How many. Each is drawn on its own, so one may come twice.
-        magnitude: The level, from 0 to `num_magnitude_bins - 1`.
-        num_magnitude_bins: How many levels there are, from none to the strongest.
+        num_ops: How many operations a sample gets. Each is drawn on its own, so one may come
+            twice.
+        magnitude: The level of strength, from 0 to `num_magnitude_bins - 1`.
+        num_magnitude_bins: How many levels of strength there are, from none to the strongest.
         interpolation: For shears, shifts and turns: `"nearest"`, `"bilinear"` or `"bicubic"`.
-        fill: For what those bring into view: a number, one per channel, or a dict by type.
-        mask_fill: The same for masks. The default is 0.
+        fill: The border that those operations bring into view: a number, one per channel, or a dict
+            by type.
+        mask_fill: That border in masks, by default 0.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandAugment(2, 9)(np.zeros((64, 32, 32, 3), np.uint8)).shape
@@ -258,20 +261,21 @@ class RandAugment(_Policy):
 
 
 class AutoAugment(_Policy):
-    """Apply one of 25 learned pairs of operations. Targets follow their geometry.
+    """Apply one of 25 learned pairs of operations.
 
-    From Cubuk, Zoph, Mané, Vasudevan and Le, "AutoAugment: Learning Augmentation Strategies from
-    Data", 2019.
+    Masks, boxes and points move with the image. From Cubuk, Zoph, Mané, Vasudevan and Le,
+    "AutoAugment: Learning Augmentation Strategies from Data", 2019.
 
     Args:
         policy: Which data the pairs were learned on: `"imagenet"`, `"cifar10"` or `"svhn"`, or
             torchvision's `AutoAugmentPolicy`.
         interpolation: For shears, shifts and turns: `"nearest"`, `"bilinear"` or `"bicubic"`.
-        fill: For what those bring into view: a number, one per channel, or a dict by type.
-        mask_fill: The same for masks. The default is 0.
+        fill: The border that those operations bring into view: a number, one per channel, or a dict
+            by type.
+        mask_fill: That border in masks, by default 0.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name.
-        seed: Makes the sequence of draws repeatable.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.AutoAugment("cifar10")(np.zeros((64, 32, 32, 3), np.uint8)).shape

@@ -68,7 +68,9 @@ class _Resizing(SameKind):
 
     def _sides(self, script: Script, takes_volumes: bool = False) -> dict[str, Number]:
         if "D" in script.sizes and not takes_volumes:
-            raise script.fault("takes no volume. Use Resize, or a layout with T in place of D.")
+            raise script.fault(
+                "cannot resize a volume. Use Resize, or a layout with T in place of D."
+            )
         for side in script.sizes.values():
             script.require(side > 0, "cannot resize an empty {} image.", script.sizes)
             script.require(side <= MAX_LENGTH, "got a side of {}, but the limit is 2**30.", side)
@@ -108,17 +110,18 @@ def _with_longest(sides: Mapping[str, Number], longest: Number) -> dict[str, Num
 
 
 class Resize(_Resizing):
-    """Resize to a size, or so that the shortest or longest side has a length.
+    """Resize to a given size, or to a given length of the shortest or the longest side.
 
     Args:
-        size: (height, width), or (depth, height, width) for a volume. One int is the shortest
-            side's, and keeps the proportions. With None, `max_size` is the longest side's.
+        size: (height, width), or (depth, height, width) for a volume. One int is the length of the
+            shortest side, and the proportions are kept. With None, the longest side gets the length
+            `max_size`.
         interpolation: "nearest", "bilinear", "bicubic", "lanczos" or "box", or torchvision's or
             Pillow's constant. Masks and palette images always take the nearest pixel.
         max_size: A limit on the longest side, for a `size` that keeps the proportions.
         antialias: Whether the filter widens as the image shrinks, so that no pixel is skipped.
         layout: One letter per axis, such as "NHWC" or "DHW".
-        inputs: The role of each input, such as `("image", "mask")`.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import numpy as np, augpad
     >>> augpad.Resize(256)(np.zeros((375, 500, 3), np.uint8)).shape
@@ -144,8 +147,8 @@ class Resize(_Resizing):
             raise ValueError("With size=None, max_size must give the longest side's length.")
         if limit is not None and size is not None and (isinstance(size, tuple) or limit <= size):
             raise ValueError(
-                f"max_size={limit} limits the longest side, so size must be None or one smaller "
-                f"int for the shortest, but got size={size}."
+                f"max_size={limit} limits the longest side, so size must be None, or one int "
+                f"below it that gives the shortest side, but got size={size}."
             )
         self._set_up_with_filter(
             interpolation, antialias, layout, inputs, size=size, max_size=limit
@@ -166,7 +169,7 @@ class Resize(_Resizing):
 
 
 class RandomResizedCrop(_Resizing):
-    """Resize a window whose area, proportions and place are drawn.
+    """Crop a window whose area, proportions and place are drawn, and resize it.
 
     If none of ten drawn windows fits, it takes the largest whose proportions are within `ratio`.
 
@@ -174,11 +177,12 @@ class RandomResizedCrop(_Resizing):
         size: The output's (height, width), or one int for both.
         scale: The range of the window's area, as a share of the image's.
         ratio: The range of its width over its height, which is drawn on a log scale.
-        interpolation: As for `Resize`.
-        antialias: As for `Resize`.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The role of each input, such as `("image", "mask")`.
-        seed: An int or a generator, for a private stream of draws.
+        interpolation: `"nearest"`, `"bilinear"`, `"bicubic"`, `"lanczos"` or `"box"`, as for
+            `Resize`.
+        antialias: Whether the filter widens as the image shrinks, so that no pixel is skipped.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomResizedCrop(224)(np.zeros((375, 500, 3), np.uint8)).shape
@@ -245,13 +249,14 @@ class RandomResize(_Resizing):
     """Resize so that the shorter side has a drawn length, and keep the proportions.
 
     Args:
-        min_size: The least length that can be drawn.
-        max_size: One more than the greatest, as in torchvision.
-        interpolation: As for `Resize`.
-        antialias: As for `Resize`.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The role of each input, such as `("image", "mask")`.
-        seed: An int or a generator, for a private stream of draws.
+        min_size: The least length of the shorter side.
+        max_size: The end of the range. As in torchvision, it is itself never drawn.
+        interpolation: `"nearest"`, `"bilinear"`, `"bicubic"`, `"lanczos"` or `"box"`, as for
+            `Resize`.
+        antialias: Whether the filter widens as the image shrinks, so that no pixel is skipped.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> 256 <= len(augpad.RandomResize(256, 480)(np.zeros((375, 500, 3), np.uint8))) < 480
@@ -276,7 +281,8 @@ class RandomResize(_Resizing):
         least, end = _as_side(min_size, "min_size"), _as_side(max_size, "max_size")
         if end <= least:
             raise ValueError(
-                f"max_size={end} is never drawn, so it must be above min_size={least}."
+                "max_size must be above min_size, as it is itself never drawn, but got "
+                f"min_size={least} and max_size={end}."
             )
         self._set_up_with_filter(
             interpolation, antialias, layout, inputs, min_size=least, max_size=end, seed=seed
@@ -288,16 +294,17 @@ class RandomResize(_Resizing):
 
 
 class ScaleJitter(_Resizing):
-    """Resize to fit inside a target whose scale is drawn, and keep the proportions.
+    """Resize to fit inside `target_size` times a drawn factor, and keep the proportions.
 
     Args:
         target_size: The target's (height, width), or one int for both.
         scale_range: The range of the factor that the target is scaled by.
-        interpolation: As for `Resize`.
-        antialias: As for `Resize`.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The role of each input, such as `("image", "mask")`.
-        seed: An int or a generator, for a private stream of draws.
+        interpolation: `"nearest"`, `"bilinear"`, `"bicubic"`, `"lanczos"` or `"box"`, as for
+            `Resize`.
+        antialias: Whether the filter widens as the image shrinks, so that no pixel is skipped.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.ScaleJitter((100, 100), (2, 2))(np.zeros((30, 40, 3), np.uint8)).shape

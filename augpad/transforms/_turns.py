@@ -26,15 +26,15 @@ def _exchanged(size: Pair, when: Number) -> Pair:
 
 
 class RandomRotate90(SameKind):
-    """With probability `p`, apply `np.rot90` to H and W, with k drawn from 0 to 3.
+    """Rotate by a drawn number of quarter turns, from 0 to 3, as `np.rot90` does.
 
     It is exact for any dtype. A stacked batch must be square, or be cropped or resized afterwards.
 
     Args:
-        p: The probability of drawing k. Otherwise k is 0.
-        layout: A letter for each axis, such as "HWC". By default it is read from the shape.
-        inputs: The roles of the inputs, by position or by name.
-        seed: Makes the draws repeatable.
+        p: The probability that a sample takes the step. It may still draw 0 turns.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> turn = augpad.RandomRotate90()
@@ -61,17 +61,18 @@ class RandomRotate90(SameKind):
 
 
 class RandomTranspose(SameKind):
-    """With probability `p`, exchange H and W.
+    """With probability `p`, exchange the height and the width, which mirrors the image.
 
     It is exact for any dtype. A stacked batch must be square, or be cropped or resized afterwards,
     unless `p` is 1.
 
     Args:
         p: The probability of the exchange.
-        swap_keypoints: The (left, right) joints that then trade places, as it is a mirror image.
-        layout: A letter for each axis, such as "HWC". By default it is read from the shape.
-        inputs: The roles of the inputs, by position or by name.
-        seed: Makes the draws repeatable.
+        swap_keypoints: Pairs of joints that then trade places, such as `[(1, 2)]` for the left and
+            the right eye.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomTranspose(p=1)(np.array([[1, 2, 3]])).tolist()

@@ -23,14 +23,15 @@ _PLACES = (False, False), (False, True), (True, False), (True, True), (None, Non
 class Views(WithMembers):
     """Make one view of the sample with each transform. Each view has draws of its own.
 
-    Each moved input becomes a tuple of views, and the rest stays: `(image, label)` gives
-    `((first, second), label)`. Later steps of a `Compose` run on each view, fused with its
-    transform, up to the first that takes the whole call, such as a plain function or `MixUp`.
+    Each image or target becomes a tuple with an entry for each view, and other inputs stay as they
+    are: `(image, label)` gives `((first, second), label)`. Later steps of a `Compose` run on each
+    view separately. That ends at a step that takes the whole call, such as a plain function or
+    `MixUp`.
 
     Args:
-        transforms: One for each view. The same transform may stand several times.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The role of each input, such as `("image", "mask")`.
+        transforms: A transform for each view. The same one may be listed several times.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
         seed: An int or a generator, for the transforms that have none.
 
     >>> import numpy as np, augpad
@@ -109,8 +110,8 @@ class FiveCrop(_FixedCrops):
 
     Args:
         size: The side of a crop, or its height and width. The image must be at least as large.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The roles of the inputs, by position or by name.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import numpy as np, augpad
     >>> [view.item() for view in augpad.FiveCrop(1)(np.arange(9).reshape(3, 3))]
@@ -128,8 +129,8 @@ class TenCrop(_FixedCrops):
         size: The side of a crop, or its height and width. The image must be at least as large.
         vertical_flip: Flip top and bottom, instead of left and right.
         swap_keypoints: The (left, right) joints that trade places in the flipped views.
-        layout: One letter per axis, such as "NHWC".
-        inputs: The roles of the inputs, by position or by name.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import numpy as np, augpad
     >>> [view.item() for view in augpad.TenCrop(1)(np.arange(9).reshape(3, 3))]

@@ -41,7 +41,10 @@ def _as_ranges(values: object, name: str, counts: tuple[int, ...], form: str) ->
     numbers = _as_numbers(values, name, counts, form)
     if len(numbers) == 1:
         if numbers[0] < 0:
-            raise ValueError(f"{name}={values!r} must not be negative. Or give (min, max).")
+            raise ValueError(
+                f"{name}={values!r} is negative. Give a number d of 0 or more for the range (-d, "
+                "d), or give (min, max)."
+            )
         return 0.0 - numbers[0], numbers[0]
     if any(low > high for low, high in zip(numbers[::2], numbers[1::2], strict=True)):
         raise ValueError(f"{name}={values!r} has a minimum above its maximum. Give (min, max).")
@@ -72,25 +75,26 @@ def add_warp(script: Script, warp: Warp) -> None:
 
 
 class RandomAffine(SameKind):
-    """Shear, turn and scale about a centre, then shift, as torchvision's step does.
+    """Shear, rotate and scale about a centre, and then shift, each by a drawn amount.
 
-    The size stays. A box becomes the hull of its corners, and masks take the nearest pixel.
+    The size stays the same. A box becomes the smallest box around its moved corners, and masks take
+    the nearest pixel.
 
     Args:
         degrees: The range of the angle, clockwise: `(min, max)`, or `d` for `(-d, d)`.
         translate: The greatest shifts `(x, y)` in either direction, as fractions of the width and
             the height. A shift is a whole number of pixels.
         scale: The range `(min, max)` of the factor. Shrinking does not antialias.
-        shear: The range of the shear along x, in degrees and in the forms of `degrees`; or four
-            numbers, of which the last two are the range along y.
+        shear: The range of the shear along x, in degrees as `(min, max)` or one number. With four
+            numbers, the last two are the range along y.
         interpolation: "nearest", "bilinear" or "bicubic", or torchvision's or Pillow's constant.
         fill: What lies outside the image: a number, one per channel, or a dict by type.
         center: `(x, y)`, from the image's top left corner. By default it is the middle.
         padding_mode: "constant", "edge", "reflect", "symmetric" or "wrap".
         mask_fill: A constant for what lies outside a mask, in every mode.
-        layout: A letter for each axis, such as "HWC". By default it is read from the shape.
-        inputs: The roles of the inputs, by position or by name.
-        seed: Makes the draws repeatable.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomAffine((90, 90))(np.array([[1, 2], [3, 4]])).tolist()
@@ -134,7 +138,8 @@ class RandomAffine(SameKind):
             scale = _as_ranges(scale, "scale", (2,), "(min, max)")
             if scale[0] < 1 / _LIMIT:
                 raise ValueError(
-                    f"scale={scale} leaves no image. Each factor must be 1e-9 or more."
+                    f"scale={scale} would shrink the image to nothing. Each factor must be 1e-9 "
+                    "or more."
                 )
         if shear is not None:
             shear = _as_ranges(
@@ -142,7 +147,8 @@ class RandomAffine(SameKind):
             )
             if max(map(abs, shear)) >= 90:
                 raise ValueError(
-                    f"shear={shear} would stretch without end. Keep it between -90 and 90."
+                    f"shear={shear} is too large. Each angle must be above -90 and below 90 "
+                    "degrees."
                 )
         self._set_up(
             layout,
@@ -187,9 +193,9 @@ class RandomAffine(SameKind):
 
 
 class RandomRotation(SameKind):
-    """Turn by a uniformly drawn angle, as torchvision's step does.
+    """Rotate by a uniformly drawn angle.
 
-    A box becomes the hull of its corners, and masks take the nearest pixel.
+    A box becomes the smallest box around its moved corners, and masks take the nearest pixel.
 
     Args:
         degrees: The range of the angle, anticlockwise: `(min, max)`, or `d` for `(-d, d)`.
@@ -200,9 +206,9 @@ class RandomRotation(SameKind):
         fill: What lies outside the image: a number, one per channel, or a dict by type.
         padding_mode: "constant", "edge", "reflect", "symmetric" or "wrap".
         mask_fill: A constant for what lies outside a mask, in every mode.
-        layout: A letter for each axis, such as "HWC". By default it is read from the shape.
-        inputs: The roles of the inputs, by position or by name.
-        seed: Makes the draws repeatable.
+        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
+        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+        seed: An int or a generator that makes the draws repeatable.
 
     >>> import numpy as np, augpad
     >>> augpad.RandomRotation((45, 45), expand=True)(np.zeros((10, 20))).shape
