@@ -9,6 +9,7 @@ import sys
 import tracemalloc
 
 import fuzz
+import fuzz_small
 import numpy as np
 import oracle
 import pytest
@@ -50,18 +51,21 @@ def test_inputs_beside_a_guarded_page(at_end):
             == 0
         )
     usable = memory[page:-page]
-    usable[:] = np.arange(usable.size) % 251
+
+    def at_the_guard(rng, shape, dtype):
+        order, size = rng.sample(range(len(shape)), len(shape)), np.prod(shape) * dtype.itemsize
+        array = (usable[-size:] if at_end else usable[:size]).view(dtype)
+        array[:] = np.arange(array.size) % 251
+        return array.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+
     for seed in range(300):
         rng = random.Random(seed)
         chain, transform, layout, shape = fuzz.random_chain(rng, ["HWC", "CHW", "HW"], False)
-        dtype, order = (
-            np.dtype(rng.choice(["u1", "u2", "i4"])),
-            rng.sample(range(len(shape)), len(shape)),
-        )
-        size = np.prod(shape) * dtype.itemsize
-        array = (usable[-size:] if at_end else usable[:size]).view(dtype)
-        array = array.reshape([shape[axis] for axis in order]).transpose(np.argsort(order))
+        array = at_the_guard(rng, shape, np.dtype(rng.choice(["u1", "u2", "i4"])))
         assert_same(transform(array, key=0), oracle.run_chain(chain, array, layout, 5, (0,)))
+        # The sanitizers do not see masked loads, which small images have.
+        transform, expected, shape, dtype = fuzz_small.random_case(rng)
+        fuzz_small.assert_calls_agree(transform, expected, at_the_guard(rng, shape, dtype))
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -35,16 +35,20 @@ const Axes& Kernel::check(const Axes& axes) {
 }
 
 void Kernel::run(const Samples& samples, int threads) const {
+  const SmallGather* const small = samples.uses_tables ? small_gather() : nullptr;
+  const Split split = threads == 1 || converter_ ? split_ : gather_.split(kSharedPieceBytes);
+  const Index pieces = samples.count * (small ? 1 : split.per_sample);
+  const auto run_some = [&](Index begin, Index end) {
+    small ? run_small(*small, samples, begin, end) : run_pieces(samples, split, begin, end);
+  };
   if (threads > 1) {
-    const Split split = converter_ ? split_ : gather_.split(kSharedPieceBytes);
-    const Index pieces = samples.count * split.per_sample;
     const Index blocks = std::min(pieces, threads * kBlocksPerThread);
     const Index each = (pieces + blocks - 1) / blocks;
     run_in_parallel(blocks, threads, [&](Index block) {
-      run_pieces(samples, split, block * each, std::min(pieces, (block + 1) * each));
+      run_some(block * each, std::min(pieces, (block + 1) * each));
     });
   } else {
-    run_pieces(samples, split_, 0, samples.count * split_.per_sample);
+    run_some(0, pieces);
   }
   for (Index i = 0; !recipe_.sides.empty() && i < samples.count; ++i) {
     paste(0, sample_bytes_, samples.out + i * sample_bytes_, recipe_.pasted.bytes.data(),
@@ -52,10 +56,34 @@ void Kernel::run(const Samples& samples, int threads) const {
   }
 }
 
+const SmallGather* Kernel::small_gather() const {
+  using Maybe = std::unique_ptr<const SmallGather>;
+  return made_once(small_,
+                   [&] { return std::make_unique<Maybe>(SmallGather::make(recipe_, axes_)); })
+      ->get();
+}
+
+// What to ask the cache for while a sample is written. The hardware cannot foresee a shuffled
+// order, nor does it keep up with wide elements.
+Footprint Kernel::look_ahead(const Samples& samples, Index sample) const {
+  const bool is_needed = samples.indices || (converter_ && recipe_.source_size >= 4);
+  if (!is_needed || sample + 1 >= samples.count) return {};
+  // In a large memory map, finding a sample's pages takes longer than fetching it.
+  if (sample + 4 < samples.count) gather_.footprint(samples.source_of(sample + 4)).touch();
+  return gather_.footprint(samples.source_of(sample + 1));
+}
+
+void Kernel::run_small(const SmallGather& small, const Samples& samples, Index begin,
+                       Index end) const {
+  for (Index sample = begin; sample < end; ++sample) {
+    Footprint ahead = look_ahead(samples, sample);
+    if (!converter_) ahead.prefetch(ahead.bytes);
+    small.write(samples.out + sample * sample_bytes_, samples.source_of(sample),
+                samples.parameters.later(sample), ahead);
+  }
+}
+
 void Kernel::run_pieces(const Samples& samples, const Split& split, Index begin, Index end) const {
-  const auto source_of = [&samples](Index sample) {
-    return samples.source + (samples.indices ? samples.indices[sample] : sample) * samples.stride;
-  };
   Gather::Writer writer(gather_, samples.uses_tables);
   alignas(64) Byte on_stack[kScratchBytes];
   Buffer on_heap;  // for a pixel that is larger
@@ -67,19 +95,13 @@ void Kernel::run_pieces(const Samples& samples, const Split& split, Index begin,
   if (begin > 0) sample = begin / split.per_sample, part = begin % split.per_sample;
   for (Index left = end - begin; left > 0; --left) {
     if (part == 0) {
-      // The hardware cannot foresee a shuffled order. Asked for in one burst, the next sample
-      // would stall the processor, so a conversion asks for it bit by bit.
-      // Nor does it keep up with wide elements, which are read a plane at a time.
-      const bool is_known =
-          (samples.indices || (converter_ && itemsize >= 4)) && sample + 1 < samples.count;
-      ahead = is_known ? gather_.footprint(source_of(sample + 1)) : Footprint{};
+      ahead = look_ahead(samples, sample);
+      // Asked for in one burst, it would stall the processor, so a conversion asks bit by bit.
       if (!converter_) ahead.prefetch(ahead.bytes);
-      // In a large memory map, finding a sample's pages takes longer than fetching it.
-      if (is_known && sample + 4 < samples.count) gather_.footprint(source_of(sample + 4)).touch();
     }
     const auto piece = writer.aim(split, part, samples.parameters.later(sample));
     Byte* const out = samples.out + sample * sample_bytes_;
-    writer.write(converter_ ? scratch : out + piece.offset, source_of(sample),
+    writer.write(converter_ ? scratch : out + piece.offset, samples.source_of(sample),
                  recipe_.fill.bytes.data());
     if (converter_) {
       const Index first = piece.offset / itemsize;

@@ -3,6 +3,7 @@
 
 #include "gather/converter.h"
 #include "gather/gather.h"
+#include "gather/small_gather.h"
 
 namespace augpad {
 
@@ -15,12 +16,17 @@ struct Samples {
   const Index* indices;   // which source sample each output takes, or null for its own
   Parameters parameters;  // the first sample's
   bool uses_tables;
+
+  const Byte* source_of(Index sample) const {
+    return source + (indices ? indices[sample] : sample) * stride;
+  }
 };
 
 class Kernel {
  public:
   // The recipe must outlive it, and no axis may be empty. Throws if a fill does not fit the axes.
   Kernel(const Recipe& recipe, const Axes& axes);
+  ~Kernel() { delete small_.load(); }
 
   bool is_for(const Axes& axes) const {
     return std::equal(axes.begin(), axes.end(), axes_.begin(), axes_.end());
@@ -29,6 +35,9 @@ class Kernel {
 
  private:
   const Axes& check(const Axes& axes);
+  const SmallGather* small_gather() const;
+  Footprint look_ahead(const Samples& samples, Index sample) const;
+  void run_small(const SmallGather& small, const Samples& samples, Index begin, Index end) const;
   void run_pieces(const Samples& samples, const Split& split, Index begin, Index end) const;
   void paste(std::size_t axis, Index block, Byte* dst, const Byte* fill,
              const Parameters& parameters) const;
@@ -39,6 +48,7 @@ class Kernel {
   Gather gather_;
   Split split_;  // for one thread
   std::optional<Converter> converter_;
+  mutable std::atomic<std::unique_ptr<const SmallGather>*> small_{nullptr};  // made on first use
 };
 
 }  // namespace augpad

@@ -12,6 +12,7 @@ constexpr Index kMaxTableBytes = 128;   // longer rows stream better run by run
 static_assert(kMaxTableBytes <= FillLine::kMinBytes);
 constexpr Index kMaxSweptEdge = 256;  // pixels; the rest of a repeated edge is copied from these
 constexpr Index kLongRun = 16;        // steps; from here on, walking along rows is no slower
+constexpr Index kMinSweptPixels = 3;  // or a move for each pixel is as quick
 constexpr Index kFromFill = std::numeric_limits<Index>::max();
 
 // Covers `count` source offsets with lanes inside [low, high). False if that takes too many.
@@ -51,15 +52,6 @@ Shuffle make_shuffle(const Index* offsets, Index count, Index low, Index high) {
   }
   for (Chunk& chunk : chunks) chunk.windows = windows;
   return chunks;
-}
-
-// Threads may race to make it. The first one's is kept.
-template <class T, class Make>
-T* made_once(std::atomic<T*>& slot, Make make) {
-  T* made = slot.load(std::memory_order_acquire);
-  if (made) return made;
-  std::unique_ptr<T> own = make();
-  return slot.compare_exchange_strong(made, own.get()) ? own.release() : made;
 }
 
 // Lists the source offset of each byte of a run.
@@ -108,6 +100,11 @@ RowWriter::RowWriter(Pixel pixel, Index size, Index extent, Index stride, Mode m
   if (extent == 0) return;
   const Index row_bytes = size * pixel.bytes();
   has_short_rows_ = row_bytes >= kLane && row_bytes <= kMaxTableBytes;
+  if (pick_permute_loops()) {
+    // A wide sweep replaces the others, which cost more to set up.
+    for (Index step : {-1, 0, 1}) make_wide_sweep(step * stride, wide_[step + 1]);
+    if (wide_[0].pixels > 0) return;
+  }
   if (head_pixels_ == 0 || (pixel.bytes() == 8 && pixel.packed() && std::abs(stride) > 8))
     return;  // a load each beats shuffling two
   if (!pixel.packed() || stride != pixel.bytes()) forward_ = make_sweep(1, 0);
@@ -146,6 +143,22 @@ RowWriter::Sweep RowWriter::make_sweep(Index step, Index edge) const {
     sweep.tail_pixels = pixels;
   }
   return sweep;
+}
+
+void RowWriter::make_wide_sweep(Index src_step, WideSweep& sweep) const {
+  const Bounds bounds = bounds_of(0, 0);
+  const Index span = bounds.high - bounds.low, bytes = pixel_.bytes();
+  const Index room = 2 * kWideVector - span;
+  const Index pixels =
+      std::min(kWideVector / bytes, 1 + room / std::max<Index>(std::abs(src_step), 1));
+  if (room < 0 || pixels < kMinSweptPixels) return;
+  sweep.pixels = pixels, sweep.pixel_bytes = bytes, sweep.src_step = src_step;
+  sweep.low = bounds.low, sweep.span = span;
+  const Index lowest = bounds.low + std::min<Index>((pixels - 1) * src_step, 0);
+  for (Index i = 0; i < bytes; ++i)
+    sweep.picks[i] = static_cast<Byte>(pixel_.offset_of(i) - lowest);
+  for (Index i = bytes; i < kWideVector; ++i)
+    sweep.picks[i] = static_cast<Byte>(sweep.picks[i - bytes] + src_step);
 }
 
 Shuffle RowWriter::make_table(const Window& window) const {
@@ -211,6 +224,9 @@ void RowWriter::write_run(const Run& run, Byte* dst, const Byte* src, const Stri
   if (run.step == 0 && run.count > kMaxSweptEdge) {
     write_run({run.at, kMaxSweptEdge, run.index, 0, false}, dst, src, rows);
     return replicate(dst, kMaxSweptEdge * pixel, run.count * pixel, rows.count, rows.dst);
+  }
+  if (const WideSweep& wide = wide_[run.step + 1]; wide.pixels > 0 && run.count > 1) {
+    return pick_permute_loops()->sweep(wide, dst, src, run.count, rows);
   }
   // A short loop goes outside. Either way round, a row is written from left to right.
   const auto nest = [&rows](const Stride& along) {

@@ -6,8 +6,18 @@
 #include <memory>
 
 #include "gather/boundary.h"
+#include "loops/permute_loops.h"
 
 namespace augpad {
+
+// Threads may race to make it. The first one's is kept.
+template <class T, class Make>
+T* made_once(std::atomic<T*>& slot, Make make) {
+  T* made = slot.load(std::memory_order_acquire);
+  if (made) return made;
+  std::unique_ptr<T> own = make();
+  return slot.compare_exchange_strong(made, own.get()) ? own.release() : made;
+}
 
 // Dense in the output. In the source its channels may lie anywhere, as in planar memory.
 struct Pixel {
@@ -79,6 +89,7 @@ class RowWriter {
 
   Bounds bounds_of(Index first_pixel, Index last_pixel) const;
   Sweep make_sweep(Index step, Index edge) const;
+  void make_wide_sweep(Index src_step, WideSweep& sweep) const;
   Shuffle make_table(const Window& window) const;
   const Shuffle* table_for(const Window& window) const;
   void write_run(const Run& run, Byte* dst, const Byte* src, const Stride& rows) const;
@@ -92,6 +103,7 @@ class RowWriter {
   Mode mode_;
   Index head_pixels_, tile_rows_;
   Sweep forward_, backward_, first_, last_;
+  WideSweep wide_[3];  // for a run's step of -1, 0 and 1
   bool has_short_rows_ = false;
   mutable std::atomic<Tables*> tables_{
       nullptr};  // built on first use, by whichever thread gets there

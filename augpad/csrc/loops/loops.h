@@ -86,7 +86,7 @@ struct Loops {
                   std::uint32_t* word1, int count);
 };
 
-AUGPAD_DECLARE_AVX512_LOOPS(Loops, gather_loops)
+AUGPAD_DECLARE_LOOPS(Loops, gather_loops)
 extern const Loops& loops;  // the gather loops that were picked
 
 }  // namespace augpad
