@@ -131,9 +131,9 @@ def test_plans_repeat_and_undo_a_choice(batch):
 
 
 def test_members_that_convert_are_refused(batch):
-    with pytest.raises(ValueError, match=r"Normalize.*outside the choice"):
+    with pytest.raises(ValueError, match=r"Normalize.*outside the RandomApply"):
         RandomApply([Normalize(0, 1)])(batch)
-    with pytest.raises(TypeError, match=r"float32 and ndarray of uint8.*outside the choice"):
+    with pytest.raises(TypeError, match=r"float32 and ndarray of uint8.*outside the RandomApply"):
         RandomApply([np.float32], seed=0)(batch)
 
 

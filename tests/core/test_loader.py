@@ -405,7 +405,7 @@ def test_ranks_need_no_seed_when_nothing_is_random(make):
         ({"weights": [1] * 11 + [-1]}, "weight 11 is -1"),
         ({"weights": [np.nan] * 12}, "is nan"),
         ({"weights": [np.inf] * 12}, "is inf"),
-        ({"weights": range(12), "indices": [0]}, "are 0"),
+        ({"weights": range(12), "indices": [0]}, "has the weight 0"),
         ({"repeats": 0}, "at least 1"),
         ({"prefetch": -1}, "at least 0"),
         ({"prefetch": True}, "integer"),

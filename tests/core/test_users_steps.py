@@ -129,7 +129,7 @@ def test_users_steps_pickle_and_print(image):
 def test_mistakes_in_users_steps_are_named(batch):
     with pytest.raises(TypeError, match="callable"):
         Lambda(3)
-    with pytest.raises(TypeError, match="gave None for the image"):
+    with pytest.raises(TypeError, match="returned None for the image"):
         Lambda(lambda x: None)(batch)
     with pytest.raises(ValueError, match="list of images"):
         Lambda(lambda x, rng: x[: rng.integers(1, 30)], seed=0)(batch)
