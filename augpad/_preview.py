@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, SupportsIndex
 
 import numpy as np
 
+from .core._labels import Labels
 from .core._layout import Frame, Layout, fit, frame_of
 from .core._leaves import Call, Leaf, Parts, Roles, as_call
 from .executors._coordinates import BOX_ROLES, COORDINATE_ROLES
@@ -69,13 +70,19 @@ def preview(
         raise ValueError(f"n is the number of draws, so it must be 0 or more, but got {n}.")
     pipeline = Compose([transform])._pipeline
     first, last = pipeline.entries[0], pipeline.entries[-1]
-    given = list(_pictures(call, first.inputs, Layout(first.layout)))
+    mixes = any(stage.needs_labels for stage in pipeline.stages)
+
+    def pictures(call: Call, roles: Roles | None, layout: Layout) -> Iterator[_Picture]:
+        # Mixed labels are a table, which would pass for an image.
+        return _pictures(Labels(call, roles, None).rest if mixes else call, roles, layout)
+
+    given = list(pictures(call, first.inputs, Layout(first.layout)))
     if not given:
         raise TypeError("preview found no image among the inputs. Pass one, or name it image=.")
     drawn: list[_Picture] = []
     for index in range(count):
         result, layout = pipeline.run(call, (key, index))
-        drawn += _pictures(result, last.inputs or first.inputs, layout)
+        drawn += pictures(result, last.inputs or first.inputs, layout)
     model, steps = given[0].pixels, _normalisations(transform)
     drawn = [each._replace(pixels=_in_units_of(model, each.pixels, steps)) for each in drawn]
     tiles = [*_tiles(given, _range(model)), *_tiles(drawn, _range(model))]

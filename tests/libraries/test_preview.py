@@ -6,7 +6,7 @@ from PIL import Image
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from augpad import Compose, Normalize, Pad, PadCrop, RandomHorizontalFlip, ToTensor, preview
+from augpad import Compose, MixUp, Normalize, Pad, PadCrop, RandomHorizontalFlip, ToTensor, preview
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (16, 32, 3), np.uint8)
 STAY, FLIP = Pad(0), RandomHorizontalFlip(1)
@@ -92,3 +92,9 @@ def test_errors():
         preview(IMAGE, STAY)
     with pytest.raises(ValueError, match="0 or more"):
         preview(STAY, IMAGE, n=-1)
+
+
+@pytest.mark.parametrize("labels", [[0, 1], np.eye(2)], ids=["indices", "probabilities"])
+def test_mixed_labels_are_no_picture(labels):
+    batch, mix = np.stack([IMAGE, IMAGE[::-1]]), MixUp(num_classes=2)
+    assert preview(mix, batch, labels) == preview(mix, image=batch, labels=labels)
