@@ -10,12 +10,13 @@ import numpy as np
 
 from ..executors._coordinates import COORDINATE_ROLES
 from ..executors._execute import tensors
+from ..ops._foreground import FindForeground
 from ..support import _lazy, _native, _pil
 from ..support._arrays import is_masked
 from ..support._cache import Cache
 from ._leaves import TV_ROLES, Container, Leaf, Part, Parts, kind_of, refilled
-from ._program import Program
-from ._samples import Group, own_sample
+from ._program import Program, route_key
+from ._samples import Group, first_masks, own_sample
 from ._streams import global_word, host_key, torch_word
 
 # A leaf's number; a container's parts; None for what passes through; ... for what is copied.
@@ -25,8 +26,9 @@ Template: TypeAlias = Any
 class FormGroup(NamedTuple):
     programs: list[Program]
     image: int  # the number of the leaf whose lengths are the program's inputs
-    # Each leaf's number, the key of its routes, its own sample or -1, and whether indices apply.
-    leaves: tuple[tuple[int, object, int, bool], ...]
+    # Each leaf's number, the key of its routes, its own sample or -1, whether indices apply, and
+    # whether it is searched and not transformed. The searches come first.
+    leaves: tuple[tuple[int, object, int, bool, bool], ...]
 
 
 class Form(NamedTuple):
@@ -50,18 +52,22 @@ def make_form(
     numbers = {id(leaf): number for number, leaf in enumerate(parts.leaves)}
     described = []
     for group, variants in zip(groups, programs, strict=True):
-        leaves = []
-        for leaf in group.leaves:
-            own = own_sample(leaf, group.image, samples)
-            is_indexed = leaf.role not in COORDINATE_ROLES and not leaf.nesting
-            leaves.append(
-                (
-                    numbers[id(leaf)],
-                    leaf.key(own is not None),
-                    -1 if own is None else own,
-                    is_indexed,
-                )
+        jobs: list[tuple[Leaf, int | None, FindForeground | None]] = [
+            (mask, own, search)
+            for search in programs[0][0].searches  # all of a segment's programs have as many
+            for mask, own in first_masks(search.step, group.leaves, group.image, samples)
+        ]
+        jobs += [(leaf, own_sample(leaf, group.image, samples), None) for leaf in group.leaves]
+        leaves = [
+            (
+                numbers[id(leaf)],
+                route_key(leaf, own is not None, search),
+                -1 if own is None else own,
+                leaf.role not in COORDINATE_ROLES and not leaf.nesting,
+                search is not None,
             )
+            for leaf, own, search in jobs
+        ]
         described.append(FormGroup(variants, numbers[id(group.image)], tuple(leaves)))
     is_list = groups[0].number is not None
     has_lists = not is_list and any(leaf.nesting and leaf.role != "image" for leaf in parts.leaves)

@@ -16,8 +16,8 @@ from ..support._arrays import Order, check_dense, host_dtype, is_array, is_tenso
 from ..support._imports import imported
 from ..support._limits import check_inputs
 
-PIXEL_ROLES = ("image", "mask", "masks")
-KEYS = (*PIXEL_ROLES, "bboxes", "keypoints")  # as keywords and dict keys, these give their role
+PIXEL_ROLES = ("image", "mask", "masks", "flow")
+KEYS = ("image", "mask", "masks", "bboxes", "keypoints")  # keywords and keys that give their role
 ROLES = (*PIXEL_ROLES, *COORDINATE_ROLES)
 TV_ROLES = {"Mask": "masks", "BoundingBoxes": "bboxes", "KeyPoints": "keypoints"}
 _PASSIVE = "passive"  # in place of a role, inside a keyword that has none

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..executors._coordinates import COORDINATE_ROLES, CoordinatePass, check_dtype, gives_reals
 from ..executors._execute import tensors
 from ..executors._lazy_route import LazyRoute
+from ..executors._moves import Clip
 from ..executors._narrowing import narrow
 from ..executors._pass import Pass
 from ..executors._route import RAGGED_BATCH, Route
@@ -16,6 +17,8 @@ from ..expressions._code import compile_code
 from ..expressions._draws import Key, Sampler
 from ..expressions._symbols import Number, input_symbols, is_drawn, minimum
 from ..expressions._values import Trace, Values, find_variant, keep_variant
+from ..ops._flow import lower_flow
+from ..ops._foreground import FindForeground
 from ..ops._lowering import Passes
 from ..ops._op import Fill, Op
 from ..support import _lazy, _pil
@@ -25,7 +28,7 @@ from ..support._warnings import Warn
 from ._layout import Frame, Layout, fit
 from ._leaves import TV_ROLES, Leaf
 from ._mistakes import doubt_box_format, doubt_flat_keypoints
-from ._samples import own_sample
+from ._samples import first_masks, own_sample
 from ._script import Script
 
 _SMALL_PICTURE = 64 * 64  # pixels; reading all of it costs less than a kernel for each window
@@ -36,6 +39,15 @@ class Undo(NamedTuple):
 
     fill: Fill
     layout: str | None
+
+
+Aim: TypeAlias = Undo | FindForeground | None  # what a route is for, unless it is the transform
+
+
+def route_key(leaf: Leaf, per_sample: bool, aim: Aim = None) -> Hashable:
+    if isinstance(aim, FindForeground):
+        return leaf.key(per_sample, aim.number)
+    return leaf.key(per_sample, repr(aim)) if aim else leaf.key(per_sample)
 
 
 class Program:
@@ -59,6 +71,7 @@ class Program:
         "result",
         "routes",
         "sampler",
+        "searches",
     )
 
     def __init__(
@@ -73,6 +86,7 @@ class Program:
         self.frame, self.result = frame, script.frame._replace(sizes=script.sizes)
         self.ops, self.checks, self.guards = script.ops, script.checks, guards
         self.draws = len(script.draws)
+        self.searches = [op for op in script.ops if isinstance(op, FindForeground)]
         self.alternates = any(draw.data.alternate for draw in script.draws)
         self.after = Layout()  # what the next stage of a pipeline knows
         self.routes: Cache[list[Route]] = Cache(64)
@@ -132,6 +146,53 @@ class Program:
                 leaf.value, (*known, *leaf.shape), own, picks, out if leaf is image else None
             )
 
+    def search(
+        self,
+        leaves: Sequence[Leaf],
+        image: Leaf,
+        inputs: Sequence[int],
+        choices: Array,
+        indices: Host | None = None,
+    ) -> Array:
+        """The choices, with what the searches find in the first mask. This comes before `run`."""
+        if not self.searches:
+            return choices
+        samples = None if self.frame.samples is None else Values(inputs)(self.frame.samples)
+        masks = first_masks(self.searches[0].step, leaves, image, samples)
+        table = np.asarray(choices.cpu() if is_tensor(choices) else choices).copy()
+        for mask, sample in masks:
+            own = table if sample is None else table[:, sample : sample + 1]
+            value = tensors().as_plain(mask.value) if is_tensor(mask.value) else mask.value
+            for op in self.searches:
+                route = self._route(mask, inputs, sample is not None, op, True)
+                picks = None if mask.nesting else indices
+                found = np.atleast_2d(route.run(value, (*inputs, *mask.shape), own, picks)).T
+                own[op.slot : op.slot + len(found)] = found
+        return table
+
+    def shares_kept(self, corners: Host, inputs: Sequence[int], choices: Host) -> Host:
+        """For one sample's boxes, the product of the shares that the clips keep of each."""
+        routes = self.routes.get(Clip) or self.routes.keep(Clip, [self._measuring_route()])
+        table = np.ones((len(corners), 5))
+        table[:, :4] = corners
+        return routes[0].run(table, (*inputs, len(table)), choices)[:, 4]
+
+    def _measuring_route(self) -> Route:
+        measuring = CoordinatePass(
+            letters="..",
+            shape=(*input_symbols(self._inputs, 1), 5),
+            source_dtype=np.dtype(np.float64),
+            dtype=np.dtype(np.float64),
+            role="bboxes",
+            kind="array",
+            moves=[move for op in self.ops for move in op.moves()],
+            before=self.frame.sizes,
+            after=self.result.sizes,
+            samples=None,
+            measures=True,
+        )
+        return Route([measuring])
+
     def sizes_after(self, inputs: Sequence[int], choices: Host) -> dict[str, int]:
         values, sizes = Values(inputs, choices, batched=True), {}
         for axis, size in self.result.sizes.items():
@@ -142,11 +203,12 @@ class Program:
         return sizes
 
     def _route(
-        self, leaf: Leaf, known: Sequence[int], per_sample: bool, undo: Undo | None, keep: bool
+        self, leaf: Leaf, known: Sequence[int], per_sample: bool, aim: Aim, keep: bool
     ) -> Route:
+        undo = aim if isinstance(aim, Undo) else None
         inputs, variants = (*known, *leaf.shape), list[Route]()
         if keep:
-            key: Hashable = leaf.key(per_sample, repr(undo)) if undo else leaf.key(per_sample)
+            key = route_key(leaf, per_sample, aim)
             variants = self.routes.get(key) or self.routes.keep(key, variants)
         if route := find_variant(variants, inputs):
             return route
@@ -164,7 +226,7 @@ class Program:
             if leaf.role in COORDINATE_ROLES:
                 passes, options = self._coordinate_passes(leaf, frame, ops, after)
             else:
-                passes, options = self._pixel_passes(leaf, frame, ops, undo)
+                passes, options = self._pixel_passes(leaf, frame, ops, aim)
         if not _lazy.is_lazy(leaf.value):
             return keep_variant(variants, Route(passes, trace.guards, compiled=keep, **options))
         role, count = leaf.role, len(known)
@@ -172,17 +234,21 @@ class Program:
         def retype(array: _lazy.Sliceable, dtype: np.dtype[Any], inputs: Sequence[int]) -> Route:
             other = Leaf(array, "array", role)
             other.dtype = dtype
-            return self._route(other, inputs[:count], per_sample, undo, keep)
+            return self._route(other, inputs[:count], per_sample, aim, keep)
 
         return keep_variant(variants, LazyRoute(passes, trace.guards, retype, keep, **options))
 
     def _pixel_passes(
-        self, leaf: Leaf, frame: Frame, ops: Sequence[Op], undo: Undo | None
+        self, leaf: Leaf, frame: Frame, ops: Sequence[Op], aim: Aim
     ) -> tuple[list[Pass], dict[str, Any]]:
+        undo = aim if isinstance(aim, Undo) else None
+        search = aim if isinstance(aim, FindForeground) else None
         letters, factors = fit(leaf, frame, undo and undo.layout, lenient=undo is not None)
         is_pil, is_lazy = leaf.kind == "pil", _lazy.is_lazy(leaf.value)
         lowering = Passes(
             is_image=leaf.role == "image",
+            is_flow=leaf.role == "flow",
+            undoes=undo is not None,
             cls=_pil.image_class() if is_pil else np.ndarray if is_lazy else type(leaf.value),
             is_tensor=is_tensor(leaf.value),
             pil_mode=leaf.value.mode if is_pil else None,
@@ -195,10 +261,15 @@ class Program:
             may_be_normalised=self._follows_normalize,
         )
         lowering.start(leaf.shape)
-        for op in ops:
-            op.lower(lowering)
-        passes, options = lowering.finish(), dict[str, Any]()
-        if lowering.is_tensor:
+        if lowering.is_flow:
+            lower_flow(ops, lowering)
+        else:
+            for op in ops[: ops.index(search)] if search else ops:
+                op.lower(lowering)
+        passes, options = search.search(lowering) if search else lowering.finish(), dict[str, Any]()
+        if search:
+            options["slot"] = search.slot
+        elif lowering.is_tensor:
             cls = tensors().pixel_class(leaf.value) if is_tensor(leaf.value) else None
             options["finish"] = tensors().wrapper(lowering.dtype, cls)
         if is_lazy and 0 not in leaf.shape:
@@ -212,7 +283,7 @@ class Program:
             if is_crop or height * width > _SMALL_PICTURE:
                 needed, passes = narrow(passes, leaf.shape)
                 spans |= needed  # type: ignore[arg-type]
-            write = _pil.writer(lowering.pil_mode) if lowering.pil_mode else None
+            write = _pil.writer(lowering.pil_mode) if lowering.pil_mode and not search else None
             if is_crop:  # Pillow's copy of the window is the result already
                 passes, write = [], _pil.crop  # type: ignore[assignment]
             options |= {"window": (*spans[0], *spans[1]), "write": write}

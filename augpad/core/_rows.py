@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..executors._coordinates import BOX_ROLES, COORDINATE_ROLES
-from ..support._arrays import Host, constant, is_tensor, namespace
+from ..support._arrays import Host, constant, is_array, is_tensor, namespace
 from ..support._imports import imported
 from ._leaves import Container, Leaf, Part, Parts, as_result, kind_of, refilled
 
@@ -134,15 +134,10 @@ def _is_one_box(leaf: Leaf) -> bool:
 def take_rows(value: Any, rows: Host) -> Any:
     if isinstance(value, (list, tuple)):
         return type(value)([value[row] for row in rows.tolist()])
-    if isinstance(value, np.ndarray):
-        return value.take(rows, axis=0)
+    if isinstance(value, np.ndarray) or not is_array(value):
+        return np.asanyarray(value).take(rows, axis=0)
     if not is_tensor(value):
-        is_array = hasattr(value, "__dlpack__")
-        return (
-            namespace(value).take(value, constant(rows, value), axis=0)
-            if is_array
-            else np.asarray(value)[rows]
-        )
+        return namespace(value).take(value, constant(rows, value), axis=0)
     taken = value[constant(rows, value)]
     is_typed = kind_of(value) != "tensor"
     return imported("torchvision.tv_tensors").wrap(taken, like=value) if is_typed else taken

@@ -74,6 +74,23 @@ def own_sample(leaf: Leaf, image: Leaf | None, samples: int | None) -> int | Non
     return _place_in_list(leaf, image, samples)
 
 
+def first_masks(
+    step: object, leaves: Sequence[Leaf], image: Leaf, samples: int | None
+) -> list[tuple[Leaf, int | None]]:
+    """For a step that reads them: the group's first mask, or each sample's with its number."""
+    masks = [leaf for role in ("mask", "masks") for leaf in leaves if leaf.role == role]
+    firsts = {own_sample(leaf, image, samples): leaf for leaf in reversed(masks)}
+    if masks and own_sample(masks[0], image, samples) is None:
+        return [(masks[0], None)]
+    if samples is None or not firsts.keys() >= set(range(samples)):
+        raise TypeError(
+            f"{step!r} needs a mask for each sample, but got only "
+            f"{', '.join(dict.fromkeys(map(str, leaves)))}. Pass it as mask=, or give it the role, "
+            'as in inputs=("image", "mask"). For an image without objects, pass a mask of zeros.'
+        )
+    return [(firsts[sample], sample) for sample in range(samples)]
+
+
 def _place_in_list(leaf: Leaf, image: Leaf | None, samples: int) -> int | None:
     around_image = [id(items) for items, _ in image.nesting] if image else []
     places = [

@@ -17,6 +17,7 @@ from ._gather import GatherPass, gather_pass, unmoved
 from ._pass import Pass, Span
 from ._resample import AxisScaling, ResamplePass
 from ._taps import FILTERS
+from ._vectors import VectorPass
 from ._warp import _FAR, _UNIT, WarpPass
 
 Spans: TypeAlias = dict[int, Span]  # by axis; one that is left out is whole
@@ -60,6 +61,8 @@ def _is_local(pass_: Pass) -> bool:
     """Whether a part of its output can be made from a part of its source."""
     if isinstance(pass_, ColourPass):
         return _READ_ALL.isdisjoint(pass_.possible)
+    if isinstance(pass_, VectorPass):
+        return not pass_.mirrored
     return isinstance(pass_, (GatherPass, ResamplePass, WarpPass, FilterPass))
 
 

@@ -8,10 +8,10 @@ namespace augpad {
 namespace {
 
 // The fields of `Segment.state`, `Form`, `FormGroup` and a group's leaf.
-enum { kForms, kRecentForm, kDeclaredLayout, kNextWords, kSeeds };
+enum { kForms, kRecentForm, kDeclaredLayout, kNextWords, kSeeds, kLog };
 enum { kTemplate, kGroups, kLeafCount, kIsList, kMatchedSamples, kAccepts };
 enum { kPrograms, kImage, kLeaves };
-enum { kNumber, kRouteKey, kOwnSample, kIsIndexed };
+enum { kNumber, kRouteKey, kOwnSample, kIsIndexed, kIsSearch };
 
 // The next word of torch's or NumPy's global generator: `global_word`, without its Python frame.
 std::uint64_t global_word() {
@@ -55,12 +55,12 @@ class Runner {
     const Index* inputs;
     Index input_count;
   };
-  // One leaf's work.
+  // One leaf's work, or a search of a mask, whose result goes among the choices.
   struct Job {
     Found<ArrayRoute> route;
     std::size_t node;
     Index own_sample;  // or -1 if it is for all of its group's
-    bool is_indexed, is_first_image;
+    bool is_indexed, is_first_image, is_search;
     const Index* inputs;
     Index input_count;
     Source source;
@@ -76,6 +76,7 @@ class Runner {
   }
   void take_words();
   void start(Job& job, const Group& group, const Index* choices, const Offer& offer);
+  void finish_search(Job& job, const Group& group, Index* choices);
   void finish_jobs(std::size_t end);
   bool is_list() const { return item(form_, kIsList).is(Py_True); }
 
@@ -189,9 +190,11 @@ bool Runner::prepare_group(nb::handle group, nb::handle whole_call) {
     const nb::object variants = entry(routes, item(leaf, kRouteKey));
     if (!variants.is_valid() || own_sample >= std::max<Index>(samples, 0)) return false;
     Found<ArrayRoute> route = find_variant<ArrayRoute>(variants, inputs, count, arena_);
-    if (!route.native) return false;
-    Job& job = jobs_.add(std::move(route), node, own_sample, is_indexed, node == image, nullptr,
-                         count, Source(), nb::object(), nb::object());
+    const bool is_search = item(leaf, kIsSearch).is(Py_True);
+    if (!route.native || (is_search && !route.native->route.has_passes())) return false;
+    Job& job =
+        jobs_.add(std::move(route), node, own_sample, is_indexed, node == image && !is_search,
+                  is_search, nullptr, count, Source(), nb::object(), nb::object());
     const nb::handle seen = walk_[node].seen;
     if (job.route.native->route.has_window()) continue;
     if (!job.route.native->route.has_passes()) {
@@ -228,7 +231,7 @@ nb::object Runner::run(nb::handle out) {
     const Randomness randomness{words_.begin(), key_.begin(), key_.size(), numbered,
                                 static_cast<Index>(number)};
     const Parameters drawn = tasks_.evaluate(code, group.program.registers, randomness, samples);
-    const Index* const choices = reinterpret_cast<const Index*>(drawn.table);
+    Index* const choices = reinterpret_cast<Index*>(const_cast<Value*>(drawn.table));
     // A row more than there are draws says whether each sample has passed the checks.
     const Index* const end = choices + code.rows() * samples;
     if (code.rows() > code.draws() && std::count(end - samples, end, 0) > 0) {
@@ -239,7 +242,13 @@ nb::object Runner::run(nb::handle out) {
     for (std::size_t i = group.first_job; i < group.end_job; ++i) {
       const Index row = is_list() ? static_cast<Index>(number) : -1;
       start(jobs_[i], group, choices, jobs_[i].is_first_image ? Offer{out, row} : Offer{});
+      if (jobs_[i].is_search) finish_search(jobs_[i], group, choices);
       if (tasks_.is_full()) finish_jobs(i + 1);
+    }
+    if (length_of(state_) > kLog) {
+      call(attribute(item(state_, kLog), AUGPAD_NAME("append")),
+           nb::make_tuple(group.program.variant, tuple_of(group.inputs, group.input_count),
+                          table_of(choices, code.draws(), samples, samples)));
     }
   }
   finish_jobs(jobs_.size());
@@ -282,12 +291,28 @@ void Runner::start(Job& job, const Group& group, const Index* choices, const Off
   job.result = tasks_.add(route, job.source, indices, parameters, offer, noticed_);
 }
 
+void Runner::finish_search(Job& job, const Group& group, Index* choices) {
+  tasks_.run();
+  const bool is_batch = group.samples >= 0 && job.own_sample < 0;
+  PyArrayObject* const found = as_integers(job.result, 1 + is_batch);
+  const Index all = group.samples < 0 ? 1 : group.samples, samples = is_batch ? all : 1;
+  const Index slot = integer_of(attribute(job.route.variant, AUGPAD_NAME("slot"))),
+              rows = PyArray_DIM(found, is_batch);
+  require(slot >= 0 && slot + rows <= group.program.native->draws() &&
+              PyArray_SIZE(found) == samples * rows,
+          "a bad search");
+  Index* const first = choices + slot * all + std::max<Index>(job.own_sample, 0);
+  for (Index i = 0; i < samples * rows; ++i)
+    first[i % rows * all + i / rows] = integers_of(found)[i];
+}
+
 void Runner::finish_jobs(std::size_t end) {
   tasks_.run();
   const bool noticed = noticed_.load(std::memory_order_relaxed);
   noticed_.store(false, std::memory_order_relaxed);
   for (; finished_ < end; ++finished_) {
     Job& job = jobs_[finished_];
+    if (job.is_search) continue;
     const ArrayRoute& route = *job.route.native;
     const nb::handle value = walk_[job.node].value;
     if (route.route.has_passes() && !job.result.is(out_)) {
