@@ -17,6 +17,7 @@ _NAMES_IN = {
     "support._native": ["backend_info"],
     "support._threads": ["get_num_threads", "set_num_threads"],
     "support._warnings": ["AugpadWarning"],
+    "tiling._predict": ["predict_tiled"],
     "transforms._choices": ["RandomApply", "RandomChoice"],
     "transforms._colours": [
         "ColorJitter",
@@ -66,6 +67,7 @@ if _TYPE_CHECKING:
         set_num_threads as set_num_threads,
     )
     from .support._warnings import AugpadWarning as AugpadWarning
+    from .tiling._predict import predict_tiled as predict_tiled
     from .transforms._choices import RandomApply as RandomApply, RandomChoice as RandomChoice
     from .transforms._colours import (
         ColorJitter as ColorJitter,

@@ -28,6 +28,7 @@ class Stage:
     per_sample = False  # it treats each sample on its own, and takes a batch as lists
     runs_ahead = False  # it may run on a prefetching thread
     needs_labels = False
+    reads_windows = False  # of a lazy array it reads only what it needs
     makes_tensors = False
     is_random = True  # it may draw from the seed
     drops_rows = False

@@ -8,6 +8,7 @@ from ._layout import Layout
 from ._leaves import Call, Container, Leaf, Part, Parts, refilled
 from ._members import Holder, own_pipeline, works_per_sample
 from ._rows import has_rows, value_of
+from ._segment import Segment
 from ._stage import Entry
 from ._unbatch import have_structure, names_in
 
@@ -31,6 +32,8 @@ class ViewsStage(Holder):
     def _build(self) -> None:
         views = enumerate(self._entries)
         self._hold([own_pipeline(own, "Views", self._place, view) for view, own in views])
+        firsts = [pipeline.stages[0] for pipeline in self._pipelines]
+        self.reads_windows = all(isinstance(x, Segment) or x.reads_windows for x in firsts)
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         parts = Parts(call, self._inputs)

@@ -53,8 +53,12 @@ class ArrayBatches(Batches[Batch]):
             self._layout = Layout(f"N{letters}", batched=True).as_seen_in(shape)
         self._is_on_host = device is None or device.type == "cpu"
         self._reads_in_place = self._can_read_in_place()
+        # Lazy images are transformed on the host whatever the device, as then less is read.
+        first = stages.ahead.stages[0] if stages.ahead else None
+        takes_lazy = first is not None and (first is stages.first_segment or first.reads_windows)
+        self._reads_windows = takes_lazy and _lazy.is_lazy(images)
         # Work on a device stays with the caller, as each thread has its own current one.
-        self._runs_ahead = device is None or self._reads_in_place
+        self._runs_ahead = device is None or self._reads_in_place or self._reads_windows
         # A step such as ToPILImage has to make a list of the batch. One of a callable's stays.
         self._joins = any(part.stages[0].per_sample for part in stages.later)
 
@@ -64,7 +68,7 @@ class ArrayBatches(Batches[Batch]):
         pairs = zip(self._arrays, roles, strict=False)
         return (
             first is not None
-            and (self._is_on_host or _lazy.is_lazy(self._arrays[0]))
+            and self._is_on_host
             and (first.inputs if isinstance(first.inputs, tuple) else ("image",)) == roles
             and all(kind_of(a) and len(a.shape) > 1 for a, role in pairs if _has_pixels(role))
         )
@@ -102,9 +106,11 @@ class ArrayBatches(Batches[Batch]):
                 entries.append(list(array[indices]))
             elif self._reads_in_place and _has_pixels(role):
                 entries.append(array)
+            elif self._reads_windows and _has_pixels(role) and _lazy.is_lazy(array):
+                entries.append(_lazy.Picked(array, indices))
             else:
                 taken = _take(array, indices)
-                is_for_cpu = self._reads_in_place and self._device is not None and self._is_on_host
+                is_for_cpu = self._reads_in_place and self._device is not None
                 entries.append(self._deliver(taken, True) if is_for_cpu else taken)
         batch = Batch(tuple(entries), self._moved, self._layout)
         ahead = self.stages.ahead if self._runs_ahead else None
@@ -113,7 +119,7 @@ class ArrayBatches(Batches[Batch]):
     def _finish(self, epoch: int, keys: Integers, results: list[Batch]) -> object:
         (batch,), stages, key = results, self.stages, (epoch, keys)
         if not (self._runs_ahead and self._is_on_host):
-            batch = batch._replace(entries=tuple([self._deliver(x, True) for x in batch.entries]))
+            batch = batch._replace(entries=tuple(map(self._deliver_all, batch.entries)))
         if not self._runs_ahead:
             batch = run(stages.ahead, batch, key)
         batch = self._run_later(batch, key, self._joins)

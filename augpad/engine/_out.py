@@ -25,6 +25,12 @@ def check_out(out: Array, source: Array, shape: tuple[int, ...]) -> None:
     ):
         if got != wanted:
             raise ValueError(f"out has {what} {got}, but the result has {what} {wanted}.")
+    check_memory(out, source)
+
+
+def check_memory(out: Array, source: Array) -> None:
+    """Check that `out` can be written to, and that this leaves the source as it is."""
+    shape = tuple(out.shape)
     if 0 in shape or (is_tensor(out) and not _has_memory(out)):
         return
     if isinstance(out, np.ndarray) and not out.flags.writeable:
@@ -32,7 +38,7 @@ def check_out(out: Array, source: Array, shape: tuple[int, ...]) -> None:
     strides = out.stride() if is_tensor(out) else out.strides
     if any(stride == 0 and length > 1 for stride, length in zip(strides, shape, strict=True)):
         raise ValueError("out is a broadcast view, whose elements share memory. Pass a copy.")
-    if overlaps(out, source):
+    if (isinstance(source, np.ndarray) or is_tensor(source)) and overlaps(out, source):
         raise ValueError("out overlaps the input. Pass separate memory.")
 
 

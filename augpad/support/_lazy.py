@@ -78,10 +78,14 @@ def loaded(value: Any) -> Any:
     return array if array.flags.owndata else array.copy()
 
 
-def chunk_length(array: object, axis: int) -> int:
-    """How many elements along an axis zarr or h5py store together, or else 1."""
+def chunk_length(array: Sliceable, axis: int) -> int:
+    """How many elements along an axis zarr, h5py or xarray's file hold together, or else 1."""
     chunks = getattr(array, "chunks", None)
-    return chunks[axis] if isinstance(chunks, tuple) and isinstance(chunks[axis], int) else 1
+    if chunks is None and isinstance(encoding := getattr(array, "encoding", None), dict):
+        chunks = encoding.get("chunks") or encoding.get("chunksizes")
+    if not isinstance(chunks, tuple) or len(chunks) != len(array.shape):
+        return 1
+    return chunks[axis] if isinstance(chunks[axis], int) else 1
 
 
 def slabs(array: Sliceable, axis: int = 0) -> Iterator[tuple[int, Host]]:

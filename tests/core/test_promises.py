@@ -23,6 +23,7 @@ LAYERS = [
     "foreign",
     "transforms",
     "data",
+    "tiling",
 ]
 GRID = np.arange(63).reshape(7, 9)
 

@@ -1,0 +1,83 @@
+"""Cuts batches of tiles from the image."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..engine._functions import crop
+from ..executors._execute import tensors
+from ..support import _lazy
+from ..support._arrays import Array, Host, along, is_tensor, namespace
+from ._grid import Grid, Tile, index_of, usable_chunk
+
+
+class _Rows(NamedTuple):
+    sample: int
+    first: int
+    stop: int
+    rows: Host
+
+
+class Cutter:
+    """Of a lazy image it holds only the row of tiles that it is at."""
+
+    def __init__(self, image: Array, letters: str, grid: Grid, mode: str) -> None:
+        self._image = tensors().as_plain(image) if is_tensor(image) else image
+        self._letters, self._grid, self._mode = letters, grid, mode
+        self._place: tuple[int, int] | None = None
+        self._row: Array = None
+        self._held: _Rows | None = None
+
+    def __call__(self, tiles: list[Tile]) -> Array:
+        parts = [self._cut(tile) for tile in tiles]
+        if not isinstance(parts[0], np.ndarray):
+            return namespace(parts[0]).stack(parts)
+        dtype = parts[0].dtype.newbyteorder("=")
+        return np.stack(parts, out=np.empty((len(parts), *parts[0].shape), dtype))
+
+    def _cut(self, tile: Tile) -> Array:
+        lead, letters = self._grid.lead, self._letters.removeprefix("N")
+        if self._place != (tile.sample, tile.starts[lead]):
+            self._place, self._row = (tile.sample, tile.starts[lead]), None  # frees it first
+            self._row = self._read_row(tile)
+        spans = {}
+        for axis, start in tile.starts.items():
+            first = 0 if axis == lead else max(start, 0)
+            spans[axis] = first, first + self._grid.lines[axis].size
+        return self._row[index_of(letters, spans)]
+
+    def _read_row(self, tile: Tile) -> Array:
+        """Its sample's row of tiles, padded on the axes that are shorter than a tile."""
+        image, lead, lines = self._image, self._grid.lead, self._grid.lines
+        first = max(tile.starts[lead], 0)
+        spans = {lead: (first, min(first + lines[lead].size, lines[lead].length))}
+        if "N" in self._letters:
+            spans["N"] = tile.sample, tile.sample + 1
+        if _lazy.is_lazy(image):
+            row = self._read_lazily(tile.sample, *spans[lead])
+        else:
+            row = image[index_of(self._letters, spans)]
+        if short := [axis for axis, line in lines.items() if line.length < line.size]:
+            starts, sizes = [tile.starts[a] for a in short], [lines[a].size for a in short]
+            axes = [self._letters.index(axis) for axis in short]
+            row = crop(row, starts, sizes, axes=axes, mode=self._mode)
+        return row[0, ...] if "N" in self._letters else row
+
+    def _read_lazily(self, sample: int, first: int, stop: int) -> Host:
+        """It reads on to the end of a chunk, and keeps what the next row of tiles will need."""
+        letters, lead, line = self._letters, self._grid.lead, self._grid.lines[self._grid.lead]
+        axis, held = letters.index(lead), self._held
+        if held is None or held.sample != sample or not held.first <= first < held.stop:
+            held = None
+        if held is None or stop > held.stop:
+            chunk = usable_chunk(self._image, axis, line.size)
+            end = min(-(-stop // chunk) * chunk, line.length)
+            spans = {axis: (held.stop if held else first, end)}
+            if "N" in letters:
+                spans[0] = sample, sample + 1
+            rows = _lazy.read(self._image, spans)
+            if held:
+                kept = held.rows[along(axis, first - held.first, None)]
+                rows = np.concatenate([kept, rows], axis)
+            held = self._held = _Rows(sample, first, end, rows)
+        return held.rows[along(axis, first - held.first, stop - held.first)]
