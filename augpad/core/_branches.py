@@ -56,7 +56,8 @@ class Choice(Members):
                     script.describe(step, script.place, number)
                     if script.frame is not frame and script.frame.channels != frame.channels:
                         raise script.fault(
-                            "changes the channels of all samples. Put it outside the choice."
+                            "changes the number of channels, which must be the same for all "
+                            "samples. Put it outside the RandomApply or RandomChoice."
                         )
 
 

@@ -137,7 +137,8 @@ def layout_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> str:
     if declared is not None and batched and not declared.startswith("N"):
         if "N" in declared:
             raise ValueError(
-                f"Axis 0 holds the samples here, but layout={declared!r} says otherwise."
+                f"A Loader has its samples on axis 0, but layout={declared!r} puts N elsewhere. "
+                "Give a layout that starts with N, or the layout of one sample."
             )
         declared = "N" + declared
     if leaf.kind == "pil":
@@ -158,8 +159,8 @@ def layout_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> str:
         if leaf.role == "mask" and len(declared.replace("C", "")) == len(shape):
             return declared.replace("C", "")
         raise ValueError(
-            f"layout={declared!r} names {len(declared)} axes, but got an {leaf}. "
-            "Give one letter per axis. With N, a batch may also be a list, but no tuple."
+            f"layout={declared!r} names {len(declared)} axes, but got an {leaf}. Give one letter "
+            "per axis. If the layout has N, the batch may also be a list of images (not a tuple)."
         )
     layout = guess(leaf.kind, shape[1:] if batched else shape)
     if layout is None or (batched and "N" in layout):
@@ -256,7 +257,7 @@ def fit(
         "its spatial axes last" if leaf.role == "masks" else "the image's layout, with or without C"
     )
     smaller = [n for n in frame.sizes.values() if any(0 < m < n and n % m == 0 for m in leaf.shape)]
-    order = " Of images in several sizes, put the smallest first." * (
+    order = (" If the images differ in size, put the smallest first.") * (
         len(smaller) == len(frame.sizes)
     )
     raise ValueError(

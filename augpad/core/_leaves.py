@@ -174,7 +174,8 @@ class Parts:
     def _split_by_position(self, values: Sequence[Any], roles: tuple[str | None, ...]) -> Container:
         if len(roles) != len(values):
             raise TypeError(
-                f"inputs={roles} names {len(roles)} inputs, but the call has {len(values)}."
+                f"inputs={roles} names {len(roles)} inputs, but the call has {len(values)}. Give "
+                "one role for each, with None for an input that passes through."
             )
         pairs = zip(values, roles, strict=True)
         return Container(values, [self._split(v, r, (), None) if r else Kept(v) for v, r in pairs])

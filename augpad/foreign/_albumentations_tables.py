@@ -94,8 +94,8 @@ def _in_place(item: Item, numbers: Host, rows: Host, count: int) -> Host:
         return np.nan_to_num(np.hstack([starts, stops]), posinf=0, neginf=0)
     if len(set(rows.tolist())) < len(rows):
         raise ValueError(
-            f"albumentations made {len(rows)} points of {count}, so they would not keep their "
-            "places. Use a constant border, or leave keypoint_params out of its Compose."
+            f"albumentations turned {count} points into {len(rows)}, so they no longer match the "
+            "input's rows. Use a constant border, or leave keypoint_params out of its Compose."
         )
     points = np.full((count, 2), np.nan)  # for those that it has lost
     points[rows] = numbers

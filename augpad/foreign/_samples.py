@@ -157,8 +157,9 @@ class Samples:
                     "sizes",
                     f"{type(self._adapter.step).__name__} got an image of size {first} beside "
                     f"another input of size {size}, and will not keep them aligned. Resize them "
-                    "to one size first, or use augpad's step, which follows a whole multiple. If "
-                    "they need not be aligned, filter this warning.",
+                    "to one size first, or use augpad's step, which keeps inputs aligned if one's "
+                    "size is a whole multiple of the other's. If they need not be aligned, filter "
+                    "this warning.",
                 )
 
     def lone_image(self, value: object) -> Item | None:

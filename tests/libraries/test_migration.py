@@ -10,7 +10,7 @@ import pytest
 import torch
 import torchvision.transforms
 from matplotlib.cbook import get_sample_data
-from PIL import Image
+from PIL import Image, ImageFilter
 from torchvision.transforms import v2
 
 import augpad
@@ -81,6 +81,12 @@ RECIPES = {
         T.ToDtype(torch.float, scale=True), T.Normalize({IMAGENET})""",
     ),
     "SimCLR": (V1, f"{SIMCLR} T.ToTensor(), T.Normalize({IMAGENET})"),
+    "SimCLR, with a blur of its own": (
+        V1,
+        f"""T.RandomResizedCrop(32, scale=(0.2, 1.0)),
+        T.RandomApply([lambda x: x.filter(ImageFilter.GaussianBlur(1.5))], p=0.5),
+        T.RandomSolarize(128, p=0.2), T.ToTensor(), T.Normalize({IMAGENET})""",
+    ),
     "SimCLR, v2": (
         V2,
         f"T.ToImage(), {SIMCLR} T.ToDtype(torch.float32, scale=True), T.Normalize({IMAGENET})",
@@ -90,7 +96,7 @@ RECIPES = {
 
 def built(name, library):
     imports, steps = RECIPES[name]
-    scope = {"np": np, "torch": torch, "Image": Image}
+    scope = {"np": np, "torch": torch, "Image": Image, "ImageFilter": ImageFilter}
     exec(f"{imports.replace('torchvision', library)}\nrecipe = T.Compose([{steps}])", scope)
     return scope["recipe"]
 
