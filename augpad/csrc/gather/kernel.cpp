@@ -113,32 +113,32 @@ void Kernel::run_pieces(const Samples& samples, const Split& split, Index begin,
 }
 
 // `block` is the output's size in bytes from `axis` inwards.
-void Kernel::paste(std::size_t axis, Index block, Byte* dst, const Byte* fill,
-                   const Parameters& parameters) const {
-  // Moves the pointers to the box's start along one axis, and returns the loop across it.
-  const auto enter = [&](std::size_t along) {
-    Index begin = 0, end = axes_[along].size;
-    block /= end;
-    for (const Side& side : recipe_.sides) {
-      if (side.axis != static_cast<int>(along)) continue;
-      const Index start = parameters.integer(side.start);
-      begin = std::clamp(start, begin, end);
-      end = std::clamp(start + parameters.integer(side.start + 1), begin, end);
-    }
-    dst += begin * block;
-    fill += begin * recipe_.pasted.strides[along];
-    return Stride{end - begin, block, recipe_.pasted.strides[along]};
-  };
-  const Stride outer = enter(axis);
-  if (axis + 2 < axes_.size()) {
-    for (Index i = 0; i < outer.count; ++i) {
-      paste(axis + 1, block, dst + i * outer.dst, fill + i * outer.src, parameters);
-    }
-    return;
+Kernel::Stretch Kernel::paste(std::size_t axis, Index block, Byte* dst, const Byte* fill,
+                              const Parameters& parameters) const {
+  Index begin = 0, end = axes_[axis].size;
+  block /= end;
+  for (const Side& side : recipe_.sides) {
+    if (side.axis != static_cast<int>(axis)) continue;
+    const Index start = parameters.integer(side.start);
+    begin = std::clamp(start, begin, end);
+    end = std::clamp(start + parameters.integer(side.start + 1), begin, end);
   }
-  const Stride inner = axis + 1 < axes_.size() ? enter(axis + 1) : kOnce;
-  const bool swap = inner.count < outer.count;
-  loops.copy(dst, fill, recipe_.target_size, swap ? inner : outer, swap ? outer : inner);
+  const Index count = end - begin, fill_stride = recipe_.pasted.strides[axis];
+  if (count == 0) return {};
+  dst += begin * block;
+  fill += begin * fill_stride;
+  if (axis + 1 == axes_.size()) {
+    loops.copy(dst, fill, block, kOnce, {count, block, fill_stride});
+    return {dst, count * block};
+  }
+  const Stretch first = paste(axis + 1, block, dst, fill, parameters);
+  if (first.start && fill_stride == 0) {
+    loops.copy(first.start + block, first.start, first.bytes, kOnce, {count - 1, block, 0});
+  } else {
+    for (Index i = 1; i < count; ++i)
+      paste(axis + 1, block, dst + i * block, fill + i * fill_stride, parameters);
+  }
+  return first.bytes == block ? Stretch{dst, count * block} : Stretch{};
 }
 
 }  // namespace augpad

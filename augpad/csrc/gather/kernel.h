@@ -34,13 +34,19 @@ class Kernel {
   void run(const Samples& samples, int threads) const;
 
  private:
+  // What was written, if that is contiguous.
+  struct Stretch {
+    Byte* start;
+    Index bytes;
+  };
+
   const Axes& check(const Axes& axes);
   const SmallGather* small_gather() const;
   Footprint look_ahead(const Samples& samples, Index sample) const;
   void run_small(const SmallGather& small, const Samples& samples, Index begin, Index end) const;
   void run_pieces(const Samples& samples, const Split& split, Index begin, Index end) const;
-  void paste(std::size_t axis, Index block, Byte* dst, const Byte* fill,
-             const Parameters& parameters) const;
+  Stretch paste(std::size_t axis, Index block, Byte* dst, const Byte* fill,
+                const Parameters& parameters) const;
 
   const Recipe& recipe_;
   Axes axes_;
