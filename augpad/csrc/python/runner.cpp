@@ -39,6 +39,11 @@ nb::object table_of(const Index* values, Index rows, Index columns, Index stride
   return table;
 }
 
+template <class Work>
+bool has_inputs(const Work& work, const Index* inputs, Index count) {
+  return std::equal(inputs, inputs + count, work.inputs, work.inputs + work.input_count);
+}
+
 class Runner {
  public:
   Runner(nb::handle state, nb::handle indices) : state_(state), indices_(indices, arena_) {}
@@ -49,6 +54,7 @@ class Runner {
 
  private:
   struct Group {
+    nb::handle form;
     Found<Code> program;
     Index samples;  // or -1 if it is no batch
     std::size_t first_job, end_job;
@@ -58,6 +64,7 @@ class Runner {
   // One leaf's work, or a search of a mask, whose result goes among the choices.
   struct Job {
     Found<ArrayRoute> route;
+    nb::handle route_key;
     std::size_t node;
     Index own_sample;  // or -1 if it is for all of its group's
     bool is_indexed, is_first_image, is_search;
@@ -71,6 +78,8 @@ class Runner {
   bool read_key_parts(nb::handle key);
   Index read_lengths(std::size_t node, bool is_indexed, Index* lengths) const;
   bool prepare_group(nb::handle group, nb::handle call);
+  Found<ArrayRoute> find_route(nb::handle program, nb::handle key, const Index* inputs,
+                               Index count);
   const Index* keep(const Index* values, Index count) {
     return std::copy_n(values, count, arena_.take<Index>(count)) - count;
   }
@@ -167,7 +176,13 @@ bool Runner::prepare_group(nb::handle group, nb::handle whole_call) {
   Index inputs[2 * kMaxRank];
   const std::size_t image = node_of(integer_of(item(group, kImage)));
   const Index rank = read_lengths(image, true, inputs);
-  Found<Code> program = find_variant<Code>(item(group, kPrograms), inputs, rank, arena_);
+  // The images of a list often have one size, and then what was found for one serves the next.
+  const Group* twin = groups_.size() > 0 ? groups_.end() - 1 : nullptr;
+  if (twin &&
+      !(item(twin->form, kPrograms).is(item(group, kPrograms)) && has_inputs(*twin, inputs, rank)))
+    twin = nullptr;
+  Found<Code> program =
+      twin ? twin->program : find_variant<Code>(item(group, kPrograms), inputs, rank, arena_);
   if (!program.native || (program.native->alternates() && key_.size() != 2)) return false;
   const std::vector<Output>& outputs = program.native->outputs();
   require(!outputs.empty() && !outputs[0].is_drawn, "a bad program");
@@ -178,7 +193,6 @@ bool Runner::prepare_group(nb::handle group, nb::handle whole_call) {
     return false;
   if (is_list() && samples >= 0) return false;
 
-  const nb::object routes = attribute(program.variant, AUGPAD_NAME("routes"));
   const nb::handle leaves = item(group, kLeaves);
   const std::size_t first_job = jobs_.size();
   for (Index i = 0; i < length_of(leaves); ++i) {
@@ -187,25 +201,35 @@ bool Runner::prepare_group(nb::handle group, nb::handle whole_call) {
     const bool is_indexed = item(leaf, kIsIndexed).is(Py_True);
     const Index count = rank + read_lengths(node, is_indexed, inputs + rank);
     const Index own_sample = integer_of(item(leaf, kOwnSample));
-    const nb::object variants = entry(routes, item(leaf, kRouteKey));
-    if (!variants.is_valid() || own_sample >= std::max<Index>(samples, 0)) return false;
-    Found<ArrayRoute> route = find_variant<ArrayRoute>(variants, inputs, count, arena_);
+    if (own_sample >= std::max<Index>(samples, 0)) return false;
+    const nb::handle route_key = item(leaf, kRouteKey);
+    const Job* const same =
+        twin && twin->first_job + i < twin->end_job ? &jobs_[twin->first_job + i] : nullptr;
+    Found<ArrayRoute> route =
+        same && same->route_key.is(route_key) && has_inputs(*same, inputs, count)
+            ? same->route
+            : find_route(program.variant, route_key, inputs, count);
     const bool is_search = item(leaf, kIsSearch).is(Py_True);
     if (!route.native || (is_search && !route.native->route.has_passes())) return false;
-    Job& job =
-        jobs_.add(std::move(route), node, own_sample, is_indexed, node == image && !is_search,
-                  is_search, nullptr, count, Source(), nb::object(), nb::object());
+    Job& job = jobs_.add(std::move(route), route_key, node, own_sample, is_indexed,
+                         node == image && !is_search, is_search, keep(inputs, count), count,
+                         Source(), nb::object(), nb::object());
     const nb::handle seen = walk_[node].seen;
-    if (job.route.native->route.has_window()) continue;
-    if (!job.route.native->route.has_passes()) {
-      job.inputs = keep(inputs, count);
-    } else {
+    if (job.route.native->route.has_passes() && !job.route.native->route.has_window()) {
       require(seen.is_valid(), "a bad form");
       job.source = Source(as_array(seen), arena_);
     }
   }
-  groups_.add(std::move(program), samples, first_job, jobs_.size(), keep(inputs, rank), rank);
+  groups_.add(group, std::move(program), samples, first_job, jobs_.size(), keep(inputs, rank),
+              rank);
   return true;
+}
+
+Found<ArrayRoute> Runner::find_route(nb::handle program, nb::handle key, const Index* inputs,
+                                     Index count) {
+  const nb::object variants = entry(attribute(program, AUGPAD_NAME("routes")), key);
+  return variants.is_valid() ? find_variant<ArrayRoute>(variants, inputs, count, arena_)
+                             : Found<ArrayRoute>{};
 }
 
 void Runner::take_words() {
