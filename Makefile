@@ -5,8 +5,10 @@ BIN := .venv/bin
 SANITIZED := $(CURDIR)/build/sanitized
 RELEASED := build/released
 COMPARE := -P -m compare
+# A free-threaded Python. Unless you name your own, micromamba fetches one from conda-forge.
+PYTHON_T ?= build/python-t/bin/python
 
-.PHONY: demo test lint docs bench compare sanitize fuzz colours sizes sweep packages recipes clean
+.PHONY: demo test lint docs bench compare sanitize races free-threaded fuzz colours sizes sweep packages recipes clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -88,9 +90,30 @@ sanitize-%:
 
 $(SANITIZED)/installed: $(BUILT_FROM) $(shell find augpad -name '*.py')
 	$(PYTHON) -m venv $(SANITIZED)
-	CXX=g++ $(SANITIZED)/bin/pip install -q pytest . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
+	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(SANITIZED)/bin/pip install -q pytest . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
 	touch $@
 
+# ThreadSanitizer cannot see the locks that replace the GIL, so it reports on a run with the GIL on.
+# The pool and the kernels work outside the GIL in either case. Needs GCC on Linux.
+races: TEST = AUGPAD_SIMD=baseline OPENBLAS_NUM_THREADS=1 LD_PRELOAD=$$(g++ -print-file-name=libtsan.so) \
+	build/races/bin/pytest --capture=sys -p no:cacheprovider tests/core/test_threads.py
+races: build/races/installed
+	PYTHON_GIL=1 TSAN_OPTIONS=halt_on_error=1 $(TEST)
+	TSAN_OPTIONS=report_bugs=0 $(TEST)
+
+free-threaded: build/free-threaded/installed
+	build/free-threaded/bin/pytest -p no:cacheprovider tests/core $(ARGS)
+
+build/races/installed: OPTIONS = -C cmake.define.AUGPAD_SANITIZE_THREADS=ON -C install.strip=false
+build/races/installed build/free-threaded/installed: $(BUILT_FROM) $(shell find augpad -name '*.py') | $(PYTHON_T)
+	$(PYTHON_T) -m venv $(@D)
+	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(@D)/bin/pip install -q pytest . $(OPTIONS)
+	touch $@
+
+build/python-t/bin/python:
+	micromamba create -qy -p $(CURDIR)/build/python-t -c conda-forge python-freethreading=3.14
+
+.venv/installed: export AUGPAD_REQUIRE_KERNELS = 1
 .venv-demo/installed: GROUP = demo
 .venv/installed: GROUP = dev
 .venv-demo/installed .venv/installed: $(BUILT_FROM)

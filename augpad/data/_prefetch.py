@@ -63,6 +63,9 @@ class _Forks:
     """
 
     def __init__(self) -> None:
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
         self._gate = threading.RLock()
         self._busy: set[int] = set()  # the threads that are in a task
 
@@ -87,7 +90,7 @@ class _Forks:
 _forks = _Forks()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(
-        before=_forks.before, after_in_parent=_forks.in_parent, after_in_child=_forks.__init__
+        before=_forks.before, after_in_parent=_forks.in_parent, after_in_child=_forks.start_afresh
     )
 
 

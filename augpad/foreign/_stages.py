@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,7 +15,6 @@ from ..core._stage import Entry, Stage
 from ..core._streams import Source
 from ..support._arrays import dynamo_is_tracing
 from ..support._imports import imported
-from ..support._limits import check_depth, check_steps
 from ..support._warnings import Warn
 from ._unadapted import ARRAY_IGNORED, ONE_IMAGE_BY_KEYWORD, ignores_arrays, is_albumentations
 
@@ -30,18 +30,8 @@ def is_own(step: Step) -> bool:
     return getattr(type(step), "_has_plain_call", False)
 
 
-def check_nesting(steps: Sequence[Step]) -> None:
-    """Refuse a container of these steps if it is past the limits. It goes level by level."""
-    depth, count = 0, len(steps)
-    check_steps(count)
-    while steps:
-        check_depth(depth := depth + 1, "steps")
-        held = [_held_by(step) for step in steps]
-        check_steps(count := count + sum(map(len, held)))
-        steps = [step for members in held for step in members]
-
-
-def _held_by(step: Step) -> Sequence[Step]:
+def held_by(step: Step) -> Sequence[Step]:
+    """The steps directly inside a container of any library."""
     if isinstance(own := getattr(step, "transforms", None), (list, tuple)):
         return own
     if isinstance(step, type) or not type(step).__module__.startswith(_LIBRARIES):
@@ -92,7 +82,9 @@ class AnyCallable(Stage):
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         before = None
         if self._batches_to_watch > 0 and _is_batch(call, layout) and not dynamo_is_tracing():
-            before = _global_states()
+            # On one of several threads, the draws that are seen may be the others'.
+            is_main = threading.current_thread() is threading.main_thread()
+            before = _global_states() if is_main else None
         if self._takes_one_image and isinstance(call, dict) and _is_batch(call, layout):
             self._warn(
                 f"one image {self._place}",

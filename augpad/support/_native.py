@@ -1,5 +1,6 @@
 """Loads the C++ module. Without it, `kernels` is None and everything runs in array operations."""
 
+import atexit
 import importlib
 import os
 import warnings
@@ -31,6 +32,7 @@ def _load() -> Any:
         _failure = str(error)
         return None
     module.set_thread_policy(get_num_threads)
+    atexit.register(module.prepare_for_exit)
     return module
 
 

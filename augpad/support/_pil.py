@@ -41,6 +41,8 @@ def _pixel(mode: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
 
 def describe(image: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
     """The shape and dtype of the image as an array."""
+    if image.format == "TIFF":  # Pillow 10 turns it upright only when it loads
+        image.load()
     channels, dtype = _pixel(image.mode)
     width, height = image.size
     return (height, width, *channels), dtype

@@ -8,15 +8,15 @@ from typing import Any, TypeAlias
 from ..core._leaves import Roles, merged_roles
 from ..core._stage import Entry
 from ..core._streams import Source
-from ._transform import Compose, Transform
+from ..foreign._stages import entries_of
+from ._nesting import as_steps
+from ._transform import Transform
 
 Steps: TypeAlias = Iterable[Callable[..., Any]]
 
 
 def as_members(transforms: Steps, name: str) -> tuple[Callable[..., Any], ...]:
-    if not isinstance(transforms, Iterable):
-        raise TypeError(f"{name} takes a list of steps, but got {transforms!r}. Wrap it in [].")
-    members = tuple(transforms)
+    members = as_steps(transforms, name)
     if not members:
         raise ValueError(f"{name} got no steps. Give it at least one.")
     return members
@@ -33,7 +33,7 @@ class WithMembers(Transform):
         The members take the layout as it is followed, and so keep only one that they declare.
         """
         source = self._source(outer)
-        entries = [list(Compose(steps)._entries(None, None, source)) for steps in members]
+        entries = [list(entries_of(steps, None, None, source)) for steps in members]
         layout = self.layout or next(filter(None, [own[0].layout for own in entries]), layout)
         declared = [entry.inputs for entry in itertools.chain(*entries)]
         # Its own roles prevail over its first member's, and those over the later members'.

@@ -1,7 +1,6 @@
 """What every transform shares: the call, plans, `repr` and pickling. And `Compose`."""
 
 import copyreg
-import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar, overload
@@ -17,8 +16,10 @@ from ..core._streams import Seed, Source, Stream, as_seed
 from ..foreign._stages import entries_of, stage_for
 from ..support import _native
 from ..support._arrays import untraced
+from ..support._cache import cached_property
 from . import _HOME_OF
 from ._arguments import Inputs, as_roles
+from ._nesting import as_steps, check_views
 from ._replay import Plan, sample_plan
 from ._stored import CLASSES, FORMAT, restore_transform
 
@@ -130,9 +131,11 @@ class Transform:
         # C++ tries a call with this before `__call__` runs: see `call_natively`.
         self._segment_state = self._pipeline.only and self._pipeline.only.state
 
-    @functools.cached_property
+    @cached_property
     def _pipeline(self) -> Pipeline:
-        return Pipeline(self._entries(None, None, Source()))
+        entries = list(self._entries(None, None, Source()))
+        check_views(entries)
+        return Pipeline(entries)
 
     def _describe(self, script: Script) -> None:
         raise NotImplementedError
@@ -283,15 +286,7 @@ class Compose(Transform):
         inputs: Inputs = None,
         seed: Seed = None,
     ) -> None:
-        if not isinstance(transforms, Iterable):
-            raise TypeError(
-                f"Compose takes a list of steps, but got {transforms!r}. Wrap it in []."
-            )
-        steps = tuple(transforms)
-        for step in steps:
-            if not callable(step) or (isinstance(step, type) and issubclass(step, Transform)):
-                raise TypeError(f"Each step must be a callable instance, but got {step!r}.")
-        self._set_up(layout, inputs, transforms=steps, seed=seed)
+        self._set_up(layout, inputs, transforms=as_steps(transforms, "Compose"), seed=seed)
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Source) -> Iterator[Entry]:
         layout, inputs, source = (

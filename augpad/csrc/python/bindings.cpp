@@ -217,6 +217,7 @@ NB_MODULE(_kernels, module) {
   module.attr("simd") = kLevelNames[static_cast<int>(level())];
   module.attr("approach") = make_approach();
   module.def("set_thread_policy", set_thread_policy);
+  module.def("prepare_for_exit", prepare_for_exit);
   // `__call__` stays in Python, where torch.compile and subclasses find it. Python resets the slot
   // if that is ever replaced.
   module.def("call_natively", [](nb::type_object cls) {

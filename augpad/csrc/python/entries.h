@@ -19,4 +19,6 @@ nb::object mix_batch(nb::handle source, nb::handle target, nb::handle scalar, nb
 
 nb::object make_approach();
 
+void prepare_for_exit();
+
 }  // namespace augpad

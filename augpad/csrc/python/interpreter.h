@@ -20,6 +20,10 @@ constexpr bool kHasGil = false;
 constexpr bool kHasGil = true;
 #endif
 
+[[noreturn]] inline void sleep_for_ever() {
+  for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
 // Once Python is exiting, it ends a daemon thread that asks for the GIL by unwinding its stack,
 // which would run our destructors without the GIL. Such a thread sleeps until the end instead.
 template <class Body>
@@ -27,7 +31,7 @@ auto without_unwinding(Body body) {
   struct Sleeper {
     bool is_armed = true;
     ~Sleeper() {
-      while (is_armed) std::this_thread::sleep_for(std::chrono::hours(1));
+      if (is_armed) sleep_for_ever();
     }
   } sleeper;
   const auto result = body();

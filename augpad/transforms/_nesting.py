@@ -1,0 +1,42 @@
+"""Checks the steps that a container is given, against the limits on their count and depth."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from ..core._members import Members
+from ..core._stage import Entry
+from ..core._views import ViewsStage
+from ..foreign._stages import Step, held_by
+from ..support._limits import MAX_STEPS, check_depth, check_steps
+
+
+def as_steps(transforms: Iterable[Step], name: str) -> tuple[Step, ...]:
+    if not isinstance(transforms, Iterable):
+        raise TypeError(f"{name} takes a list of steps, but got {transforms!r}. Wrap it in [].")
+    steps = tuple(itertools.islice(transforms, MAX_STEPS + 1))
+    for step in steps:
+        if not callable(step) or (isinstance(step, type) and hasattr(step, "_has_plain_call")):
+            raise TypeError(f"Each step must be a callable instance, but got {step!r}.")
+    _check_nesting(steps)
+    return steps
+
+
+def _check_nesting(level: Sequence[Step]) -> None:
+    """Goes level by level, and counts each before it looks inside, so that it ends quickly."""
+    depth, count = 0, len(level)
+    while level:
+        check_depth(depth := depth + 1, "steps")
+        held = [held_by(step) for step in level]
+        check_steps(count := count + sum(map(len, held)))
+        level = list(itertools.chain(*held))
+
+
+def check_views(entries: Iterable[Entry]) -> tuple[int, int]:
+    """A step after `Views` stands once in each view. Returns the counts of steps and of views."""
+    steps, views = 0, 1
+    for entry in entries:
+        members = entry.step.entries if isinstance(entry.step, Members) else [[]]
+        inner_steps, inner_views = zip(*map(check_views, members), strict=True)
+        check_steps(steps := steps + views * (1 + sum(inner_steps)))
+        views *= sum(inner_views) if entry.make_stage is ViewsStage else max(inner_views)
+    return steps, views
