@@ -27,6 +27,7 @@ nav:
       - configuration.md
       - tensors.md
       - engine.md
+      - processes.md
   - Training:
       - training.md
       - recipes.md
