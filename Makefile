@@ -15,7 +15,7 @@ demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py $(if $(INPUT),"$(INPUT)")
 
 test: .venv/installed
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -29,7 +29,7 @@ docs: .venv/installed
 
 bench: .venv/installed $(RELEASED)/installed
 	$(BIN)/python benchmarks/run.py --write
-	AUGPAD_SIMD=baseline $(BIN)/python benchmarks/run.py --rows 1,2,4,5,7 --write
+	AUGPAD_SIMD=baseline $(BIN)/python benchmarks/run.py --table baseline --write
 	$(BIN)/python benchmarks/sweep.py --write
 	$(BIN)/python benchmarks/scaling.py --write
 	$(BIN)/python benchmarks/foreign.py --write
@@ -79,12 +79,12 @@ packages: .venv/installed
 	.ci/packages
 
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
-# exceptions it hooks. Needs GCC on Linux.
+# exceptions it hooks. Needs GCC on Linux. A level that the processor lacks runs as the next below.
 sanitize: $(SANITIZED)/installed
-	$(MAKE) -j2 --output-sync sanitize-widest sanitize-baseline
+	$(MAKE) -j3 --output-sync sanitize-avx512 sanitize-avx2 sanitize-baseline
 
 sanitize-%:
-	AUGPAD_SIMD=$(filter baseline,$*) PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+	AUGPAD_SIMD=$* PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
 	$(SANITIZED)/bin/pytest --capture=sys -p no:cacheprovider --basetemp=$(SANITIZED)/$* tests/core -k "not portable"
 
