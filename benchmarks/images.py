@@ -35,6 +35,11 @@ def cifar_batch(count: int) -> np.ndarray:
     return np.ascontiguousarray(cifar()[0][:count])
 
 
+def cifar_floats(*shape: int) -> np.ndarray:
+    """Their pixels as float32, in any shape."""
+    return np.resize(cifar_batch(5000), shape).astype("f4")
+
+
 def photo_paths() -> list[Path]:
     """The 252 ImageNet photos."""
     if not ARE_REAL:

@@ -14,7 +14,6 @@ import augpad
 COMMIT = "3eb40fa"
 PYTHON = Path(__file__).parents[1] / "build" / "released" / "bin" / "python"  # from `make bench`
 GROUPS = rows.GROUPS | rows_cliffs.GROUPS
-NUMBERS = set(",".join(GROUPS).split(","))
 
 
 def time_alone(row: Row) -> float:

@@ -1,4 +1,4 @@
-"""Rows 1 to 8 and T: pads, crops and flips in their plainest calls."""
+"""Pads, crops and flips in their plainest calls."""
 
 import functools
 import itertools
@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import peers
 import torch
-from images import RNG, cifar, cifar_batch, noise, photo
+from images import RNG, cifar, cifar_batch, cifar_floats, photo
 from peers import BORDERS, MEAN, STD, v1, v2
 from PIL import Image
 from timing import Row
@@ -82,7 +82,7 @@ def single_images() -> Iterator[Row]:
     }
     yield Row(
         "2",
-        "One array, recipe",
+        "One 32x32 array, basic recipe",
         bind(recipe(), image),
         others,
         {"albumentations": 14},
@@ -95,7 +95,9 @@ def single_images() -> Iterator[Row]:
         "torchvision v2": bind(new, picture),
     }
     both = {"torchvision v1": 15, "torchvision v2": 15}
-    yield Row("3", "One PIL image, recipe", bind(recipe(), picture), others, both, check=check)
+    yield Row(
+        "3", "One 32x32 PIL image, basic recipe", bind(recipe(), picture), others, both, check=check
+    )
 
 
 def batch_row(number: str, images: np.ndarray, pad: int, mode: str, factor: float) -> Row:
@@ -114,7 +116,7 @@ def batch_row(number: str, images: np.ndarray, pad: int, mode: str, factor: floa
         others["kornia"] = functools.partial(peers.kornia(size, pad), planes.float())
     ours, work = (
         functools.partial(geometry(pad, mode), images),
-        f"{count} x {size}x{size}x3, {mode}",
+        f"Batch of {count} at {size}x{size}x3, pad {pad} ({mode}), crop and flip",
     )
     check = is_window(images[0], pad, mode)
     return Row(
@@ -136,11 +138,20 @@ def batches() -> Iterator[Row]:
 
 
 def epochs() -> Iterator[Row]:
-    planar, labels = cifar()
-    for memory, images in ("planar", planar), ("packed", cifar_batch(50_000)):
+    planar = cifar()[0]
+    labels = np.arange(len(planar))  # so that a result tells which image it came from
 
-        def exhaust(epoch: Callable[[], Iterator]) -> None:
-            assert sum(len(batch) for batch, _ in epoch()) == 50_000
+    def exhaust(epoch: Callable[[], Iterator]) -> tuple:
+        count = 0
+        for batch in epoch():
+            count += len(batch[0])
+        return count, *batch
+
+    def check(result: tuple) -> bool:
+        count, images, indices = result
+        return count == len(planar) and is_window(planar[indices[0].item()], 4)(images)
+
+    for memory, images in ("planar", planar), ("packed", cifar_batch(50_000)):
 
         def cast(images=images) -> None:
             order = np.random.permutation(len(images))
@@ -151,9 +162,17 @@ def epochs() -> Iterator[Row]:
         found = peers.loaders(images, labels, 512) if memory == "planar" else {}
         others = {name: functools.partial(exhaust, epoch) for name, epoch in found.items()}
         ours, name = functools.partial(exhaust, loader.__iter__), '`x[indices].astype("f4")`'
-        work = f"A shuffled epoch, recipe, {memory}"
-        others[name] = cast
-        yield Row("6", work, ours, others, within={name: 1.1}, on_two_threads=512 * 3072 * 4)
+        yield Row(
+            "6",
+            f"CIFAR-10 in a `Loader`, basic recipe, from {memory} memory",
+            ours,
+            others | {name: cast},
+            within={name: 1.1},
+            check=check,
+            items=len(images),
+            on_two_threads=512 * 3072 * 4,
+            headline="CIFAR-10: pad, crop and flip" * (memory == "planar"),
+        )
 
 
 def pad_row(number: str, work: str, array: np.ndarray, width: int, axes: tuple, mode: str) -> Row:
@@ -191,15 +210,15 @@ def pads() -> Iterator[Row]:
     yield pad_row("7", "`pad` 32x32x3 by 4", cifar_batch(1)[0], 4, (0, 1), "constant")
     for work, array, width, axes in [
         ("`pad` 1080x1920x3 uint8 by 32", photo(1080, 1920), 32, (0, 1)),
-        ("`pad` 64x64x56x56 float32 by 1", noise(64, 64, 56, 56, dtype="f4"), 1, (2, 3)),
-        ("`pad` 128x128x128 float32 by 8", noise(128, 128, 128, dtype="f4"), 8, (0, 1, 2)),
+        ("`pad` 64x64x56x56 float32 by 1", cifar_floats(64, 64, 56, 56), 1, (2, 3)),
+        ("`pad` 128x128x128 float32 by 8", cifar_floats(128, 128, 128), 8, (0, 1, 2)),
     ]:
         for mode in BORDERS:
             yield pad_row("8", work, array, width, axes, mode)
 
 
 def targets() -> Iterator[Row]:
-    image, mask, bind = photo(512, 512), noise(512, 512), functools.partial
+    image, mask, bind = photo(512, 512), photo(512, 512)[..., 1] // 32, functools.partial
     tensor = tv_tensors.Image(torch.from_numpy(image).permute(2, 0, 1).contiguous())
     ours, theirs = geometry(32), peers.torchvision(v2, 512, 32)
     both = {"albumentations": 3, "torchvision v2": 3}
@@ -210,7 +229,7 @@ def targets() -> Iterator[Row]:
     check = is_window(image, 32)
     yield Row(
         "T",
-        "512x512 image and mask",
+        "512x512 image and mask, crop and flip",
         bind(ours, image=image, mask=mask),
         others,
         both,
@@ -235,7 +254,7 @@ def targets() -> Iterator[Row]:
     }
     yield Row(
         "T",
-        "512x512 image, 8 boxes and 17 points",
+        "512x512 image, 8 boxes and 17 points, crop and flip",
         bind(ours, **call),
         others,
         both,

@@ -1,4 +1,4 @@
-"""Rows 11 to 16: calls that should cost about as much as the plainest one."""
+"""Calls that should cost about as much as the plainest one."""
 
 import itertools
 from collections.abc import Iterator
@@ -37,7 +37,7 @@ def call_forms() -> Iterator[Row]:
     ]:
         yield Row(
             number,
-            f"Row 2 {work}",
+            f"Basic recipe {work}",
             each(call, TURNS),
             {"the plain call": each(lambda i: plain(image), TURNS)},
             within={"the plain call": factor},
@@ -71,12 +71,18 @@ def lists_and_dtypes() -> Iterator[Row]:
         return Row("14", work, ours, {floor_name: floor}, within=within, check=check)
 
     as_list = partial(geometry(4, layout="NHWC"), [image.copy() for image in batch])
-    yield row("Row 4's batch as a list", as_list, "row 4", partial(geometry(4), batch), 5)
+    yield row(
+        "Crop and flip of a list of 512 images",
+        as_list,
+        "one array",
+        partial(geometry(4), batch),
+        5,
+    )
 
     boxes = np.sort(RNG.uniform(0, 32, (512, 7, 4))).astype("f4")
     ragged = [table[: 1 + index % 7].copy() for index, table in enumerate(boxes)]
     yield row(
-        "Row 4's batch with a list of 1 to 7 boxes each",
+        "Crop and flip of 512 images with a list of 1 to 7 boxes each",
         partial(geometry(4), image=batch, bboxes=ragged),
         "one array of 4 boxes each",
         partial(geometry(4), image=batch, bboxes=boxes[:, :4].copy()),
@@ -87,7 +93,7 @@ def lists_and_dtypes() -> Iterator[Row]:
         steps = [geometry(4), augpad.ToTensor(), augpad.Normalize(MEAN, STD, scale=1 / 255)]
         ours = partial(augpad.Compose(steps), batch.astype(dtype))
         yield row(
-            f"Row 4's batch, recipe, from {dtype}", ours, "uint8", partial(recipe(), batch), 4
+            f"Basic recipe on 512 images of {dtype}", ours, "uint8", partial(recipe(), batch), 4
         )
 
 
@@ -124,12 +130,12 @@ def functions() -> Iterator[Row]:
     small, out = cifar_batch(1)[0], np.empty((40, 40, 3), np.uint8)
     tensor = torch.from_numpy(small)
     for work, ours in [
-        ("Row 7 with `out=`", lambda: augpad.pad(small, 4, axes=(0, 1), out=out)),
-        ("Row 7 on a tensor", lambda: augpad.pad(tensor, 4, axes=(0, 1))),
+        ("`pad` of 32x32x3 with `out=`", lambda: augpad.pad(small, 4, axes=(0, 1), out=out)),
+        ("`pad` of a 32x32x3 tensor", lambda: augpad.pad(tensor, 4, axes=(0, 1))),
     ]:
-        floor = {"row 7": lambda: augpad.pad(small, 4, axes=(0, 1))}
+        floor = {"the plain call": lambda: augpad.pad(small, 4, axes=(0, 1))}
         check = partial(np.array_equal, np.pad(small, ((4, 4), (4, 4), (0, 0))))
-        yield Row("16", work, ours, floor, within={"row 7": 3}, check=check)
+        yield Row("16", work, ours, floor, within={"the plain call": 3}, check=check)
 
     arrays = [RNG.integers(1, 50_000, length) for length in RNG.integers(16, 256, 64)]
     tensors = [torch.from_numpy(array) for array in arrays]

@@ -14,6 +14,7 @@ import augpad
 
 MEAN, STD = (0.4914, 0.4822, 0.4465), (0.2470, 0.2435, 0.2616)
 BATCH, FEW = 512, 128  # the slow peers get one batch of few images
+HEADLINES = {"Trivial": "TrivialAugment and erasing", "SimCLR": "one view of SimCLR"}
 
 
 def _cifar_row(
@@ -43,6 +44,7 @@ def _cifar_row(
         check=lambda batch: batch.shape[1:] == (3, 32, 32) and 0.5 < batch.std() < 2,
         items=len(loader) * BATCH,
         on_two_threads=BATCH * 3072 * 4 * ("Trivial" in work),
+        headline=next((f"CIFAR-10: {name}" for key, name in HEADLINES.items() if key in work), ""),
     )
 
 

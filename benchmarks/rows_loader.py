@@ -1,4 +1,4 @@
-"""Rows 23 and 24: the ImageNet recipe from JPEG files, beside torchvision's in a DataLoader."""
+"""The ImageNet recipe from JPEG files, beside torchvision's in a DataLoader."""
 
 import atexit
 import shutil
@@ -66,11 +66,12 @@ def from_files() -> Iterator[Row]:
         epoch(ours(cache=False)),
         {"Pillow's decoding": decoding, "torchvision": epoch(theirs(0))},
         within={"Pillow's decoding": 1.25},
+        headline="JPEG files: decoding, resized crop and flip",
         **shared,
     )
     yield Row(
         "23",
-        "The same on two cores",
+        "JPEG files in a `Loader`, on two threads",
         epoch(ours(cache=False), threads=2),
         {"one thread": epoch(ours(cache=False)), "torchvision with 2 workers": epoch(theirs(2))},
         beats={"one thread": 1.7},
@@ -78,7 +79,7 @@ def from_files() -> Iterator[Row]:
     )
     yield Row(
         "24",
-        "The same on one core with `cache=True`, second epoch",
+        "JPEG files in a `Loader` with `cache=True`, second epoch",
         epoch(ours(cache=True)),
         {"torchvision from files": epoch(theirs(0))},
         beats={"torchvision from files": 15},

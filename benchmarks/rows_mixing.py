@@ -1,4 +1,4 @@
-"""Row 22: an epoch with MixUp or CutMix. And erasing and mixing alone, beside their peers."""
+"""An epoch with MixUp or CutMix. And erasing and mixing alone, beside their peers."""
 
 import functools
 from collections.abc import Iterator
@@ -38,10 +38,10 @@ def epochs() -> Iterator[Row]:
         theirs = epoch(after=getattr(v2, name)(num_classes=10))
         yield Row(
             "22",
-            f"Row 6 with `{name}`",
+            f"CIFAR-10 in a `Loader`, basic recipe and `{name}`",
             epoch(getattr(augpad, name)(num_classes=10)),
-            {"row 6": epoch(), "row 6 and torchvision's step": theirs},
-            within={"row 6": 2},
+            {"no mixing": epoch(), "torchvision's step on each batch": theirs},
+            within={"no mixing": 2},
             check=is_mixed,
             items=len(images),
         )
@@ -53,8 +53,14 @@ def alone(batch: np.ndarray) -> Iterator[Row]:
     floats = torch.from_numpy(batch).permute(0, 3, 1, 2).contiguous() / 255
     labels = torch.arange(count) % 10
 
-    def row(work, ours, peers, items=1) -> Row:
-        return Row("22", work, ours, peers, dict.fromkeys(peers, 1), items=items)
+    def row(work, ours, peers, source, items=1) -> Row:
+        def is_changed(result) -> bool:
+            if not isinstance(result, torch.Tensor):
+                result = result["image"].transpose(2, 0, 1) if type(result) is dict else result[0]
+            result = torch.as_tensor(result).reshape(source.shape)
+            return not result.equal(source) and bool(result.isfinite().all())
+
+        return Row("26", work, ours, peers, dict.fromkeys(peers, 1), check=is_changed, items=items)
 
     for name, kornias in STEPS.items():
         ours, theirs = (getattr(library, name)(num_classes=10) for library in (augpad, v2))
@@ -63,6 +69,7 @@ def alone(batch: np.ndarray) -> Iterator[Row]:
             f"`{name}` alone, {count} of {side}x{side}",
             functools.partial(ours, floats, labels),
             {peer: functools.partial(step, floats, labels) for peer, step in peers.items()},
+            floats,
             count,
         )
     tensor, array = floats[0], floats[0].permute(1, 2, 0).contiguous().numpy()
@@ -74,13 +81,12 @@ def alone(batch: np.ndarray) -> Iterator[Row]:
         if value == 0:
             peers["kornia"] = functools.partial(K.RandomErasing(p=1), tensor)
         ours = functools.partial(augpad.RandomErasing(1, value=value), tensor)
-        yield row(f"`RandomErasing(1, value={value!r})` alone, {side}x{side}", ours, peers)
+        yield row(f"`RandomErasing(1, value={value!r})` alone, {side}x{side}", ours, peers, tensor)
 
 
-def rows() -> Iterator[Row]:
-    yield from epochs()
+def steps() -> Iterator[Row]:
     yield from alone(cifar_batch(128))
     yield from alone(np.stack([photo(224, 224, i) for i in range(32)]))
 
 
-GROUPS = {"22": rows}
+GROUPS = {"22": epochs, "26": steps}

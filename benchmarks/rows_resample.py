@@ -1,4 +1,4 @@
-"""Rows 17 to 19: resizing decoded photos, each in turn, so that none is in the cache."""
+"""Resizing decoded photos, each in turn, so that none is in the cache."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -45,8 +45,9 @@ def recipe(
         [*theirs, albumentations.Normalize(MEAN, STD), albumentations.ToTensorV2()]
     )
     pictures = [Image.fromarray(photo) for photo in photos()]
+    fewer = pictures[3::4]  # they end in the same photo
     peers = {
-        "torchvision v1": Per(each(first, pictures[::4]), len(pictures[::4])),
+        "torchvision v1": Per(each(first, fewer), len(fewer)),
         "torchvision v2": each(second, tensors()),
         "albumentations": each(lambda photo: albumented(image=photo)["image"], photos()),
         "augpad from PIL": each(ours, pictures),
@@ -69,18 +70,26 @@ def cropping() -> Iterator[Row]:
         lambda library: [library.RandomResizedCrop(SIDE), library.RandomHorizontalFlip()],
         [albumentations.RandomResizedCrop((SIDE, SIDE)), albumentations.HorizontalFlip()],
         {"torchvision v2": 4, "albumentations": 3},
-    )
+    )._replace(headline="Decoded photos: resized crop and flip")
     steps = [augpad.RandomResizedCrop(SIDE), augpad.RandomHorizontalFlip()]
     steps += augpad.ToTensor(), augpad.Normalize(MEAN, STD)
     some = photos()[:32]
     yield Row(
         "17",
-        "The same on a list of 32 photos",
+        "List of 32 photos: `RandomResizedCrop(224)`, flip",
         partial(augpad.Compose(steps, layout="NHWC"), some),
         {"one by one": each(augpad.Compose(steps), some)},
+        check=lambda result: is_normalised(result if result[0].ndim == 2 else result[-1]),
         items=len(some),
         on_two_threads=len(some) * 3 * SIDE * SIDE * 4,
     )
+
+
+def is_middle(image: torch.Tensor) -> bool:
+    """Loose enough for albumentations, which does not antialias and rounds sizes differently."""
+    expected = v1.CenterCrop(SIDE)(v1.Resize(256)(Image.fromarray(photos()[-1])))
+    pixels = (image.permute(1, 2, 0).numpy() * STD + MEAN) * 255
+    return is_normalised(image) and abs(pixels - expected).mean() < 8
 
 
 def evaluating() -> Iterator[Row]:
@@ -90,7 +99,7 @@ def evaluating() -> Iterator[Row]:
         lambda library: [library.Resize(256), library.CenterCrop(SIDE)],
         [albumentations.SmallestMaxSize(256), albumentations.CenterCrop(SIDE, SIDE)],
         {"torchvision v2": 5},
-    )
+    )._replace(check=is_middle, headline="Decoded photos: resize and centre crop")
 
 
 def resizing() -> Iterator[Row]:
@@ -134,7 +143,7 @@ def resizing() -> Iterator[Row]:
     }
     yield Row(
         "19",
-        "Row 17's resize alone, uint8",
+        "`Resize` of a photo's random window to 224x224, uint8",
         each(augpad.Resize(size), views),
         peers,
         beats=dict.fromkeys(peers, 1),

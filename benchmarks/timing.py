@@ -31,6 +31,7 @@ class Row(NamedTuple):
     check: Callable[[Any], bool] | None = None  # of each result, but for the peers in `within`
     items: int = 1  # how many one call handles; times are shown per item
     on_two_threads: int = 0  # the bytes of a copy whose gain from a second thread it should match
+    headline: str = ""  # its name in the README's table and in the chart, if it stands there
 
 
 class Per(NamedTuple):
@@ -116,10 +117,10 @@ class Table:
     def add(self, *cells: object) -> None:
         self.say(f"| {' | '.join(map(str, cells))} |")
 
-    def write(self) -> None:
+    def write(self, page: Path = PAGE) -> None:
         start, end = f"<!-- {self.name} -->\n", f"<!-- /{self.name} -->"
-        text = PAGE.read_text("utf-8")
+        text = page.read_text("utf-8")
         if start not in text or end not in text:
-            raise SystemExit(f"{PAGE} has no place for the table. Add {start.strip()} and {end}.")
+            raise SystemExit(f"{page} has no place for the table. Add {start.strip()} and {end}.")
         before, after = text.partition(start)[0], text.partition(end)[2]
-        PAGE.write_text(before + start + "\n".join(self.lines) + "\n" + end + after, "utf-8")
+        page.write_text(before + start + "\n".join(self.lines) + "\n" + end + after, "utf-8")
