@@ -77,9 +77,10 @@ class ArrayBatches(Batches[Batch]):
         for position, array in enumerate(self._arrays):
             if position not in self._moved and _could_follow(array, frame):
                 raise ValueError(
-                    f"Array {position} of shape {tuple(array.shape)} fits the images, but would "
-                    'not follow them. Give the transform inputs=("image", "mask") or the like, '
-                    "with None for an array that passes through."
+                    f"Array {position} of shape {tuple(array.shape)} fits the images' size, but "
+                    "has no role, so it would not move with them. Give the transform "
+                    'inputs=("image", "mask") or the like, with None for an array that passes '
+                    "through."
                 )
 
     def _doubt_ragged_targets(self) -> None:
@@ -90,9 +91,10 @@ class ArrayBatches(Batches[Batch]):
             if any(map(may_lie_on_the_image, array[:_SAMPLES_CHECKED])):
                 self.stages.warn(
                     f"array {position}",
-                    f"Array {position} may hold boxes, points or masks, but does not follow the "
-                    'images. To move it, give the transform inputs=("image", "bboxes") or the '
-                    "like, and to leave it, None in its place.",
+                    f"Array {position} may hold boxes, points or masks, but has no role, so it "
+                    "does not move with the images. To move it, give the transform "
+                    'inputs=("image", "bboxes") or the like, and to leave it as it is, give it '
+                    "the role None.",
                 )
 
     def _tasks(self, epoch: int, keys: Integers, threads: int) -> list[Callable[[], Batch]]:
