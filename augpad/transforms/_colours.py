@@ -167,6 +167,11 @@ class _RandomAdjustment(SameKind):
     _is_random = True
     _adjustment: ClassVar[Adjustment]
 
+    def __init__(
+        self, p: float = 0.5, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
+    ) -> None:
+        self._set_up(layout, inputs, p=as_probability(p), seed=seed)
+
     def _amount(self) -> float:
         return 0.0
 
@@ -221,11 +226,6 @@ class RandomInvert(_RandomAdjustment):
     """
 
     _adjustment = Adjustment.INVERT
-
-    def __init__(
-        self, p: float = 0.5, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
-    ) -> None:
-        self._set_up(layout, inputs, p=as_probability(p), seed=seed)
 
 
 class RandomSolarize(_RandomAdjustment):
@@ -316,11 +316,6 @@ class RandomAutocontrast(_RandomAdjustment):
 
     _adjustment = Adjustment.AUTOCONTRAST
 
-    def __init__(
-        self, p: float = 0.5, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
-    ) -> None:
-        self._set_up(layout, inputs, p=as_probability(p), seed=seed)
-
 
 class RandomEqualize(_RandomAdjustment):
     """With probability `p`, flatten the histogram of each channel, in 256 bins.
@@ -341,8 +336,3 @@ class RandomEqualize(_RandomAdjustment):
     """
 
     _adjustment = Adjustment.EQUALIZE
-
-    def __init__(
-        self, p: float = 0.5, *, layout: str | None = None, inputs: Inputs = None, seed: Seed = None
-    ) -> None:
-        self._set_up(layout, inputs, p=as_probability(p), seed=seed)

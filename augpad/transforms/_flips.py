@@ -20,7 +20,28 @@ def _flip(script: Script, axes: str, p: float, swaps: Any = None, alternate: boo
     script.clip()
 
 
-class RandomHorizontalFlip(SameKind):
+class Mirroring(SameKind):
+    """A step that mirrors a sample with probability `p`."""
+
+    p: float
+    swap_keypoints: tuple[tuple[int, int], ...] | None
+    _is_random = True
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        *,
+        swap_keypoints: Swaps = None,
+        layout: str | None = None,
+        inputs: Inputs = None,
+        seed: Seed = None,
+    ) -> None:
+        self._set_up(
+            layout, inputs, p=as_probability(p), swap_keypoints=as_swaps(swap_keypoints), seed=seed
+        )
+
+
+class RandomHorizontalFlip(Mirroring):
     """With probability `p`, flip the image from left to right.
 
     Args:
@@ -38,10 +59,7 @@ class RandomHorizontalFlip(SameKind):
     array([[3, 2, 1]])
     """
 
-    p: float
-    swap_keypoints: Any
     alternate: bool
-    _is_random = True
 
     def __init__(
         self,
@@ -63,7 +81,7 @@ class RandomHorizontalFlip(SameKind):
         _flip(script, "W", self.p, self.swap_keypoints, self.alternate)
 
 
-class RandomVerticalFlip(SameKind):
+class RandomVerticalFlip(Mirroring):
     """With probability `p`, flip the image from top to bottom.
 
     Args:
@@ -79,28 +97,11 @@ class RandomVerticalFlip(SameKind):
     [[2], [1]]
     """
 
-    p: float
-    swap_keypoints: Any
-    _is_random = True
-
-    def __init__(
-        self,
-        p: float = 0.5,
-        *,
-        swap_keypoints: Swaps = None,
-        layout: str | None = None,
-        inputs: Inputs = None,
-        seed: Seed = None,
-    ) -> None:
-        self._set_up(
-            layout, inputs, p=as_probability(p), swap_keypoints=as_swaps(swap_keypoints), seed=seed
-        )
-
     def _describe(self, script: Script) -> None:
         _flip(script, "H", self.p, self.swap_keypoints)
 
 
-class RandomFlip(SameKind):
+class RandomFlip(Mirroring):
     """Flip along each of several axes with probability `p`. Each axis has a draw of its own.
 
     Args:
@@ -118,9 +119,6 @@ class RandomFlip(SameKind):
     """
 
     axes: str
-    p: float
-    swap_keypoints: Any
-    _is_random = True
 
     def __init__(
         self,

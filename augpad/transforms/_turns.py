@@ -4,12 +4,8 @@ from ..core._script import Script
 from ..core._streams import Seed
 from ..expressions._symbols import Number, is_drawn, look_up, where
 from ..ops._warp import Pair, Warp
-from ._arguments import (
-    Inputs,
-    Swaps,
-    as_probability,
-    as_swaps,
-)
+from ._arguments import Inputs, as_probability
+from ._flips import Mirroring
 from ._transform import SameKind
 from ._warps import add_warp, size_of
 
@@ -60,7 +56,7 @@ class RandomRotate90(SameKind):
         add_warp(script, Warp(matrix, size, after, when=turns != 0, drawn=drawn, is_whole=True))
 
 
-class RandomTranspose(SameKind):
+class RandomTranspose(Mirroring):
     """With probability `p`, exchange the height and the width, which mirrors the image.
 
     It is exact for any dtype. A stacked batch must be square, or be cropped or resized afterwards,
@@ -78,23 +74,6 @@ class RandomTranspose(SameKind):
     >>> augpad.RandomTranspose(p=1)(np.array([[1, 2, 3]])).tolist()
     [[1], [2], [3]]
     """
-
-    p: float
-    swap_keypoints: tuple[tuple[int, int], ...] | None
-    _is_random = True
-
-    def __init__(
-        self,
-        p: float = 0.5,
-        *,
-        swap_keypoints: Swaps = None,
-        layout: str | None = None,
-        inputs: Inputs = None,
-        seed: Seed = None,
-    ) -> None:
-        self._set_up(
-            layout, inputs, p=as_probability(p), swap_keypoints=as_swaps(swap_keypoints), seed=seed
-        )
 
     def _describe(self, script: Script) -> None:
         size, when = size_of(script), _chance(script, self.p)
