@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from loader_cases import STEPS
 
 from augpad import *  # noqa: F403 (imports every name, for tests that evaluate in `vars(augpad)`)
+from augpad import Compose, Loader
 from augpad.support import _native
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
@@ -37,6 +39,17 @@ def image():
 @pytest.fixture
 def batch():
     return np.random.default_rng(1).integers(1, 256, (12, 32, 32, 3), np.uint8)
+
+
+@pytest.fixture
+def make_loader(batch):
+    """Makes a `Loader` of `batch`, with each sample's index as its label."""
+
+    def make(**options):
+        options = {"batch_size": 2, "transform": Compose(STEPS), "seed": 3} | options
+        return Loader(batch, np.arange(12), **options)
+
+    return make
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,147 @@
+"""A `Loader` goes on where its state, its copy or its pickle was taken."""
+
+import copy
+import itertools
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from loader_cases import STEPS, digest
+
+from augpad import (
+    Compose,
+    Loader,
+)
+
+pytestmark = pytest.mark.usefixtures("executor")
+
+
+@pytest.mark.parametrize("stop", [2, 6])
+@pytest.mark.parametrize("seed", [3, None])
+def test_a_restored_loader_goes_on_where_it_stopped(stop, seed, make_loader):
+    loader = make_loader(seed=seed)
+    loader.set_epoch(4)
+    batches = iter(loader)
+    for _ in range(stop):
+        next(batches)
+    restored = make_loader(seed=seed)
+    restored.load_state_dict(json.loads(json.dumps(loader.state_dict())))
+    restored.set_epoch(4)
+    assert digest(restored) == digest(batches)
+    assert digest(restored) == digest(loader)
+    restored = make_loader(seed=seed)
+    restored.load_state_dict(loader.state_dict())  # after a finished pass
+    assert digest(restored) == digest(loader)
+
+
+def test_a_state_that_does_not_fit_names_both_configurations(make_loader):
+    state = make_loader().state_dict()
+    with pytest.raises(
+        ValueError, match=r"'batch_size': 2.*'batch_size': 3.*differ in batch_size\."
+    ):
+        make_loader(batch_size=3).load_state_dict(state)
+    with pytest.raises(ValueError, match="format 99"):
+        make_loader().load_state_dict(state | {"format": 99})
+
+
+def test_a_loader_pickles(make_loader):
+    loader = make_loader(seed=None)
+    assert digest(pickle.loads(pickle.dumps(loader))) == digest(loader)
+
+
+def test_pickles_of_the_first_release_go_on_with_the_same_batches():
+    stored = Path(__file__).parents[1] / "fixtures" / "format1_loaders.pickle"
+    loaders, (dataset, items) = pickle.loads(stored.read_bytes())
+    for loader, batches in loaders:
+        passes = itertools.chain(loader, loader)
+        assert [[x[:, 3, 4].tolist(), y.tolist()] for x, y in passes] == batches
+    assert [dataset[index].tolist() for index in range(3)] == items
+
+
+def test_a_shorter_rank_takes_the_first_ranks_state(make_loader):
+    first, last = (make_loader(rank=rank, world_size=5, even=False) for rank in (0, 4))
+    assert len(list(itertools.islice(first, 2))) == 2 > len(last)
+    last.load_state_dict(first.state_dict())
+    assert not list(last) and last.state_dict()["epoch"] == 1
+
+
+def test_any_order_resumes_at_any_batch(batch):
+    rng = np.random.default_rng(0)
+    items = [(image, index) for index, image in enumerate(batch)]
+    for _ in range(25):
+        options = {
+            "batch_size": rng.integers(1, 8),
+            "shuffle": rng.random() < 0.7,
+            "drop_last": rng.random() < 0.3,
+            "world_size": (world_size := rng.integers(1, 4)),
+            "rank": rng.integers(world_size),
+            "indices": rng.integers(12, size=9) if rng.random() < 0.5 else None,
+            "weights": rng.random(12) if rng.random() < 0.5 else None,
+            "repeats": rng.integers(1, 3),
+            "even": rng.random() < 0.5,
+            "seed": 1,
+            "transform": Compose(STEPS),
+        }
+        whole = Loader(batch, range(12), **options)
+        dealt = list(whole.batch_sampler)
+        first, second = digest(whole), digest(whole)
+        assert [indices for _, indices in first] == dealt and len(first) == len(whole)
+        stopped = Loader(batch, range(12), prefetch=rng.integers(3), **options)
+        before = digest(itertools.islice(stopped, rng.integers(len(first) + 1)))
+        resumed = Loader(items, prefetch=rng.integers(3), **options)
+        resumed.load_state_dict(json.loads(json.dumps(stopped.state_dict())))
+        assert before + digest(resumed) == first and digest(resumed) == second
+
+
+@pytest.mark.parametrize(
+    ("stored", "own"),
+    [
+        ({"indices": [1, 2]}, {"indices": [2, 1]}),
+        ({"weights": range(12)}, {"weights": range(1, 13)}),
+        ({"repeats": 2}, {}),
+        ({}, {"even": False}),
+    ],
+)
+def test_a_state_of_another_order_is_refused(stored, own, make_loader):
+    state = make_loader(**stored).state_dict()
+    assert state["format"] == (2 if stored else 1)  # which the first release refuses, or opens
+    with pytest.raises(ValueError, match=next(iter(stored or own))):
+        make_loader(**own).load_state_dict(state)
+
+
+@pytest.mark.parametrize("go_on", [0, 1])
+def test_the_state_survives_a_look_at_one_batch_in_mid_pass(go_on, make_loader):
+    loader, restored = make_loader(), make_loader()
+    batches = iter(loader)
+    next(batches), next(batches), next(iter(loader))
+    list(itertools.islice(batches, go_on))
+    restored.load_state_dict(loader.state_dict())
+    assert digest(restored) == digest(batches) != []
+    assert digest(restored) == digest(loader)
+
+
+def test_a_forgotten_pass_does_not_hold_the_state(make_loader):
+    loader = make_loader()
+    forgotten = iter(loader)
+    next(forgotten)
+    list(itertools.islice(loader, 3))
+    assert (loader.state_dict()["epoch"], loader.state_dict()["batch"]) == (1, 3)
+    loader.set_epoch(7)
+    list(forgotten)
+    assert (loader.state_dict()["epoch"], loader.state_dict()["batch"]) == (7, 0)
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy])
+def test_a_copy_in_mid_pass_goes_on_with_the_next_batch(duplicate, make_loader):
+    loader = make_loader(repeats=2)
+    batches = iter(loader)
+    next(batches)
+    twin = duplicate(loader)
+    assert twin.state_dict() == loader.state_dict()
+    assert digest(twin) == digest(batches) and digest(twin) == digest(loader)
+    next(iter(loader))  # abandoned, so the next pass is the next epoch, in a copy too
+    twin, restored = duplicate(loader), make_loader(repeats=2)
+    restored.load_state_dict(twin.state_dict())
+    assert digest(restored) == digest(twin) == digest(loader)
