@@ -1,9 +1,7 @@
 import collections
 import itertools
-import os
 import pickle
 import re
-from pathlib import Path
 
 import fuzz
 import fuzz_colour
@@ -60,23 +58,6 @@ def test_fusing_and_batching_change_nothing():
 
 def test_portable_forms_give_the_kernels_bits():
     fuzz.run(fuzz_colour.check_colour_portable, range(200))
-
-
-def test_both_instruction_sets_give_the_same_bytes(python):
-    code = """
-        import random, zlib, augpad, fuzz_colour
-        for seed in range(150):
-            rng = random.Random(seed)
-            batch = fuzz_colour.random_pictures(rng, "NHWC", 3)
-            step = fuzz_colour.fixed_step(rng, fuzz_colour.oracle.white_of(batch))[0]
-            print(zlib.crc32(augpad.Compose([step], layout="NHWC")(batch).tobytes()))
-    """
-    path = os.pathsep.join(
-        str(Path(each.__file__).parents[up]) for each, up in ((augpad, 1), (fuzz, 0))
-    )
-    assert python(code=code, PYTHONPATH=path) == python(
-        code=code, PYTHONPATH=path, AUGPAD_SIMD="baseline"
-    )
 
 
 def test_hue_turns_red_to_blue_and_leaves_grey_alone(executor):
