@@ -35,7 +35,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${csrc}/*.cpp)
 file(GLOB loop_sources CONFIGURE_DEPENDS ${csrc}/loops/*.cpp)
 list(REMOVE_ITEM sources ${loop_sources})
 # The loops that a benchmark shows to gain from AVX-512.
-set(avx512_sources ${csrc}/loops/permute_loops.cpp)
+set(avx512_sources code permute)
+list(TRANSFORM avx512_sources REPLACE "(.+)" "${csrc}/loops/\\1_loops.cpp")
 
 nanobind_add_module(_kernels FREE_THREADED NOMINSIZE NOSTRIP LTO NB_SUPPRESS_WARNINGS ${sources})
 target_compile_options(_kernels PRIVATE ${warnings})
@@ -46,6 +47,9 @@ function(add_loops level files)
   add_library(${level}_loops OBJECT ${${files}})
   target_compile_definitions(${level}_loops PRIVATE AUGPAD_LEVEL=${level})
   target_compile_options(${level}_loops PRIVATE ${warnings} ${ARGN})
+  if(NOT MSVC)  # no result changes, but loops with a choice or a square root can be vectorised
+    target_compile_options(${level}_loops PRIVATE -fno-trapping-math -fno-math-errno)
+  endif()
   target_link_libraries(_kernels PRIVATE ${level}_loops)
 endfunction()
 

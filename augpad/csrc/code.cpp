@@ -1,34 +1,17 @@
 #include "code.h"
 
-#include <cmath>
-
-#include "loops/loops.h"
-
 namespace augpad {
 namespace {
 
 using std::uint32_t;
 using std::uint64_t;
 
-constexpr int kGroup = 32;  // samples evaluated side by side, so that the generator vectorises
-constexpr Index kLargest = Index{1} << 61;  // so the sum of two integers cannot overflow
-constexpr Index kMaxCount = Index{1} << 32;
+constexpr int kGroup = CodeLoops::kGroup;
 constexpr Index kMaxRegisters = Index{1} << 20;
 
-bool fits(Index value) { return static_cast<uint64_t>(value) + kLargest <= 2 * uint64_t{kLargest}; }
+const CodeLoops& executor = pick_code_loops();
 
-double bounded(double x) { return x > 0x1p61 ? 0x1p61 : x >= -0x1p61 ? x : -0x1p61; }
-
-// Without the C library, whose functions are calls at the baseline level.
-Index floor_of(double x) {
-  const Index truncated = static_cast<Index>(x);
-  return truncated - (static_cast<double>(truncated) > x);
-}
-
-Index nearest_to(double x) {
-  const double magic = std::copysign(0x1p52, x);  // beside it, the addition rounds half to even
-  return static_cast<Index>(std::abs(x) < 0x1p52 ? x + magic - magic : x);
-}
+bool fits(Index value) { return value >= -kLargestInteger && value <= kLargestInteger; }
 
 struct Blocks {
   uint32_t low[kGroup], high[kGroup];
@@ -68,17 +51,21 @@ int arity(Operation operation) {
 
 }  // namespace
 
-struct Code::Context {
-  const Value* registers;
-  const Randomness* randomness;
-};
-
 Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& draws,
            const std::vector<Index>& guards, const std::vector<Index>& outputs) {
   const Index count = static_cast<Index>(instructions.size() / 5);
   require(instructions.size() % 5 == 0 && draws.size() % 6 == 0, "the code is cut off");
   require(count <= kMaxRegisters, "the transform has too many steps");
-  initial_.resize(count);
+  constants_.resize(count);
+  // Registers are given out as they are needed, since most constants are entries of tables.
+  std::vector<int> places(count, -1);
+  const auto place_of = [&](Index number) {
+    if (places[number] < 0) {
+      places[number] = static_cast<int>(initial_.size());
+      initial_.push_back(constants_[number]);
+    }
+    return places[number];
+  };
   std::vector<bool> is_drawn(count), is_real(count), is_constant(count), is_shared(count);
   for (int result = 0; result < count; ++result) {
     const Index* const fields = &instructions[5 * result];
@@ -88,7 +75,7 @@ Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& dra
     const Index a = fields[2], b = fields[3], c = fields[4];
     if (operation == Operation::constant) {
       require(on_reals || fits(a), "a constant is too big");
-      initial_[result].integer = a;
+      constants_[result].integer = a;
       is_real[result] = on_reals;
       is_constant[result] = true;
       continue;
@@ -112,204 +99,120 @@ Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& dra
                                operation >= Operation::floor;
     is_real[result] = operation == Operation::real || (on_reals && !gives_integer);
 
-    Instruction instruction{operation, on_reals, result, 0, 0, 0};
+    Instruction instruction{operation, on_reals, place_of(result), 0, 0, 0};
     int* const operands[] = {&instruction.a, &instruction.b, &instruction.c};
-    for (int i = 0; i < 3; ++i) *operands[i] = static_cast<int>(fields[2 + i]);
-    if (operation == Operation::input) inputs_ = std::max(inputs_, a + 1);
-    if (operation == Operation::choice) slots_ = std::max(slots_, a + 1);
+    for (int i = 0; i < arity(operation); ++i) {
+      const Index operand = fields[2 + i];
+      *operands[i] = place_of(operand);
+      if (!is_drawn[result] || is_drawn[operand] || is_shared[operand]) continue;
+      shared_.push_back(*operands[i]);
+      is_shared[operand] = true;
+    }
+    if (operation == Operation::input) {
+      inputs_ = std::max(inputs_, a + 1);
+      loads_.push_back({instruction.result, a});
+      continue;
+    }
+    if (operation == Operation::choice) {
+      slots_ = std::max(slots_, a + 1);
+      choices_.push_back({instruction.result, a});
+      continue;
+    }
     if (operation == Operation::look_up) {
       require(c > 0 && b + c <= result, "a bad table");
       for (Index i = b; i < b + c; ++i)
         require(is_constant[i] && is_real[i] == on_reals, "a bad table");
+      instruction.b = static_cast<int>(b);
+      instruction.c = static_cast<int>(c);
     }
     if (operation == Operation::draw) {
       require(b < static_cast<Index>(draws.size() / 6), "a bad draw");
       const Index* const draw = &draws[6 * b];
       require(draw[1] >= 0 && draw[1] < kMaxRegisters, "a bad draw");
-      instruction.b = static_cast<int>(draws_.size());
-      draws_.push_back({result, draw[1], static_cast<uint32_t>(draw[2]),
-                        static_cast<uint32_t>(draw[3]), draw[4], draw[5] != 0});
+      constants_[result].integer = draw[4];
+      instruction.b = result;
+      instruction.c = draw[5] != 0;
+      draws_.push_back({instruction.result, draw[1], static_cast<uint32_t>(draw[2]),
+                        static_cast<uint32_t>(draw[3]), draw[5] != 0});
       sources_ = std::max(sources_, draw[1] + 1);
       alternates_ |= draw[5] != 0;
     }
-    (is_drawn[result]                ? drawn_
-     : operation == Operation::input ? loads_
-                                     : fixed_)
-        .push_back(instruction);
-    for (int i = 0; is_drawn[result] && i < arity(operation); ++i) {
-      if (!is_drawn[*operands[i]] && !is_shared[*operands[i]]) shared_.push_back(*operands[i]);
-      is_shared[*operands[i]] = true;
-    }
+    (is_drawn[result] ? drawn_ : fixed_).push_back(instruction);
   }
   for (Index guard : guards) {
     const Index place = guard < 0 ? ~guard : guard;
     require(place < count && !is_drawn[place] && !is_real[place], "a bad guard");
-    guards_.push_back({static_cast<int>(place), guard < 0});
+    guards_.push_back({place_of(place), guard < 0});
   }
   for (Index output : outputs) {
     require(output >= 0 && output < count, "a bad output");
-    outputs_.push_back({static_cast<int>(is_drawn[output] ? rows() : output), is_drawn[output]});
+    outputs_.push_back(
+        {static_cast<int>(is_drawn[output] ? rows() : place_of(output)), is_drawn[output]});
     real_outputs_.push_back(is_real[output]);
-    if (is_drawn[output]) rows_.push_back(static_cast<int>(output));
+    if (is_drawn[output]) rows_.push_back(place_of(output));
   }
-}
-
-// Each register is `Width` values, of which `count` are in use. False if an integer overflows.
-template <int Width>
-bool Code::execute(const std::vector<Instruction>& instructions, Value* values, int count,
-                   const Context& context) const {
-  bool all_fit = true;
-  for (const Instruction& now : instructions) {
-    const auto at = [values](int index, int lane) -> Value& {
-      return values[Index{index} * Width + lane];
-    };
-    const auto each = [&](auto body) {
-      for (int i = 0; i < (Width == 1 ? 1 : count); ++i) body(at(now.result, i), i);
-    };
-    const auto on_integers = [&](auto f) {
-      each([&](Value& out, int i) { out.integer = f(at(now.a, i).integer, at(now.b, i).integer); });
-    };
-    const auto on_reals = [&](auto f) {
-      each([&](Value& out, int i) { out.real = f(at(now.a, i).real, at(now.b, i).real); });
-    };
-    const auto checked = [&all_fit](Index value) {
-      all_fit &= fits(value);
-      return fits(value) ? value : 0;
-    };
-    const auto compare = [&](auto f) {
-      if (!now.on_reals) return on_integers(f);
-      each([&](Value& out, int i) { out.integer = f(at(now.a, i).real, at(now.b, i).real); });
-    };
-    const auto on_either = [&](auto f) { now.on_reals ? on_reals(f) : on_integers(f); };
-
-    switch (now.operation) {
-      case Operation::constant:
-      case Operation::input:
-        break;
-      case Operation::choice: {
-        const Randomness& from = *context.randomness;
-        const Index* const row = from.choices + now.a * from.choices_stride + from.first;
-        each([&](Value& out, int i) { out.integer = static_cast<uint32_t>(row[i]); });
-        break;
-      }
-      case Operation::draw: {
-        const Draw& draw = draws_[now.b];
-        const Randomness& from = *context.randomness;
-        // The register holds the fraction. It is scaled in steps that fit a signed tensor too.
-        each([&](Value& out, int i) {
-          const Index places = std::clamp<Index>(at(now.a, i).integer, 1, kMaxCount);
-          const Index high = out.integer >> 31, low = out.integer & 0x7fffffff;
-          const Index choice = (high * places + (low * places >> 31)) >> 31;
-          out.integer = draw.threshold < 0 ? choice : choice < draw.threshold;
-          if (draw.alternate) out.integer ^= static_cast<Index>(from.key[0].of(from.first + i) & 1);
-        });
-        break;
-      }
-      case Operation::look_up:
-        each([&](Value& out, int i) {
-          out = context.registers[now.b + std::clamp<Index>(at(now.a, i).integer, 0, now.c - 1)];
-        });
-        break;
-      case Operation::add:
-        if (now.on_reals)
-          on_reals([](double a, double b) { return a + b; });
-        else
-          on_integers([&](Index a, Index b) { return checked(a + b); });
-        break;
-      case Operation::subtract:
-        if (now.on_reals)
-          on_reals([](double a, double b) { return a - b; });
-        else
-          on_integers([&](Index a, Index b) { return checked(a - b); });
-        break;
-      case Operation::multiply:
-        if (now.on_reals)
-          on_reals([](double a, double b) { return a * b; });
-        else
-          on_integers([&](Index a, Index b) {
-            const bool is_safe = std::abs(static_cast<double>(a) * static_cast<double>(b)) < 0x1p62;
-            return checked(is_safe ? a * b : 2 * kLargest);
-          });
-        break;
-      case Operation::divide:
-        on_reals([](double a, double b) { return b == 0 ? b : a / b; });
-        break;
-      case Operation::floor_divide:
-        on_integers(
-            [](Index a, Index b) { return b == 0 ? 0 : a / b - (a % b != 0 && (a ^ b) < 0); });
-        break;
-      case Operation::remainder:
-        on_integers([](Index a, Index b) {
-          return b == 0 ? 0 : a % b + (a % b != 0 && (a ^ b) < 0 ? b : 0);
-        });
-        break;
-      case Operation::minimum:
-        on_either([](auto a, auto b) { return b < a ? b : a; });
-        break;
-      case Operation::maximum:
-        on_either([](auto a, auto b) { return a < b ? b : a; });
-        break;
-      case Operation::less:
-        compare([](auto a, auto b) { return a < b; });
-        break;
-      case Operation::equal:
-        compare([](auto a, auto b) { return a == b; });
-        break;
-      case Operation::where:
-        each([&](Value& out, int i) { out = at(at(now.a, i).integer ? now.b : now.c, i); });
-        break;
-      case Operation::real:
-        each([&](Value& out, int i) { out.real = static_cast<double>(at(now.a, i).integer); });
-        break;
-      case Operation::sqrt:
-        each([&](Value& out, int i) {
-          out.real = at(now.a, i).real > 0 ? std::sqrt(at(now.a, i).real) : 0;
-        });
-        break;
-      case Operation::floor:
-        each([&](Value& out, int i) { out.integer = floor_of(bounded(at(now.a, i).real)); });
-        break;
-      case Operation::nearest:
-        each([&](Value& out, int i) { out.integer = nearest_to(bounded(at(now.a, i).real)); });
-        break;
-    }
-  }
-  return all_fit;
 }
 
 bool Code::start(const Index* inputs, Index count, Value* registers) const {
   if (count < inputs_) return false;
   std::copy(initial_.begin(), initial_.end(), registers);
   bool holds = true;
-  for (const Instruction& load : loads_)
-    holds &= fits(registers[load.result].integer = inputs[load.a]);
-  if (!holds || !execute<1>(fixed_, registers, 1, {registers, nullptr})) return false;
+  for (const Load& load : loads_)
+    holds &= fits(registers[load.result].integer = inputs[load.index]);
+  if (!holds || !executor.execute_one(listed(fixed_, nullptr), registers)) return false;
   for (const auto& [place, is_zero] : guards_) holds &= (registers[place].integer == 0) == is_zero;
   return holds;
 }
 
 void Code::finish(Value* registers, const Randomness& randomness, Index samples,
                   Value* table) const {
-  if (drawn_.empty()) return;
+  if (drawn_.empty() && choices_.empty()) return;
   require(!alternates_ || randomness.key_parts > 0, "an alternating draw needs a key");
   constexpr const char* kOverflow = "a drawn size or position is too big: the limit is 2**61";
+  Index parities[kGroup];
   if (samples == 1) {
     if (!draws_.empty()) encrypt_one(randomness, registers);
-    require(execute<1>(drawn_, registers, 1, {registers, &randomness}), kOverflow);
+    read_choices(randomness, 1, 1, registers, parities);
+    require(executor.execute_one(listed(drawn_, parities), registers), kOverflow);
     for (int source : rows_) *table++ = registers[source];
     return;
   }
-  const std::unique_ptr<Value[]> lanes(new Value[initial_.size() * kGroup]);
+  Buffer memory;
+  Value* const lanes =
+      reinterpret_cast<Value*>(memory.reserve(this->registers() * kGroup * sizeof(Value)));
   for (int i : shared_) std::fill_n(&lanes[Index{i} * kGroup], kGroup, registers[i]);
   Randomness group = randomness;
   for (Index done = 0; done < samples; done += kGroup, group.first += kGroup) {
     const int count = static_cast<int>(std::min<Index>(kGroup, samples - done));
-    encrypt_group(group, count, lanes.get());
-    require(execute<kGroup>(drawn_, lanes.get(), count, {registers, &group}), kOverflow);
+    encrypt_group(group, count, lanes);
+    read_choices(group, count, kGroup, lanes, parities);
+    // Lanes to spare repeat the last sample, so they overflow only if it does.
+    const auto repeat_last = [count](auto* row) {
+      std::fill(row + count, row + kGroup, row[count - 1]);
+    };
+    if (count < kGroup) {
+      for (const Draw& draw : draws_) repeat_last(lanes + Index{draw.result} * kGroup);
+      for (const Load& choice : choices_) repeat_last(lanes + Index{choice.result} * kGroup);
+      if (alternates_) repeat_last(parities);
+    }
+    const int vectors = (count - 1) / CodeLoops::kVector + 1;
+    require(executor.execute_group(listed(drawn_, parities), lanes, vectors), kOverflow);
     for (Index row = 0; row < rows(); ++row) {
       std::copy_n(&lanes[Index{rows_[row]} * kGroup], count, table + row * samples + done);
     }
   }
+}
+
+// Each register is `width` values.
+void Code::read_choices(const Randomness& from, int count, Index width, Value* values,
+                        Index* parities) const {
+  for (const Load& choice : choices_) {
+    const Index* const row = from.choices + choice.index * from.choices_stride + from.first;
+    for (int i = 0; i < count; ++i) {
+      values[choice.result * width + i].integer = static_cast<uint32_t>(row[i]);
+    }
+  }
+  for (int i = 0; alternates_ && i < count; ++i) parities[i] = from.key[0].of(from.first + i) & 1;
 }
 
 // Leaves each draw's fraction in its register. One sample's draws are encrypted side by side.

@@ -1,37 +1,10 @@
 // Evaluates expressions for each sample. augpad/expressions defines the same in Python.
 #pragma once
 
+#include "loops/code_loops.h"
 #include "memory.h"
 
 namespace augpad {
-
-union Value {
-  Index integer;
-  double real;
-};
-
-enum class Operation : Byte {
-  constant,
-  input,
-  choice,
-  draw,
-  look_up,
-  add,
-  subtract,
-  multiply,
-  divide,
-  floor_divide,
-  remainder,
-  minimum,
-  maximum,
-  less,
-  equal,
-  where,
-  real,
-  sqrt,
-  floor,
-  nearest
-};
 
 // One part of a key: a value for every sample, or one each.
 struct KeyPart {
@@ -98,28 +71,29 @@ class Code {
   void finish(Value* registers, const Randomness& randomness, Index samples, Value* table) const;
 
  private:
-  struct Instruction {
-    Operation operation;
-    bool on_reals;
-    int result, a, b, c;
+  struct Load {
+    int result;
+    Index index;  // of an input, or of a slot
   };
   struct Draw {
     int result;
     Index source;
     std::uint32_t salt, position;  // the counter that tells it from the call's other draws
-    Index threshold;               // if not negative, the outcome is whether the choice is below it
     bool alternate;                // drawn for epoch 0, and inverted in odd epochs
   };
-  struct Context;
 
-  template <int Width>
-  bool execute(const std::vector<Instruction>& instructions, Value* values, int count,
-               const Context& context) const;
+  Instructions listed(const std::vector<Instruction>& list, const Index* parities) const {
+    return {list.data(), list.data() + list.size(), constants_.data(), parities};
+  }
+  void read_choices(const Randomness& from, int count, Index width, Value* values,
+                    Index* parities) const;
   void encrypt_one(const Randomness& randomness, Value* registers) const;
   void encrypt_group(const Randomness& randomness, int count, Value* lanes) const;
 
-  std::vector<Value> initial_;  // the registers, with the constants in place
-  std::vector<Instruction> loads_, fixed_, drawn_;
+  std::vector<Value> initial_;    // the registers, with the constants in place
+  std::vector<Value> constants_;  // tables and thresholds, which take no registers
+  std::vector<Load> loads_, choices_;
+  std::vector<Instruction> fixed_, drawn_;
   std::vector<Draw> draws_;
   std::vector<std::pair<int, bool>> guards_;  // a register, and whether it must be 0
   std::vector<int> rows_;
