@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "loops/halves.h"
+#include "loops/lane.h"
 
 namespace augpad {
 namespace {
@@ -45,6 +46,13 @@ void widen(Byte* __restrict dst, const Byte* __restrict src, Index stride, Index
       reinterpret_cast<Real*>(dst)[i] = static_cast<Step>(read<From>(src + i * step));
     }
   };
+#if defined(__AVX2__)
+  if constexpr (std::is_same_v<From, Float16> && std::is_same_v<Real, float>) {
+    for (; stride == 2 && count >= 8; count -= 8, src += 16, dst += 32) {
+      _mm256_storeu_ps(reinterpret_cast<float*>(dst), _mm256_cvtph_ps(load(src)));
+    }
+  }
+#endif
   stride == sizeof(From) ? run(sizeof(From)) : run(stride);
 }
 
@@ -53,6 +61,17 @@ void narrow_to_integer(Byte* __restrict dst, const Byte* __restrict src, Index c
   constexpr To kLeast = std::numeric_limits<To>::min(), kMost = std::numeric_limits<To>::max();
   // Beside this a float has no fraction, so adding it rounds.
   constexpr Real kWhole = sizeof(Real) == 4 ? 0x1p23 : 0x1p52;
+#if defined(__AVX2__)
+  if constexpr (sizeof(Real) == 4 && sizeof(To) == 2) {  // packing clamps
+    for (; count >= 16; count -= 16, src += 64, dst += 32) {
+      const float* const values = reinterpret_cast<const float*>(src);
+      const __m256i a = _mm256_cvtps_epi32(_mm256_loadu_ps(values));
+      const __m256i b = _mm256_cvtps_epi32(_mm256_loadu_ps(values + 8));
+      const __m256i words = kLeast == 0 ? _mm256_packus_epi32(a, b) : _mm256_packs_epi32(a, b);
+      store(dst, _mm256_permute4x64_epi64(words, 0xd8));
+    }
+  }
+#endif
   for (Index i = 0; i < count; ++i) {
     const Real value = reinterpret_cast<const Real*>(src)[i];
     To& result = reinterpret_cast<To*>(dst)[i];

@@ -1,6 +1,9 @@
 // Compiled once per instruction set; see gather_loops.cpp.
 #include "loops/resample_loops.h"
 
+#include <type_traits>
+
+#include "loops/resample_permutes.h"
 #include "loops/words.h"
 
 namespace augpad::resampling {
@@ -22,31 +25,53 @@ inline void cover(Index length, Body body) {
 
 // Fixed point. `Pairs` is the number of pairs of taps, or 0 for any. -------------------------
 
+#if !defined(__AVX512F__)
+// The vertical sums of a vector of bytes.
+class ByteSums {
+ public:
+  static constexpr Index kCount = kVector;
+  using Pair = Vector;
+  static Pair repeat(const int16_t* pair) { return repeat_pair(pair); }
+
+  void add(const Byte* above, const Byte* below, Pair weights) {
+    const Vector a = load_vector(above), b = load_vector(below), zero = repeat_sum(0);
+    const Vector low = zip_low<1>(a, b), high = zip_high<1>(a, b);
+    sums_[0] = add_products(sums_[0], zip_low<1>(low, zero), weights);
+    sums_[1] = add_products(sums_[1], zip_high<1>(low, zero), weights);
+    sums_[2] = add_products(sums_[2], zip_low<1>(high, zero), weights);
+    sums_[3] = add_products(sums_[3], zip_high<1>(high, zero), weights);
+  }
+
+  void store_words(Byte* to) {
+    for (Vector& sum : sums_) sum = shift_right<kDropped>(sum);
+    store_by_lanes(to, narrow(sums_[0], sums_[1]), narrow(sums_[2], sums_[3]));
+  }
+
+ private:
+  static constexpr int kDropped = kWeightBits - kFractionBits;
+  static Vector half() { return repeat_sum(1 << (kDropped - 1)); }
+
+  Vector sums_[4] = {half(), half(), half(), half()};
+};
+#endif
+
 template <int Pairs>
 inline void blend_byte_row(Byte* dst, Index run_stride, const Byte* top, const Runs src,
                            const int16_t* weights, Index taps) {
   const Index pairs = Pairs ? Pairs : (taps + 1) / 2;
   const Index last_below = taps % 2 ? 0 : src.row_stride;  // an odd tap is paired with itself
-  const Vector zero = repeat_sum(0), half = repeat_sum(1 << (kWeightBits - kFractionBits - 1));
-  Vector held[Pairs ? Pairs : 1];
-  for (int p = 0; p < Pairs; ++p) held[p] = repeat_pair(weights + 2 * p);
+  ByteSums::Pair held[Pairs ? Pairs : 1];
+  for (int p = 0; p < Pairs; ++p) held[p] = ByteSums::repeat(weights + 2 * p);
   for (Index run = 0; run < src.count; ++run, top += src.stride, dst += run_stride) {
-    cover<kVector>(src.length, [&](Index at) {
-      Vector sums[4] = {half, half, half, half};
+    cover<ByteSums::kCount>(src.length, [&](Index at) {
+      ByteSums sums;
       for (Index p = 0; p < pairs; ++p) {
         const Byte* row = top + 2 * p * src.row_stride + at;
-        const Vector a = load_vector(row);
-        const Vector b = load_vector(row + (p + 1 == pairs ? last_below : src.row_stride));
-        const Vector weight = Pairs ? held[p] : repeat_pair(weights + 2 * p);
-        const Vector low = zip_low<1>(a, b), high = zip_high<1>(a, b);
-        sums[0] = add_products(sums[0], zip_low<1>(low, zero), weight);
-        sums[1] = add_products(sums[1], zip_high<1>(low, zero), weight);
-        sums[2] = add_products(sums[2], zip_low<1>(high, zero), weight);
-        sums[3] = add_products(sums[3], zip_high<1>(high, zero), weight);
+        sums.add(row, row + (p + 1 == pairs ? last_below : src.row_stride),
+                 Pairs ? held[p] : ByteSums::repeat(weights + 2 * p));
       }
       prefetch_at(top, (taps + 1) * src.row_stride + at);
-      for (Vector& sum : sums) sum = shift_right<kWeightBits - kFractionBits>(sum);
-      store_by_lanes(dst + 2 * at, narrow(sums[0], sums[1]), narrow(sums[2], sums[3]));
+      sums.store_words(dst + 2 * at);
     });
   }
 }
@@ -110,60 +135,103 @@ void blend_byte_columns(Byte* dst, const Columns& out, const Byte* src, const Co
 
 // Floats -------------------------------------------------------------------------------------
 
-// A vector of floats or doubles, where the compiler has arithmetic on such.
-template <class Real>
+#if defined(__AVX512F__)
+constexpr Index kRealBytes = 64;
+#else
+constexpr Index kRealBytes = kVector;
+#endif
+
+// As many `Item`s as a vector has `Real`s, where the compiler has arithmetic on vectors.
+template <class Item, class Real = Item>
 struct VectorOf {
 #if defined(__GNUC__)
-  typedef Real Type __attribute__((vector_size(kVector)));
+  typedef Item Type __attribute__((vector_size(kRealBytes / sizeof(Real) * sizeof(Item))));
 #else
-  typedef Real Type;
+  typedef Item Type;
 #endif
 };
 
-// Blends `Count` neighbouring elements over the taps of output `i`, which are `stride` bytes apart.
-template <class Real, int Count>
-inline void blend(Byte* dst, const Byte* first, Index stride, const Taps& taps, Index i) {
+template <class Real, class Stored>
+inline typename VectorOf<Real>::Type read_reals(const Byte* from) {
+  constexpr int kCount = sizeof(typename VectorOf<Real>::Type) / sizeof(Real);
+  typename VectorOf<Real>::Type reals;
+  if constexpr (std::is_same_v<Real, Stored>) {
+    std::memcpy(&reals, from, sizeof reals);
+  } else {
+    Stored stored[kCount];
+    std::int32_t wholes[kCount];
+    Real values[kCount];
+    std::memcpy(stored, from, sizeof stored);
+    for (int i = 0; i < kCount; ++i) wholes[i] = stored[i];
+    for (int i = 0; i < kCount; ++i) values[i] = static_cast<Real>(wholes[i]);
+    std::memcpy(&reals, values, sizeof reals);
+  }
+  return reals;
+}
+
+// Blends `Count` neighbouring elements over the taps of one output, which are `stride` bytes apart.
+// `Width` is the number of taps, or 0 for any.
+template <class Real, class Stored, int Count, int Width>
+inline void blend(Byte* dst, const Byte* first, Index stride, const Real* weights, Index width,
+                  Index nearest) {
   using Reals = typename VectorOf<Real>::Type;
-  constexpr int kVectors = Count * sizeof(Real) / sizeof(Reals);
-  const auto read = [](const Byte* from, int v) {
-    Reals values;
-    std::memcpy(&values, from + v * sizeof values, sizeof values);
-    return values;
+  constexpr int kEach = sizeof(Reals) / sizeof(Real), kVectors = Count / kEach;
+  const auto read = [=](Index tap, int v) {
+    return read_reals<Real, Stored>(first + tap * stride + v * kEach * sizeof(Stored));
   };
-  const Real* weights = static_cast<const Real*>(taps.weights) + i * taps.width;
-  const Byte* nearest = first + (taps.nearest[i] - taps.first[i]) * stride;
-  Reals anchors[kVectors], sums[kVectors];
+  Reals values[kVectors], anchors[kVectors], sums[kVectors];
   for (int v = 0; v < kVectors; ++v) {
-    const Reals values = read(nearest, v);
-    anchors[v] = values - values == Reals{} ? values : Reals{};
-    sums[v] = weights[0] * (read(first, v) - anchors[v]);
-  }
-  for (Index tap = 1; tap < taps.count[i]; ++tap) {
-    for (int v = 0; v < kVectors; ++v) {
-      sums[v] += weights[tap] * (read(first + tap * stride, v) - anchors[v]);
+    anchors[v] = values[v] = read(nearest, v);
+    if constexpr (!std::is_integral_v<Stored>) {
+      anchors[v] = values[v] - values[v] == Reals{} ? values[v] : Reals{};
     }
+    sums[v] = Reals{};
+  }
+  for (Index i = 0; i + 1 < (Width ? Width : width); ++i) {
+    const Index tap = i + (i >= nearest);  // which would add nothing
+    for (int v = 0; v < kVectors; ++v) sums[v] += weights[tap] * (read(tap, v) - anchors[v]);
   }
   for (int v = 0; v < kVectors; ++v) {
-    const Reals blended = anchors[v] + sums[v];
+    const Reals blended = values[v] + sums[v];
     std::memcpy(dst + v * sizeof blended, &blended, sizeof blended);
   }
 }
 
-template <class Real>
-void blend_real_rows(Byte* dst, Index row_stride, Index run_stride, const Runs& runs,
-                     const Taps& any_taps, Index from, Index to) {
-  constexpr Index kSize = sizeof(Real), kCount = 4 * kVector / kSize;
-  const Runs src = runs;
-  const Taps taps = any_taps;
-  for (Index y = from; y < to; ++y, dst += row_stride) {
-    const Byte* top = src.data + (taps.first[y] - src.first_row) * src.row_stride;
-    for (Index run = 0; run < src.count; ++run) {
-      cover<kCount>(src.length, [&](Index at) {
-        blend<Real, kCount>(dst + run * run_stride + at * kSize,
-                            top + run * src.stride + at * kSize, src.row_stride, taps, y);
-      });
-    }
+template <class Real, class Stored, int Width>
+void blend_real_row(Byte* __restrict dst, Index run_stride, const Byte* top, const Runs src,
+                    const Real* __restrict weights, Index width, Index nearest) {
+  constexpr Index kMost = 4 * kRealBytes / sizeof(Real), kCount = kMost < kBlock ? kMost : kBlock;
+  for (Index run = 0; run < src.count; ++run, top += src.stride, dst += run_stride) {
+    cover<kCount>(src.length, [&](Index at) {
+      blend<Real, Stored, kCount, Width>(dst + at * sizeof(Real), top + at * sizeof(Stored),
+                                         src.row_stride, weights, width, nearest);
+    });
   }
+}
+
+template <class Real, class Stored = Real>
+void blend_real_rows(Byte* dst, Index row_stride, Index run_stride, const Runs& src,
+                     const Taps& taps, Index from, Index to) {
+  for (Index y = from; y < to; ++y, dst += row_stride) {
+    const Index width = taps.count[y];
+    const auto loop = width == 2   ? blend_real_row<Real, Stored, 2>
+                      : width == 3 ? blend_real_row<Real, Stored, 3>
+                                   : blend_real_row<Real, Stored, 0>;
+    loop(dst, run_stride, src.data + (taps.first[y] - src.first_row) * src.row_stride, src,
+         static_cast<const Real*>(taps.weights) + y * taps.width, width,
+         taps.nearest[y] - taps.first[y]);
+  }
+}
+
+BlendRows row_blender(Scalar source, Arithmetic arithmetic) {
+  if (arithmetic == Arithmetic::fixed) return blend_byte_rows;
+  if (arithmetic == Arithmetic::float64) {
+    return source == Scalar::float64 ? blend_real_rows<double> : nullptr;
+  }
+  return source == Scalar::float32  ? blend_real_rows<float>
+         : source == Scalar::uint16 ? blend_real_rows<float, std::uint16_t>
+         : source == Scalar::int16  ? blend_real_rows<float, int16_t>
+                                    : nullptr;
 }
 
 template <class Real>
@@ -174,11 +242,13 @@ void blend_real_columns(Byte* dst, const Columns& dst_columns, const Byte* src,
   const Columns out = dst_columns, in = src_columns;
   const Taps taps = any_taps;
   for (Index x = from; x < to; ++x) {
+    const Real* const weights = static_cast<const Real*>(taps.weights) + x * taps.width;
+    const Index first = taps.first[x], width = taps.count[x], nearest = taps.nearest[x] - first;
     for (Index c = 0; c < channels; ++c) {
-      blend<Real, kStripRows>(
+      blend<Real, Real, kStripRows, 0>(
           dst + (out.origin + (x - from) * out.pixel_step + c * out.channel_step) * kColumn,
-          src + (in.origin + taps.first[x] * in.pixel_step + c * in.channel_step) * kColumn,
-          in.pixel_step * kColumn, taps, x);
+          src + (in.origin + first * in.pixel_step + c * in.channel_step) * kColumn,
+          in.pixel_step * kColumn, weights, width, nearest);
     }
   }
 }
@@ -229,10 +299,17 @@ void transpose(Byte* dst, Index dst_stride, const Byte* src, Index src_stride, I
 
 }  // namespace
 
+#if defined(__AVX512F__)
+#define AUGPAD_LINES(Chunk) permute_lines<Chunk>
+#else
+#define AUGPAD_LINES(Chunk) nullptr
+#endif
+
 const ResampleLoops AUGPAD_LEVEL::resample_loops{
-    {{blend_byte_rows, blend_byte_columns, nullptr},
-     {blend_real_rows<float>, blend_real_columns<float>, add_line<float>},
-     {blend_real_rows<double>, blend_real_columns<double>, add_line<double>}},
+    row_blender,
+    {{blend_byte_columns, AUGPAD_LINES(WordChunk), nullptr},
+     {blend_real_columns<float>, AUGPAD_LINES(FloatChunk), add_line<float>},
+     {blend_real_columns<double>, AUGPAD_LINES(DoubleChunk), add_line<double>}},
     {nullptr, transpose<1, 4>, transpose<2, 3>, nullptr, transpose<4, 2>, nullptr, nullptr, nullptr,
      transpose<8, 1>}};
 

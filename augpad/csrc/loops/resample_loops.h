@@ -62,15 +62,40 @@ struct Columns {
   Index origin, pixel_step, channel_step;
 };
 
+// Blends the source rows of outputs `from` to `to`. Strides of `dst` are in bytes.
+using BlendRows = void (*)(Byte* dst, Index row_stride, Index run_stride, const Runs& src,
+                           const Taps& taps, Index from, Index to);
+
+constexpr Index kPermuteBytes = 64;  // of a vector that is picked out of a window
+constexpr Index kPermutedLines = 4;  // output rows that are made together
+
+// How a line of outputs is blended from a line of sums, a chunk at a time. For each chunk the table
+// has `steps` pairs of vectors: places in the window, and their weights. With `fixed` a lane holds
+// two taps. With floats the places of the nearest taps come first, and the steps have the others. A
+// double is picked as two halves.
+struct Permutes {
+  Index outputs, per_chunk, steps;
+  Index vectors;               // in a window: 1 or 2
+  const std::int32_t* starts;  // of each chunk's window, in bytes
+  const Byte* table;
+};
+
+// Source rows that are soon needed. Asking for them in one burst would stall the processor, so each
+// chunk asks for the byte at `at` in each, and moves that on by `step`.
+struct Ahead {
+  const Byte* data;
+  Index rows, row_stride, at, step;
+};
+
 struct BlendLoops {
-  // Blends the source rows of outputs `from` to `to`. Strides of `dst` are in bytes.
-  void (*rows)(Byte* dst, Index row_stride, Index run_stride, const Runs& src, const Taps& taps,
-               Index from, Index to);
   // Blends columns of kStripRows elements. Those of `fixed` come out as uint8. It may read, and
   // give no weight to, `taps.width` pixels past either end.
   void (*columns)(Byte* dst, const Columns& dst_columns, const Byte* src,
                   const Columns& src_columns, Index channels, const Taps& taps, Index from,
                   Index to);
+  // Blends along kPermutedLines lines, and writes the first `count`. Null without AVX-512.
+  void (*lines)(Byte* dst, Index dst_stride, Index count, const Byte* src, Index src_stride,
+                const Permutes& permutes, const Ahead& ahead);
   // Adds `weight * (values - anchors)` to `sums`. Null for `fixed`.
   void (*add_line)(Byte* sums, const Byte* values, const Byte* anchors, double weight, Index count);
 };
@@ -81,11 +106,13 @@ using Transpose = void (*)(Byte* dst, Index dst_stride, const Byte* src, Index s
                            Index rows, Index columns);
 
 struct ResampleLoops {
+  // Null if the type must be widened first.
+  BlendRows (*row_blender)(Scalar source, Arithmetic arithmetic);
   BlendLoops blend[3];     // by Arithmetic
   Transpose transpose[9];  // by the size of an element
 };
 
-AUGPAD_DECLARE_LOOPS(ResampleLoops, resample_loops)
+AUGPAD_DECLARE_AVX512_LOOPS(ResampleLoops, resample_loops)
 
 // With n pixels resized to m, positions count steps of 1 / (2 * m) source pixels. Then the centre
 // of source pixel j is at (2 * j + 1) * m, and that of output i at (2 * i + 1) * n.

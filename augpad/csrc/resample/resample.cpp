@@ -59,10 +59,13 @@ void resample(const Resampling& how, const Picture& src, const Picture& dst, con
           depth ? depth->stride : 0,
           premultiply,
           how.shift,
-          how.scale};
+          how.scale,
+          how.columns,
+          count(how.columns)};
   job.src.data += how.rows.first * src.row_stride + how.columns.first * src.pixel_stride +
                   (depth ? depth->scaling.first * depth->stride : 0);
-  (most <= kMaxStripTaps ? resample_in_strips : resample_by_rows)(job, scratch);
+  if (most > kMaxStripTaps) return resample_by_rows(job, scratch);
+  if (!resample_in_lines(job, scratch)) resample_in_strips(job, scratch);
 }
 
 }  // namespace augpad::resampling

@@ -83,11 +83,24 @@ void SourceTile::prefetch(Index row) const {
   }
 }
 
+Ahead SourceTile::ahead(Range rows, Index part, Index parts, Index chunks) const {
+  if (!has_dense_runs()) return {};
+  const Index bytes = length_ * stride_ / (count_ == 1 ? parts : 1);
+  const Index at =
+      rows.first * src_.row_stride + part * (count_ == 1 ? bytes : src_.channel_stride);
+  return {data_, rows.length(), src_.row_stride, at, bytes / chunks + 1};
+}
+
 void unpremultiply(Byte* data, Arithmetic arithmetic, const Columns& columns, Index pixels,
                    Index channels, Index rows) {
   (arithmetic == Arithmetic::float32
        ? divide_by_alpha<float>
        : divide_by_alpha<double>)(data, columns, pixels, channels, rows);
+}
+
+Index TileWriter::count_runs(const Picture& dst) {
+  const Index size = size_of(dst.type);
+  return dst.channel_stride == size && dst.pixel_stride == dst.channels * size ? 1 : dst.channels;
 }
 
 TileWriter::TileWriter(const Job& job, Index pixels, Scratch& scratch)
@@ -96,9 +109,8 @@ TileWriter::TileWriter(const Job& job, Index pixels, Scratch& scratch)
       size_(size_of(dst_.type)),
       shift_(job.shift),
       scale_(job.scale) {
-  const bool is_packed = dst_.channel_stride == size_ && dst_.pixel_stride == dst_.channels * size_;
-  runs_ = is_packed ? 1 : dst_.channels;
-  stride_ = is_packed ? size_ : dst_.pixel_stride;
+  runs_ = count_runs(dst_);
+  stride_ = runs_ < dst_.channels ? size_ : dst_.pixel_stride;
   if (!shift_) return;
   convert_ = loops.converter(job.src.type, dst_.type);
   const Index address = static_cast<Index>(reinterpret_cast<std::uintptr_t>(dst_.data));

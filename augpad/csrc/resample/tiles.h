@@ -16,10 +16,13 @@ struct Job {
   Index slice_stride;
   bool premultiply;
   const float *shift, *scale;
+  AxisScaling across;
+  Index most_column_taps;
 };
 
 // The tuned loops, for filters of up to kMaxStripTaps, and the general one, in float64.
 constexpr Index kMaxStripTaps = 128;
+bool resample_in_lines(const Job& job, Scratch& scratch);  // false if strips are better
 void resample_in_strips(const Job& job, Scratch& scratch);
 void resample_by_rows(const Job& job, Scratch& scratch);
 
@@ -38,11 +41,10 @@ class SourceTile {
  public:
   SourceTile(const Picture& src, Range columns);
 
-  // The runs where they lie. They serve the loops only if `is_ready`.
+  // The runs where they lie. They serve the loops only if they are dense.
   Runs runs() const { return {data_, 0, src_.row_stride, count_, src_.channel_stride, length_}; }
-  bool is_ready(Arithmetic arithmetic) const {
-    return src_.type == type_of(arithmetic) && stride_ == size_of(src_.type) && length_ >= kBlock;
-  }
+  bool has_dense_runs() const { return stride_ == size_of(src_.type) && length_ >= kBlock; }
+  Range range() const { return range_; }
 
   // In a buffer each run takes `pitch` elements, and a row `elements`.
   Index pitch() const { return round_up(length_, kBlock); }
@@ -51,6 +53,8 @@ class SourceTile {
   // Copies the row that is `offset` bytes from the first to a buffer, in the arithmetic's type.
   void read(Byte* buffer, Index offset, Arithmetic arithmetic, bool premultiply) const;
   void prefetch(Index row) const;
+  // One part of these rows, to be asked for over so many chunks. Several runs are a part each.
+  Ahead ahead(Range rows, Index part, Index parts, Index chunks) const;
 
  private:
   const Picture& src_;
@@ -67,6 +71,7 @@ class TileWriter {
   // No tile is wider than `pixels`.
   TileWriter(const Job& job, Index pixels, Scratch& scratch);
 
+  static Index count_runs(const Picture& dst);
   Index runs() const { return runs_; }
   Index length(Index pixels) const { return runs_ == 1 ? pixels * dst_.channels : pixels; }
   Columns columns(Index pixels) const {
