@@ -48,7 +48,10 @@ inline T truncated(T a) {
 
 #if defined(AUGPAD_X86)
 
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+#define AUGPAD_MM(name) _mm512_##name
+using FloatRegister = __m512;
+#elif defined(__AVX2__)
 #define AUGPAD_MM(name) _mm256_##name
 using FloatRegister = __m256;
 #else
@@ -73,7 +76,10 @@ inline Floats magnitude(Floats a) { return AUGPAD_MM(andnot_ps)(Floats(-0.f).val
 inline auto integers(Floats a) { return AUGPAD_MM(cvttps_epi32)(a.values); }
 inline Floats truncated(Floats a) { return AUGPAD_MM(cvtepi32_ps)(integers(a)); }
 inline Floats if_equal(Floats a, Floats b, Floats then, Floats otherwise) {
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+  const __mmask16 equal = _mm512_cmp_ps_mask(a.values, b.values, _CMP_EQ_OQ);
+  return _mm512_mask_blend_ps(equal, otherwise.values, then.values);
+#elif defined(__AVX2__)
   const __m256 equal = _mm256_cmp_ps(a.values, b.values, _CMP_EQ_OQ);
   return _mm256_blendv_ps(otherwise.values, then.values, equal);
 #else
@@ -185,7 +191,20 @@ struct Format {
 };
 
 struct Uint8 : Format<Uint8, Byte, Byte, float, Floats, 255> {
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+  static Block load(const Byte* from) {
+    const auto part = [=](int i) {
+      return _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(augpad::load(from + i * kLane)));
+    };
+    return {{ part(0), part(1) }};
+  }
+  static void store(Byte* to, const Block& block) {
+    const __m512i words = _mm512_packs_epi32(integers(block.parts[0]), integers(block.parts[1]));
+    const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 0, 0, 0, 0, 0, 0, 0, 0);
+    const __m512i bytes = _mm512_permutexvar_epi32(order, _mm512_packus_epi16(words, words));
+    augpad::store(to, _mm512_castsi512_si256(bytes));
+  }
+#elif defined(__AVX2__)
   static Block load(const Byte* from) {
     Block block;
     for (int i = 0; i < 4; ++i) {
@@ -249,6 +268,30 @@ struct Plain : Format<Plain<Real, Key, Vector>, Real, Key, Real, Vector, 1> {
 struct Float16 : Format<Float16, std::uint16_t, std::int16_t, float, Floats, 1> {
   static float widen(std::uint16_t bits) { return from_float16(bits); }
   static std::uint16_t narrow(float value) { return to_float16(value); }
+#if defined(__AVX2__)
+  using Halves = decltype(AUGPAD_MM(cvtps_ph)(FloatRegister{}, 0));
+
+  static Block load(const Byte* from) {
+    Block block;
+    for (int i = 0; i < Block::kParts; ++i) {
+      Halves halves;
+      std::memcpy(&halves, from + i * sizeof halves, sizeof halves);
+      block.parts[i] = AUGPAD_MM(cvtph_ps)(halves);
+    }
+    return block;
+  }
+  static void store(Byte* to, const Block& block) {
+    const FloatRegister kept = Floats(bit_cast<float>(0xffc00000)).values;
+    for (int i = 0; i < Block::kParts; ++i) {
+      // A NaN loses its payload, as in `to_float16`. Adding 0 first sets its quiet bit.
+      const Floats value = block.parts[i];
+      const Floats plain = AUGPAD_MM(and_ps)((value + Floats(0.f)).values, kept);
+      const Halves halves = AUGPAD_MM(cvtps_ph)(if_equal(value, value, value, plain).values,
+                                                _MM_FROUND_TO_NEAREST_INT);
+      std::memcpy(to + i * sizeof halves, &halves, sizeof halves);
+    }
+  }
+#endif
 };
 
 struct BFloat16 : Format<BFloat16, std::uint16_t, std::int16_t, float, Floats, 1> {

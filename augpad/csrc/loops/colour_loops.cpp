@@ -9,7 +9,21 @@
 namespace augpad {
 namespace {
 
-#if defined(__AVX2__)
+#if defined(__AVX512F__)
+// Looks whole blocks of bytes up in a table of 256, in each half of it at once.
+void look_up_bytes(Byte* to, const Byte* from, Index bytes, const Byte* table) {
+  __m512i parts[4];
+  std::memcpy(parts, table, sizeof parts);
+  for (Index at = 0; at < bytes; at += 2 * kBlock) {
+    const __mmask64 wanted = at + kBlock < bytes ? ~0ull : ~0u;
+    const __m512i values = _mm512_maskz_loadu_epi8(wanted, from + at);
+    const __m512i low = _mm512_permutex2var_epi8(parts[0], values, parts[1]);
+    const __m512i high = _mm512_permutex2var_epi8(parts[2], values, parts[3]);
+    _mm512_mask_storeu_epi8(to + at, wanted,
+                            _mm512_mask_blend_epi8(_mm512_movepi8_mask(values), low, high));
+  }
+}
+#elif defined(__AVX2__)
 // Looks whole blocks of bytes up in a table of 256, sixteen entries at a time.
 void look_up_bytes(Byte* to, const Byte* from, Index bytes, const Byte* table) {
   // A pick below 0 gives 0, so a byte collects its own part of the table and all before it. Each
@@ -38,6 +52,7 @@ struct Adjustments {
   using Vector = typename F::Vector;
   using Block = typename F::Block;
 
+  static constexpr Index kRunLength = PixelRuns<F::kSize>::kLength;
   // A hue or a bin is scaled by this much before it is truncated, so that white stays white.
   static constexpr Real kNearlyOne = F::kSize == 1 ? Real(0.999) : Real(0.99);
 
@@ -218,6 +233,23 @@ struct Adjustments {
     return static_cast<Byte>(least(most(F::widen(value) * Real(255.999), Real{0}), Real{255}));
   }
 
+  // The bins of a run of one plane: in `spare`, unless the values are their own.
+  static const Byte* find_bins(Byte* __restrict spare, const Byte* from, Index count) {
+    if constexpr (F::kSize == 1) return from;
+    for (Index at = 0; at < count; at += kBlock) {
+      if constexpr (!F::kIsInteger && std::is_same_v<Block, Uint8::Block>) {
+        const auto scaled = [](Vector v) {
+          return least(most(v * Vector(255.999f), Vector(0.f)), Vector(255.f));
+        };
+        Uint8::store(spare + at, each(scaled, F::load(from + at * F::kSize)));
+      } else {
+        for (Index i = at; i < at + kBlock; ++i)
+          spare[i] = bin_of(read<Stored>(from + i * F::kSize));
+      }
+    }
+    return spare;
+  }
+
   // Pillow's rule. False if the channel has too few pixels below its highest bin, and so stays.
   static bool equalizing_table(Stored* table, const Index* counts, Index pixels) {
     int highest = 255;
@@ -227,8 +259,12 @@ struct Adjustments {
     // Twice the count and one more, so that the rounded reciprocal gives the exact quotient.
     const double reciprocal = 0.5 / static_cast<double>(step);
     Index below = step / 2 * 2 + 1;
-    for (int bin = 0; bin < 256; below += 2 * counts[bin++]) {
-      const auto level = least(static_cast<int>(static_cast<double>(below) * reciprocal), 255);
+    Index sums[256];
+    for (int bin = 0; bin < 256; below += 2 * counts[bin++]) sums[bin] = below;
+    for (int bin = 0; bin < 256; ++bin) {
+      // A count as the last bits of 2^52 is a conversion that every level has for vectors.
+      const double sum = bit_cast<double>(sums[bin] | bit_cast<Index>(0x1p52)) - 0x1p52;
+      const auto level = least(static_cast<int>(sum * reciprocal), 255);
       if constexpr (F::kIsInteger) {
         table[bin] = static_cast<Stored>(level << (8 * F::kSize - 8));
       } else {
@@ -241,13 +277,16 @@ struct Adjustments {
   static void equalize(const Picture& dst, const Picture& src) {
     Index counts[3][256] = {};
     read_runs<F>(src, [&](const Byte* from, Index pitch, Index bytes) {
-      const auto count = [&](Index c, Index at) {
-        ++counts[c][bin_of(read<Stored>(from + c * pitch + at))];
-      };
+      const Index pixels = bytes / F::kSize;
+      Byte spare[3][kRunLength];
+      const Byte* bins[3];
+      for (Index c = 0; c < src.channels; ++c)
+        bins[c] = find_bins(spare[c], from + c * pitch, pixels);
+      const auto count = [&](Index c, Index i) { ++counts[c][bins[c][i]]; };
       if (src.channels == 1) {
-        for (Index at = 0; at < bytes; at += F::kSize) count(0, at);
+        for (Index i = 0; i < pixels; ++i) count(0, i);
       } else {  // in turns, because neighbours often share a bin and would wait for each other
-        for (Index at = 0; at < bytes; at += F::kSize) count(0, at), count(1, at), count(2, at);
+        for (Index i = 0; i < pixels; ++i) count(0, i), count(1, i), count(2, i);
       }
     });
     Stored tables[3][256];
@@ -261,7 +300,9 @@ struct Adjustments {
 #if defined(__AVX2__)
       if constexpr (F::kSize == 1) return look_up_bytes(to, from, bytes, table);
 #endif
-      on_values<F>([table](Stored value) { return table[bin_of(value)]; })(to, from, bytes);
+      Byte spare[kRunLength];
+      const Byte* const bins = find_bins(spare, from, bytes / F::kSize);
+      for (Index i = 0; i < bytes / F::kSize; ++i) write(to + i * F::kSize, table[bins[i]]);
     });
   }
 

@@ -36,13 +36,15 @@ struct Bell {
 };
 
 struct FilterLoops {
+  // This one takes integers of every size too.
+  void (*copy)(const Picture& dst, const Picture& src);
   // Moves each inner pixel away from a smoothed copy by `factor`.
   void (*sharpen)(const Picture& dst, const Picture& src, double factor);
   // Borders are reflected.
   void (*blur)(const Picture& dst, const Picture& src, const Bell& bell);
 };
 
-AUGPAD_DECLARE_LOOPS(ColourLoops, colour_loops)
+AUGPAD_DECLARE_AVX512_LOOPS(ColourLoops, colour_loops)
 AUGPAD_DECLARE_LOOPS(FilterLoops, filter_loops)
 
 }  // namespace augpad

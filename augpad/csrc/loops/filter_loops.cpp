@@ -210,21 +210,43 @@ struct Blur {
 template <int Size>
 void copy_picture(Picture dst, Picture src) {
   if (is_packed(dst) && is_packed(src)) dst = as_one_channel(dst), src = as_one_channel(src);
-  const Index pitch = src.width * Size;
-  const Buffer<Byte> planes(src.channels * pitch);
-  for (Index y = 0; y < src.height; ++y) {
+  const auto is_one_row = [](const Picture& p) { return p.row_stride == p.width * p.pixel_stride; };
+  const Index rows = is_one_row(dst) && is_one_row(src) ? 1 : src.height;
+  const Index width = src.width * (src.height / rows);
+  constexpr Index kPitch = 2048, kLength = kPitch / Size;
+  alignas(64) Byte planes[3 * kPitch];
+  for (Index y = 0; y < rows; ++y) {
     Byte *const to = dst.data + y * dst.row_stride, *const from = src.data + y * src.row_stride;
     if (dst.pixel_stride == Size) {
-      split<Size>(to, dst.channel_stride, src, from, src.width);
+      split<Size>(to, dst.channel_stride, src, from, width);
+    } else if (src.pixel_stride == Size) {
+      merge<Size>(dst, to, from, src.channel_stride, width);
+    } else if (src.channels == 3) {
+      for (Index x = 0; x < width; x += kLength) {
+        split<Size>(planes, kPitch, src, from + x * src.pixel_stride, least(kLength, width - x));
+        merge<Size>(dst, to + x * dst.pixel_stride, planes, kPitch, least(kLength, width - x));
+      }
     } else {
-      split<Size>(planes.data(), pitch, src, from, src.width);
-      merge<Size>(dst, to, planes.data(), pitch, src.width);
+      for (Index c = 0; c < src.channels; ++c) {
+        copy_values<Size>(to + c * dst.channel_stride, dst.pixel_stride,
+                          from + c * src.channel_stride, src.pixel_stride, width);
+      }
     }
   }
 }
 
 bool is_empty(const Picture& picture) {
   return picture.height == 0 || picture.width == 0 || picture.channels == 0;
+}
+
+void copy(const Picture& dst, const Picture& src) {
+  if (is_empty(src)) return;
+  const Index size = size_of(src.type);
+  const auto loop = size == 1   ? copy_picture<1>
+                    : size == 2 ? copy_picture<2>
+                    : size == 4 ? copy_picture<4>
+                                : copy_picture<8>;
+  loop(dst, src);
 }
 
 void sharpen(const Picture& dst, const Picture& src, double factor) {
@@ -243,14 +265,13 @@ void blur(const Picture& dst, const Picture& src, const Bell& bell) {
     const Blur<F> filter{
         Blur<F>::weights(weights.data(), bell.row_radius, bell),
         Blur<F>::weights(weights.data() + bell.row_radius + 1, bell.column_radius, bell)};
-    if (filter.vertical.radius + filter.horizontal.radius == 0)
-      return copy_picture<F::kSize>(dst, src);
+    if (filter.vertical.radius + filter.horizontal.radius == 0) return copy(dst, src);
     run_filter<F>(dst, src, filter.vertical.radius, filter.horizontal.radius, filter);
   });
 }
 
 }  // namespace
 
-const FilterLoops AUGPAD_LEVEL::filter_loops{sharpen, blur};
+const FilterLoops AUGPAD_LEVEL::filter_loops{copy, sharpen, blur};
 
 }  // namespace augpad

@@ -94,7 +94,32 @@ void pack_rgb(Byte* packed, const Byte* planes, Index pitch, Index bytes) {
 template <int Size>
 void copy_values(Byte* to, Index to_stride, const Byte* from, Index from_stride, Index count) {
   if (to_stride == Size && from_stride == Size) return void(std::memcpy(to, from, count * Size));
-  for (Index i = 0; i < count; ++i) std::memcpy(to + i * to_stride, from + i * from_stride, Size);
+  const auto copy = [=](Index to_step, Index from_step) {
+    for (Index i = 0; i < count; ++i) std::memcpy(to + i * to_step, from + i * from_step, Size);
+  };
+  // With constant steps, a mirrored view is reversed in vectors.
+  to_stride == Size&& from_stride == -Size ? copy(Size, -Size) : copy(to_stride, from_stride);
+}
+
+// The same as `unpack_rgb`, for pixels that are any `stride` apart, at least a value. They are
+// first collected whole, each with a value to spare.
+template <int Size>
+void unpack_scattered_rgb(Byte* planes, Index pitch, const Byte* pixels, Index stride,
+                          Index count) {
+  constexpr Index kPixel = 4 * Size, kMost = 256 / Size;
+  alignas(32) Byte collected[kMost * kPixel];
+  const Index length = count < kMost ? count : kMost;
+  for (Index done = 0; done < count; done += length) {
+    const Index at = done + length <= count ? done : count - length;
+    const Byte* const first = pixels + at * stride;
+    // The spare value lies before the end of the pixel that is last in memory, but for its own.
+    const Index last = stride > 0 ? length - 1 : 0, begin = stride > 0 ? 0 : 1;
+    std::memcpy(collected + last * kPixel, first + last * stride, 3 * Size);
+    for (Index i = begin; i < begin + length - 1; ++i) {
+      std::memcpy(collected + i * kPixel, first + i * stride, kPixel);
+    }
+    unpack_rgb<Size, 4>(planes + at * Size, pitch, collected, length * Size);
+  }
 }
 
 // Copies `count` pixels of `picture`, from `pixels` on, into planes that lie `pitch` bytes apart.
@@ -102,10 +127,11 @@ template <int Size>
 void split(Byte* planes, Index pitch, const Picture& picture, const Byte* pixels, Index count) {
   const Index stride = picture.pixel_stride, next = picture.channel_stride, bytes = count * Size;
   if (picture.channels == 3 && bytes >= kLanes * kLane && (next == Size || next == -Size) &&
-      (stride == 3 * Size || stride == 4 * Size)) {
-    const auto unpack = stride == 3 * Size ? unpack_rgb<Size, 3> : unpack_rgb<Size, 4>;
-    if (next > 0) return unpack(planes, pitch, pixels, bytes);
-    return unpack(planes + 2 * pitch, -pitch, pixels + 2 * next, bytes);  // a view of BGR memory
+      (stride >= Size || stride <= -Size)) {
+    if (next < 0) planes += 2 * pitch, pitch = -pitch, pixels += 2 * next;  // a view of BGR memory
+    if (stride == 3 * Size) return unpack_rgb<Size, 3>(planes, pitch, pixels, bytes);
+    if (stride == 4 * Size) return unpack_rgb<Size, 4>(planes, pitch, pixels, bytes);
+    return unpack_scattered_rgb<Size>(planes, pitch, pixels, stride, count);
   }
   for (Index channel = 0; channel < picture.channels; ++channel) {
     copy_values<Size>(planes + channel * pitch, Size, pixels + channel * next, stride, count);

@@ -70,10 +70,6 @@ class ColourPass : public Pass {
 };
 
 // A filter's first parameter says whether it applies. If not, the sample is copied.
-void copy(const Picture& target, const Picture& source) {
-  pick_filter_loops().blur(target, source, Bell{});
-}
-
 class SharpenPass : public Pass {
  public:
   explicit SharpenPass(const PassSpec& spec) : axes_(spec) { check_spec(spec, {false, true}); }
@@ -83,7 +79,7 @@ class SharpenPass : public Pass {
     require(is_within(factor, 0, kMaxFactor), "the factor is out of range");
     axes_.for_each(work, [&](const Picture& source, const Picture& target) {
       check_sizes(source, target);
-      if (!work.parameters.integer(0)) return copy(target, source);
+      if (!work.parameters.integer(0)) return pick_filter_loops().copy(target, source);
       pick_filter_loops().sharpen(target, source, factor);
     });
   }
@@ -111,7 +107,7 @@ class BlurPass : public Pass {
     require(is_within(bell.decay, 0, 1), "the decay is out of range");
     axes_.for_each(work, [&](const Picture& source, const Picture& target) {
       check_sizes(source, target);
-      if (!work.parameters.integer(0)) return copy(target, source);
+      if (!work.parameters.integer(0)) return pick_filter_loops().copy(target, source);
       pick_filter_loops().blur(target, source, bell);
     });
   }

@@ -1,7 +1,7 @@
 // Copies an image, and covers a box with noise. executors/_noise.py defines the noise.
 #include <cstring>
 
-#include "loops/loops.h"
+#include "loops/colour_loops.h"
 #include "passes/pass.h"
 
 namespace augpad {
@@ -19,18 +19,6 @@ bool has_same_strides(const View& source, const View& target) {
     if (target.shape[axis] > 1 && source.strides[axis] != target.strides[axis]) return false;
   }
   return true;
-}
-
-template <Index Size>
-void copy_elements(const Picture& from, const Picture& to) {
-  for (Index y = 0; y < to.height; ++y) {
-    for (Index c = 0; c < to.channels; ++c) {
-      const Byte* src = from.data + y * from.row_stride + c * from.channel_stride;
-      Byte* dst = to.data + y * to.row_stride + c * to.channel_stride;
-      const Index src_step = from.pixel_stride, dst_step = to.pixel_stride;
-      for (Index x = to.width; x--; src += src_step, dst += dst_step) std::memcpy(dst, src, Size);
-    }
-  }
 }
 
 // With a table, `Bits` picks an entry. Without one, it is the element.
@@ -118,7 +106,7 @@ class NoisePass : public Pass {
     const std::uint32_t key[] = {static_cast<std::uint32_t>(given.integer(4)),
                                  static_cast<std::uint32_t>(given.integer(5))};
     axes_.for_each(work, [&](const Picture& from, const Picture& to) {
-      if (!is_dense) copy_elements<sizeof(Element)>(from, to);
+      if (!is_dense) pick_filter_loops().copy(to, from);
       const Box box{std::max<Index>(given.integer(0), 0), std::min(given.integer(1), to.height),
                     std::max<Index>(given.integer(2), 0), std::min(given.integer(3), to.width)};
       if (box.top >= box.bottom || box.left >= box.right) return;
