@@ -44,7 +44,7 @@ void warp_with(const Picture& source, const Picture& destination, const Warp& wa
   const Picture from = source, to = destination;  // copies, which no store can alias
   const Axis<kTaps> xs(warp.x, from.width, from.pixel_stride, warp.mode);
   const Axis<kTaps> ys(warp.y, from.height, from.row_stride, warp.mode);
-  const Index groups = from.channels * warp.item_size / kSize;  // 1, or one for each channel
+  const Index group_channels = kSize / warp.item_size, groups = from.channels / group_channels;
   LocatedRun<kTaps> runs[kRows];
   alignas(32) Byte spare[kRows][kRun * kSize];
   for (Index row = first; row < last; row += kRows) {
@@ -55,14 +55,15 @@ void warp_with(const Picture& source, const Picture& destination, const Warp& wa
       const Index column = start + columns <= to.width ? start : to.width - columns;
       locate(runs, rows, xs, ys, warp.mode, Sampler::kReach, row, column);
       for (Index g = 0; g < groups; ++g) {
-        const Source<kTaps> group{from.data + g * from.channel_stride,
+        const Index c = g * group_channels;
+        const Source<kTaps> group{from.data + c * from.channel_stride,
                                   warp.fill + g * kSize,
                                   from.row_stride,
                                   from.pixel_stride,
                                   xs,
                                   ys};
         Byte* const corner =
-            to.data + row * to.row_stride + column * to.pixel_stride + g * to.channel_stride;
+            to.data + row * to.row_stride + column * to.pixel_stride + c * to.channel_stride;
         if (columns == kRun && to.pixel_stride == kSize) {
           Sampler::sample(corner, to.row_stride, group, runs, rows);
           continue;
@@ -91,6 +92,8 @@ Loop nearest_loop(Index size) {
       return warp_with<Nearest<3>>;
     case 4:
       return warp_with<Nearest<4>>;
+    case 6:
+      return warp_with<Nearest<6>>;
     case 8:
       return warp_with<Nearest<8>>;
     case 12:
@@ -102,22 +105,23 @@ Loop nearest_loop(Index size) {
   }
 }
 
-// `packed` is the number of channels if they are neighbours on both sides, and otherwise 1.
+// For `packed` channels at a time, or null.
 template <int Taps>
 Loop blending_loop(const Picture& source, Index packed) {
   switch (source.type) {
     case Scalar::uint8:
       if (packed == 4) return warp_with<Blending<Byte, Taps, 4>>;
-      if (packed != 3) return warp_with<Blending<Byte, Taps>>;
-      return source.pixel_stride == 4 ? warp_with<Blending<Byte, Taps, 3, 4>>
-                                      : warp_with<Blending<Byte, Taps, 3>>;
+      if (packed == 3 && source.pixel_stride == 4) return warp_with<Blending<Byte, Taps, 3, 4>>;
+      if (packed == 3) return warp_with<Blending<Byte, Taps, 3>>;
+      return packed == 1 ? warp_with<Blending<Byte, Taps>> : nullptr;
     case Scalar::float32:
       if (packed == 4) return warp_with<Blending<float, Taps, 4>>;
-      return packed == 3 ? warp_with<Blending<float, Taps, 3>> : warp_with<Blending<float, Taps>>;
+      if (packed == 3) return warp_with<Blending<float, Taps, 3>>;
+      return packed == 1 ? warp_with<Blending<float, Taps>> : nullptr;
     case Scalar::uint16:
-      return warp_with<Blending<std::uint16_t, Taps>>;
+      return packed == 1 ? warp_with<Blending<std::uint16_t, Taps>> : nullptr;
     case Scalar::int16:
-      return warp_with<Blending<std::int16_t, Taps>>;
+      return packed == 1 ? warp_with<Blending<std::int16_t, Taps>> : nullptr;
     default:
       return nullptr;
   }
@@ -130,13 +134,15 @@ bool warp_rows(const Picture& source, const Picture& destination, const Warp& wa
 #endif
   const Index size = warp.item_size;
   const bool is_packed = source.channel_stride == size && destination.channel_stride == size;
-  const Index packed = is_packed ? source.channels : 1;
-  Loop loop = warp.taps == 4   ? blending_loop<4>(source, packed)
-              : warp.taps == 2 ? blending_loop<2>(source, packed)
-                               : nearest_loop(packed * size);
-  if (!loop && warp.taps == 1) loop = nearest_loop(size);
-  if (loop) loop(source, destination, warp, first, last);
-  return loop != nullptr;
+  // Channels that are neighbours on both sides go in the largest equal groups that have a loop.
+  for (Index packed = is_packed ? 16 : 1; packed > 0; --packed) {
+    const Loop loop = source.channels % packed != 0 ? nullptr
+                      : warp.taps == 4              ? blending_loop<4>(source, packed)
+                      : warp.taps == 2              ? blending_loop<2>(source, packed)
+                                                    : nearest_loop(packed * size);
+    if (loop) return loop(source, destination, warp, first, last), true;
+  }
+  return false;
 }
 
 }  // namespace

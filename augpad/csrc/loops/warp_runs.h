@@ -17,10 +17,11 @@ constexpr int kRun = WarpLoops::kRun;
 constexpr int32_t kOutside = -2147483647 - 1, kAtEdge = kOutside + 1;
 
 // Stages stay apart, or compilers hoist a whole run's offsets out of the loops and spill them.
+// Within a stage all is inlined, or its loop is not vectorised.
 #if defined(_MSC_VER)
 #define AUGPAD_STAGE __declspec(noinline)
 #else
-#define AUGPAD_STAGE __attribute__((noinline))
+#define AUGPAD_STAGE __attribute__((noinline, flatten))
 #endif
 
 inline int32_t whole(Index position) { return static_cast<int32_t>(position >> 32); }
@@ -233,7 +234,7 @@ inline void fill_run(Byte* __restrict to, const Byte* fill) {
   for (int k = 0; k < kRun; k += 4) std::memcpy(to + k * Size, four, sizeof four);
 }
 
-// One channel of the source, or all if they are neighbours.
+// One channel of the source, or a group of neighbours.
 template <int Taps>
 struct Source {
   const Byte *data, *fill;

@@ -137,6 +137,17 @@ Coordinate on_grid(const Coordinate& coordinate) {
   return {round(coordinate.per_column), round(coordinate.per_row), round(coordinate.start)};
 }
 
+// Whether the nearest pixel to every output is inside the source, so that no boundary rule matters.
+bool stays_inside(const Picture& from, const Picture& to, const Warp& warp) {
+  const auto holds = [&](const Coordinate& c, Index extent) {
+    const double across = c.per_column * static_cast<double>(to.width - 1);
+    const double down = c.per_row * static_cast<double>(to.height - 1);
+    return c.start + std::min(across, 0.0) + std::min(down, 0.0) >= 0 &&
+           c.start + std::max(across, 0.0) + std::max(down, 0.0) <= static_cast<double>(extent - 1);
+  };
+  return warp.taps == 1 && holds(warp.x, from.width) && holds(warp.y, from.height);
+}
+
 bool fits_tuned_loops(const Picture& from, const Picture& to, const Warp& warp) {
   const auto is_near = [&](const Coordinate& c) {
     return std::abs(c.per_column) * static_cast<double>(to.width + WarpLoops::kRun) +
@@ -156,7 +167,9 @@ void warp_rows(const Picture& source, const Picture& destination, Warp warp, Ind
                Index last) {
   warp.x = on_grid(warp.x);
   warp.y = on_grid(warp.y);
-  if (source.height == 0 || source.width == 0) warp.mode = Mode::constant;
+  if (source.height == 0 || source.width == 0 || stays_inside(source, destination, warp)) {
+    warp.mode = Mode::constant;  // which has the fastest loops
+  }
   if (fits_tuned_loops(source, destination, warp) &&
       pick_warp_loops().warp(source, destination, warp, first, last)) {
     return;

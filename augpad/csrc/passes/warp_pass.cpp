@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "loops/cast_loops.h"
+#include "loops/colour_loops.h"
 #include "passes/pass.h"
 #include "passes/warp.h"
 #include "pool.h"
@@ -10,6 +11,7 @@ namespace augpad {
 namespace {
 
 constexpr Index kTaskPixels = 32768;  // enough to be worth waking a thread for
+constexpr Index kMostCopiedBytes = 4 << 20;
 
 // Writes `picture` as packed floats, with the colours multiplied by the alpha that follows them.
 Picture premultiplied(const Picture& picture, Byte* memory) {
@@ -57,6 +59,27 @@ void warp_on_threads(const Picture& from, const Picture& to, const Warp& warp, i
   });
 }
 
+// The tuned loops are several times faster if the source's channels lie as the destination's do.
+// So a source that is neither very large nor mostly unused is first copied into that form.
+Picture arranged_like(const Picture& to, const Picture& from, Buffer& buffer) {
+  const Index size = size_of(from.type), pixel = from.channels * size;
+  const bool has_planes = to.pixel_stride == size;
+  const bool suits = has_planes ? from.pixel_stride == size
+                                : from.channel_stride == size && from.pixel_stride >= pixel &&
+                                      from.pixel_stride <= pixel + size;
+  const double pixels = static_cast<double>(from.height) * static_cast<double>(from.width);
+  if (suits || size == 0 || from.channels != 3 || pixels * pixel > kMostCopiedBytes ||
+      pixels > 2.0 * to.height * to.width) {
+    return from;
+  }
+  const Index plane = from.height * from.width * size, step = has_planes ? size : pixel;
+  const Picture copy{
+      buffer.reserve(3 * plane), from.type, from.height, from.width, 3, from.width * step, step,
+      has_planes ? plane : size};
+  pick_filter_loops().copy(copy, from);
+  return copy;
+}
+
 class WarpPass final : public Pass {
  public:
   explicit WarpPass(const PassSpec& spec) : axes_(spec), item_size_(spec.source.size) {
@@ -88,10 +111,11 @@ class WarpPass final : public Pass {
     axes_.for_each(work, [&](const Picture& from, const Picture& to) {
       require(from.channels == to.channels, "a warp keeps the channels");
       Byte* const fill = work.workspace.scratch.reserve(to.channels * item_size_);
+      Buffer copy;
       spread_fill(fill, to.channels);
       warp.fill = fill;
       premultiplies_ ? warp_with_alpha(from, to, warp, work.threads)
-                     : warp_on_threads(from, to, warp, work.threads);
+                     : warp_on_threads(arranged_like(to, from, copy), to, warp, work.threads);
     });
   }
 
