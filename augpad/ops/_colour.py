@@ -100,7 +100,10 @@ class Colour(ValueOp):
             f"{dtype_name(passes.dtype)} image at this step"
         )
         if self.amount > white and not passes.is_normalised:
-            raise ValueError(f"{facts}. Give the threshold in those units.")
+            raise ValueError(
+                f"{facts}. Give the threshold in those units. If the image holds floats from 0 to "
+                "255, divide both by 255."
+            )
         if 0 < self.amount < 1 < white:
             passes.warn(
                 "threshold",

@@ -152,6 +152,9 @@ class TrivialAugmentWide(_Policy):
     Masks, boxes and points move with the image. From Müller and Hutter, "TrivialAugment:
     Tuning-free Yet State-of-the-Art Data Augmentation", 2021.
 
+    Floats must run from 0 to 1. That is not checked, and most colour operations clamp to that
+    range, so they turn a float image from 0 to 255 almost white. Divide it by 255 first.
+
     Args:
         num_magnitude_bins: How many levels of strength there are, from none to the strongest.
         interpolation: For shears, shifts and turns: `"nearest"`, `"bilinear"` or `"bicubic"`.
@@ -206,6 +209,9 @@ class RandAugment(_Policy):
 
     Masks, boxes and points move with the image. From Cubuk, Zoph, Shlens and Le, "RandAugment:
     Practical automated data augmentation with a reduced search space", 2019.
+
+    Floats must run from 0 to 1. That is not checked, and most colour operations clamp to that
+    range, so they turn a float image from 0 to 255 almost white. Divide it by 255 first.
 
     Args:
         num_ops: How many operations a sample gets. Each is drawn on its own, so one may come
@@ -265,6 +271,9 @@ class AutoAugment(_Policy):
 
     Masks, boxes and points move with the image. From Cubuk, Zoph, Mané, Vasudevan and Le,
     "AutoAugment: Learning Augmentation Strategies from Data", 2019.
+
+    Floats must run from 0 to 1. That is not checked, and most colour operations clamp to that
+    range, so they turn a float image from 0 to 255 almost white. Divide it by 255 first.
 
     Args:
         policy: Which data the pairs were learned on: `"imagenet"`, `"cifar10"` or `"svhn"`, or
