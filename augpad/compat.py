@@ -226,7 +226,8 @@ def _crop_then_pad(
         size = length + before + after
         if size < 0:
             raise ValueError(
-                f"Widths {(before, after)} leave {size} elements on axis {axis} of length {length}."
+                f"Widths {(before, after)} remove {length - size} elements from axis {axis}, which "
+                f"has only {length}."
             )
         # A width that removes more than the axis holds eats into the border on the other side.
         start = min(max(-before, 0), length)

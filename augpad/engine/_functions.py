@@ -115,7 +115,7 @@ def pad_backward(
     if not accumulate:
         return _BACKWARDS.run(grad, (pad_width,), (mode, axes), out)
     if out is None:
-        raise ValueError("accumulate=True adds to `out`, so pass one.")
+        raise ValueError("accumulate=True adds the result to `out`, but out is None. Pass one.")
     sums = _BACKWARDS.run(grad, (pad_width,), (mode, axes))
     check_out(out, as_array(grad), tuple(sums.shape))
     out += sums
@@ -129,7 +129,7 @@ class _Backward(NamedTuple):
     def run(self, grad: Array, values: Values, out: Array) -> Array:
         shape = tuple(map(values, self.shape))
         if is_masked(grad):
-            raise TypeError("A masked gradient has no sum. Call .filled(0) first.")
+            raise TypeError("pad_backward takes no masked arrays. Call .filled(0) first.")
         if not is_tensor(grad):
             sums = adjoint(self.forward, grad, values, shape)
             return namespace(grad).astype(sums, grad.dtype, copy=False)
@@ -253,8 +253,8 @@ def _crop_maps(
     )
     if any(n < 0 for n in sizes) or any(n > MAX_START or n < -MAX_START for n in starts):
         raise ValueError(
-            f"Got start={start} and size={size}, but a size cannot be negative, "
-            "nor a start beyond 2**59."
+            f"Got start={start} and size={size}, but a size must not be negative, and a start "
+            "must lie between -2**59 and 2**59."
         )
     maps = []
     for axis, at, count, rule in zip(
@@ -415,7 +415,10 @@ def _common_shape(
     shape, ragged = [], set()
     for axis, lengths in enumerate(map(set, zip(*shapes, strict=True))):
         if axis not in listed and len(lengths) > 1:
-            raise ValueError(f"Items differ on axis {axis} ({sorted(lengths)}), which axes omits.")
+            raise ValueError(
+                f"Items differ on axis {axis}, with the lengths {sorted(lengths)}, but that axis "
+                "is not in axes. Add it to axes, so that it is padded."
+            )
         step = multiples[listed.index(axis)] if axis in listed else 1
         shape.append(-(-max(lengths) // step) * step)
         if min(lengths) < shape[-1]:

@@ -235,8 +235,9 @@ class Albumentations(Adapter):
         for table in tables:
             if self._adds_rows and isinstance(table, Numbered):
                 raise TypeError(
-                    f"Mosaic adds {table.target} from its other images, which must all be of one "
-                    "form. Put it in an albumentations Compose with parameters for that form."
+                    f"Mosaic adds {table.target} from its other images, so it must be told their "
+                    "format. Put it in an albumentations Compose with bbox_params or "
+                    "keypoint_params."
                 )
             data[table.target] = table.given
         is_raw = any(table.target not in self._processors for table in tables)

@@ -12,8 +12,8 @@ from ._items import Item
 from ._samples import Sample
 
 ADVICE = (
-    "Flow follows the steps that flip, crop, resize or map affinely, with a border that is no "
-    "mirror. Use augpad's own step."
+    "Another library's step can move flow only if it is a flip, a crop, a resize or an affine "
+    "map, and its border is not mirrored. Use augpad's own step."
 )
 # A third channel holds this, and so tells the field's own pixels from the image's fill.
 _MARK = -4096.0
@@ -46,8 +46,8 @@ def _marked(flow: Item, role: str) -> Item:
     axis, xp = flow.layout.find("C"), namespace(field)
     if axis < 0 or field.shape[axis] != 2 or host_dtype(field.dtype).kind != "f":
         raise ValueError(
-            f"Flow is floats with the channels u, v, but got shape {tuple(field.shape)} and dtype "
-            f"{dtype_name(field.dtype)}, read as {flow.layout}."
+            f"Flow must be floats with the two channels u, v, but got shape {tuple(field.shape)} "
+            f"and dtype {dtype_name(field.dtype)}, read as {flow.layout}."
         )
     field = xp.astype(field, xp.result_type(field.dtype, xp.float32), copy=False)
     mark = xp.full_like(field[along(axis, 0, 1)], _MARK)

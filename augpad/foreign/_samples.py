@@ -213,8 +213,9 @@ class Samples:
         for name, values in self._fields.items():
             if not hasattr(values, "__len__") or len(values) != count:
                 raise ValueError(
-                    f"The step reads a {type(values).__name__} beside the images, which needs one "
-                    f"entry for each of the {count} samples."
+                    f"The batch has {count} samples, but a {type(values).__name__} that the step "
+                    "reads beside the images, such as labels, does not have one entry for each. "
+                    "Give a list with an entry per sample."
                 )
             for sample, value in zip(samples, values, strict=True):
                 sample.fields[name] = value

@@ -117,9 +117,10 @@ class AnyCallable(Stage):
                 self._warn(
                     f"one draw {self._place}",
                     f"{_shown(self.step)} got a whole batch and drew from {name}'s global "
-                    "generator, so the samples may share one draw, and no seed or key governs it. "
-                    "To call it per sample, wrap it in augpad.Lambda, which hands a function with "
-                    "a parameter rng its generator. If it is for batches, filter this warning.",
+                    "generator, so the samples may share one draw, which follows no seed or key. "
+                    "To call it per sample, wrap it in augpad.Lambda; give the function a "
+                    "parameter rng to get a generator that follows them. If it is written for "
+                    "batches, filter this warning.",
                 )
         self._batches_to_watch -= 1
 

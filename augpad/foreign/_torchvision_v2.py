@@ -87,7 +87,7 @@ class TorchvisionV2(TorchvisionV1):
                 and item.role != "image"
                 and "T" in item.layout
             ):
-                raise self._refuse(item, "Choose the frames of both with one index.")
+                raise self._refuse(item, "Draw the frames yourself, and index both with them.")
 
     def fields(self, inputs: object) -> dict[str, object]:
         getter = vars(self.step)["_labels_getter"]

@@ -29,8 +29,8 @@ ARRAY_IGNORED = (
     "library's own steps, given directly. Put augpad.ToTensor before this step."
 )
 ONE_IMAGE_BY_KEYWORD = (
-    "It is or holds a subclass or a Lambda of albumentations, so it is called as the Compose was, "
-    "but takes one image by keyword. To call it per sample, use "
-    'augpad.Lambda(lambda image: step(image=image)["image"]), or with targets an AugmentedDataset '
-    "of dicts."
+    "The step takes one image by keyword. But augpad hands it the Compose's arguments unchanged, "
+    "because it is or holds an albumentations Lambda or a subclass of yours. To call it per "
+    'sample, use augpad.Lambda(lambda image: step(image=image)["image"]). To move targets too, '
+    "use it in an AugmentedDataset whose items are dicts."
 )

@@ -45,8 +45,8 @@ def _count_components(passes: Passes) -> int:
         )
     if host_dtype(passes.dtype).kind != "f":
         raise TypeError(
-            f"Flow is floats, in pixels, but got dtype {dtype_name(passes.dtype)}. Decode or "
-            "cast it first."
+            f"Flow must be floats, in pixels, but got dtype {dtype_name(passes.dtype)}. Decode "
+            "or cast it first."
         )
     return count
 

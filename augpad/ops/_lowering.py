@@ -258,7 +258,7 @@ class Passes:
         cause = f"the input, read as {self.letters}, has {self.channels} channels"
         remedy = "pass layout"
         if self.first_mode:
-            cause = f"the PIL image has mode {self.first_mode}, with {self.channels}"
+            cause = f"the PIL image has mode {self.first_mode}, with {self.channels} channels"
             remedy = 'call image.convert("RGB") or the like first'
         raise ValueError(
             f"{what} has {count} values, but {cause}. Give one value or one per channel, "
