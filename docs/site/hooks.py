@@ -20,6 +20,11 @@ MARK = re.compile(r"\*`make docs` builds the rest of this page.*\*")
 LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")
 _PLAN = "augpad.transforms._replay.Plan"
 _OPTIONS = {_PLAN: "    options: {merge_init_into_class: false}\n"}  # only `sample` makes one
+_OPTIONS |= {  # these are not in `augpad` itself, so their headings name the module
+    f"{module.__name__}.{name}": "    options: {show_root_full_path: true}\n"
+    for module in (augpad.compat, augpad.nn)
+    for name in module.__all__
+}
 
 
 def on_files(files, config):
@@ -83,7 +88,8 @@ def _notebook(path, pictures):
                 pictures[f"notebooks/{name}"] = base64.b64decode("".join(data[f"image/{kind}"]))
                 blocks.append(f"![The cell's output]({name})")
             else:
-                blocks.append(f"```text\n{''.join(data['text/plain']).rstrip()}\n```")
+                printed = "".join(data["text/plain"]).rstrip()
+                blocks.append(f"```{{.text .output}}\n{printed}\n```")
     return "\n\n".join(blocks)
 
 
