@@ -5,7 +5,9 @@ from typing import Any as _Any
 
 import torch as _torch
 
+from .core import _traced as _traced  # defines the operators that an exported program may name
 from .engine import _arguments, _pad
+from .transforms._stored import restore_transform as _restore_transform
 
 __all__ = ["Augment", "Pad"]
 
@@ -67,3 +69,8 @@ class Augment(_torch.nn.Module):
 
     def extra_repr(self) -> str:
         return "" if isinstance(self.transform, _torch.nn.Module) else repr(self.transform)
+
+
+# Loading these runs only augpad's own constructors, which check their arguments.
+if hasattr(_torch.serialization, "add_safe_globals"):  # from torch 2.4
+    _torch.serialization.add_safe_globals([Augment, Pad, _restore_transform])

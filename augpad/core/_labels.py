@@ -6,8 +6,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..executors._execute import tensors
-from ..support._arrays import Array, Host, constant, dtype_name, host_dtype, is_tensor, namespace
-from ..support._imports import imported
+from ..support._arrays import (
+    Array,
+    Host,
+    device_of,
+    dtype_name,
+    host_dtype,
+    is_readable,
+    is_tensor,
+    namespace,
+    over_shards,
+    to_host,
+    upload,
+)
 from ._leaves import TV_ROLES, Call, Roles, as_result, kind_of, refilled
 
 Path: TypeAlias = tuple[Any, ...]  # the indices and keys that lead to a part of a call
@@ -91,25 +102,35 @@ def _paths_to(wanted: object, holder: Any) -> Iterator[Path]:
 
 
 def mixed_labels(
-    step: object, labels: Array, classes: int | None, shares: Host, shift: int
+    step: object, labels: Array, classes: int | None, shares: Array, shift: int
 ) -> Array:
     """Float32 of shape (samples, classes). `shares` are the partners'."""
-    if is_tensor(labels) and (host := tensors().as_host(labels)) is not None:
+    are_known = isinstance(shares, np.ndarray)
+    if are_known and is_tensor(labels) and (host := tensors().as_host(labels)) is not None:
         return tensors().from_array(mixed_labels(step, host, classes, shares, shift))
     labels = np.asarray(labels) if kind_of(labels) is None else labels
-    _check_form(step, labels, classes, len(shares))
-    xp = namespace(labels)
+    _check_form(step, labels, classes, shares.shape[0])
     if labels.ndim == 1:
         assert classes is not None
         _check_range(step, labels, classes)
-        if xp is np:
+        if are_known and isinstance(labels, np.ndarray):
             return _mixed_indices(labels.astype(np.intp, copy=False), classes, shares, shift)
-        numbers = labels.long() if is_tensor(labels) else labels
-        labels = xp.astype(numbers[:, None] == constant(np.arange(classes), labels), xp.float32)
-        # Under a tracer the range cannot be checked, so a label outside it gives NaN.
-        labels = labels / xp.sum(labels, axis=1, keepdims=True)
-    own, given = xp.astype(labels, xp.float32), constant(shares[:, None], labels)
-    return own * (1 - given) + xp.roll(own, shift, axis=0) * given
+    if not are_known and (isinstance(labels, np.ndarray) or (is_tensor(labels) and labels.is_cpu)):
+        labels = upload(labels, shares)
+    xp = namespace(labels)
+
+    def mixed(own: Array) -> Array:
+        if own.ndim == 1:
+            numbers = own.long() if is_tensor(own) else own
+            own = xp.astype(
+                numbers[:, None] == xp.arange(classes, device=device_of(own)), xp.float32
+            )
+            # Under a tracer the range cannot be checked, so a label outside it gives NaN.
+            own = own / xp.sum(own, axis=1, keepdims=True)
+        own, given = xp.astype(own, xp.float32), upload(shares[:, None], own)
+        return own * (1 - given) + xp.roll(own, shift, axis=0) * given
+
+    return over_shards(mixed, labels, labels.shape)
 
 
 def _mixed_indices(labels: Host, classes: int, shares: Host, shift: int) -> Host:
@@ -150,13 +171,9 @@ def _check_form(step: object, labels: Array, classes: int | None, samples: int) 
 
 
 def _check_range(step: object, labels: Array, classes: int) -> None:
-    if is_tensor(labels):
-        if labels.is_meta or tensors().is_traced():
-            return
-        labels = labels.cpu().numpy()
-    elif (jax := imported("jax")) and isinstance(labels, jax.core.Tracer):
+    if not is_readable(labels):
         return
-    host = labels if isinstance(labels, np.ndarray) else np.from_dlpack(labels, device="cpu")
+    host = to_host(labels)
     if len(host) and not 0 <= int(host[host.argmin()]) <= int(host[host.argmax()]) < classes:
         sample = int(((host < 0) | (host >= classes)).argmax())
         raise ValueError(

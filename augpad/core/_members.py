@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Callable, Iterable, Sequence
 
 from ..expressions._draws import Key, mix, on_host
-from ..support._arrays import is_tensor
 from ..support._warnings import WarnOnce
 from ._leaves import Roles, merged_roles
 from ._pipeline import Pipeline
@@ -80,4 +79,4 @@ def mixes_samples(entry: Entry, place: int) -> bool:
 def key_on_host(key: object) -> Key:
     """A call's key as ints and NumPy arrays, fetched from a device if need be."""
     parts = () if key is None else as_key(key)
-    return tuple([on_host(part.cpu() if is_tensor(part) else part) for part in parts])
+    return tuple(map(on_host, parts))

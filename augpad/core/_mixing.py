@@ -1,6 +1,5 @@
 """The stage that mixes each sample of a batch, and its label, with an earlier one."""
 
-import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,21 +7,31 @@ import numpy as np
 from ..executors._execute import tensors
 from ..executors._mix import WHOLE_SHARE, Mixture, mix
 from ..expressions._code import compile_code
-from ..expressions._draws import Sampler
-from ..expressions._symbols import input_symbols, is_drawn
+from ..expressions._draws import Key, Sampler
+from ..expressions._symbols import input_symbols, is_drawn, minimum
 from ..ops._mix import Mix
-from ..support._arrays import Array, Host, dynamo_is_tracing, is_tensor, untraced
+from ..support._arrays import (
+    Array,
+    constant,
+    dynamo_is_tracing,
+    is_tensor,
+    is_tracer,
+    namespace,
+    untraced,
+    upload,
+)
 from ..support._cache import Cache
 from ..support._warnings import Warn
+from ._drawing import check_replayable, choices_for, draw_table, take_words, traced_tensor
 from ._labels import Labels, mixed_labels
 from ._layout import Frame, Layout, fit, frame_of
 from ._leaves import Call, Leaf, Parts
-from ._members import Holder, key_on_host, own_pipeline, works_per_sample
+from ._members import Holder, own_pipeline, works_per_sample
 from ._mistakes import check_keywords
-from ._samples import key_for, sample_list
+from ._samples import sample_list
 from ._script import Script
-from ._segment import _check_replayable
 from ._stage import Entry
+from ._streams import as_key
 
 _Fitted: TypeAlias = tuple[Frame, list[tuple[str, dict[str, int]]]]  # and `fit` of each image
 
@@ -48,9 +57,10 @@ class MixStage(Holder):
         self._classes, self._getter = ops[0].classes, ops[0].labels_getter
         each = [(op.label_share, op.pixel_share, *op.box) for op in ops]
         rows = [sum(numbers) for numbers in zip(*each, strict=True)]
-        self._drawn_rows = [row for row, number in enumerate(rows) if is_drawn(number)]
         self._blends, self._cuts = is_drawn(rows[1]), is_drawn(rows[2])
-        self._sampler = Sampler(compile_code(list(filter(is_drawn, rows)), (), draws=True))
+        zero = minimum(script.draws[0], 0)  # as only what is drawn gets a row of the table
+        rows = [row if is_drawn(row) else zero for row in rows]
+        self._sampler = Sampler(compile_code(rows, (), draws=True))
         self._forms: Cache[_Fitted] = Cache(64)
         self._later: list[Entry] = []
         self._build()
@@ -72,7 +82,9 @@ class MixStage(Holder):
             return untraced(self.run, call, key, layout)
         labels = Labels(call, self._inputs, self._getter)
         parts = Parts(labels.rest, self._inputs)
-        form = layout, *[(x.role, x.kind, x.shape, len(x.nesting)) for x in parts.leaves]
+        form: object = layout, *[(x.role, x.kind, x.shape, len(x.nesting)) for x in parts.leaves]
+        if traced_tensor(parts.leaves) is not None:  # whose lengths may be symbols
+            form = None
         frame, fits = self._forms.get(form) or self._forms.keep(form, self._fit(parts, layout))
         if labels.value is None:
             raise TypeError(
@@ -81,14 +93,14 @@ class MixStage(Holder):
             )
         if parts.unnamed:
             check_keywords(parts, list(map(int, frame.sizes.values())), self._warn)
-        table = self._draw(frame, key, parts.leaves)
-        shift = self.repeats % max(table.shape[1], 1)
-        shares = np.multiply(table[0], 1 / WHOLE_SHARE, dtype=np.float32)
-        soft = mixed_labels(self._step, labels.value, self._classes, shares, shift)
+        table = self._draw(frame, () if key is None else as_key(key), parts.leaves)
+        samples = frame.samples
+        shift = self.repeats % max(samples, 1) if type(samples) is int else self.repeats
+        soft = mixed_labels(self._step, labels.value, self._classes, _shares(table), shift)
         for leaf, (letters, factors) in zip(parts.leaves, fits, strict=True):
-            own = table[1:]
+            own = choices_for(leaf, table)[1:]
             if self._cuts and (factor := factors["H"]) > 1:
-                own = own * np.array([[1], [factor], [factor], [factor], [factor]])
+                own = own * constant(np.array([[1], *[[factor]] * 4]), own, own.dtype)
             mixture = Mixture(own, shift, self._blends, self._cuts)
             leaf.value = mix(leaf.value, letters, mixture, self.may_overwrite)
         call = parts.rebuild()
@@ -121,31 +133,25 @@ class MixStage(Holder):
             )
         return frame, [fit(leaf, frame) for leaf in leaves]
 
-    def _draw(self, frame: Frame, key: Any, leaves: list[Leaf]) -> Host:
+    def _draw(self, frame: Frame, key: Key, leaves: list[Leaf]) -> Array:
         """A column for each sample: the partner's share of its label, and then a `Mixture`'s."""
-        parts, samples = key_on_host(key), int(frame.samples or 0)
-        _check_replayable(leaves, True, bool(parts))
-        if is_tensor(leaves[0].value) and not parts and _is_recording():
-            raise RuntimeError(
-                f"A trace or an export would repeat one draw of {self._step!r} for ever. Mix "
-                "before the recorded part."
-            )
-        words = [source.seed if parts else source.next_word() for source in self._sources]
+        check_replayable(leaves, key)
+        traced, samples = traced_tensor(leaves), frame.samples
         sizes = [int(frame.sizes.get(axis, 1)) for axis in "HW"]
-        table = np.zeros((6, samples), np.int64)
-        own = key_for(parts, None, samples)
-        table[self._drawn_rows] = self._sampler.draw(sizes, words, *own, samples)
-        return table
+        words = take_words(self._sources, key, traced)
+        table = draw_table(self._sampler, sizes, words, key, None, samples, traced is not None)  # type: ignore[arg-type]
+        return table.astype(np.int32) if is_tracer(table) else table  # JAX's usual integers hold it
 
     def _beside(self, labels: Array, images: Array) -> Array:
         """Labels that came as a list or an array become a tensor if the images are one."""
         if not isinstance(labels, np.ndarray) or not (self.makes_tensors or is_tensor(images)):
             return labels
         tensor = tensors().from_array(labels)
-        return tensor.to(images.device) if is_tensor(images) else tensor
+        return upload(tensor, images) if is_tensor(images) else tensor
 
 
-def _is_recording() -> bool:
-    torch = sys.modules["torch"]
-    proxy = torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY)
-    return bool(torch.jit.is_tracing() or proxy or torch.compiler.is_compiling())
+def _shares(table: Array) -> Array:
+    if isinstance(table, np.ndarray):
+        return np.multiply(table[0], 1 / WHOLE_SHARE, dtype=np.float32)
+    xp = namespace(table)
+    return xp.astype(table[0], xp.float32) * (1 / WHOLE_SHARE)

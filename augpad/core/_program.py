@@ -13,6 +13,7 @@ from ..executors._moves import Clip
 from ..executors._narrowing import narrow
 from ..executors._pass import Pass
 from ..executors._route import RAGGED_BATCH, Route
+from ..expressions._bounds import always_holds
 from ..expressions._code import compile_code
 from ..expressions._draws import Key, Sampler
 from ..expressions._symbols import Number, input_symbols, is_drawn, minimum
@@ -22,15 +23,20 @@ from ..ops._foreground import FindForeground
 from ..ops._lowering import Passes
 from ..ops._op import Fill, Op
 from ..support import _lazy, _pil
-from ..support._arrays import Array, Host, host_dtype, is_tensor
+from ..support._arrays import Array, Host, host_dtype, is_readable, is_tensor, require, to_host
 from ..support._cache import Cache
 from ..support._warnings import Warn
+from ._drawing import choices_for
 from ._layout import Frame, Layout, fit
 from ._leaves import TV_ROLES, Leaf
 from ._mistakes import doubt_box_format, doubt_flat_keypoints
 from ._samples import first_masks, own_sample
 from ._script import Script
 
+_UNSUITED_SIZE = (
+    "A drawn size does not suit a later step of the transform. Call it outside the trace with the "
+    "same key to see which."
+)
 _SMALL_PICTURE = 64 * 64  # pixels; reading all of it costs less than a kernel for each window
 
 
@@ -109,7 +115,15 @@ class Program:
 
     def check_draws(self, inputs: Sequence[int], table: Array) -> None:
         """Raise the error of the first sample whose draws fail a check."""
-        if not self.checks or table[-1].all():
+        if not self.checks:
+            return
+        if not isinstance(table, np.ndarray):
+            if all(always_holds(check.holds, Values(inputs)) for check in self.checks):
+                return
+            if not is_readable(table):
+                return require(table[-1] != 0, _UNSUITED_SIZE)
+            table = to_host(table)
+        if table[-1].all():
             return
         values = Values(inputs, table).of_sample(int(table[-1].argmin()))
         with Trace(values):
@@ -130,11 +144,7 @@ class Program:
         """Replace each leaf's value by its result. `out` is an offer of memory for `image`."""
         samples = None if self.frame.samples is None else Values(inputs)(self.frame.samples)
         for leaf in leaves:
-            own = (
-                choices.numpy(force=True)
-                if is_tensor(choices) and not _serve(choices, leaf)
-                else choices
-            )
+            own = choices_for(leaf, choices)
             if (sample := own_sample(leaf, image, samples)) is not None:
                 own = own[:, sample : sample + 1]
             known = inputs
@@ -336,8 +346,3 @@ def _doubt_flat_list(rows: Sequence[Any], warn: Warn) -> None:
         shape.append(len(rows))
         rows = rows[0]
     doubt_flat_keypoints(shape, warn)
-
-
-def _serve(choices: Array, leaf: Leaf) -> bool:
-    """Whether choices in a tensor, from a trace or from a key on a device, serve this leaf."""
-    return is_tensor(leaf.value) and (choices.is_cpu or not leaf.value.is_cpu)

@@ -1,19 +1,17 @@
 """A segment: neighbouring augpad steps, which draw and run as one."""
 
 import operator
-import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-from ..executors._execute import tensors
 from ..expressions._draws import Key
 from ..expressions._symbols import Number, input_symbols
 from ..expressions._values import Trace, Values, find_variant, keep_variant
 from ..support import _native, _pil
-from ..support._arrays import Array, Host
+from ..support._arrays import Array, Host, precision_for
 from ..support._cache import Cache
-from ..support._imports import imported
 from ..support._warnings import Warn
+from ._drawing import check_replayable, draw_table, take_words, traced_tensor
 from ._forms import Form, make_form
 from ._layout import Frame, Layout, as_tensor_layout, frame_of
 from ._leaves import PIXEL_ROLES, Call, Leaf, Parts, Roles
@@ -26,12 +24,10 @@ from ._mistakes import (
     shapes_in,
 )
 from ._program import Program
-from ._samples import Group, groups_of, key_for
+from ._samples import Group, groups_of
 from ._script import Script, Step
 from ._stage import Stage
 from ._streams import Source, as_key, new_handle
-
-_NOT_TENSORS = ("array", "pil", "list")
 
 
 class Segment(Stage):
@@ -61,15 +57,6 @@ class Segment(Stage):
             words = zip(*[(each.next_word, each.seed) for each in self.sources], strict=True)
             self.state = *self.state[:3], *words
         return self.sources.index(source)
-
-    def words(self, key: Key, traced: Array = None) -> list[Any]:
-        if key:
-            return [source.seed for source in self.sources]
-        if traced is None:
-            return [source.next_word() for source in self.sources]
-        from ._graph import word_in_graph
-
-        return [word_in_graph(source.stream, traced) for source in self.sources]
 
     # Running -------------------------------------------------------------------------------------
 
@@ -101,7 +88,7 @@ class Segment(Stage):
         for leaf in parts.leaves if indices is not None else ():
             if leaf.role in PIXEL_ROLES and not leaf.nesting:
                 leaf.shape = (len(indices), *leaf.shape[1:])  # type: ignore[arg-type]
-        traced = _traced_tensor(parts.leaves)
+        traced = traced_tensor(parts.leaves)
         key_parts = () if key is None else as_key(key)
         groups = groups_of(call, parts.leaves, layout, key_parts)
         after = layout
@@ -116,8 +103,9 @@ class Segment(Stage):
                     call, layout, indices, parts, groups, samples
                 ):
                     return self.run(call, key, layout, indices, out)
-                _check_replayable(parts.leaves, self.is_random, bool(key_parts))
-                words = self.words(key_parts, traced)
+                if self.is_random:
+                    check_replayable(parts.leaves, key_parts)
+                words = take_words(self.sources, key_parts, traced)
             check_keywords(parts, list(map(values, program.frame.sizes.values())), self.warn)
             choices = draw(program, inputs, words, key_parts, group.number, traced is not None)
             offer = out if group.number is None else None
@@ -268,36 +256,7 @@ def draw(
     """The choices for a group, which is sample `number` of a list if that is given."""
     program.check_key(key)
     samples = None if program.frame.samples is None else Values(inputs)(program.frame.samples)
-    arguments = inputs, words, *key_for(key, number, samples), 1 if samples is None else samples
-    if traced:
-        from ._graph import draw_in_graph
-
-        return draw_in_graph(program, *arguments)
-    table = program.sampler.draw(*arguments)
-    program.check_draws(inputs, table)
-    return table[: program.draws]
-
-
-def _traced_tensor(leaves: Sequence[Leaf]) -> Array:
-    """A tensor of the call, if a tracer is recording what happens to it."""
-    for leaf in leaves:
-        if leaf.kind not in _NOT_TENSORS:
-            return leaf.value if tensors().is_traced() else None
-    return None
-
-
-def _check_replayable(leaves: Sequence[Leaf], is_random: bool, is_keyed: bool) -> None:
-    """Refuse recordings that would repeat one draw for ever."""
-    jax = imported("jax")
-    for leaf in leaves if is_random else ():
-        if jax and not is_keyed and isinstance(leaf.value, jax.core.Tracer):
-            raise TypeError(
-                "Got a JAX tracer, and the trace would repeat one draw for ever. Call random "
-                "transforms outside jit and grad, or fix the draw on purpose with key=."
-            )
-        if leaf.kind not in _NOT_TENSORS and leaf.value.is_cuda:
-            if sys.modules["torch"].cuda.is_current_stream_capturing():
-                raise RuntimeError(
-                    "A CUDA graph would repeat one draw for ever. Augment before the captured part."
-                )
-            return
+    table = draw_table(program.sampler, inputs, words, key, number, samples, traced)
+    with precision_for(table):
+        program.check_draws(inputs, table)
+        return table[: program.draws]

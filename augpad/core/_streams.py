@@ -13,7 +13,7 @@ import numpy as np
 from ..executors._execute import tensors
 from ..expressions._draws import Key, mix, on_host
 from ..support._arguments import as_int
-from ..support._arrays import Host, is_array, is_tensor
+from ..support._arrays import Host, is_array, is_jax, is_tensor, is_tracer, jax_side
 from ..support._imports import imported
 from ..support._threads import loader_worker
 
@@ -53,10 +53,10 @@ def torch_word() -> tuple[Callable[[], object], Host] | None:
     if (torch := imported("torch")) is None:
         return None
     # Redrawing a kept tensor costs a quarter of making one. One made in inference mode could not
-    # be written outside it.
+    # be written outside it. `from_numpy` fails in a torch that was built for NumPy 1.
     cell = np.zeros(1, np.int64)
     with torch.inference_mode(False):
-        return torch.from_numpy(cell).random_, cell
+        return torch.frombuffer(cell, dtype=torch.int64).random_, cell
 
 
 def process_group() -> Any:
@@ -112,6 +112,12 @@ class Stream:
         return self._parent_rank if loader_worker() else 0
 
     def next_word(self) -> int:
+        if _is_in_backward_pass():
+            raise RuntimeError(
+                "A transform with seed= was called during a backward pass, as activation "
+                "checkpointing does. It would draw anew, and the gradients would be wrong. Leave "
+                "seed= out, pass key=, or call the transform before the checkpointed part."
+            )
         seed, worker = self.seed, loader_worker()
         context = self._rank(), worker.seed if worker else -1
         made_for, start = self._start
@@ -125,6 +131,11 @@ class Stream:
         else:
             step = int(sys.modules["torch"].randint(2**62, (), generator=seed, device=seed.device))
         return start + step  # a cipher's key: neighbours give unrelated draws
+
+
+def _is_in_backward_pass() -> bool:
+    torch = imported("torch")
+    return torch is not None and torch._C._current_graph_task_id() >= 0
 
 
 class Source(NamedTuple):
@@ -152,7 +163,15 @@ def as_key(key: Any) -> Key:
     parts = key if isinstance(key, tuple) else (key,)
     if not parts:
         raise ValueError("key=() is empty. Give an int, or a tuple such as (epoch, index).")
-    return tuple([p if type(p) is int and 0 <= p < 2**63 else _key_part(p) for p in parts])
+    checked = []
+    for part in parts:
+        if type(part) is int and 0 <= part < 2**63:
+            checked.append(part)
+        elif is_jax(part) and jax_side().is_random_key(part, is_whole_key=part is key):
+            checked += map(_key_part, jax_side().key_parts(part))
+        else:
+            checked.append(_key_part(part))
+    return tuple(checked)
 
 
 def _key_part(part: Any) -> Any:
@@ -166,7 +185,9 @@ def _key_part(part: Any) -> Any:
         if integral and part.dtype != sys.modules["torch"].bool:
             return part.long()
     else:
-        values = np.asarray(part)
+        values = part if is_tracer(part) else np.asarray(part)
         if values.ndim < 2 and (values.dtype.kind in "iu" or values.size == 0):
+            if is_tracer(values):
+                return values
             return np.array(values, np.int64) if values.ndim else int(values)
     raise TypeError(f"A part of a key must be an integer, or one per sample, but got {part!r}.")

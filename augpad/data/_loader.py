@@ -149,7 +149,7 @@ class Loader:
         self._rank, self._world_size = rank, world_size = self._ranks()
         if not self._seed_is_shared and (self._order.is_random or self._batches.stages.is_random):
             if world_size > 1:
-                self._use_seed(seed_of_rank_0(self._seed, world_size))
+                self._use_seed(seed_of_rank_0(self._seed, world_size, self._device))
             self._seed_is_shared = True
         return self._order.keys(self._seed, self._next.epoch, rank, world_size)
 

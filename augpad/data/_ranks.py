@@ -1,6 +1,13 @@
 """Which rank a `Loader` serves, and how the ranks agree on a seed."""
 
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
 from ..core._streams import process_group
+
+if TYPE_CHECKING:
+    import torch
 
 
 def find_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
@@ -16,7 +23,7 @@ def find_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
     return rank, world_size
 
 
-def seed_of_rank_0(seed: int, world_size: int) -> int:
+def seed_of_rank_0(seed: int, world_size: int, device: "torch.device | None") -> int:
     """Every rank must call this, as it waits for the others."""
     group = process_group()
     if group is None or group.get_world_size() != world_size:
@@ -25,5 +32,21 @@ def seed_of_rank_0(seed: int, world_size: int) -> int:
             "not torch.distributed's whole group. Pass the same seed to the Loader on each."
         )
     seeds = [seed]
-    group.broadcast_object_list(seeds, src=0)
+    group.broadcast_object_list(seeds, src=0, device=_own_gpu(group, device))
     return seeds[0]
+
+
+def _own_gpu(group: Any, device: "torch.device | None") -> "torch.device | None":
+    """The GPU for this rank's messages, if the group cannot send from the CPU, as with NCCL.
+
+    torch would take the current one, and until `set_device` that is GPU 0 on every rank.
+    """
+    if not all(backend.startswith("cuda:") for backend in group.get_backend_config().split(",")):
+        return None
+    if bound := group.group.WORLD.bound_device_id:
+        return bound
+    if device is not None and device.type == "cuda" and device.index is not None:
+        return device
+    torch = sys.modules["torch"]
+    local_rank = int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
+    return torch.device("cuda", torch.cuda.current_device() or local_rank)

@@ -219,7 +219,7 @@ def _ramp(end: Any, edge: Array, width: int, axis: int) -> Array:
     if xp is np:
         rise = np.subtract(edge, start, dtype=working)
     else:
-        start, steps = (constant(values, edge, widest(xp, working)) for values in (start, steps))
+        start, steps = (constant(values, edge, widest(edge, working)) for values in (start, steps))
         rise = xp.astype(edge, start.dtype) - start
     step = rise / width
     # If any step is zero it may have underflowed, and NumPy then divides first for all of them.
@@ -255,7 +255,7 @@ def _statistic(values: Array, axis: int, mode: str) -> Array:
         result = (np.mean if mode == "mean" else np.median)(values, axis=axis, keepdims=True)
     else:
         if kind in "biu":
-            values = xp.astype(values, widest(xp, np.dtype(np.float64)))
+            values = xp.astype(values, widest(values, np.dtype(np.float64)))
         if mode == "median" and (count := values.shape[axis]):  # which the array API lacks
             ordered = xp.sort(values, axis=axis)
             middle = ordered[along(axis, (count - 1) // 2, count // 2 + 1)]

@@ -19,6 +19,7 @@ from ..support._arrays import (
     dynamo_is_tracing,
     is_tensor,
     memory_order,
+    over_shards,
     untraced,
 )
 from ..support._cache import Cache
@@ -55,7 +56,9 @@ class _Prepared:
     def run(self, array: Array, inputs: Sequence[int], out: Array = None) -> Array:
         if self.route.passes:
             return self.route.run(array, inputs, None, None, out)
-        return perform(self.work, array, Values(inputs), out)
+        values = Values(inputs)
+        shape = tuple(map(values, self.work.shape))
+        return over_shards(lambda own: perform(self.work, own, values, out), array, shape)
 
 
 class Dispatcher:

@@ -15,8 +15,11 @@ from ..support._arrays import (
     host_dtype,
     is_tensor,
     namespace,
+    upload,
     widest,
 )
+from ._execute import tensors
+from ._portable import select
 from ._taps import WEIGHT_BITS, Kernel, Scaling
 
 _FRACTION_BITS = 6
@@ -25,7 +28,7 @@ _MAX_STRIP_TAPS = 128  # wider filters are summed in float64
 
 def take_nearest(array: Array, scalings: Mapping[int, Scaling]) -> Array:
     for axis, scaling in scalings.items():
-        array = _take(array, scaling.nearest, axis)
+        array = _take(array, _beside(array, scaling, scaling.nearest), axis)
     return array
 
 
@@ -36,8 +39,7 @@ def blend(
 
     Along `alpha_axis`, the last channel weighs the others.
     """
-    xp, dtype = namespace(array), host_dtype(array.dtype)
-    widths = {}
+    dtype, widths = host_dtype(array.dtype), {}
     for axis, scaling in scalings.items():
         if isinstance(scaling.length, np.ndarray):  # so that the cost follows the pixels used
             least, end = kernel.sources(scaling)
@@ -48,7 +50,7 @@ def blend(
     def run(arithmetic: str) -> Array:
         if arithmetic == "fixed":
             return _blend_bytes(array, scalings, kernel, widths)
-        floats = widest(xp, np.dtype(arithmetic))
+        floats = widest(array, np.dtype(arithmetic))
         return narrow(_blend_floats(array, floats, scalings, kernel, widths, alpha_axis), array)
 
     usual = "float32" if dtype.itemsize <= 2 or dtype == np.float32 else "float64"
@@ -56,10 +58,13 @@ def blend(
         usual = "fixed"
     if usual == "float64" or max(widths.values()) <= _MAX_STRIP_TAPS:
         return run(usual)
-    is_wide = sum(kernel.count_taps(each) > _MAX_STRIP_TAPS for each in scalings.values()) > 0
-    if isinstance(is_wide, np.ndarray) and is_wide.all():
-        return run("float64")
-    return xp.where(_spread(is_wide, array, len(array.shape) - 1), run("float64"), run(usual))
+    is_wide: Array = False
+    for scaling in scalings.values():
+        own = kernel.count_taps(scaling) > _MAX_STRIP_TAPS
+        if isinstance(own, np.ndarray) and own.all():
+            return run("float64")
+        is_wide = _beside(array, scaling, own) | is_wide
+    return select(_spread(is_wide, array, len(array.shape) - 1), run("float64"), run(usual))
 
 
 def _blend_bytes(
@@ -68,10 +73,14 @@ def _blend_bytes(
     xp = namespace(array)
     for done, (axis, scaling) in enumerate(scalings.items()):
         indices, weights, _ = kernel.weigh(scaling, widths[axis], fixed=True)
+        indices, weights = (
+            _beside(array, scaling, indices),
+            _beside(array, scaling, weights, xp.int32),
+        )
         sums: Array = 0
         for tap in range(widths[axis]):
             values = xp.astype(_take(array, indices[..., tap], axis), xp.int32, copy=False)
-            sums = sums + values * _spread(weights[..., tap], array, axis, xp.int32)
+            sums = sums + values * _spread(weights[..., tap], array, axis)
         dropped = WEIGHT_BITS - _FRACTION_BITS
         array = sums if done else (sums + (1 << dropped - 1)) >> dropped
     levels = xp.round(xp.astype(array, xp.float32) * 2.0 ** -(WEIGHT_BITS + _FRACTION_BITS))
@@ -93,14 +102,18 @@ def _blend_floats(
         array[along(alpha_axis, None, -1)] *= array[along(alpha_axis, -1, None)]
     for axis, scaling in scalings.items():
         indices, weights, counts = kernel.weigh(scaling, widths[axis], fixed=False)
-        anchors = xp.astype(_take(array, scaling.nearest, axis), floats, copy=False)
+        weights = _beside(array, scaling, weights, floats)
+        indices, counts, nearest = (
+            _beside(array, scaling, table) for table in (indices, counts, scaling.nearest)
+        )
+        anchors = xp.astype(_take(array, nearest, axis), floats, copy=False)
         anchors = xp.where(xp.isfinite(anchors), anchors, 0.0)
         sums: Array = 0.0
         for tap in range(widths[axis]):
             values = xp.astype(_take(array, indices[..., tap], axis), floats, copy=False)
             # A weight of 0 would not keep an infinity out.
             values = xp.where(_spread(counts[..., tap], array, axis), values - anchors, 0.0)
-            sums = sums + values * _spread(weights[..., tap], array, axis, floats)
+            sums = sums + values * _spread(weights[..., tap], array, axis)
         array = anchors + sums
     if alpha_axis is not None:
         colours, alpha = array[along(alpha_axis, None, -1)], array[along(alpha_axis, -1, None)]
@@ -123,18 +136,20 @@ def narrow(values: Array, like: Array) -> Array:
         return xp.astype(xp.clip(values, float(limits.min), float(most)), like.dtype)
     below = xp.clip(values, float(limits.min), float(np.nextafter(most, real(0))))
     highest = constant(np.array(limits.max, dtype), like)
-    return xp.where(values >= float(most), highest, xp.astype(below, like.dtype))
+    return select(values >= float(most), highest, xp.astype(below, like.dtype))
 
 
-def _spread(table: Array, like: Array, axis: int, dtype: object = None) -> Array:
-    """A (samples, outputs) table in the library of `like`, shaped to broadcast along `axis`."""
+def _beside(like: Array, scaling: Scaling, table: Array, dtype: object = None) -> Array:
+    """One of a scaling's tables, in the library and on the device of `like`."""
+    return (upload if scaling.is_drawn else constant)(table, like, dtype)
+
+
+def _spread(table: Array, like: Array, axis: int) -> Array:
+    """A (samples, outputs) table, shaped to broadcast along `axis`."""
     shape = [1] * like.ndim
     shape[0] = table.shape[0]
     shape[axis] *= table.shape[1]
-    table = table.reshape(shape)
-    if isinstance(table, np.ndarray):
-        return constant(table, like, dtype)
-    return table.to(like.device, dtype)
+    return namespace(table).reshape(table, tuple(shape))
 
 
 def _take(array: Array, indices: Array, axis: int) -> Array:
@@ -143,11 +158,11 @@ def _take(array: Array, indices: Array, axis: int) -> Array:
         index = xp.reshape(index, (-1,))
         # The array API's versions would first look for negative indices in a tensor.
         if is_tensor(array):
-            return array.index_select(axis, index)
+            return tensors().moved(lambda bits: bits.index_select(axis, index), array)
         return (
             array[(*[slice(None)] * axis, index)] if xp is np else xp.take(array, index, axis=axis)
         )
     shape = (*array.shape[:axis], indices.shape[1], *array.shape[axis + 1 :])
     if is_tensor(array):
-        return array.gather(axis, index.expand(shape))
+        return tensors().moved(lambda bits: bits.gather(axis, index.expand(shape)), array)
     return xp.take_along_axis(array, index, axis=axis)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..expressions._symbols import Number, floor, look_up, real, where
 from ..expressions._values import Values
-from ..support._arrays import Array, along, device_of, inverse, is_tensor, widest
+from ..support._arrays import Array, along, device_of, inverse, widest
 from ._gather import GatherPass
 from ._levels import Levels
 from ._pass import NativeForm, Pass
@@ -62,10 +62,11 @@ class ColourPass(Pass):
         if 0 in shape:
             return levels.stored(xp.reshape(result, shape))
         drawn = values(self.adjustment)
+        is_known = isinstance(drawn, (int, np.ndarray))
         chosen = levels.indexing.per_sample(self.adjustment)
         for kind in self.possible:
-            # Draws in a tensor are not read, as that would wait for the device or end a trace.
-            if kind is Adjustment.NONE or not (is_tensor(drawn) or np.any(drawn == kind.value)):
+            # To read draws that are not on the host would wait for a device or end a trace.
+            if kind is Adjustment.NONE or (is_known and not np.any(drawn == kind.value)):
                 continue
             # Another kind's amount might overflow here, and so spoil the gradient.
             amount = where(self.adjustment == kind.value, self.amount, 0.0)
@@ -104,8 +105,7 @@ def _away_from(base: Array, levels: Levels, factor: Number) -> Array:
 
 def _contrast(levels: Levels, factor: Number) -> Array:
     xp, grey, axes = levels.xp, _grey(levels), levels.axes("HW")
-    lacks_float64 = is_tensor(grey) and grey.is_mps
-    wide = xp.float32 if lacks_float64 else widest(xp, np.dtype(np.float64))
+    wide = widest(grey, np.dtype(np.float64))
     total = xp.sum(xp.astype(grey, wide), axis=axes, keepdims=True)
     mean = total / math.prod([grey.shape[axis] for axis in axes])
     return _away_from(xp.astype(mean, levels.real), levels, factor)

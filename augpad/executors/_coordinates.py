@@ -17,6 +17,7 @@ from ..support._arrays import (
     host_dtype,
     is_tensor,
     namespace,
+    require,
     widest,
 )
 from ._execute import tensors
@@ -127,7 +128,7 @@ class CoordinatePass(Pass):
             return self._move(array, values, self.role)
         role, clips = self._tv_options(array, values)
         plain = array.as_subclass(sys.modules["torch"].Tensor) if self.kind != "tensor" else array
-        host = None if is_tensor(values.choices) else tensors().as_host(plain)
+        host = tensors().as_host(plain) if values.are_on_host else None
         moved = self._move(plain if host is None else host, values, role, clips)
         moved = moved if host is None else tensors().from_array(moved)
         if self.kind == "tensor":
@@ -300,7 +301,7 @@ def _working_dtype(array: Array, role: str, reals: bool) -> Any:
         dtype = np.dtype(np.float64 if reals or role == "cxcywh" else np.int64)
     elif dtype.kind == "f":
         dtype = np.promote_types(dtype, "f8" if reals else "f4")
-    return widest(namespace(array), dtype)
+    return widest(array, dtype)
 
 
 def _narrowed(moved: Array, model: Array, role: str, reals: bool) -> Array:
@@ -309,8 +310,7 @@ def _narrowed(moved: Array, model: Array, role: str, reals: bool) -> Array:
         return xp.astype(moved, xp.float32)
     result = xp.astype(moved, model.dtype, copy=False)
     is_narrow = dtype.kind == "u" or (dtype.kind == "i" and dtype.itemsize < 4)
-    if is_narrow and xp.any(
-        (moved < np.iinfo(dtype).min) | (moved > min(np.iinfo(dtype).max, 2**62))
-    ):
-        raise ValueError(f"The moved {role} do not fit dtype {dtype}. Use int64 or a float dtype.")
+    if is_narrow:
+        fits = (moved >= np.iinfo(dtype).min) & (moved <= min(np.iinfo(dtype).max, 2**62))
+        require(fits, f"The moved {role} do not fit dtype {dtype}. Use int64 or a float dtype.")
     return result

@@ -10,7 +10,7 @@ import numpy as np
 from ..expressions._symbols import is_constant
 from ..expressions._values import Values
 from ..support import _native
-from ..support._arrays import Array, Host, constant, is_masked, is_tensor, namespace
+from ..support._arrays import Array, Host, is_masked, is_tensor, upload
 from . import _portable
 from ._gather import GatherPass
 from ._pass import Pass, check_size
@@ -30,7 +30,7 @@ def host_view(array: Array, values: Values) -> Host | None:
         if isinstance(array, np.ndarray) or (is_tensor(array) and array.is_cpu):
             _native.warn_of_slow_call()
         return None
-    if is_tensor(values.choices):
+    if not values.are_on_host:
         return None
     if isinstance(array, np.ndarray):
         return None if is_masked(array) else np.asarray(array)
@@ -46,7 +46,7 @@ def execute(pass_: Pass, array: Array, values: Values, indices: Host | None = No
     when = _portable.Indexing(array, values).per_sample(pass_.when)
     if getattr(when, "ndim", 0) == 0:
         return _execute(pass_, array, values, None) if when else array
-    return namespace(array).where(when != 0, _execute(pass_, array, values, None), array)
+    return _portable.select(when != 0, _execute(pass_, array, values, None), array)
 
 
 def _execute(pass_: Pass, array: Array, values: Values, indices: Host | None) -> Array:
@@ -73,7 +73,9 @@ def _execute(pass_: Pass, array: Array, values: Values, indices: Host | None) ->
 def picked(array: Array, indices: Host | None) -> Array:
     if indices is None:
         return array
-    return array[constant(indices, array) if is_tensor(array) else indices]
+    if not is_tensor(array):
+        return array[indices]
+    return tensors().moved(lambda own: own[upload(indices, array)], array)
 
 
 def _gather_tensor(pass_: GatherPass, tensor: Array, values: Values, indices: Host | None) -> Array:

@@ -170,7 +170,9 @@ def gather_pass(axes: Sequence[AxisMap], dtype: DType, **fields: object) -> Gath
 
 
 def _encoded(fill: Host, dtype: DType, order: Sequence[int] | None) -> bytes:
-    if not isinstance(dtype, np.dtype) and storage_dtype(dtype) != fill.dtype:
+    if isinstance(dtype, np.dtype):
+        fill = fill if host_dtype(dtype) is dtype else fill.astype(dtype)
+    elif storage_dtype(dtype) != fill.dtype:
         from ._tensors import encode
 
         fill = encode(fill, dtype)

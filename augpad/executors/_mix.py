@@ -13,7 +13,7 @@ from ..support._arrays import (
     Array,
     Host,
     Order,
-    constant,
+    device_of,
     dtype_name,
     host_dtype,
     inverse,
@@ -21,16 +21,17 @@ from ..support._arrays import (
     is_tensor,
     memory_order,
     namespace,
+    over_shards,
+    upload,
     widest,
 )
 from ..support._threads import get_num_threads
 from ._execute import host_view, tensors
 from ._pass import SCALARS, _scalar_number
-from ._portable import in_order
+from ._portable import in_order, select
 from ._route import take_samples
 
 WHOLE_SHARE = 2**24  # shares are counted in these parts, so float32 holds each and its complement
-_NO_DRAWS = Values(())
 _scalar_of = functools.lru_cache(64)(_scalar_number)
 
 
@@ -41,7 +42,7 @@ class Mixture(NamedTuple):
     sample whose share is 0, the top, bottom, left and right of a box.
     """
 
-    table: Host
+    table: Array
     shift: int
     blends: bool  # if not, every share is 0
     cuts: bool  # if not, every box is empty
@@ -56,10 +57,11 @@ def mix(array: Array, letters: str, mixture: Mixture, may_overwrite: bool) -> Ar
     if not dtype.isnative:
         array, may_overwrite = array.astype(dtype.newbyteorder("=")), True
     cls = tensors().pixel_class(array) if is_tensor(array) else None
-    host, scalar = host_view(array, _NO_DRAWS), _scalar_of(array.dtype)
+    host, scalar = host_view(array, Values((), mixture.table)), _scalar_of(array.dtype)
     if host is None or dtype.hasobject or (mixture.blends and scalar == len(SCALARS)):
         plain = tensors().as_plain(array) if is_tensor(array) else array
-        result = in_order(_mix_portably(plain, letters, mixture), order)
+        portably = functools.partial(_mix_portably, letters=letters, mixture=mixture)
+        result = in_order(over_shards(portably, plain, plain.shape), order)
         return result.as_subclass(cls) if cls else result
     result = _mix_natively(host, letters, order, scalar, mixture, may_overwrite)
     return tensors().wrapper(array.dtype, cls)(result) if is_tensor(array) else result
@@ -116,31 +118,33 @@ def _mix_portably(array: Array, letters: str, mixture: Mixture) -> Array:
     if mixture.shift == 0:
         return array.clone() if is_tensor(array) else xp.asarray(array, copy=True)
 
-    def along(letter: str, numbers: Host) -> Host:
-        return numbers.reshape([len(numbers) if each == letter else 1 for each in letters])
+    def along(letter: str, numbers: Array) -> Array:
+        return xp.reshape(numbers, tuple([numbers.shape[0] if x == letter else 1 for x in letters]))
 
-    # torch can neither roll its wide unsigned integers, nor select among them.
-    by_bits = is_tensor(array) and array.dtype not in tensors().COMPUTABLE_DTYPES
-    result = own = tensors()._bits(array) if by_bits else array
-    share, top, bottom, left, right = (along("N", row) for row in mixture.table)
+    def roll(own: Array) -> Array:
+        return xp.roll(own, mixture.shift, axis=axis)
+
+    table, device = upload(mixture.table, array), device_of(array)
+    share, top, bottom, left, right = (along("N", table[row, :]) for row in range(5))
+    result, partners = array, tensors().moved(roll, array) if is_tensor(array) else roll(array)
     if mixture.cuts:
-        rows, columns = (along(x, np.arange(array.shape[letters.index(x)])) for x in "HW")
-        inside = constant((rows >= top) & (rows < bottom), array)
-        inside = inside & constant((columns >= left) & (columns < right), array)
-        result = xp.where(inside, xp.roll(own, mixture.shift, axis=axis), own)
+        rows, columns = (
+            along(x, xp.arange(array.shape[letters.index(x)], device=device)) for x in "HW"
+        )
+        inside = ((rows >= top) & (rows < bottom)) & ((columns >= left) & (columns < right))
+        result = select(inside, partners, array)
     if mixture.blends:
-        blended = _blended(array, share / WHOLE_SHARE, mixture.shift, axis)
-        blended = tensors()._bits(blended) if by_bits else blended
-        result = xp.where(constant(share != 0, array), blended, result)
-    return result.view(array.dtype) if by_bits else result
+        result = select(share != 0, _blended(array, partners, share), result)
+    return result
 
 
-def _blended(array: Array, shares: Host, shift: int, axis: int) -> Array:
+def _blended(array: Array, partners: Array, share: Array) -> Array:
     """The same steps in the same precision as the kernel, and so the same bits."""
     xp, dtype = namespace(array), host_dtype(array.dtype)
-    working = widest(xp, np.promote_types(dtype, np.float32))
-    own, given = xp.astype(array, working, copy=False), constant(shares, array, working)
-    blended = own * (1 - given) + xp.roll(own, shift, axis=axis) * given
+    working = widest(array, np.promote_types(dtype, np.float32))
+    own, other, share = (xp.astype(each, working, copy=False) for each in (array, partners, share))
+    given = share * (1 / WHOLE_SHARE)
+    blended = own * (1 - given) + other * given
     if dtype.kind == "b":
         return blended > 0.5
     return xp.astype(xp.round(blended) if dtype.kind in "iu" else blended, array.dtype, copy=False)

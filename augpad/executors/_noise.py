@@ -13,11 +13,10 @@ import numpy as np
 from ..expressions._draws import threefry
 from ..expressions._symbols import Number
 from ..expressions._values import Values
-from ..support._arrays import Array, DType, Host, constant, host_dtype, is_tensor, namespace
-from ._execute import tensors
+from ..support._arrays import Array, DType, Host, constant, host_dtype
 from ._gather import _encoded
 from ._pass import NativeForm, Pass, Span, has_kernel_type
-from ._portable import Indexing
+from ._portable import Indexing, select
 
 _QUANTILES = 4096  # a float is one of so many equally likely values
 
@@ -36,19 +35,13 @@ class NoisePass(Pass):
         return NativeForm("noise", (*self.rows, *self.columns, *self.key), blobs=[encoded])
 
     def run(self, array: Array, values: Values) -> Array:
-        if is_tensor(array) and not array.is_floating_point() and _table(self.dtype) is None:
-            # torch has no `where` for the wide unsigned dtypes.
-            return self._paste(tensors()._bits(array), values).view(array.dtype)
-        return self._paste(array, values)
-
-    def _paste(self, array: Array, values: Values) -> Array:
         indexing, inside = Indexing(array, values), True
         for letter, (start, stop) in ("H", self.rows), ("W", self.columns):
             axis = self.letters.index(letter)
             places = indexing.arange(array.shape[axis])
             within = (places >= indexing.column(start)) & (places < indexing.column(stop))
             inside = inside & indexing.spread(within, axis)
-        return namespace(array).where(inside, self._noise(indexing), array)
+        return select(inside, self._noise(indexing), array)
 
     def _noise(self, indexing: Indexing) -> Array:
         """For the whole of each frame, as each sample has another box."""

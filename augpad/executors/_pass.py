@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ..expressions._code import compile_code
 from ..expressions._symbols import Number, is_constant, is_drawn
@@ -89,11 +89,19 @@ def compile_route(
     """Unless all the passes have kernels, the result has none, and only checks the guards."""
     if _native.kernels is None:
         return None
+    if passes and (arguments := route_arguments(passes, guards, window)):
+        return _native.kernels.Route(*arguments)
+    code = compile_code(() if passes else window, guards, draws=False)
+    return _native.kernels.Route(code, [], -1, False, None)
+
+
+def route_arguments(
+    passes: Sequence[Pass], guards: Sequence[Number] = (), window: Sequence[Number] = ()
+) -> tuple[Any, ...] | None:
+    """What the kernels' `Route` is made from, if they can run all these passes."""
     forms = [form for each in passes if (form := each.native_form())]
     if len(forms) < len(passes) or len({each.batched for each in passes}) > 1:
-        return _native.kernels.Route(compile_code((), guards, draws=False), [], -1, False, None)
-    if not passes:
-        return _native.kernels.Route(compile_code(window, guards, draws=False), [], -1, False, None)
+        return None
     outputs, described = list(window), []
     for each, form in zip(passes, forms, strict=True):
         skip = int(each.batched)
@@ -103,7 +111,7 @@ def compile_route(
         described.append((form.name, each.letters[skip:], *types, order, len(outputs), *form[2:]))
         outputs += [each.when, *each.shape[skip:], *form.parameters]
     keeps_dtype = all(each.dtype is passes[0].source_dtype for each in passes)
-    return _native.kernels.Route(
+    return (
         compile_code(outputs, guards, draws=False),
         described,
         passes[0].sample_axis,

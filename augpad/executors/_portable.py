@@ -11,11 +11,14 @@ from ..support._arrays import (
     Order,
     along,
     constant,
+    device_of,
     dtype_name,
     empty,
     inverse,
     is_tensor,
+    is_tracer,
     namespace,
+    upload,
 )
 from ._boundary import source_index
 
@@ -26,13 +29,13 @@ if TYPE_CHECKING:
 class Indexing:
     """Index arithmetic for one array.
 
-    For a tensor it runs on the tensor's device, inside any trace. For the rest it runs in NumPy,
-    which has the 64-bit integers that JAX lacks by default.
+    For a tensor it runs on the tensor's device, inside any trace. With a traced JAX key it runs in
+    that trace. For the rest it runs in NumPy, which has the int64 that JAX lacks by default.
     """
 
     def __init__(self, array: Array, values: Values) -> None:
         self.like, self.values = array, values
-        self.on_device = is_tensor(array)
+        self.on_device = is_tensor(array) or not values.are_on_host
         self.xp = namespace(array) if self.on_device else np
 
     def column(self, number: Number, dtype: Any = None) -> Any:
@@ -40,11 +43,7 @@ class Indexing:
         value = self.values(number)
         if getattr(value, "ndim", 0) == 0:
             return value
-        if is_tensor(value):
-            value = value.to(self.like.device, dtype, non_blocking=value.is_cpu)
-        elif self.on_device:
-            value = constant(value, self.like, dtype)
-        return value[:, None]
+        return (upload(value, self.like, dtype) if self.on_device else value)[:, None]
 
     def per_sample(self, number: Number, dtype: Any = None) -> Any:
         """A plain number, or an array of the array's library that broadcasts along its samples."""
@@ -55,7 +54,7 @@ class Indexing:
         return value if dtype is None else namespace(value).astype(value, dtype)
 
     def arange(self, count: int) -> Array:
-        return self.xp.arange(count, device=self.like.device if self.on_device else None)
+        return self.xp.arange(count, device=device_of(self.like) if self.on_device else None)
 
     def spread(self, values: Array, axis: int) -> Array:
         """Turn a row, or one per sample, into an array that broadcasts along `axis`."""
@@ -75,11 +74,10 @@ class Indexing:
             array, index = array[along(axis, least, int(index.max()) + 1)], index - least
         if per_sample and index.ndim == 2:
             shape = (*array.shape[:axis], index.shape[1], *array.shape[axis + 1 :])
-            index = xp.broadcast_to(self.spread(index, axis), shape)
-            if self.on_device:  # the array API's version would first copy the broadcast index
-                return array.gather(axis, index)
-            return xp.take_along_axis(array, index, axis=axis)
-        if self.on_device:  # and would first look for negative indices
+            if is_tensor(array):  # the array API's version would first copy the broadcast index
+                return array.gather(axis, self.spread(index, axis).expand(shape))
+            return xp.take_along_axis(array, self.spread(index, axis), axis=axis)
+        if is_tensor(array):  # and would first look for negative indices
             return array.index_select(axis, index.reshape(-1))
         return xp.take(array, self.to_library(self.xp.reshape(index, (-1,))), axis=axis)
 
@@ -139,6 +137,15 @@ def _take_all(pass_: "GatherPass", array: Array, indexing: Indexing, fill: Array
     return array if outside is None else namespace(array).where(outside, fill, array)
 
 
+def select(condition: Array, chosen: Array, otherwise: Array) -> Array:
+    """`where`, also for the dtypes that torch can only move."""
+    if not is_tensor(otherwise):
+        return namespace(otherwise).where(condition, chosen, otherwise)
+    from ._tensors import moved
+
+    return moved(lambda a, b: a.where(condition, b), chosen, otherwise)
+
+
 def in_order(array: Array, order: Order) -> Array:
     """The same values in dense memory, for the libraries whose arrays have a memory order."""
     if is_tensor(array) and order:
@@ -155,6 +162,11 @@ def in_order(array: Array, order: Order) -> Array:
 def finish(pass_: "GatherPass", array: Array, values: Values) -> Array:
     """Convert and paste, once the elements have been moved."""
     if pass_.to_tensor and not is_tensor(array):
+        if is_tracer(array):
+            raise TypeError(
+                "ToTensor makes torch tensors, which a JAX trace cannot hold. Leave it out: "
+                "Normalize alone scales integers to float32."
+            )
         from ._tensors import from_array
 
         array = from_array(array)
@@ -170,14 +182,14 @@ def finish(pass_: "GatherPass", array: Array, values: Values) -> Array:
                 for numbers in (shift, scale)
             )
             array = (xp.astype(array, getattr(xp, working)) - shifts) * scales
-        array = xp.astype(array, getattr(xp, name), copy=False)
+        array = xp.astype(array, getattr(xp, name, pass_.dtype), copy=False)
     if pass_.paste:
         indexing = Indexing(array, values)
         inside: Any = True
         for place, start, size in pass_.paste.sides:
             into = indexing.arange(array.shape[place]) - indexing.column(start)
             inside = inside & indexing.spread((into >= 0) & (into < indexing.column(size)), place)
-        pasted = xp.where(inside, constant(pass_.paste.fill, array, array.dtype), array)
+        pasted = select(inside, constant(pass_.paste.fill, array, array.dtype), array)
         if xp is np:  # whose `where` keeps neither byte order nor memory order
             array[...] = pasted
         else:

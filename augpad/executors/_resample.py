@@ -8,7 +8,7 @@ import numpy as np
 
 from ..expressions._symbols import Number, is_drawn
 from ..expressions._values import Values
-from ..support._arrays import Array, dtype_name, host_dtype, is_tensor, namespace
+from ..support._arrays import Array, device_of, dtype_name, host_dtype, namespace
 from ._blending import blend, take_nearest
 from ._gather import Conversion, GatherPass, unmoved
 from ._pass import NativeForm, Pass, Span, has_kernel_type, is_ragged
@@ -74,15 +74,17 @@ class ResamplePass(Pass):
         return self.sources[self.letters.index(letter)]
 
     def _evaluated(self, letter: str, values: Values) -> Scaling:
-        """In NumPy, unless the draws are in a tensor."""
-        like = values.choices if is_tensor(values.choices) else np.empty(0)
-        xp = namespace(like)
-        zero = xp.zeros((1, 1), dtype=xp.int64, device=like.device)
+        """In NumPy, unless it rests on draws that are on a device or in a trace."""
+        varies = any(map(is_drawn, self.scalings[letter]))
+        like = values.choices if varies and not values.are_on_host else np.empty(0)
+        xp, device = namespace(like), device_of(like)
+        zero = xp.zeros((1, 1), dtype=xp.int64, device=device)
         first, length, resized, start, step = [
             (zero + values(number)).T for number in self.scalings[letter]
         ]
         size = values(self.shape[self.letters.index(letter)])
-        return Scaling(first, length, resized, start + step * xp.arange(size, device=like.device))
+        outputs = start + step * xp.arange(size, device=device)
+        return Scaling(first, length, resized, outputs, varies)
 
     def native_form(self) -> NativeForm | None:
         is_nearest = self.interpolation == "nearest"

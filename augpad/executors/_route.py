@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..expressions._symbols import Number, input_symbols
+from ..expressions._symbols import Number, input_symbols, is_drawn
 from ..expressions._values import Values
 from ..support import _pil
 from ..support._arrays import (
@@ -16,9 +16,13 @@ from ..support._arrays import (
     Order,
     empty,
     is_masked,
+    is_readable,
     is_tensor,
+    jax_side,
     memory_order,
     namespace,
+    over_shards,
+    precision_for,
 )
 from ._execute import execute, host_view, picked, tensors
 from ._gather import gather_pass, unmoved
@@ -93,9 +97,37 @@ class Route:
         else:
             cls = tensors().pixel_class(array) if is_tensor(array) else None
             array = tensors().as_plain(array) if is_tensor(array) else array
-            result = self._run_passes(array, values, indices)
+            result = self._run_portably(array, values, indices)
             result = result.as_subclass(cls) if cls else result
         return self.write(result, value) if self.write and result is not out else result
+
+    def _run_portably(self, array: Array, values: Values, indices: Host | None) -> Array:
+        if is_ragged(self.passes) and not (values.are_on_host or is_readable(values.choices)):
+            return self._run_on_host_later(array, values)
+        lengths = self.passes[-1].shape if self.passes else ()
+        shape = [-1 if is_drawn(length) else values(length) for length in lengths]
+        with precision_for(values.choices):
+            return over_shards(lambda own: self._run_passes(own, values, indices), array, shape)
+
+    def _run_on_host_later(self, array: Array, values: Values) -> Array:
+        """A trace needs the size of each step's result, so passes with drawn sizes are one step."""
+        if is_tensor(array):
+            from ._operators import run_as_operator
+
+            return run_as_operator(self.passes, array, values)
+        last, inputs = self.passes[-1], values.inputs
+        if any(map(is_drawn, last.shape)):
+            raise TypeError(
+                "The size of this transform's output is drawn, but under a traced key JAX must "
+                "know it. End with a crop or resize to one size, or pass a plain int as the key."
+            )
+        return jax_side().on_host(
+            lambda array, choices: self.run(array, inputs, choices),
+            array,
+            values.choices,
+            tuple(map(values, last.shape)),
+            last.dtype,
+        )
 
     def _run_passes(self, array: Array, values: Values, indices: Host | None) -> Array:
         passes = self.passes
@@ -129,6 +161,8 @@ def joined(batches: Sequence[Array], order: Order) -> Array:
     if type(first) is np.ndarray:
         out = empty((len(batches), *first.shape[1:]), first.dtype, order)
         return np.concatenate(batches, out=out)
+    if is_tensor(first):
+        return in_order(tensors().moved(lambda *own: namespace(first).concat(own), *batches), order)
     join = np.ma.concatenate if is_masked(first) else namespace(first).concat
     return in_order(join(batches), order)
 
@@ -136,7 +170,7 @@ def joined(batches: Sequence[Array], order: Order) -> Array:
 def take_samples(array: Array, indices: Host) -> Array:
     """`array[indices]` in dense memory, and faster."""
     if array.ndim < 2:
-        return array[indices]
+        return picked(array, indices)
     is_torch = is_tensor(array)
     cls = tensors().pixel_class(array) if is_torch else None
     route = _copying(array.ndim, array.dtype, memory_order(array) if is_torch else None, cls)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..support._arrays import Array, namespace
+from ..support._arrays import Array, device_of, namespace
 
 FILTERS = ("box", "bilinear", "bicubic", "lanczos")  # but for the box, an index is a radius
 WEIGHT_BITS = 14
@@ -25,6 +25,7 @@ class Scaling(NamedTuple):
     length: Array
     resized: Array  # the length that the window is resized to
     outputs: Array  # the indices into that which are wanted
+    is_drawn: bool  # if not, the next call at this size will have the same
 
     @property
     def centres(self) -> Array:
@@ -80,7 +81,7 @@ class Kernel(NamedTuple):
         xp = namespace(scaling.length)
         parts = self._reach(scaling)[0], scaling.resized, scaling.centres, *self._ends(scaling)
         unit, m, centres, first, last = (part[..., None] for part in parts)
-        indices = first + xp.arange(width, device=m.device)
+        indices = first + xp.arange(width, device=device_of(m))
         counts, indices = indices <= last, xp.minimum(indices, last)
         distances = xp.astype(abs((2 * indices + 1) * m - centres), xp.float64)
         values = self._values(distances, xp.astype(unit, xp.float64)) * counts

@@ -10,9 +10,16 @@ from torch.autograd import forward_ad
 from ..expressions._values import Values
 from ..support._arrays import Array, DType, Host, check_dense, constant, memory_order
 from ..support._imports import imported
+from ..support._uploads import is_capturing as is_capturing
 from . import _portable
 from ._adjoint import adjoint
 from ._gather import GatherPass
+
+if torch.__version__ < (2, 3):
+    raise RuntimeError(
+        f"Tensors need torch 2.3 or later, but this is {torch.__version__}. Upgrade it, or pass "
+        "arrays or PIL images."
+    )
 
 _PLAIN_CLASSES = (torch.Tensor, torch.nn.Parameter)
 _SIGNED = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -127,11 +134,15 @@ def _bits(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().resolve_conj().resolve_neg().view(_SIGNED[tensor.element_size()])
 
 
+def moved(move: Callable[..., torch.Tensor], *tensors: torch.Tensor) -> torch.Tensor:
+    """`move(*tensors)`, for a function that only moves elements, in whatever dtype they share."""
+    dtype = tensors[0].dtype
+    return move(*tensors) if dtype in COMPUTABLE_DTYPES else move(*map(_bits, tensors)).view(dtype)
+
+
 def gather(pass_: GatherPass, tensor: torch.Tensor, values: Values) -> torch.Tensor:
-    if tensor.dtype in COMPUTABLE_DTYPES:
-        return _portable.gather(pass_, tensor, values)
-    fill = None if pass_.fill is None else _bits(constant(pass_.fill, tensor, tensor.dtype))
-    return _portable.gather(pass_, _bits(tensor), values, fill).view(tensor.dtype)
+    fills = [] if pass_.fill is None else [constant(pass_.fill, tensor, tensor.dtype)]
+    return moved(lambda own, *fill: _portable.gather(pass_, own, values, *fill), tensor, *fills)
 
 
 def widened(tensor: torch.Tensor) -> torch.Tensor:

@@ -12,8 +12,7 @@ import triton.language as tl
 
 from ..expressions._symbols import is_drawn
 from ..expressions._values import Values
-from ..support._arrays import Host, constant, dtype_name, inverse, is_tensor, namespace
-from ..support._cache import Cache
+from ..support._arrays import Host, constant, dtype_name, inverse, is_tensor, namespace, upload
 from . import _portable
 from ._boundary import period_of
 from ._gather import GatherPass
@@ -21,7 +20,6 @@ from ._gather import GatherPass
 BLOCK = 1024
 _MOVABLE = {torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.float64}
 _FLOATS = {torch.float16, torch.bfloat16, torch.float32}
-_constants: Cache[torch.Tensor] = Cache(256)
 
 
 @triton.jit
@@ -147,10 +145,10 @@ def prepare(
     return out.permute(inverse(order)), {
         "out": out,
         "source": tensor,
-        "windows": constant(windows, tensor) if isinstance(windows, np.ndarray) else windows,
-        "indices": None if indices is None else constant(indices, tensor),
-        "fill": _kept(fill, tensor, tensor.dtype),
-        "coefficients": _kept(pairs, tensor, torch.float32),
+        "windows": None if windows is None else upload(windows, tensor),
+        "indices": None if indices is None else upload(indices, tensor),
+        "fill": None if fill is None else constant(fill, tensor, tensor.dtype),
+        "coefficients": None if pairs is None else constant(pairs, tensor),
         "sample_stride": tensor.stride(pass_.sample_axis),
         "AXES": tuple(axes),
         "COLUMNS": len(columns),
@@ -158,12 +156,3 @@ def prepare(
         "INDEX": tl.int32 if reach < 2**28 else tl.int64,  # 64-bit division is slow on a GPU
         "BLOCK": BLOCK,
     }
-
-
-def _kept(values: Any, like: torch.Tensor, dtype: torch.dtype) -> torch.Tensor | None:
-    """Small constants stay on the device between calls."""
-    if values is None:
-        return None
-    key = values.tobytes(), values.dtype, like.device, dtype
-    kept = _constants.get(key)
-    return _constants.keep(key, constant(values, like, dtype)) if kept is None else kept

@@ -1,6 +1,7 @@
 """The pass that warps. csrc/loops/warp_loops.h defines its arithmetic, which is followed here."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -16,6 +17,7 @@ from ..support._arrays import (
     host_dtype,
     inverse,
     is_tensor,
+    lacks_float64,
     namespace,
     widest,
 )
@@ -62,16 +64,16 @@ class WarpPass(Pass):
 
     def run(self, array: Array, values: Values) -> Array:
         fill = constant(self.fill, array, array.dtype)
-        if self.taps == 1 and is_tensor(array) and array.dtype not in tensors().COMPUTABLE_DTYPES:
-            return self._warp(tensors()._bits(array), tensors()._bits(fill), values).view(
-                array.dtype
-            )
+        if self.taps == 1 and is_tensor(array):
+            return tensors().moved(functools.partial(self._warp, values=values), array, fill)
         xp, dtype = namespace(array), host_dtype(array.dtype)
         if self.taps == 1:  # the cast restores the byte order, which NumPy's `where` drops
             return xp.astype(self._warp(array, fill, values), array.dtype, copy=False)
         if dtype == np.uint8 and self.taps == 2 and not self.premultiplies:
             return self._warp(array, fill, values)
-        floats = widest(xp, np.dtype("f4" if dtype.itemsize <= 2 or dtype == np.float32 else "f8"))
+        floats = widest(
+            array, np.dtype("f4" if dtype.itemsize <= 2 or dtype == np.float32 else "f8")
+        )
         wide, fill = xp.astype(array, floats), xp.astype(fill, floats)
         if not self.premultiplies:
             return narrow(self._warp(wide, fill, values), array)
@@ -124,7 +126,7 @@ class WarpPass(Pass):
     def _find_taps(
         self, flat: Array, values: Values, line: Sequence[Number], extent: int, size: Sequence[int]
     ) -> _AxisTaps:
-        on_host = is_tensor(flat) and flat.device.type == "mps"  # which has no float64
+        on_host = lacks_float64(flat)
         indexing = Indexing(flat.new_empty(0, device="cpu") if on_host else flat, values)
         xp = indexing.xp
         rows, columns = (xp.astype(indexing.arange(length), xp.float64) for length in size)

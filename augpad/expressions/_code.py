@@ -122,10 +122,14 @@ def _bits(number: float) -> int:
     return int(number)
 
 
+def draws_of(code: Code) -> list[Draw]:
+    return [Draw(*fields) for fields in _rows(code.draws, len(Draw._fields))]  # type: ignore[arg-type]
+
+
 def outputs_of(code: Code) -> list[Number]:
     """The expressions again, of code that makes its draws."""
     registers: list[Number] = []
-    draws = [Draw(*fields) for fields in _rows(code.draws, len(Draw._fields))]  # type: ignore[arg-type]
+    draws = draws_of(code)
     for opcode, on_reals, a, b, c in _rows(code.instructions, 5):
         op = _OPCODES[opcode]
         if op == "constant":

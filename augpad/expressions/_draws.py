@@ -5,15 +5,26 @@ A draw is the encryption of (salt, position) under the last state. Keyed results
 across releases, so none of this may change. csrc/code.cpp does the same, faster.
 """
 
-import functools
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..support import _native
-from ..support._arrays import Array, constant, is_tensor, namespace
-from ._code import Code, Draw, outputs_of
+from ..support._arrays import (
+    Array,
+    constant,
+    device_of,
+    is_tensor,
+    is_tracer,
+    jax_side,
+    lacks_float64,
+    namespace,
+    precision_for,
+    upload,
+)
+from ..support._cache import cached_property
+from ._code import Code, Draw, draws_of, outputs_of
 from ._symbols import Expr, Number, is_drawn
 from ._values import Values
 
@@ -27,6 +38,8 @@ Block: TypeAlias = tuple[Any, Any]  # two 32-bit words, as ints or in int64 arra
 
 def threefry(key: Block, block: Block) -> Block:
     """Written in operators alone, so that it serves ints, arrays and tensors."""
+    if any(type(word) is not int and is_tracer(word) for word in (*key, *block)):
+        return jax_side().threefry(key, block)
     keys = key[0], key[1], key[0] ^ key[1] ^ 0x1BD11BDA
     a, b = (block[0] + keys[0]) & _LOW, (block[1] + keys[1]) & _LOW
     for group in range(1, 6):
@@ -66,7 +79,7 @@ class Sampler:
         self.code = code
         self.native = _native.kernels.Code(*code) if _native.kernels else None
 
-    @functools.cached_property
+    @cached_property
     def rows(self) -> list[Number]:
         return [output for output in outputs_of(self.code) if is_drawn(output)]
 
@@ -74,56 +87,93 @@ class Sampler:
         self, inputs: Sequence[int], words: Sequence[int], key: Key, numbered: bool, samples: int
     ) -> Array:
         """`numbered` adds each sample's index to the key. A key on a device is used there."""
-        like = next((part for part in key if is_tensor(part) and not part.is_cpu), None)
-        if like is None:
-            key, like = tuple(map(on_host, key)), np.empty(0)
-            if self.native:
-                return self.native.draw(inputs, words, key, numbered, samples)
-        xp = namespace(like)
-        table = xp.zeros((len(self.rows), samples), dtype=xp.int64, device=like.device)
-        parts = [_as_row(part, like) for part in key]
+        like = next((part for part in key if _stays(part)), None)
+        key = tuple([part if _stays(part) else on_host(part) for part in key])
+        if like is None and self.native:
+            return self.native.draw(inputs, words, key, numbered, samples)
+        like = np.empty(0) if like is None else like
+        with precision_for(like):
+            return self.draw_beside(like, inputs, words, key, numbered, samples)
+
+    def draw_beside(
+        self,
+        like: Array,
+        inputs: Sequence[int],
+        words: Sequence[Any],
+        key: Key,
+        numbered: bool,
+        samples: int,
+    ) -> Array:
+        """In array operations, in the library and on the device of `like`."""
+        xp, device = namespace(like), device_of(like)
+        zeros = xp.zeros((1, samples), dtype=xp.int64, device=device)
+        if not self.rows:
+            return zeros[:0]
+        parts = [_as_row(part, zeros) for part in key]
         if numbered:
-            parts.append(xp.arange(samples, device=like.device))
-        values = _Drawing(inputs, table, words, parts)
-        for index, row in enumerate(self.rows):
-            table[index] = values(row)
-        return table
+            parts.append(xp.arange(samples, device=device))
+        words = [_as_row(word, zeros) for word in words]
+        values = _Drawing(inputs, zeros, draws_of(self.code), words, parts)
+        return xp.concat([zeros + values(row) for row in self.rows])
 
 
 class _Drawing(Values):
-    """Makes each draw in array operations, on the device of the table."""
+    """Makes the draws beside `like`. One run of the cipher serves all that share a state."""
 
     def __init__(
-        self, inputs: Sequence[int], table: Array, words: Sequence[int], parts: list[Array]
+        self,
+        inputs: Sequence[int],
+        like: Array,
+        draws: Sequence[Draw],
+        words: Sequence[Any],
+        parts: list[Any],
     ) -> None:
-        super().__init__(inputs, table, batched=True)
-        self._words, self._parts = words, parts
-        self._states: dict[tuple[int, bool], Block] = {}
-
-    def _choice(self, node: Expr, count: Any) -> Array:
-        _, source, salt, position, threshold, alternate = node.data
-        xp, parts = namespace(self.choices), self._parts
-        if (source, alternate) not in self._states:
-            state = halves(_as_row(self._words[source], self.choices))
+        super().__init__(inputs, like, batched=True)
+        self._parts, self._bits = parts, dict[Draw, Block]()
+        for source, alternate in sorted({(draw.source, draw.alternate) for draw in draws}):
+            own = [draw for draw in draws if (draw.source, draw.alternate) == (source, alternate)]
+            state = halves(words[source])
             for part in [0, *parts[1:]] if alternate else parts:
                 state = threefry(state, halves(part))
-            self._states[source, alternate] = state
-        low, high = threefry(self._states[source, alternate], (salt, position))
-        count = xp.clip(self._as_array(count), 1, MAX_COUNT)
+            counters = constant(np.array([[[draw.salt], [draw.position]] for draw in own]), like)
+            low, high = threefry(state, (counters[:, 0], counters[:, 1]))
+            self._bits |= {draw: (low[row], high[row]) for row, draw in enumerate(own)}
+
+    def _choice(self, node: Expr, count: Any) -> Array:
+        xp, draw = namespace(self.choices), node.data
+        low, high = self._bits[draw]
+        count = (
+            xp.clip(count, 1, MAX_COUNT)
+            if is_drawn(node.operands[0])
+            else min(max(count, 1), MAX_COUNT)
+        )
         choice = ((high >> 1) * count + ((low >> 1) * count >> 31)) >> 31
-        if threshold >= 0:
-            choice = xp.astype(choice < threshold, xp.int64)
-        return choice ^ (parts[0] & 1) if alternate else choice
+        if draw.threshold >= 0:
+            choice = xp.astype(choice < draw.threshold, xp.int64)
+        return choice ^ (self._parts[0] & 1) if draw.alternate else choice
+
+
+def _stays(part: Any) -> bool:
+    """Whether a part of a key is used where it is. Draws may need float64, which MPS lacks."""
+    return not (part.is_cpu or lacks_float64(part)) if is_tensor(part) else is_tracer(part)
 
 
 def on_host(part: Any) -> Any:
     """A part of a key as an int, or as a NumPy array with a value per sample."""
+    if is_tracer(part):
+        raise TypeError(
+            "Got a traced key, but this draw is made in Python: plans, your own steps, other "
+            "libraries' and choices that hold them have no traced form. Pass a plain int as the "
+            "key, or make the call outside jit, vmap and scan."
+        )
     if type(part) is int or part.ndim == 0:
         return int(part)
-    return np.ascontiguousarray(part.numpy()) if is_tensor(part) else part
+    return np.ascontiguousarray(part.numpy(force=True)) if is_tensor(part) else part
 
 
-def _as_row(part: Any, like: Array) -> Array:
-    if is_tensor(part):
-        return part.to(like.device, non_blocking=True).reshape(-1)
-    return constant(np.array(signed(part), np.int64).reshape(-1), like)
+def _as_row(part: Any, like: Array) -> Any:
+    """An int stays one."""
+    if type(part) is int:
+        return part
+    row = jax_side().unsharded(part).astype(np.int64) if is_tracer(part) else upload(part, like)
+    return row.reshape(-1)

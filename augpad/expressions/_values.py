@@ -5,9 +5,11 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from ..support._arrays import Array, constant, is_tensor, namespace
+from ..support._arrays import Array, constant, device_of, is_tensor, is_tracer, jax_side, namespace
 from ._operations import ON_NUMBERS, OPERATIONS, on_arrays
 from ._symbols import CURRENT, Expr, Number, in_order
+
+_ROUNDING = ("add", "subtract", "multiply", "divide")
 
 
 class Values:
@@ -19,7 +21,9 @@ class Values:
 
     def __init__(self, inputs: Sequence[int], choices: Array = None, batched: bool = False) -> None:
         self.inputs, self.choices, self.batched = inputs, choices, batched
-        self._has_arrays = batched or is_tensor(choices)
+        # If not, they are on a device or in a trace, and Python cannot read them.
+        self.are_on_host = choices is None or isinstance(choices, np.ndarray)
+        self._has_arrays = batched or not self.are_on_host
         self._known: dict[Expr, Any] = {}
 
     def __call__(self, number: Number) -> Any:
@@ -59,15 +63,18 @@ class Values:
         if node.op == "look_up":
             table = constant(np.array(node.data), self.choices)
             return table[xp.clip(operands[0], 0, len(node.data) - 1)]
+        operands = list(map(self._as_array, operands))
+        if node.is_real and node.op in _ROUNDING and is_tracer(self.choices):
+            operands = jax_side().opaque(operands)
         with np.errstate(all="ignore"):
-            return OPERATIONS[node.op](on_arrays(xp), *map(self._as_array, operands))
+            return OPERATIONS[node.op](on_arrays(xp), *operands)
 
     def _as_array(self, value: Any) -> Array:
         if hasattr(value, "shape"):
             return value
         xp = namespace(self.choices)
         dtype = xp.float64 if isinstance(value, float) else xp.int64
-        return xp.full((), value, dtype=dtype, device=self.choices.device)
+        return xp.full((), value, dtype=dtype, device=device_of(self.choices))
 
 
 class Trace:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from ..core._members import key_on_host
 from ..core._samples import check_key_lengths
 from ..core._streams import Source, as_key
 from ._adapter import Adapter
@@ -26,7 +27,7 @@ class Caller:
         source, place = self._source, self._place
         if not self.is_seeded(key):
             return None
-        word, parts = (source.next_word(), ()) if key is None else (source.seed, as_key(key))
+        word, parts = (source.next_word(), ()) if key is None else (source.seed, key_on_host(key))
         check_key_lengths(parts, count)
         if count is None:
             return [word_for([word, place, *map(int, parts)])]

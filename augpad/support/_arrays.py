@@ -1,7 +1,10 @@
 """What differs between array libraries. A library counts only if it is already imported."""
 
+import contextlib
+import functools
 import sys
 from collections.abc import Callable, Sequence
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypeVar
 
 import numpy as np
@@ -17,6 +20,8 @@ Host: TypeAlias = NDArray[Any]
 DType: TypeAlias = "np.dtype[Any] | torch.dtype"
 Order: TypeAlias = tuple[int, ...] | None  # of axes in memory, outermost first; None for C order
 
+_DEVICES_WITHOUT_FLOAT64: tuple[str, ...] = ("mps",)
+
 
 class _AnyArray(Protocol):
     @property
@@ -31,6 +36,32 @@ ArrayT = TypeVar("ArrayT", bound=_AnyArray)  # for signatures where the kind tha
 def is_tensor(value: object) -> bool:
     # Asked so often that it skips `imported`. The class alone is enough.
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_jax(value: object) -> bool:
+    jax = imported("jax")
+    return jax is not None and isinstance(value, jax.Array)
+
+
+def is_tracer(value: object) -> bool:
+    """Whether it stands for a JAX array inside `jit`, `vmap`, `grad` or their like."""
+    jax = imported("jax")
+    return jax is not None and isinstance(value, jax.core.Tracer)
+
+
+@functools.cache
+def jax_side() -> ModuleType:
+    """The module that imports JAX."""
+    from . import _jax
+
+    return _jax
+
+
+@functools.cache
+def _torch_side() -> ModuleType:
+    from . import _uploads
+
+    return _uploads
 
 
 def is_masked(value: object) -> bool:
@@ -76,8 +107,9 @@ def check_dense(tensor: Array) -> None:
 
 def dynamo_is_tracing() -> bool:
     """Whether torch.compile is reading this code rather than running it."""
-    torch = imported("torch")
-    return torch is not None and torch.compiler.is_dynamo_compiling()
+    compiler = getattr(imported("torch"), "compiler", None)
+    # Before torch 2.3 there is no way to ask, and arrays must still work.
+    return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()  # type: ignore[union-attr]
 
 
 def untraced(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -98,7 +130,14 @@ def namespace(array: Array) -> Any:
 
 
 def device_of(array: Array) -> Any:
-    return getattr(array, "device", None)  # a JAX tracer has none
+    """None for a JAX array that is traced or sharded, as JAX itself places what joins those."""
+    if is_jax(array) and (is_tracer(array) or len(array.devices()) > 1):
+        return None
+    return getattr(array, "device", None)
+
+
+def lacks_float64(array: Array) -> bool:
+    return is_tensor(array) and array.device.type in _DEVICES_WITHOUT_FLOAT64
 
 
 def dtype_name(dtype: object) -> str:
@@ -107,34 +146,79 @@ def dtype_name(dtype: object) -> str:
 
 def host_dtype(dtype: object) -> np.dtype[Any]:
     """The NumPy dtype that holds this one's values: itself, or a wider one for bfloat16 and kin."""
-    if isinstance(dtype, np.dtype):
+    if isinstance(dtype, np.dtype) and dtype.isbuiltin != 2:  # 2 is an added one, such as JAX's
         return dtype
     name = dtype_name(dtype)
     if name.startswith(("bfloat", "float8")):
         return np.dtype(np.float32)
+    if isinstance(dtype, np.dtype):
+        return dtype
     return np.dtype("complex64" if name == "complex32" else name)
 
 
 def storage_dtype(dtype: object) -> np.dtype[Any]:
     """The NumPy dtype that holds this one's bits: itself, or an integer for bfloat16 and kin."""
-    host = host_dtype(dtype)
+    host = dtype if isinstance(dtype, np.dtype) else host_dtype(dtype)
     itemsize = getattr(dtype, "itemsize", host.itemsize)
     return host if host.itemsize == itemsize else np.dtype(f"i{itemsize}")
 
 
-def widest(xp: Any, dtype: np.dtype[Any]) -> Any:
-    """`xp`'s version of a NumPy dtype, halved where 64 bits are off, as in JAX by default."""
+def widest(like: Array, dtype: np.dtype[Any]) -> Any:
+    """A NumPy dtype as `like`'s library has it, halved where 64 bits are off, as in JAX or MPS."""
+    xp = namespace(like)
     if xp is np:
         return dtype
+    if dtype.kind in "fc" and lacks_float64(like):
+        return xp.float32 if dtype.kind == "f" else xp.complex64
     return xp.result_type(getattr(xp, dtype.name))
 
 
-def constant(values: Host, like: Array, dtype: Any = None) -> Array:
-    """Put host values on `like`'s device without waiting for it."""
+def upload(values: Array, like: Array, dtype: Any = None) -> Array:
+    """Put values that change from call to call on `like`'s device, without waiting for it."""
     if is_tensor(like):
-        tensor = sys.modules["torch"].tensor(np.asarray(values, order="C"), device="cpu")
-        return tensor.to(like.device, dtype, non_blocking=True)
+        return _torch_side().upload(values, like.device, dtype)
     return namespace(like).asarray(values, dtype=dtype, device=device_of(like))
+
+
+def constant(values: Host, like: Array, dtype: Any = None) -> Array:
+    """As `upload`, but a torch device keeps the result. So never write to it or hand it out."""
+    if is_tensor(like):
+        return _torch_side().constant(values, like.device, dtype)
+    return upload(values, like, dtype)
+
+
+def is_readable(array: Array) -> bool:
+    """Whether `to_host` can fetch its values. A tracer's or a meta tensor's it cannot."""
+    return _torch_side().is_readable(array) if is_tensor(array) else not is_tracer(array)
+
+
+def to_host(array: Array) -> Host:
+    """This waits for the array's device."""
+    if is_tensor(array):
+        return array.numpy(force=True)
+    if isinstance(array, np.ndarray) or is_jax(array):
+        return np.asarray(array)
+    return np.from_dlpack(array, device="cpu")
+
+
+def require(holds: Array, message: str) -> None:
+    """Raise a `ValueError` unless all hold. A trace or a GPU raises its own error, when it runs."""
+    if is_tracer(holds):
+        jax_side().require(holds, message)
+    elif is_tensor(holds):
+        _torch_side().require(holds, message)
+    elif not namespace(holds).all(holds):
+        raise ValueError(message)
+
+
+def precision_for(draws: Array) -> contextlib.AbstractContextManager[object]:
+    """Within it, arithmetic on these draws has 64 bits."""
+    return jax_side().with_64_bits() if is_tracer(draws) else contextlib.nullcontext()
+
+
+def over_shards(function: Callable[[Array], Array], array: Array, shape: Sequence[int]) -> Array:
+    """`function(array)`, whose result has this shape, also for an array that JAX has sharded."""
+    return jax_side().over_shards(function, array, shape) if is_jax(array) else function(array)
 
 
 def along(axis: int, start: int | None, stop: int | None) -> tuple[Any, ...]:

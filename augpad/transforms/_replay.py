@@ -6,18 +6,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..core._drawing import take_words
 from ..core._layout import Frame, Layout, check_layout, frame_of, spelled
 from ..core._leaves import Call, Leaf, Parts, as_call, as_result, reference
+from ..core._members import key_on_host
 from ..core._mistakes import check_keywords, check_palettes, least_factor
 from ..core._program import Program, Undo
 from ..core._samples import by_sample, groups_of
 from ..core._segment import Segment, draw
-from ..core._streams import as_key
 from ..executors._coordinates import COORDINATE_ROLES
 from ..executors._moves import matrix_of
 from ..expressions._symbols import Number, is_drawn
 from ..expressions._values import Values
-from ..support._arrays import Host, is_tensor, untraced
+from ..support._arrays import Host, untraced
 from ._arguments import as_fill
 from ._stored import FORMAT, check_format
 
@@ -194,16 +195,15 @@ def sample_plan(transform: "Transform", call: Call, key: Any) -> Plan:
                 f"Cannot make a plan of {entry.step!r}: foreign steps, views and mixing have none. "
                 "Sample from a Compose of augpad's other transforms."
             )
-    first, parts = pipeline.segments[0], () if key is None else as_key(key)
+    first, parts = pipeline.segments[0], key_on_host(key)
     groups = groups_of(call, Parts(call, first.inputs).leaves, Layout(first.layout), parts)
-    words = [segment.words(parts) for segment in pipeline.segments]
+    words = [take_words(segment.sources, parts) for segment in pipeline.segments]
     samples = []
     for group in groups:
         frame, drawn = frame_of(group.image, group.layout, pipeline.warn), []
         for segment, own_words in zip(pipeline.segments, words, strict=True):
             program, inputs = segment.program_for_frame(frame)
             choices = draw(program, inputs, own_words, parts, group.number)
-            choices = choices.numpy(force=True) if is_tensor(choices) else choices
             drawn.append(Drawn(frame, program, inputs, choices))
             frame = drawn[-1].frame_after()
         samples.append(drawn)

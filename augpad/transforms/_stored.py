@@ -29,6 +29,14 @@ def check_format(version: Any, what: str) -> None:
         )
 
 
+def storable(arguments: dict[str, Any]) -> dict[str, Any]:
+    """For `torch.save`, whose protocol cannot name a memory format, and `weights_only` loading."""
+    stored = {name: dict(v) if isinstance(v, dict) else v for name, v in arguments.items()}
+    if stored.get("memory_format") is not None:
+        stored["memory_format"] = str(stored["memory_format"]).removeprefix("torch.")
+    return stored
+
+
 def restore_transform(
     version: int,
     name: str,
@@ -38,6 +46,10 @@ def restore_transform(
 ) -> Any:
     """Pickles name this function: it keeps its place and opens every released format."""
     check_format(version, "transform")
+    if isinstance(arguments.get("memory_format"), str):
+        import torch
+
+        arguments = arguments | {"memory_format": vars(torch)[arguments["memory_format"]]}
     transform = object.__new__(subclass or CLASSES[name])
     CLASSES[name].__init__(transform, **arguments)
     if counters:

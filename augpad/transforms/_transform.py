@@ -21,7 +21,7 @@ from . import _HOME_OF
 from ._arguments import Inputs, as_roles
 from ._nesting import as_steps, check_views
 from ._replay import Plan, sample_plan
-from ._stored import CLASSES, FORMAT, restore_transform
+from ._stored import CLASSES, FORMAT, restore_transform, storable
 
 Input = TypeVar("Input")
 _INTERNALS = ("_arguments", "_pipeline", "_stream")
@@ -240,7 +240,7 @@ class Transform:
         subclass = None if type(self) is CLASSES[self._name] else type(self)
         counters = self._stream and self._stream.counters()
         added = {k: v for k, v in vars(self).items() if k not in (*self._arguments, *_INTERNALS)}
-        stored = FORMAT, self._name, self._arguments, counters, subclass
+        stored = FORMAT, self._name, storable(self._arguments), counters, subclass
         return restore_transform, stored, added or None
 
 

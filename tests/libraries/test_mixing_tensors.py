@@ -136,8 +136,8 @@ def test_compiling(tensor):
     assert all(map(torch.equal, compiled(tensor), fused(tensor, key=1)))
     compiled = torch.compile(lambda x, y: EITHER(x, y), backend="eager")
     assert not torch.equal(compiled(tensor, LABELS)[1], compiled(tensor, LABELS)[1])
-    with pytest.raises(RuntimeError, match="repeat one draw"):
-        torch.export.export(augpad.nn.Augment(EITHER), (tensor, LABELS))
+    exported = torch.export.export(augpad.nn.Augment(EITHER), (tensor, LABELS)).module()
+    assert not torch.equal(exported(tensor, LABELS)[1], exported(tensor, LABELS)[1])
 
 
 def test_pil_images(image):

@@ -1,0 +1,104 @@
+"""A device for machines without one. Its tensors say "meta", but hold values, in host memory.
+
+It refuses what a real one does: operands from two devices, arithmetic and indexing on the wide
+unsigned dtypes (as CUDA), and if asked float64 (as MPS). It lists each upload and each wait.
+"""
+
+import contextlib
+from unittest import mock
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+
+from augpad.executors import _tensors
+from augpad.support import _arrays, _uploads
+
+aten = torch.ops.aten
+DEVICE = torch.device("meta")
+COPIES = aten._to_copy.default, aten.copy_.default, aten.clone.default
+# The host has to know a value, or the size of a result that depends on values.
+WAITS = aten._local_scalar_dense, aten.nonzero, aten.equal, aten.masked_select, aten._unique2
+WIDE_UNSIGNED = torch.uint16, torch.uint32, torch.uint64
+
+
+class OnDevice(torch.Tensor):
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    def __new__(cls, values):
+        tensor = torch.Tensor._make_wrapper_subclass(
+            cls, values.shape, values.stride(), dtype=values.dtype, device=DEVICE
+        )
+        tensor.held = values
+        return tensor
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, arguments=(), options=None):
+        raise RuntimeError("A tensor of the simulated device was used after its end.")
+
+    def numpy(self, force=False):
+        assert force, "A device's tensor is no NumPy array."
+        return self.detach().cpu().numpy()
+
+    def tolist(self):
+        return self.cpu().tolist()
+
+
+class Device(TorchDispatchMode):
+    def __init__(self, has_float64):
+        super().__init__()
+        self.has_float64, self.may_wait = has_float64, True
+        self.uploads = []  # the tensors, as they were on the host
+
+    @contextlib.contextmanager
+    def without_waiting(self):
+        self.may_wait = False
+        yield
+        self.may_wait = True
+
+    def __torch_dispatch__(self, function, types, arguments=(), options=None):
+        options = dict(options or {})
+        tensors = [x for x in tree_leaves((arguments, options)) if isinstance(x, torch.Tensor)]
+        here = [x for x in tensors if isinstance(x, OnDevice)]
+        there = [x for x in tensors if not isinstance(x, OnDevice)]
+        target = options.get("device") or (DEVICE if here else None)
+        if not here and target != DEVICE:
+            return function(*arguments, **options)
+
+        if function in COPIES and there and target == DEVICE:
+            self.uploads.append(there[0].clone())
+            assert not options.get("non_blocking"), "Only CUDA may be sent memory without a wait."
+        elif function is not aten._assert_async.msg:
+            assert all(x.ndim == 0 for x in there), f"{function} got tensors of two devices."
+        if (function in COPIES and target != DEVICE) or function.overloadpacket in WAITS:
+            assert self.may_wait, f"{function} waits for the device."
+        if not (function in COPIES or function.is_view or function is aten._unsafe_view.default):
+            assert all(x.dtype not in WIDE_UNSIGNED for x in here), f"{function} lacks the dtype."
+
+        if "device" in options:
+            options["device"] = torch.device("cpu")
+        arguments, options = tree_map_only(OnDevice, lambda x: x.held, (arguments, options))
+        result = function(*arguments, **options)
+        return result if target != DEVICE else tree_map(lambda x: self._put(x, function), result)
+
+    def _put(self, value, function):
+        if not isinstance(value, torch.Tensor):
+            return value
+        assert self.has_float64 or value.dtype != torch.float64, f"{function} gives float64."
+        return OnDevice(value)
+
+
+@contextlib.contextmanager
+def simulated_device(has_float64=True):
+    """While this is entered, augpad takes the path that it takes on a GPU."""
+    modes = _tensors._dispatch_modes
+    with (
+        Device(has_float64) as device,
+        # To augpad the simulation must look like neither a tracer nor a device without values.
+        mock.patch.object(_tensors, "_dispatch_modes", lambda: modes() - 1),
+        mock.patch.object(_uploads, "_disable_current_modes", contextlib.nullcontext),
+        mock.patch.object(_uploads, "_has_values", lambda tensor: True),
+        mock.patch.object(_arrays, "_DEVICES_WITHOUT_FLOAT64", () if has_float64 else ("meta",)),
+        mock.patch.dict(_uploads._kept, clear=True),
+    ):
+        yield device
