@@ -33,6 +33,10 @@ class Choice(Members):
         self._ends = [round(total * MAX_COUNT) for total in itertools.accumulate(shares)]
 
     @property
+    def _reads_mask(self) -> bool:
+        return any(getattr(e.step, "_reads_mask", False) for e in itertools.chain(*self.entries))
+
+    @property
     def member_sources(self) -> Iterator[Source]:
         for entry in itertools.chain(*self.entries):
             if entry.step is not None and entry.step._is_random:

@@ -1,11 +1,11 @@
 """A pipeline: fused segments and other stages in order, with the layout followed through."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any, Protocol
 
-from ..support._arrays import Host, dynamo_is_tracing, untraced
+from ..support._arrays import Array, Host, dynamo_is_tracing, untraced
 from ..support._warnings import WarnOnce
 from ._layout import Layout, as_tensor_layout, layout_of
 from ._leaves import Call, Parts, Roles, merged_roles, reference
@@ -20,6 +20,12 @@ class Observer(Protocol):
     def run(
         self, stage: Stage, entry: Entry, call: Call, key: Any, layout: Layout
     ) -> tuple[Call, Layout]: ...
+
+    def split(self, boxes: Array, sample: int, own: Array) -> None:
+        """Note that a stage has taken one sample out of stacked boxes."""
+
+    def stack(self, samples: Sequence[Array], boxes: Array) -> None:
+        """Note that it has stacked the samples' boxes again."""
 
 
 # While it is set, it runs each stage of every pipeline, however deep.
@@ -95,6 +101,7 @@ class Pipeline:
     def _index_stages(self) -> None:
         self.segments = [stage for stage in self.stages if isinstance(stage, Segment)]
         self.only = self.segments[0] if len(self.stages) == len(self.segments) == 1 else None
+        self._reads_values = any(stage.reads_mask or stage.drops_rows for stage in self.stages)
         self._order = [
             (stage, isinstance(stage, Segment), entry.layout and Layout(entry.layout), entry)
             for stage, entry in zip(self.stages, self.entries, strict=True)
@@ -117,6 +124,8 @@ class Pipeline:
     ) -> tuple[Call, Layout]:
         """`indices` is for the first stage and `out` for the last, as in `Segment.run`."""
         is_compiling, last = dynamo_is_tracing(), self.stages[-1]
+        if is_compiling and self._reads_values:  # before the loop, where a graph cannot break
+            return untraced(self.run, call, key, layout, indices, out)
         observer = None if is_compiling or indices is not None else OBSERVER.get()
         for stage, is_segment, declared, entry in self._order:
             if declared:
@@ -168,7 +177,7 @@ def _run_compiling(
 
     parts = Parts(call, segment.inputs)
     are_tensors = all(leaf.kind == "tensor" for leaf in parts.leaves)
-    if layout.batched or segment.reads_mask or not are_tensors:
+    if layout.batched or not are_tensors:
         return untraced(segment.run, call, key, layout, indices)
     results = run_in_graph(segment.handle, call, key, tuple(layout))
     image = None if is_last else reference(parts.leaves)

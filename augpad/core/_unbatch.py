@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..executors._coordinates import BOX_ROLES
 from ..executors._portable import in_order
 from ..executors._route import RAGGED_BATCH
 from ..support._arrays import Array, memory_order, namespace
 from ._layout import Frame, Layout, fit, frame_of
 from ._leaves import PIXEL_ROLES, Call, Container, Leaf, Part, Parts, kind_of, reference, refilled
+from ._pipeline import OBSERVER, Observer
 from ._samples import sample_list
 
 
@@ -43,9 +45,12 @@ class Batch:
         """`number` is None inside the entry of a list, which is one sample's already."""
         if not isinstance(part, Container):
             axis = None if number is None else self._sample_axis(part)
-            if axis is None:
+            if axis is None or number is None:
                 return part.value
-            return part.value[(*[slice(None)] * axis, number) if axis else number]
+            own = part.value[(*[slice(None)] * axis, number) if axis else number]
+            if observer := _observer_of(part):
+                observer.split(part.value, number, own)
+            return own
         if number is not None and self._is_split(part):
             return self._pick(part.parts[number], None)
         return refilled(part.model, [self._pick(each, number) for each in part.parts])
@@ -83,7 +88,12 @@ class Batch:
     def _join(self, part: Part, results: Sequence[Any]) -> Any:
         if not isinstance(part, Container):
             axis = self._sample_axis(part)
-            return part.value if axis is None else _stacked(results, axis, part.value)
+            if axis is None:
+                return part.value
+            stack = _stacked(results, axis, part.value)
+            if observer := _observer_of(part):
+                observer.stack(results, stack)
+            return stack
         if self._is_split(part):
             return list(results)
         if not have_structure(results, part.model):
@@ -95,6 +105,11 @@ class Batch:
         return refilled(
             part.model, [self._join(p, [r[name] for r in results]) for p, name in pairs]
         )
+
+
+def _observer_of(part: Part) -> Observer | None:
+    is_boxes = isinstance(part, Leaf) and part.role in BOX_ROLES and len(part.shape) == 3
+    return OBSERVER.get() if is_boxes else None
 
 
 def _stacked(samples: Sequence[Array], axis: int, model: Array) -> Array:
