@@ -1,14 +1,13 @@
 """Random cases of the colour steps, filters and policies."""
 
-import contextlib
 import pickle
 
 import fuzz
 import numpy as np
 import oracle_colour as oracle
+from portable import without_kernels
 
 import augpad
-from augpad.support import _native
 
 DTYPES = ["u1", "u1", "u1", "u2", ">u2", "f2", "f4", ">f4", "f8"]
 LAYOUTS = ["HWC", "HWC", "CHW", "HW", "NHWC", "NCHW", "THWC", "NTCHW", "WHC", "CDHW", "HWNC"]
@@ -100,15 +99,6 @@ def random_steps(rng, white):
         augpad.RandAugment,
     ]
     return [rng.choice(steps)() for _ in range(rng.randint(1, 3))]
-
-
-@contextlib.contextmanager
-def without_kernels():
-    kernels, _native.kernels = _native.kernels, None
-    try:
-        yield
-    finally:
-        _native.kernels = kernels
 
 
 def check_colour_step(rng):

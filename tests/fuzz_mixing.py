@@ -1,10 +1,10 @@
 """Random cases for the choices, erasing and mixing."""
 
 import contextlib
-from unittest import mock
 
 import numpy as np
 from fuzz import NUMBERS, random_array
+from portable import without_kernels
 
 import augpad
 from augpad.executors._noise import NoisePass
@@ -28,10 +28,6 @@ CERTAIN = [
     lambda rng: augpad.GaussianBlur(3, 1.0),
     lambda rng: augpad.Cutout(999, fill=3),
 ]
-
-
-def without_kernels():
-    return mock.patch.object(_native, "kernels", None)
 
 
 def random_steps(rng, count, depth):

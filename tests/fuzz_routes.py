@@ -14,6 +14,7 @@ import numpy as np
 import oracle
 from fuzz_expressions import JUNK, REALS, spoil
 from oracle import MODES, assert_same
+from portable import without_kernels
 
 import augpad
 from augpad.support import _native
@@ -237,7 +238,7 @@ def check_junk_calls(rng):
         value = rng.choice([*structures, structures[0]])(size)
         key = rng.choice([1, (2, 3)] * 40 + fuzz.JUNK[1:])
         found = _outcome(native, value, key)
-        with mock.patch.object(_native, "kernels", None):
+        with without_kernels():
             assert found == _outcome(portable, value, key)
 
 

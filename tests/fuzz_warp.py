@@ -1,15 +1,14 @@
 """Random warps and quarter turns against the oracle."""
 
-import contextlib
 import pickle
 
 import numpy as np
 import oracle_warp
 from fuzz import DTYPES, random_array
 from oracle import MODES
+from portable import without_kernels
 
 import augpad
-from augpad.support import _native
 
 REALS = ["u1"] * 6 + ["f4", "f4", "?", "i1", "u2", "i2", ">u2", "u4", "i4", "i8", "u8", "f2", "f8"]
 
@@ -98,15 +97,6 @@ def check_affine(rng):
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(plan)).apply(given), result["image"])
 
 
-@contextlib.contextmanager
-def _without_kernels():
-    kernels, _native.kernels = _native.kernels, None
-    try:
-        yield
-    finally:
-        _native.kernels = kernels
-
-
 def check_warp_bytes(rng):
     """The kernel and the portable form agree to the bit, also on NaNs and on absurd matrices."""
     interpolation = rng.choice(oracle_warp.INTERPOLATIONS)
@@ -121,7 +111,7 @@ def check_warp_bytes(rng):
     else:
         step = random_affine(rng, **settings)
     key, twin = rng.getrandbits(32), pickle.dumps(step)
-    with _without_kernels():
+    with without_kernels():
         expected = pickle.loads(twin)(given, key=key)
     np.testing.assert_array_equal(step(given, key=key), expected, strict=True)
 
