@@ -20,6 +20,7 @@ nav:
       - turning.md
       - colour.md
       - mixing.md
+      - dense.md
       - other-steps.md
   - Using them:
       - targets.md

@@ -33,11 +33,13 @@ _NAMES_IN = {
     "transforms._erasing": ["RandomErasing"],
     "transforms._filters": ["GaussianBlur", "RandomAdjustSharpness"],
     "transforms._flips": ["RandomFlip", "RandomHorizontalFlip", "RandomVerticalFlip"],
+    "transforms._foreground": ["ForegroundCrop"],
     "transforms._lambda": ["Lambda"],
     "transforms._mixing": ["CutMix", "MixUp"],
     "transforms._pads": ["CenterCrop", "Pad", "PadCrop", "PadTo", "RandomCrop"],
     "transforms._policies": ["AutoAugment", "RandAugment", "TrivialAugmentWide"],
     "transforms._resizes": ["RandomResize", "RandomResizedCrop", "Resize", "ScaleJitter"],
+    "transforms._sanitizing": ["SanitizeBoundingBoxes"],
     "transforms._transform": ["Compose", "Transform"],
     "transforms._turns": ["RandomRotate90", "RandomTranspose"],
     "transforms._values": ["Cutout", "Normalize", "ToTensor"],
@@ -90,6 +92,7 @@ if _TYPE_CHECKING:
         RandomHorizontalFlip as RandomHorizontalFlip,
         RandomVerticalFlip as RandomVerticalFlip,
     )
+    from .transforms._foreground import ForegroundCrop as ForegroundCrop
     from .transforms._lambda import Lambda as Lambda
     from .transforms._mixing import CutMix as CutMix, MixUp as MixUp
     from .transforms._pads import (
@@ -110,6 +113,7 @@ if _TYPE_CHECKING:
         Resize as Resize,
         ScaleJitter as ScaleJitter,
     )
+    from .transforms._sanitizing import SanitizeBoundingBoxes as SanitizeBoundingBoxes
     from .transforms._transform import Compose as Compose, Transform as Transform
     from .transforms._turns import (
         RandomRotate90 as RandomRotate90,

@@ -1,10 +1,11 @@
-"""Augments a photo with its palette mask, in which 255 means "ignore", and draws overlays."""
+"""Scale jitter and foreground crops of a photo and its palette mask, where 255 means "ignore"."""
 
 import argparse
 
+import torch
 from PIL import Image
 
-from augpad import Compose, RandomCrop, RandomHorizontalFlip, ToTensor
+from augpad import Compose, ForegroundCrop, RandomHorizontalFlip, ScaleJitter, ToTensor
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("image")
@@ -14,8 +15,9 @@ parser.add_argument("--out", default="overlays.png")
 args = parser.parse_args()
 
 # This is what `VOCSegmentation(transforms=...)` takes: a callable for (image, target).
-crop = RandomCrop(args.size, pad_if_needed=True, fill=(124, 116, 104), mask_fill=255)
-augment = Compose([crop, RandomHorizontalFlip()], inputs=("image", "mask"), seed=0)
+jitter = ScaleJitter((args.size, args.size), scale_range=(0.75, 4))
+crop = ForegroundCrop(args.size, ignore=255, by_class=True, fill=(124, 116, 104), mask_fill=255)
+augment = Compose([jitter, crop, RandomHorizontalFlip()], inputs=("image", "mask"), seed=0)
 image, mask = Image.open(args.image).convert("RGB"), Image.open(args.mask)
 
 sheet = Image.new("RGB", (4 * args.size, args.size))
@@ -24,5 +26,5 @@ for column in range(4):
     sheet.paste(Image.blend(view, target.convert("RGB"), 0.5), (column * args.size, 0))
 sheet.save(args.out)
 
-x, y = Compose([augment, ToTensor()])(image, mask)
-print(f"image {tuple(x.shape)} {x.dtype}, mask {tuple(y.shape)} with classes {y.unique().tolist()}")
+x, y = Compose([augment, ToTensor(mask_dtype=torch.int64)])(image, mask)
+print(f"image {tuple(x.shape)} {x.dtype}, mask {y.dtype} with classes {y.unique().tolist()}")

@@ -98,6 +98,7 @@ def test_the_pipeline_without_torch(python, real_data):
             ["voc/JPEGImages/2011_000003.jpg", "voc/SegmentationClass/2011_000003.png"],
             (1680, 420),
         ),
+        ("coco_detection", ["coco/person_keypoints.json", "coco"], (1600, 640)),
         ("coco_keypoints", ["coco/person_keypoints.json", "coco"], (1920, 960)),
         ("pad_predict_undo", ["coco/000000000785.jpg"], (640, 425)),
     ],

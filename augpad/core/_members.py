@@ -2,11 +2,11 @@
 
 import copy
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ..expressions._draws import Key, mix, on_host
 from ..support._warnings import WarnOnce
-from ._leaves import Roles, merged_roles
+from ._leaves import Part, Parts, Roles, merged_roles
 from ._pipeline import Pipeline
 from ._stage import Entry, Stage
 from ._streams import Source, as_key
@@ -37,6 +37,10 @@ class Holder(Stage):
             for stage in pipeline.stages:
                 stage.follow_normalize()
 
+    def fields_in(self, parts: Parts) -> Collection[Part]:
+        stages = [stage for pipeline in self._pipelines for stage in pipeline.stages]
+        return {part for stage in stages for part in stage.fields_in(parts)}
+
     def _hold(self, pipelines: list[Pipeline]) -> None:
         stages = [stage for pipeline in pipelines for stage in pipeline.stages]
         self._pipelines = pipelines
@@ -46,6 +50,9 @@ class Holder(Stage):
         self.per_sample = all(stage.per_sample for stage in stages)
         self.makes_tensors = any(stage.makes_tensors for stage in stages)
         self.is_random = any(stage.is_random for stage in stages)
+        self.drops_rows = any(stage.drops_rows for stage in stages)
+        self.reads_mask = any(stage.reads_mask for stage in stages)
+        self.watcher = next((stage.watcher for stage in stages if stage.watcher), None)
 
 
 def own_pipeline(entries: Iterable[Entry], name: str, *numbers: int) -> Pipeline:

@@ -23,7 +23,16 @@ from ..ops._foreground import FindForeground
 from ..ops._lowering import Passes
 from ..ops._op import Fill, Op
 from ..support import _lazy, _pil
-from ..support._arrays import Array, Host, host_dtype, is_readable, is_tensor, require, to_host
+from ..support._arrays import (
+    Array,
+    Host,
+    host_dtype,
+    is_readable,
+    is_tensor,
+    is_tracer,
+    require,
+    to_host,
+)
 from ..support._cache import Cache
 from ..support._warnings import Warn
 from ._drawing import choices_for
@@ -169,7 +178,12 @@ class Program:
             return choices
         samples = None if self.frame.samples is None else Values(inputs)(self.frame.samples)
         masks = first_masks(self.searches[0].step, leaves, image, samples)
-        table = np.asarray(choices.cpu() if is_tensor(choices) else choices).copy()
+        if any(map(_is_traced, [choices, *[mask.value for mask, _ in masks]])):
+            raise RuntimeError(
+                f"{self.searches[0].step!r} reads the mask's values, which a trace does not have. "
+                "Crop before the part that is traced."
+            )
+        table = to_host(choices).copy()
         for mask, sample in masks:
             own = table if sample is None else table[:, sample : sample + 1]
             value = tensors().as_plain(mask.value) if is_tensor(mask.value) else mask.value
@@ -338,6 +352,10 @@ class Program:
             "notice": notice,
             "finish": tensors().wrapper(dtype) if kind == "tensor" else None,
         }
+
+
+def _is_traced(value: object) -> bool:
+    return tensors().is_traced() if is_tensor(value) else is_tracer(value)
 
 
 def _doubt_flat_list(rows: Sequence[Any], warn: Warn) -> None:

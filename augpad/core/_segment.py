@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from ..expressions._draws import Key
 from ..expressions._symbols import Number, input_symbols
@@ -29,6 +29,9 @@ from ._script import Script, Step
 from ._stage import Stage
 from ._streams import Source, as_key, new_handle
 
+# For each group of a call, its program, the program's inputs and the choices.
+Log: TypeAlias = list[tuple[Program, Sequence[int], Array]]
+
 
 class Segment(Stage):
     per_sample = runs_ahead = True
@@ -49,6 +52,7 @@ class Segment(Stage):
         for own in getattr(step, "member_sources", ()):  # the steps of a choice may have seeds
             self._number_of(own)
         self.makes_tensors |= step._makes_tensors
+        self.reads_mask |= getattr(step, "_reads_mask", False)
 
     def _number_of(self, source: Source) -> int:
         if source not in self.sources:
@@ -67,21 +71,28 @@ class Segment(Stage):
         layout: Layout,
         indices: Host | None = None,
         out: Host | None = None,
+        log: Log | None = None,
     ) -> tuple[Call, Layout]:
         """`indices` picks the samples of stacked images and masks first.
 
         `out` is an offer of memory for the first image, with an axis for the samples if they are a
         list. If the kernels have taken it, `out` itself stands in the result for that image.
         """
-        kernels = _native.kernels
+        kernels, state = _native.kernels, self.state if log is None else (*self.state, log)
         # C++ runs the call if it knows its form and has its programs. If not, it does nothing.
-        done = kernels and kernels.run(self.state, call, key, layout, indices, out)
+        done = kernels and kernels.run(state, call, key, layout, indices, out)
         if done:
             return done[0], done[1].after
-        return self._run_in_python(call, key, layout, indices, out)
+        return self._run_in_python(call, key, layout, indices, out, log)
 
     def _run_in_python(
-        self, call: Call, key: Any, layout: Layout, indices: Host | None, out: Host | None
+        self,
+        call: Call,
+        key: Any,
+        layout: Layout,
+        indices: Host | None,
+        out: Host | None,
+        log: Log | None,
     ) -> tuple[Call, Layout]:
         """For any array on any device, and for each call that has to be described first."""
         parts = self.take_apart(call)
@@ -102,12 +113,15 @@ class Segment(Stage):
                 if traced is None and self._learn_form(
                     call, layout, indices, parts, groups, samples
                 ):
-                    return self.run(call, key, layout, indices, out)
+                    return self.run(call, key, layout, indices, out, log)
                 if self.is_random:
                     check_replayable(parts.leaves, key_parts)
                 words = take_words(self.sources, key_parts, traced)
             check_keywords(parts, list(map(values, program.frame.sizes.values())), self.warn)
             choices = draw(program, inputs, words, key_parts, group.number, traced is not None)
+            choices = program.search(group.leaves, group.image, inputs, choices, indices)
+            if log is not None:
+                log.append((program, inputs, choices))
             offer = out if group.number is None else None
             program.run(
                 group.leaves,

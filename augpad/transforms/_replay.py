@@ -108,6 +108,20 @@ class Plan:
             call = parts.rebuild()
         return as_result(call)
 
+    def _search(self, call: Call) -> None:
+        """Complete the choices that depend on a mask, as the segments before each leave it."""
+        segments = self._transform._pipeline.segments
+        last = max([n for n, segment in enumerate(segments) if segment.reads_mask], default=-1)
+        for index, segment in enumerate(segments[: last + 1]):
+            parts = segment.take_apart(call)
+            for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
+                (frame, program, inputs, choices), image = drawn[index], reference(group)
+                choices = program.search(group, image, inputs, choices)
+                drawn[index] = Drawn(frame, program, inputs, choices)
+                if index < last:
+                    program.run(group, image, inputs, choices)
+            call = parts.rebuild()
+
     def invert(
         self, y: Any = _ABSENT, *others: Any, fill: Any = 0, layout: str | None = None, **named: Any
     ) -> Any:
@@ -192,8 +206,8 @@ def sample_plan(transform: "Transform", call: Call, key: Any) -> Plan:
     for stage, entry in zip(pipeline.stages, pipeline.entries, strict=True):
         if not isinstance(stage, Segment):
             raise TypeError(
-                f"Cannot make a plan of {entry.step!r}: foreign steps, views and mixing have none. "
-                "Sample from a Compose of augpad's other transforms."
+                f"Cannot make a plan of {entry.step!r}: foreign steps, views, mixing and sanitising "
+                "have none. Sample from a Compose of augpad's other transforms."
             )
     first, parts = pipeline.segments[0], key_on_host(key)
     groups = groups_of(call, Parts(call, first.inputs).leaves, Layout(first.layout), parts)
@@ -207,7 +221,9 @@ def sample_plan(transform: "Transform", call: Call, key: Any) -> Plan:
             drawn.append(Drawn(frame, program, inputs, choices))
             frame = drawn[-1].frame_after()
         samples.append(drawn)
-    return Plan(transform, samples, is_list=not groups or groups[0].number is not None)
+    plan = Plan(transform, samples, is_list=not groups or groups[0].number is not None)
+    plan._search(call)
+    return plan
 
 
 def restore_plan(

@@ -35,6 +35,10 @@ STEPS = {
         'RandomRotation(30, interpolation="bilinear")',
         "RandomAffine(15, scale=(0.6, 1.1), shear=15)",
     ],
+    "Masks and boxes": [
+        "ForegroundCrop(90)",
+        "SanitizeBoundingBoxes(min_size=36)",
+    ],
     "Colour": [
         "ColorJitter(0.4, 0.4, 0.4, 0.1)",
         "RandomGrayscale(p=1)",
@@ -72,7 +76,7 @@ STEPS = {
     ],
     "Your own": ["Lambda(lambda image: image[..., ::-1])"],
 }
-_WITH_TARGETS = ("Pads, crops and flips", "Resizing", "Turns and warps")
+_WITH_TARGETS = ("Pads, crops and flips", "Resizing", "Turns and warps", "Masks and boxes")
 _PHOTOS = Path(__file__).parents[1] / "images"
 _SIZE = 256, 170
 
