@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core._layout import Frame, Layout, frame_of, guess
+from ..core._layout import Frame, Layout, fit, frame_of, guess
 from ..core._leaves import Leaf, kind_of
 from ..executors._coordinates import COORDINATE_ROLES
 from ..executors._route import take_samples
@@ -53,12 +53,14 @@ class ArrayBatches(Batches[Batch]):
             self._layout = Layout(f"N{letters}", batched=True).as_seen_in(shape)
         self._is_on_host = device is None or device.type == "cpu"
         self._reads_in_place = self._can_read_in_place()
+        moves_last = device is not None and self._tensors_would_be_misread()
+        self._is_on_host |= moves_last
         # Lazy images are transformed on the host whatever the device, as then less is read.
         first = stages.ahead.stages[0] if stages.ahead else None
         takes_lazy = first is not None and (first is stages.first_segment or first.reads_windows)
         self._reads_windows = takes_lazy and _lazy.is_lazy(images)
         # Work on a device stays with the caller, as each thread has its own current one.
-        self._runs_ahead = device is None or self._reads_in_place or self._reads_windows
+        self._runs_ahead = device is None or moves_last or self._reads_in_place or self._reads_windows
         # A step such as ToPILImage has to make a list of the batch. One of a callable's stays.
         self._joins = any(part.stages[0].per_sample for part in stages.later)
 
@@ -72,6 +74,32 @@ class ArrayBatches(Batches[Batch]):
             and (first.inputs if isinstance(first.inputs, tuple) else ("image",)) == roles
             and all(kind_of(a) and len(a.shape) > 1 for a, role in pairs if _has_pixels(role))
         )
+
+    def _tensors_would_be_misread(self) -> bool:
+        """Whether a mask's axes would be read otherwise once the arrays have become tensors.
+
+        Then the batch is transformed on the host, and moves to the device afterwards.
+        """
+        pairs = zip(self._arrays, self.stages.roles, strict=False)
+        leaves = [
+            Leaf(array, kind, role)
+            for array, role in pairs
+            if _has_pixels(role) and (kind := kind_of(array)) and len(array.shape) > 1
+        ]
+
+        def readings(layout: Layout) -> list[object] | None:
+            try:
+                frame = frame_of(leaves[0], layout)
+                return [fit(leaf, frame) for leaf in leaves]
+            except ValueError:
+                return None
+
+        layout = Layout(self.stages.layout, batched=True)
+        if len(leaves) < 2 or (on_host := readings(layout)) is None:
+            return False
+        for leaf in leaves:
+            leaf.kind = "tensor" if leaf.kind == "array" else leaf.kind
+        return readings(layout if layout.letters else self._layout) != on_host
 
     def _check_undeclared(self, frame: Frame) -> None:
         for position, array in enumerate(self._arrays):

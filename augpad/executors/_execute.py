@@ -46,7 +46,9 @@ def execute(pass_: Pass, array: Array, values: Values, indices: Host | None = No
     when = _portable.Indexing(array, values).per_sample(pass_.when)
     if getattr(when, "ndim", 0) == 0:
         return _execute(pass_, array, values, None) if when else array
-    return _portable.select(when != 0, _execute(pass_, array, values, None), array)
+    result = _portable.select(when != 0, _execute(pass_, array, values, None), array)
+    # NumPy's `where` drops the byte order.
+    return result.astype(array.dtype, copy=False) if isinstance(result, np.ndarray) else result
 
 
 def _execute(pass_: Pass, array: Array, values: Values, indices: Host | None) -> Array:

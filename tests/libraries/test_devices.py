@@ -248,7 +248,6 @@ def test_a_loader_augments_on_the_device(dtype, starts_there, batch, device):
         [(16, 16, 13), (16, 16)],
         [(13, 16, 20), (13, 16)],
         [(13, 16, 20), (16, 20)],
-        [(13, 16, 16), (16, 16)],
         [(3, 4, 4), (3, 4)],
         [(16, 16), (16, 16, 5)],
         [(16, 16), (16, 16, 16)],
@@ -269,6 +268,12 @@ def test_a_device_never_changes_how_a_layout_is_read(shapes, kinds):
             return str(error)
 
     assert outcome("meta") == outcome("cpu") == outcome(None)
+
+
+def test_arrays_that_only_a_tensors_convention_can_read_still_load_on_a_device():
+    frames = np.zeros((2, 9, 16, 16), np.uint8)
+    (batch,) = next(iter(augpad.Loader(frames, batch_size=2, transform=augpad.Pad(1), device="meta")))
+    assert batch.shape == (2, 9, 18, 18)
 
 
 @pytest.mark.parametrize(
