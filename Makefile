@@ -93,21 +93,22 @@ $(SANITIZED)/installed: $(BUILT_FROM) $(shell find augpad -name '*.py')
 	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(SANITIZED)/bin/pip install -q pytest . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
 	touch $@
 
-# ThreadSanitizer cannot see the locks that replace the GIL, so it reports on a run with the GIL on.
-# The pool and the kernels work outside the GIL in either case. Needs GCC on Linux.
-races: TEST = AUGPAD_SIMD=baseline OPENBLAS_NUM_THREADS=1 LD_PRELOAD=$$(g++ -print-file-name=libtsan.so) \
-	build/races/bin/pytest --capture=sys -p no:cacheprovider tests/core/test_threads.py
+# Both targets use one build, for free-threaded Python under ThreadSanitizer. Needs GCC on Linux.
+races free-threaded: TEST = AUGPAD_SIMD=baseline OPENBLAS_NUM_THREADS=1 \
+	LD_PRELOAD=$$(g++ -print-file-name=libtsan.so) build/races/bin/pytest --capture=sys -p no:cacheprovider
+
+# ThreadSanitizer cannot see the locks that replace the GIL, so it reports only with the GIL on.
+# The pool and the kernels work outside the GIL in either case.
 races: build/races/installed
-	PYTHON_GIL=1 TSAN_OPTIONS=halt_on_error=1 $(TEST)
-	TSAN_OPTIONS=report_bugs=0 $(TEST)
+	PYTHON_GIL=1 TSAN_OPTIONS=halt_on_error=1 $(TEST) tests/core/test_threads.py $(ARGS)
 
-free-threaded: build/free-threaded/installed
-	build/free-threaded/bin/pytest -p no:cacheprovider tests/core $(ARGS)
+free-threaded: build/races/installed
+	TSAN_OPTIONS=report_bugs=0:die_after_fork=0:allocator_may_return_null=1 $(TEST) -n2 tests/core $(ARGS)
 
-build/races/installed: OPTIONS = -C cmake.define.AUGPAD_SANITIZE_THREADS=ON -C install.strip=false
-build/races/installed build/free-threaded/installed: $(BUILT_FROM) $(shell find augpad -name '*.py') | $(PYTHON_T)
+build/races/installed: $(BUILT_FROM) | $(PYTHON_T)
 	$(PYTHON_T) -m venv $(@D)
-	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(@D)/bin/pip install -q pytest . $(OPTIONS)
+	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(@D)/bin/pip install -q pytest pytest-xdist -e . \
+		-C cmake.define.AUGPAD_SANITIZE_THREADS=ON -C install.strip=false
 	touch $@
 
 build/python-t/bin/python:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from ..core._layout import Layout
 from ..core._leaves import TV_ROLES, Leaf, Roles, kind_of
 from ..executors._coordinates import COORDINATE_ROLES
+from ..support._limits import check_inputs
 from ._batches import Batches
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
 from ._joining import join, leaves_of
@@ -72,6 +73,8 @@ class ItemBatches(Batches[Groups]):
         for index in indices:
             try:
                 items.append(source.read(index))
+                if len(items) == 1:  # the others must have its structure
+                    check_inputs(items[0])
             except Exception as error:
                 error.add_note(f"The Loader was reading item {index} of the data set.")
                 raise

@@ -8,6 +8,7 @@ from typing import Any
 
 MAX_DEPTH = 64  # containers within containers, of inputs or of steps
 MAX_STEPS = 1024  # in one transform, with those of all its containers, each time that they stand
+MAX_VIEW_DEPTH = 8  # views of views, each level of which can double the time to build
 MAX_VALUES = 2**22  # in one call's containers
 
 
@@ -28,6 +29,14 @@ def check_steps(count: int) -> None:
         )
 
 
+def check_view_depth(depth: int) -> None:
+    if depth > MAX_VIEW_DEPTH:
+        raise ValueError(
+            f"Got views of views more than {MAX_VIEW_DEPTH} deep, which is the limit. A Views "
+            "after another counts as inside it. List the views side by side in one Views."
+        )
+
+
 def check_inputs(call: tuple[Any, ...] | dict[str, Any]) -> None:
     """Goes level by level, and counts each before it looks inside, so that it ends quickly."""
     level: list[Any] = [call]
@@ -37,7 +46,7 @@ def check_inputs(call: tuple[Any, ...] | dict[str, Any]) -> None:
         depth, count = depth + 1, count + sum([len(container) for container in level])
         if count > MAX_VALUES:
             raise ValueError(
-                f"The call's lists, tuples and dicts hold more than {MAX_VALUES} values, which is "
+                f"The inputs' lists, tuples and dicts hold more than {MAX_VALUES} values, which is "
                 "the limit. Pass numbers as arrays, or make several calls, and check that no "
                 "container holds itself."
             )

@@ -7,7 +7,7 @@ from ..core._members import Members
 from ..core._stage import Entry
 from ..core._views import ViewsStage
 from ..foreign._stages import Step, held_by
-from ..support._limits import MAX_STEPS, check_depth, check_steps
+from ..support._limits import MAX_STEPS, check_depth, check_steps, check_view_depth
 
 
 def as_steps(transforms: Iterable[Step], name: str) -> tuple[Step, ...]:
@@ -31,12 +31,14 @@ def _check_nesting(level: Sequence[Step]) -> None:
         level = list(itertools.chain(*held))
 
 
-def check_views(entries: Iterable[Entry]) -> tuple[int, int]:
-    """A step after `Views` stands once in each view. Returns the counts of steps and of views."""
-    steps, views = 0, 1
+def check_views(entries: Iterable[Entry]) -> tuple[int, int, int]:
+    """A step after `Views` stands once in each view. Returns the steps, the views and their depth."""
+    steps, views, depth = 0, 1, 0
     for entry in entries:
         members = entry.step.entries if isinstance(entry.step, Members) else [[]]
-        inner_steps, inner_views = zip(*map(check_views, members), strict=True)
+        inner_steps, inner_views, inner_depths = zip(*map(check_views, members), strict=True)
+        is_views = entry.make_stage is ViewsStage
         check_steps(steps := steps + views * (1 + sum(inner_steps)))
-        views *= sum(inner_views) if entry.make_stage is ViewsStage else max(inner_views)
-    return steps, views
+        check_view_depth(depth := depth + is_views + max(inner_depths))
+        views *= sum(inner_views) if is_views else max(inner_views)
+    return steps, views, depth

@@ -100,15 +100,15 @@ inline nb::object entry(nb::handle dict, nb::handle key) {
 }
 
 // The items of a tuple, list or dict, in a container that no other thread changes.
-inline std::conditional_t<kHasGil, nb::handle, nb::object> steady(nb::handle container) {
-  if constexpr (kHasGil) {
-    return container;
-  } else {
-    PyObject* const shared = container.ptr();
-    if (PyTuple_Check(shared)) return nb::borrow(shared);
-    return checked(PyList_Check(shared) ? PyList_AsTuple(shared) : PyDict_Copy(shared));
-  }
+#if defined(Py_GIL_DISABLED)
+inline nb::object steady(nb::handle container) {
+  PyObject* const shared = container.ptr();
+  if (PyTuple_Check(shared)) return nb::borrow(shared);
+  return checked(PyList_Check(shared) ? PyList_AsTuple(shared) : PyDict_Copy(shared));
 }
+#else
+inline nb::handle steady(nb::handle container) { return container; }
+#endif
 
 inline Index length_of(nb::handle tuple) {
   require(PyTuple_Check(tuple.ptr()), "expected a tuple");
