@@ -11,7 +11,6 @@ _Call = tuple[Any, ...] | dict[str, Any]
 _Code = tuple[list[int], list[int], list[int], list[int]]
 
 simd: str
-approach: np.ufunc  # of a mean, a value and a share, as in tiling/_canvas.py
 
 def set_thread_policy(policy: Callable[[], int], /) -> None: ...
 def prepare_for_exit() -> None: ...
@@ -61,6 +60,16 @@ def view_arrow(
 # MixUp and CutMix. executors/_mix.py says what the table holds.
 def mix(
     source: _Host, target: _Host, scalar: int, table: _Host, shift: int, threads: int, /
+) -> None: ...
+
+# Tiles. tiling/_means.py says what it does.
+def blend(
+    means: _Host,
+    values: _Host,
+    curves: tuple[_Host, ...],
+    neighbours: tuple[tuple[int, ...], ...],
+    least: float,
+    /,
 ) -> None: ...
 
 class Code:

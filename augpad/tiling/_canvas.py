@@ -5,31 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ..support import _native
 from ..support._arrays import Array, constant, device_of, host_dtype, is_tensor, namespace
-from ..support._cache import Cache
-from ._grid import Grid, Tile, index_of, tile_shares, tile_weights, usable_chunk
+from ._grid import Grid, Line, Tile, index_of, usable_chunk
+from ._means import Blender, weight_curve
 from ._model import Prediction
-
-_CACHED_SHARES = 2**24  # elements, beyond the few that one row of tiles needs
-_FEW_CHANNELS = 16
-
-
-def approach(mean: Array, value: Array, share: Array) -> None:
-    """Update a weighted mean with a value that has this share of all the weight so far.
-
-    Equal values keep their bits, which a sum and a division would not. Under a share of 1 the mean
-    may hold anything. csrc/python/means.cpp does the same.
-    """
-    with np.errstate(all="ignore"):
-        if _native.kernels and isinstance(mean, np.ndarray):
-            _native.kernels.approach(mean, value, share, out=mean, dtype=mean.dtype)
-            return
-        xp = namespace(mean)
-        value = xp.astype(value, mean.dtype, copy=False)
-        step = value - mean
-        moved = xp.where(xp.isfinite(step), mean + share * step, mean * (1 - share) + value * share)
-        mean[...] = xp.where(share == 1, value, moved)
 
 
 class Canvas:
@@ -40,42 +19,56 @@ class Canvas:
         self._letters, self._factors = prediction.letters, prediction.factors
         self._lengths = dict(zip(prediction.letters, prediction.shape, strict=True))
         self._lengths |= {a: line.length * self._factors[a] for a, line in grid.lines.items()}
-        self._weights = tile_weights([line.size for line in grid.lines.values()], blend)
-        self._shares: Cache[Array] = Cache(max(_CACHED_SHARES // math.prod(prediction.shape), 8))
-        self._like = like[:0]
+        self._like = constant(np.zeros(0, prediction.mean_dtype), like)
+        # The axes after the last spatial one, such as C, join it, for longer runs in memory.
+        *outer, last = grid.lines
+        self._rank = self._letters.index(last) + 1
+        self._scales = {axis: self._factors[axis] for axis in grid.lines}  # elements to a pixel
+        self._scales[last] *= math.prod(prediction.shape[self._rank :])
+        others = [axis for axis in self._letters[: self._rank] if axis not in grid.lines]
+        self._order = tuple(map(self._letters.index, [*outer, *others, last]))
+        self._places = [_places(line, self._scales[axis]) for axis, line in grid.lines.items()]
+        inside, curves = [], []  # what is no padding in a prediction, and its weights
+        for axis, line in grid.lines.items():
+            first, scale = max(-line.starts[0], 0), self._scales[axis]
+            inside.append(slice(first * scale, (first + min(line.size, line.length)) * scale))
+            curve = weight_curve(line.size, blend).astype(prediction.mean_dtype)
+            curves.append(curve.repeat(scale)[inside[-1]])
+        self._inside, self._blender = (*inside[:-1], ..., inside[-1]), Blender(curves)
 
     def _empty(self, shape: tuple[int, ...]) -> Array:
-        xp = namespace(self._like)
-        dtype = getattr(xp, self._prediction.mean_dtype.name)
-        return xp.empty(shape, dtype=dtype, device=device_of(self._like))
+        like = self._like
+        return namespace(like).empty(shape, dtype=like.dtype, device=device_of(like))
 
-    def _blend(self, means: Array, top: int, tile: Tile, values: Array) -> None:
-        """`means` holds a sample's rows from `top` on."""
-        inside, spans = {}, {}
-        for axis, start in tile.starts.items():
-            line, factor = self._grid.lines[axis], self._factors[axis]
-            first, stop = max(start, 0), min(start + line.size, line.length)
-            inside[axis] = (first - start) * factor, (stop - start) * factor
-            origin = top if axis == self._grid.lead else 0
-            spans[axis] = first * factor - origin, stop * factor - origin
-        shares = self._shares.get(tile.neighbours)
-        if shares is None:
-            shares = self._shares.keep(tile.neighbours, self._spread_shares(tile))
-        part = index_of(self._letters, inside)
-        approach(means[index_of(self._letters, spans)], values[part], shares[part])
+    def _add(self, means: Array, top: int, tile: Tile, values: Array) -> None:
+        """`means` is dense, and holds a sample's rows from pixel `top` on."""
+        spans, neighbours = [], []
+        for places, (axis, start) in zip(self._places, tile.starts.items(), strict=True):
+            first, stop, offsets = places[start]
+            origin = top * self._scales[axis] // self._factors[axis] * (axis == self._grid.lead)
+            spans.append(slice(first - origin, stop - origin))
+            neighbours.append(offsets)
+        window = self._arranged(means)[*spans[:-1], ..., spans[-1]]
+        self._blender(window, self._arranged(values)[self._inside], tuple(neighbours))
 
-    def _spread_shares(self, tile: Tile) -> Array:
-        """With the predictions' axes, at their size, and on their device."""
-        shares = tile_shares(self._weights, tile.neighbours).astype(self._prediction.mean_dtype)
-        axes = list(self._grid.lines)
-        for place, axis in enumerate(axes):
-            if self._factors[axis] > 1:
-                shares = shares.repeat(self._factors[axis], place)
-        shares = shares.transpose([axes.index(axis) for axis in self._letters if axis in axes])
-        shares = shares[tuple([slice(None) if axis in axes else None for axis in self._letters])]
-        if self._letters[-1] not in axes and self._prediction.shape[-1] <= _FEW_CHANNELS:
-            shares = shares.repeat(self._prediction.shape[-1], -1)  # for longer runs in memory
-        return constant(np.ascontiguousarray(shares), self._like)
+    def _arranged(self, array: Array) -> Array:
+        """With its axes as the blender takes them. Of a dense array it is a view."""
+        if self._rank < array.ndim:
+            array = array.reshape(*array.shape[: self._rank - 1], -1)
+        is_host = isinstance(array, np.ndarray)
+        return array.transpose(self._order) if is_host else array.permute(self._order)
+
+
+def _places(line: Line, scale: int) -> dict[int, tuple[int, int, tuple[int, ...]]]:
+    """By a tile's start, the span that it covers and its neighbours, with `scale` to a pixel."""
+    return {
+        start: (
+            max(start, 0) * scale,
+            min(start + line.size, line.length) * scale,
+            tuple([offset * scale for offset in line.neighbours(start)]),
+        )
+        for start in line.starts
+    }
 
 
 class Whole(Canvas):
@@ -84,7 +77,7 @@ class Whole(Canvas):
         self.means = self._empty((grid.samples, *self._lengths.values()))
 
     def add(self, tile: Tile, values: Array) -> None:
-        self._blend(self.means[tile.sample], 0, tile, values)
+        self._add(self.means[tile.sample], 0, tile, values)
 
 
 class Band(Canvas):
@@ -125,7 +118,7 @@ class Band(Canvas):
         start, factor = tile.starts[lead], self._factors[lead]
         self._write(start * factor // self._chunk * self._chunk)
         self._bottom = min((start + self._grid.lines[lead].size) * factor, self._lengths[lead])
-        self._blend(self._means, self._top, tile, values)
+        self._add(self._means, self._top, tile, values)
 
     def finish(self) -> None:
         self._write(self._bottom)

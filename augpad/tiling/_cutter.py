@@ -14,15 +14,22 @@ from ._grid import Grid, Tile, index_of, usable_chunk
 class _Rows(NamedTuple):
     sample: int
     first: int
-    stop: int
     rows: Host
+
+    def rows_from(self, sample: int, first: int, axis: int) -> Host | None:
+        """None unless it holds the row `first` of that sample."""
+        if sample != self.sample or not 0 <= first - self.first < self.rows.shape[axis]:
+            return None
+        return self.rows[along(axis, first - self.first, None)]
 
 
 class Cutter:
     """Of a lazy image it holds only the row of tiles that it is at."""
 
     def __init__(self, image: Array, letters: str, grid: Grid, mode: str) -> None:
-        self._image = tensors().as_plain(image) if is_tensor(image) else image
+        image = tensors().as_plain(image) if is_tensor(image) else image
+        host = tensors().as_host(image) if is_tensor(image) else None  # NumPy cuts faster
+        self._image, self._makes_tensors = (image, False) if host is None else (host, True)
         self._letters, self._grid, self._mode = letters, grid, mode
         self._place: tuple[int, int] | None = None
         self._row: Array = None
@@ -33,7 +40,8 @@ class Cutter:
         if not isinstance(parts[0], np.ndarray):
             return namespace(parts[0]).stack(parts)
         dtype = parts[0].dtype.newbyteorder("=")
-        return np.stack(parts, out=np.empty((len(parts), *parts[0].shape), dtype))
+        batch = np.array(parts, dtype, order="C")
+        return tensors().from_array(batch) if self._makes_tensors else batch
 
     def _cut(self, tile: Tile) -> Array:
         lead, letters = self._grid.lead, self._letters.removeprefix("N")
@@ -65,19 +73,16 @@ class Cutter:
 
     def _read_lazily(self, sample: int, first: int, stop: int) -> Host:
         """It reads on to the end of a chunk, and keeps what the next row of tiles will need."""
-        letters, lead, line = self._letters, self._grid.lead, self._grid.lines[self._grid.lead]
-        axis, held = letters.index(lead), self._held
-        if held is None or held.sample != sample or not held.first <= first < held.stop:
-            held = None
-        if held is None or stop > held.stop:
+        line, axis = self._grid.lines[self._grid.lead], self._letters.index(self._grid.lead)
+        kept = self._held.rows_from(sample, first, axis) if self._held else None
+        begin = first + (0 if kept is None else kept.shape[axis])
+        if kept is None or begin < stop:
+            kept, self._held = None if kept is None else kept.copy(), None  # frees the rest first
             chunk = usable_chunk(self._image, axis, line.size)
-            end = min(-(-stop // chunk) * chunk, line.length)
-            spans = {axis: (held.stop if held else first, end)}
-            if "N" in letters:
+            spans = {axis: (begin, min(-(-stop // chunk) * chunk, line.length))}
+            if "N" in self._letters:
                 spans[0] = sample, sample + 1
             rows = _lazy.read(self._image, spans)
-            if held:
-                kept = held.rows[along(axis, first - held.first, None)]
-                rows = np.concatenate([kept, rows], axis)
-            held = self._held = _Rows(sample, first, end, rows)
-        return held.rows[along(axis, first - held.first, stop - held.first)]
+            kept = rows if kept is None else np.concatenate([kept, rows], axis)
+            self._held = _Rows(sample, first, kept)
+        return kept[along(axis, 0, stop - first)]

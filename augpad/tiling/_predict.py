@@ -164,7 +164,8 @@ def _grid_over(image: Array, letters: str, sizes: list[int], overlap: Any) -> Gr
             )
         values *= len(axes) // len(values)
     lines = map(Line.over, [lengths[axis] for axis in axes], sizes, overlaps)
-    return Grid(dict(zip(axes, lines, strict=True)), lengths.get("N", 1))
+    by_axis = dict(zip(axes, lines, strict=True))
+    return Grid({axis: by_axis[axis] for axis in letters if axis in axes}, lengths.get("N", 1))
 
 
 def _check_flips(flips: object, axes: str) -> None:

@@ -8,7 +8,6 @@ from oracle import MODES, assert_same
 
 from augpad import predict_tiled
 from augpad.support import _native
-from augpad.tiling._canvas import approach
 
 BLENDS = ("gaussian", "mean")
 
@@ -175,19 +174,28 @@ def test_infinities_stay_and_a_nan_does_not_spread(photo, executor):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_the_kernel_gives_the_portable_bits(dtype, monkeypatch):
-    rng = np.random.default_rng(0)
-    numbers = [np.inf, -np.inf, np.nan, 0, np.finfo(dtype).max, -np.finfo(dtype).max]
-    mean, value = rng.choice([*numbers, *rng.normal(size=30)], (2, 40, 41)).astype(dtype)
-    share = rng.choice([1, *rng.random(5)], (40, 41)).astype(dtype)
-    cases = (value, share), (value, share[:, :1]), (value[:, ::-1], share)
-    results = []
-    for kernels in _native.kernels, None:
-        monkeypatch.setattr(_native, "kernels", kernels)
-        results.append([mean.copy() for _ in cases])
-        for result, case in zip(results[-1], cases, strict=True):
-            approach(result, *case)
-    np.testing.assert_array_equal(*results)
+@pytest.mark.parametrize("layout", ["W", "CW", "HWC", "TCHW", "WCH", "CDHW", "DHWC"])
+def test_the_kernel_gives_the_portable_bits(dtype, layout, monkeypatch):
+    def predicted(seed):
+        rng = np.random.default_rng(seed)
+        numbers = [np.inf, -np.inf, np.nan, 0, np.finfo(dtype).max, -np.finfo(dtype).max]
+        numbers += list(rng.normal(size=300))
+        image = np.zeros([rng.integers(1, 22 if axis in "DHW" else 4) for axis in layout])
+        spatial = [place + 1 for place, axis in enumerate(layout) if axis in "DHW"]
+        factors = rng.integers(1, 3, len(spatial))
+
+        def model(tiles):
+            shape = np.array(tiles.shape)
+            shape[spatial] *= factors
+            return rng.choice(numbers, shape).astype(dtype, "CF"[seed % 2])
+
+        size, overlap = rng.integers(4, 12, len(spatial)), rng.random(len(spatial)) * 0.7
+        return predict_tiled(model, image, size, overlap=overlap, layout=layout)
+
+    native = [predicted(seed) for seed in range(6)]
+    monkeypatch.setattr(_native, "kernels", None)
+    for seed, result in enumerate(native):
+        np.testing.assert_array_equal(result, predicted(seed))
 
 
 def test_memory_follows_a_row_of_tiles(tmp_path):

@@ -211,11 +211,11 @@ NB_MODULE(_kernels, module) {
                                     fast<apply_function, 0, 1, 2, 3, 4, 5>("apply"),
                                     fast<fingerprint, 0, 1, 2, 3>("fingerprint"),
                                     fast<mix_batch, 0, 1, 2, 3, 4, 5>("mix"),
+                                    fast<blend_tile, 0, 1, 2, 3, 4>("blend"),
                                     fast<view_arrow, 0, 1, 2, 3, 4>("view_arrow"),
                                     {}};
   if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw nb::python_error();
   module.attr("simd") = kLevelNames[static_cast<int>(level())];
-  module.attr("approach") = make_approach();
   module.def("set_thread_policy", set_thread_policy);
   module.def("prepare_for_exit", prepare_for_exit);
   // `__call__` stays in Python, where torch.compile and subclasses find it. Python resets the slot

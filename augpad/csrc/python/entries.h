@@ -17,7 +17,8 @@ nb::object fingerprint(nb::handle numbers, nb::handle arguments, nb::handle rank
 nb::object mix_batch(nb::handle source, nb::handle target, nb::handle scalar, nb::handle table,
                      nb::handle shift, nb::handle threads);
 
-nb::object make_approach();
+nb::object blend_tile(nb::handle means, nb::handle values, nb::handle curves, nb::handle neighbours,
+                      nb::handle least);
 
 void prepare_for_exit();
 
