@@ -1,4 +1,8 @@
-"""Looks for cliffs: many sizes, channel counts, dtypes, layouts and modes, and awkward pads."""
+"""Looks for cliffs over sizes, channel counts, dtypes, layouts, modes and call forms.
+
+The first table gives augpad's lead over the fastest peer. The second, which sweep_steps.py
+explains, gives a step's cost relative to its own cost on a plain batch.
+"""
 
 import argparse
 import itertools
@@ -8,16 +12,19 @@ from functools import partial
 
 import numpy as np
 import peers
+import sweep_steps
 import torch
 from images import noise
 from peers import BORDERS
 from rows import geometry
 from rows_resample import resizes
-from timing import Contenders, Table, duration, race, threads
+from timing import Contenders, Table, race, threads
 
 import augpad
 
 TIE = 1 / 1.1
+# Without --all, large groups are thinned. These primes divide no axis, so each value is still met.
+ONE_IN = {"crops": 11, "pads": 5}
 Cells = Iterator[tuple[str, Contenders]]
 
 
@@ -102,42 +109,39 @@ def pads() -> Cells:
         )
 
 
+def beside_peers(table: Table, group: str, cells: Cells, with_all: bool) -> None:
+    leads = {}
+    for cell, contenders in cells:
+        times = race(contenders, 2, 0.002)
+        if min(times, key=times.get) != "augpad":  # a close call gets a longer look
+            times = race(contenders, 8, 0.002)
+        ours, peer = times.pop("augpad"), min(times, key=times.get)
+        leads[f"{cell.strip()}, beside {peer}"] = times[peer] / ours
+    lost = sum(lead < TIE for lead in leads.values())
+    worst = sorted(leads, key=leads.get)[: max(1, lost * with_all)]
+    named = "; ".join(f"{cell}: {leads[cell]:.2f}x" for cell in worst)
+    table.add(group, len(leads), f"{statistics.median(leads.values()):.1f}x", lost, named)
+
+
 def main() -> None:
     groups = {group.__name__: group for group in (crops, conversions, pads, resizes)}
+    names = [*groups, *sweep_steps.GROUPS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=list(groups), help=", ".join(groups))
+    parser.add_argument("groups", nargs="*", default=names, help=", ".join(names))
+    parser.add_argument("--all", action="store_true", help="skip no case, and name every cliff")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
+    if unknown := set(args.groups) - set(names):
+        parser.error(f"there is no group {', '.join(unknown)}")
 
-    table = Table(
-        "sweep",
-        "Group",
-        "Cells",
-        "Won",
-        "Within 10%",
-        "Lead over the best peer: least",
-        "median",
-        "greatest",
-    )
-    lost = []
-    for group in args.groups:
-        leads = []
-        for cell, contenders in groups[group]():
-            with threads(1):
-                times = race(contenders, 3, 0.003)
-                if min(times, key=times.get) != "augpad":  # a close call gets a longer look
-                    times = race(contenders, 25, 0.01)
-            ours, peer = times.pop("augpad"), min(times, key=times.get)
-            leads.append(times[peer] / ours)
-            if leads[-1] < TIE:
-                lost.append(
-                    f"- {cell.strip()}: {duration(ours)} against {peer}'s {duration(times[peer])}"
-                )
-        figures = [f"{f(leads):.2f}x" for f in (min, statistics.median, max)]
-        won, tied = sum(lead >= 1 for lead in leads), sum(TIE <= lead < 1 for lead in leads)
-        table.add(group, len(leads), won, tied, *figures)
-    for line in ("", "Cells in which a peer was faster by over 10%:", "", *lost) if lost else ():
-        table.say(line)
+    table = Table("sweep", "Work", "Cases", "Median lead", "Lost by over 10%", "The least lead")
+    with threads(1):
+        for group in filter(groups.get, args.groups):
+            step = 1 if args.all else ONE_IN.get(group, 1)
+            cells = itertools.islice(groups[group](), 0, None, step)
+            beside_peers(table, group, cells, args.all)
+        table.say("")
+        sweep_steps.summarise(table, list(filter(sweep_steps.GROUPS.get, args.groups)), args.all)
     if args.write:
         table.write()
 

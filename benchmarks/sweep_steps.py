@@ -1,11 +1,10 @@
-"""Looks for cliffs in the steps that compute: each one on a plain batch, and on others like it.
+"""The part of sweep.py that runs each step that computes on a plain batch, and on others like it.
 
 The plain batch is eight 224x224 RGB photos as one uint8 NHWC array. Every other case changes one
 thing. Its cost is its time per byte of input, relative to the plain batch's, and a cliff is a cost
 of over 3. Cases that hold the plain batch's pixels must also give its result.
 """
 
-import argparse
 import statistics
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ import numpy as np
 import torch
 from images import cifar_batch, photo
 from PIL import Image
-from timing import Table, race, threads
+from timing import Table, race
 
 import augpad as ap
 
@@ -32,7 +31,7 @@ def fixed(step: type, *arguments: Any, **options: Any) -> MakeStep:
 
 
 GROUPS: dict[str, dict[str, MakeStep]] = {
-    "resizes": {
+    "resizing": {
         "to a quarter": resize(1 / 4),
         "to 0.7": resize(0.7),
         "to 1.5": resize(1.5),
@@ -164,27 +163,19 @@ def costs(group: str, name: str, plain: Case, others: list[Case]) -> Iterator[tu
         yield case.name, cost
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=list(GROUPS), help=", ".join(GROUPS))
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
-    args = parser.parse_args()
+def summarise(table: Table, groups: list[str], with_all: bool) -> None:
+    """Add a row for each group, with its worst case or with every cliff."""
     plain = Case("plain", photos(COUNT, SIDE, SIDE))
     others = list(cases(plain.pixels))
-    table = Table("steps", "Steps", "Cases", "Median cost", "Greatest", "Cliffs")
-    with threads(1):
-        for group in args.groups:
-            found = {
-                f"{name}, {case}": cost
-                for name in GROUPS[group]
-                for case, cost in costs(group, name, plain, others)
-            }
-            cliffs = [f"{cell}: {cost:.1f}x" for cell, cost in found.items() if cost > CLIFF]
-            figures = [f"{pick(found.values()):.1f}x" for pick in (statistics.median, max)]
-            table.add(group, len(found), *figures, "; ".join(cliffs))
-    if args.write:
-        table.write()
-
-
-if __name__ == "__main__":
-    main()
+    table.add("Steps", "Cases", "Median cost", f"Over {CLIFF}x", "The worst")
+    table.add(*["---"] * 5)
+    for group in groups:
+        found = {
+            f"{name}, {case}": cost
+            for name in GROUPS[group]
+            for case, cost in costs(group, name, plain, others)
+        }
+        cliffs = sum(cost > CLIFF for cost in found.values())
+        worst = sorted(found, key=found.get, reverse=True)[: max(1, cliffs * with_all)]
+        named = "; ".join(f"{cell}: {found[cell]:.1f}x" for cell in worst)
+        table.add(group, len(found), f"{statistics.median(found.values()):.1f}x", cliffs, named)
