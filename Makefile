@@ -8,7 +8,8 @@ COMPARE := -P -m compare
 # A free-threaded Python. Unless you name your own, micromamba fetches one from conda-forge.
 PYTHON_T ?= build/python-t/bin/python
 
-.PHONY: demo test lint docs bench compare sanitize races free-threaded fuzz colours sizes sweep packages recipes clean
+.PHONY: demo test lint docs bench compare sanitize races free-threaded fuzz colours sizes sweep scene \
+	traces oldest packages recipes clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -71,6 +72,15 @@ sweep: .venv/installed
 colours: .venv/installed
 	$(BIN)/python tests/all_colours.py
 
+scene: .venv/installed
+	$(BIN)/python tests/large_scene.py $(SIDE)
+
+traces: .venv/installed
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 tests/all_traces.py $(ARGS)
+
+oldest: .venv-oldest/installed
+	.venv-oldest/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal tests/libraries $(ARGS)
+
 recipes: .venv/installed
 	$(BIN)/python -m pip install -q --group recipes
 	$(BIN)/python -m pytest tests/test_docs.py -k test_recipes
@@ -114,14 +124,15 @@ build/races/installed: $(BUILT_FROM) | $(PYTHON_T)
 build/python-t/bin/python:
 	micromamba create -qy -p $(CURDIR)/build/python-t -c conda-forge python-freethreading=3.14
 
-.venv/installed: export AUGPAD_REQUIRE_KERNELS = 1
+.venv/installed .venv-oldest/installed: export AUGPAD_REQUIRE_KERNELS = 1
 .venv-demo/installed: GROUP = demo
+.venv-oldest/installed: GROUP = oldest
 .venv/installed: GROUP = dev
-.venv-demo/installed .venv/installed: $(BUILT_FROM)
+.venv-demo/installed .venv-oldest/installed .venv/installed: $(BUILT_FROM)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install -q "pip>=25.1"
 	$(@D)/bin/python -m pip install -q --group $(GROUP) -e .
 	touch $@
 
 clean:
-	rm -rf .venv .venv-demo build dist out
+	rm -rf .venv .venv-demo .venv-oldest build dist out

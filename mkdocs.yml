@@ -26,6 +26,7 @@ nav:
       - targets.md
       - randomness.md
       - configuration.md
+      - large.md
       - tensors.md
       - engine.md
       - processes.md

@@ -1,104 +1,149 @@
-"""Batches on a GPU, beside kornia, a plain gather and a grid_sample shift. Needs CUDA."""
+"""Batches on a GPU: whether the host waits, and the time beside torchvision, kornia and a cast."""
 
 import argparse
 import os
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import kornia.augmentation as K
+import numpy as np
 import peers
 import torch
+from images import cifar_batch, photo
+from peers import MEAN, STD, v2
 from rows import recipe
-from timing import Table, duration, race
+from timing import Contenders, Table, duration, race
 from torch.nn import functional
 
 import augpad
 
+TARGET = 1.5  # the basic recipe's time, as a multiple of `x.float()`
+Case = tuple[str, torch.Tensor, Callable, Contenders]
 
-def by_gather(images: torch.Tensor, mode: str, flips: bool) -> torch.Tensor:
+# By the name that augpad and torchvision share: the arguments, and kornia's nearest step.
+STEPS = {
+    "Resize": (((160, 160),), K.Resize((160, 160), antialias=True)),
+    "RandomResizedCrop": ((160,), K.RandomResizedCrop((160, 160))),
+    "RandomRotation": ((30,), K.RandomRotation(30, "nearest", p=1)),
+    "RandomAffine": ((30, (0.1, 0.1)), K.RandomAffine(30, (0.1, 0.1), resample="nearest", p=1)),
+    "ColorJitter": ((0.4, 0.4, 0.4, 0.1), K.ColorJitter(0.4, 0.4, 0.4, 0.1)),
+    "RandomGrayscale": ((1,), K.RandomGrayscale(p=1)),
+    "RandomSolarize": ((128, 1), K.RandomSolarize(p=1)),
+    "RandomPosterize": ((4, 1), K.RandomPosterize(4, p=1)),
+    "RandomAutocontrast": ((1,), K.RandomAutoContrast(p=1)),
+    "RandomEqualize": ((1,), K.RandomEqualize(p=1)),
+    "RandomInvert": ((1,), K.RandomInvert(p=1)),
+    "RandomAdjustSharpness": ((2, 1), K.RandomSharpness(p=1)),
+    "GaussianBlur": ((9,), K.RandomGaussianBlur(9, (0.1, 2), p=1)),
+    "TrivialAugmentWide": ((), K.auto.TrivialAugment()),
+    "RandAugment": ((), K.auto.RandAugment(2, 9)),
+    "AutoAugment": ((), K.auto.AutoAugment()),
+    "RandomErasing": ((1,), K.RandomErasing(p=1)),
+}
+MIXING = {"MixUp": K.RandomMixUpV2(p=1), "CutMix": K.RandomCutMixV2(p=1)}
+
+
+def by_gather(images: torch.Tensor) -> torch.Tensor:
+    """The crop and flip as training scripts write them by hand."""
     count, channels, size, _ = images.shape
-    padded, device = functional.pad(images, [4] * 4, mode), images.device
-    rows, columns = torch.randint(9, (2, count, 1), device=device) + torch.arange(
-        size, device=device
-    )
-    if flips:
-        columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
+    padded, device = functional.pad(images, [4] * 4), images.device
+    starts = torch.randint(9, (2, count, 1), device=device)
+    rows, columns = starts + torch.arange(size, device=device)
+    columns = torch.where(torch.rand(count, 1, device=device) < 0.5, columns.flip(1), columns)
     places = (rows[:, :, None] * (size + 8) + columns[:, None]).view(count, 1, -1)
     return padded.flatten(2).gather(2, places.expand(-1, channels, -1)).view(images.shape)
 
 
-def by_grid_sample(images: torch.Tensor, mode: str, flips: bool) -> torch.Tensor:
-    count, size, device = len(images), images.shape[-1], images.device
-    affine = torch.eye(2, 3, device=device).repeat(count, 1, 1)
-    affine[:, :, 2] = torch.randint(-4, 5, (count, 2), device=device) * 2 / size
-    if flips:
-        affine[:, 0, 0] = torch.randint(2, (count,), device=device) * 2 - 1
-    grid = functional.affine_grid(affine, images.shape, align_corners=False)
-    border = "zeros" if mode == "constant" else "border"
-    return functional.grid_sample(images.float(), grid, "nearest", border, align_corners=False)
+def basic_recipes(cifar: torch.Tensor) -> Iterator[Case]:
+    mean, std = (torch.tensor(v, device=cifar.device).view(3, 1, 1) * 255 for v in (MEAN, STD))
+    by_kornia = peers.kornia(32, 4, normalize=True)
+    for images in cifar[:512], cifar:
+        others = {
+            "torchvision": partial(peers.torchvision(v2, 32, 4, normalize=True), images),
+            "kornia": lambda images=images: by_kornia(images / 255),
+            "by hand": lambda images=images: (by_gather(images) - mean) / std,
+        }
+        yield "Basic recipe", images, recipe(), others
 
 
-def with_triton(setting: str, transform, images: torch.Tensor) -> torch.Tensor:
+def single_steps(images: torch.Tensor) -> Iterator[Case]:
+    floats = images / 255  # kornia takes nothing else
+    for name, (arguments, kornias) in STEPS.items():
+        theirs = getattr(v2, name)(*arguments)
+        others = {"torchvision": partial(theirs, images), "kornia": partial(kornias, floats)}
+        yield f"`{name}`", images, getattr(augpad, name)(*arguments), others
+    labels = torch.eye(10, device=images.device)[torch.arange(len(images)) % 10]
+    for name, kornias in MIXING.items():
+        ours, theirs = getattr(augpad, name)(), getattr(v2, name)()
+        others = {
+            "torchvision": partial(theirs, floats, labels),
+            "kornia": partial(kornias, floats),
+        }
+        yield f"`{name}`", floats, lambda x, ours=ours: ours(x, labels.to(x.device))[0], others
+
+
+def with_triton(setting: str, transform: Callable, images: torch.Tensor) -> torch.Tensor:
     os.environ["AUGPAD_TRITON"] = setting
     return transform(images)
+
+
+def check(work: str, function: Callable[[], torch.Tensor], on_cpu: torch.Tensor) -> None:
+    torch.manual_seed(0)
+    if (function().cpu().float() - on_cpu).abs().mean() > 0.01:
+        raise SystemExit(f"{work} differs from its result on the CPU.")
+
+
+def waits(function: Callable[[], object]) -> bool:
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        function()
+    except RuntimeError:
+        return True
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    return False
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda", help="cpu only tries the script out")
-    parser.add_argument("--images", type=int, default=50_000)
+    parser.add_argument("--images", type=int, default=50_000, help="the most in a batch")
     args = parser.parse_args()
-    if args.device == "cuda" and not torch.cuda.is_available():
+    is_cuda = args.device == "cuda"
+    if is_cuda and not torch.cuda.is_available():
         print("Skipped: there is no CUDA device.")
         return
-    backend = torch.get_device_module(args.device)
-    mean, std = (
-        torch.tensor(v, device=args.device).view(3, 1, 1) * 255 for v in (peers.MEAN, peers.STD)
-    )
-    cifar = torch.randint(256, (args.images, 3, 32, 32), dtype=torch.uint8, device=args.device)
-    replay = torch.randint(256, (256, 9, 84, 84), dtype=torch.uint8, device=args.device)
-    by_kornia, shift = (
-        peers.kornia(32, 4, True),
-        K.RandomCrop((84, 84), 4, padding_mode="replicate"),
+    synchronize = torch.get_device_module(args.device).synchronize
+    photos = np.stack([photo(224, 224, index) for index in range(min(args.images, 128))])
+    cifar, photos = (
+        torch.from_numpy(array).permute(0, 3, 1, 2).contiguous().to(args.device)
+        for array in (cifar_batch(args.images), photos)
     )
 
-    def recipes(images: torch.Tensor) -> dict:
-        return {
-            "kornia": lambda: by_kornia(images / 255),
-            "gather": lambda: (by_gather(images, "constant", True) - mean) / std,
-            "grid_sample": lambda: (by_grid_sample(images, "constant", True) - mean) / std,
-        }
-
-    shifts = {
-        "kornia": lambda: shift(replay.float()),
-        "gather": partial(by_gather, replay, "replicate", False),
-        "grid_sample": partial(by_grid_sample, replay, "replicate", False),
-    }
-    cases = [("recipe", images, recipe(), recipes(images)) for images in (cifar[:512], cifar)]
-    cases += [("shift", replay, augpad.PadCrop(4, padding_mode="edge", layout="NCHW"), shifts)]
-    table = Table(
-        "gpu",
-        "Work",
-        "Triton",
-        "Portable",
-        "kornia",
-        "gather",
-        "grid_sample",
-        "`x.float()`",
-        "Triton over that (target 1.5x)",
-    )
-    for work, images, transform, others in cases:
-        ours = {setting: partial(with_triton, setting, transform, images) for setting in "10"}
-        contenders = ours | others | {"float": images.float}
-        times = race(
-            {name: lambda f=f: (f(), backend.synchronize()) for name, f in contenders.items()}, 3
-        )
+    table = Table("gpu", "Work", "Portable", "With Triton", "Beside it", "Waits", "Over a cast")
+    for work, images, transform, others in (*basic_recipes(cifar), *single_steps(photos)):
+        ours = {setting: partial(with_triton, setting, transform, images) for setting in "01"}
+        torch.manual_seed(0)
+        on_cpu = transform(images.cpu())
+        for function in ours.values():
+            check(work, function, on_cpu)
+        has_waited = is_cuda and any(map(waits, ours.values()))
+        contenders = ours | others | {"`x.float()`": partial(images.to, torch.float32, copy=True)}
+        times = race({name: lambda f=f: (f(), synchronize()) for name, f in contenders.items()}, 3)
+        portable, fused = times.pop("0"), times.pop("1")
+        ratio = min(portable, fused) / times["`x.float()`"]
+        verdict = "met" if ratio <= TARGET and not has_waited else "**missed**"
         table.add(
-            f"{work}, {tuple(images.shape)}",
-            *map(duration, times.values()),
-            f"{times['1'] / times['float']:.2f}x",
+            f"{work}, {'x'.join(map(str, images.shape))}",
+            duration(portable),
+            duration(fused),
+            ", ".join(f"{name} {duration(seconds)}" for name, seconds in times.items()),
+            "yes" if has_waited else "no",
+            f"{ratio:.2f}x" + f" ({TARGET}x: {verdict})" * (work == "Basic recipe"),
         )
-    if args.device == "cuda":
-        table.say(f"\nThe card: {torch.cuda.get_device_name()}.")
+    table.say("\ntorchvision draws once for a whole batch, and the others for each sample.")
+    if is_cuda:
+        table.say(f"The card: {torch.cuda.get_device_name()}.")
 
 
 if __name__ == "__main__":

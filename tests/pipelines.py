@@ -1,6 +1,7 @@
 """Each of augpad's steps in a pipeline whose output has a fixed size, for devices and tracers."""
 
 import numpy as np
+import torch
 
 import augpad as A
 
@@ -56,6 +57,15 @@ MIXING = {
 }
 READS_BACK = MIXING  # class indices are checked on the host
 ALL = STEPS | DRAWN_SIZES | MIXING
+
+
+class Keyed(torch.nn.Module):
+    def __init__(self, transform):
+        super().__init__()
+        self.transform = transform
+
+    def forward(self, inputs, key):
+        return self.transform(**inputs, key=key)
 
 
 def pipeline(*names, **options):

@@ -101,13 +101,15 @@ def test_the_pipeline_without_torch(python, real_data):
         ("coco_detection", ["coco/person_keypoints.json", "coco"], (1600, 640)),
         ("coco_keypoints", ["coco/person_keypoints.json", "coco"], (1920, 960)),
         ("pad_predict_undo", ["coco/000000000785.jpg"], (640, 425)),
+        ("tiled_zarr", ["coco/000000000785.jpg"], (1920, 640)),
     ],
 )
 def test_the_scripts_for_annotated_photos(script, files, size, python, real_data, tmp_path):
-    python(EXAMPLES / f"{script}.py", *[real_data / "annotated" / file for file in files])
-    assert Image.open(tmp_path / "overlays.png").size == size
+    paths = [real_data / "annotated" / file for file in files]
+    python(EXAMPLES / f"{script}.py", *paths, "--out=picture.png")
+    assert Image.open(tmp_path / "picture.png").size == size
 
 
 def test_the_gpu_benchmark_runs_on_a_cpu(python):
-    output = python(EXAMPLES.parent / "benchmarks" / "gpu.py", "--device=cpu", "--images=8")
-    assert "shift, (256, 9, 84, 84)" in output
+    output = python(EXAMPLES.parent / "benchmarks" / "gpu.py", "--device=cpu", "--images=4")
+    assert "Basic recipe, 4x3x32x32" in output and "`CutMix`, 4x3x224x224" in output

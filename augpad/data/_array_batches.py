@@ -60,7 +60,9 @@ class ArrayBatches(Batches[Batch]):
         takes_lazy = first is not None and (first is stages.first_segment or first.reads_windows)
         self._reads_windows = takes_lazy and _lazy.is_lazy(images)
         # Work on a device stays with the caller, as each thread has its own current one.
-        self._runs_ahead = device is None or moves_last or self._reads_in_place or self._reads_windows
+        self._runs_ahead = (
+            device is None or moves_last or self._reads_in_place or self._reads_windows
+        )
         # A step such as ToPILImage has to make a list of the batch. One of a callable's stays.
         self._joins = any(part.stages[0].per_sample for part in stages.later)
 

@@ -272,7 +272,9 @@ def test_a_device_never_changes_how_a_layout_is_read(shapes, kinds):
 
 def test_arrays_that_only_a_tensors_convention_can_read_still_load_on_a_device():
     frames = np.zeros((2, 9, 16, 16), np.uint8)
-    (batch,) = next(iter(augpad.Loader(frames, batch_size=2, transform=augpad.Pad(1), device="meta")))
+    (batch,) = next(
+        iter(augpad.Loader(frames, batch_size=2, transform=augpad.Pad(1), device="meta"))
+    )
     assert batch.shape == (2, 9, 18, 18)
 
 

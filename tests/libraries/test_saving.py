@@ -6,7 +6,7 @@ import io
 import numpy as np
 import pytest
 import torch
-from pipelines import ALL, DRAWN_SIZES, MIXING, inputs_for, pipeline
+from pipelines import ALL, DRAWN_SIZES, MIXING, Keyed, inputs_for, pipeline
 from torch.utils._pytree import tree_map
 from torch.utils.checkpoint import checkpoint
 from versions import needs_torch
@@ -91,15 +91,6 @@ def test_what_cannot_keep_a_stream_refuses():
         torch.export.export(
             model_of(augpad.PadCrop(2), seed=np.random.default_rng(0)), (IMAGES,), strict=False
         )
-
-
-class Keyed(torch.nn.Module):
-    def __init__(self, transform):
-        super().__init__()
-        self.transform = transform
-
-    def forward(self, inputs, key):
-        return self.transform(**inputs, key=key)
 
 
 @needs_torch(2, 10)

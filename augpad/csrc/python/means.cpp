@@ -103,7 +103,8 @@ class Blender {
     Real* const sums = shares_.data();
     Index covered = 0;
     for_earlier_tiles(outer_, scale, [&](Real theirs, Index offset) {
-      const Index first = std::max<Index>(offset, 0), stop = row.length + std::min<Index>(offset, 0);
+      const Index first = std::max<Index>(offset, 0),
+                  stop = row.length + std::min<Index>(offset, 0);
       if (stop > covered) std::fill(sums + std::exchange(covered, stop), sums + stop, Real{0});
       loops_.add_weights(sums + first, row.curve + (first - offset), theirs, least_, stop - first);
     });
@@ -120,7 +121,8 @@ class Blender {
       return;
     }
     const Index bytes = axis.length * sizeof(Real), done = covered * sizeof(Real);
-    if (has_rows_ahead_) Footprint{means + ahead_, bytes}.prefetch(std::min(bytes, kMaxFetchedBytes));
+    if (has_rows_ahead_)
+      Footprint{means + ahead_, bytes}.prefetch(std::min(bytes, kMaxFetchedBytes));
     loops_.approach(reinterpret_cast<Real*>(means), reinterpret_cast<const Real*>(values),
                     shares_.data(), covered);
     std::memcpy(means + done, values + done, bytes - done);
