@@ -5,6 +5,8 @@ BIN := .venv/bin
 SANITIZED := $(CURDIR)/build/sanitized
 RELEASED := build/released
 COMPARE := -P -m compare
+# torch's idle threads would spin, and take the other processes' cores.
+IN_PARALLEL = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 # A free-threaded Python. Unless you name your own, micromamba fetches one from conda-forge.
 PYTHON_T ?= build/python-t/bin/python
 
@@ -16,7 +18,7 @@ demo: .venv-demo/installed
 	.venv-demo/bin/python examples/demo.py $(if $(INPUT),"$(INPUT)")
 
 test: .venv/installed
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	$(IN_PARALLEL) $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -76,10 +78,11 @@ scene: .venv/installed
 	$(BIN)/python tests/large_scene.py $(SIDE)
 
 traces: .venv/installed
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 tests/all_traces.py $(ARGS)
+	$(IN_PARALLEL) tests/all_traces.py $(ARGS)
 
+oldest: BIN = .venv-oldest/bin
 oldest: .venv-oldest/installed
-	.venv-oldest/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal tests/libraries $(ARGS)
+	$(IN_PARALLEL) tests/libraries $(ARGS)
 
 recipes: .venv/installed
 	$(BIN)/python -m pip install -q --group recipes

@@ -68,7 +68,7 @@ def preview(
     count, call = as_int(n, "n"), as_call(inputs, named)
     if count < 0:
         raise ValueError(f"n is the number of draws, so it must be 0 or more, but got {n}.")
-    pipeline = Compose([transform])._pipeline
+    pipeline = Compose(_keeping_types(transform))._pipeline
     first, last = pipeline.entries[0], pipeline.entries[-1]
     mixes = any(stage.needs_labels for stage in pipeline.stages)
 
@@ -93,6 +93,19 @@ def preview(
     for index, tile in enumerate(tiles):
         sheet.paste(tile, (index % columns * across + _GAP, index // columns * down + _GAP))
     return sheet
+
+
+def _keeping_types(step: Callable[..., object]) -> list[Callable[..., object]]:
+    """The steps, but for `ToPureTensor`, after which nothing would tell a mask from an image."""
+
+    def is_kept(step: object) -> bool:
+        return type(step).__name__ != "ToPureTensor"
+
+    inner = getattr(step, "transforms", ())
+    if type(step).__name__ != "Compose" or all(map(is_kept, inner)):
+        return [step]
+    settings = {name: getattr(step, name, None) for name in ("layout", "inputs", "seed")}
+    return [Compose(filter(is_kept, inner), **settings)]
 
 
 # Reading a call ----------------------------------------------------------------------------------

@@ -15,6 +15,13 @@ __all__ = ["Augment", "Pad"]
 class Pad(_torch.nn.Module):
     """`augpad.pad` as a module, with its arguments. It compiles, and exports to ONNX.
 
+    Args:
+        pad_width: One width for all sides, a pair (before, after), or one for each axis.
+        mode: Any mode of `augpad.pad`, such as `"constant"` or `"reflect"`.
+        axes: The axes to pad, such as `(-2, -1)`. By default all, the batch's too.
+        fill: The value of a constant border.
+        **kwargs: The mode's further arguments, as in `numpy.pad`.
+
     >>> import torch
     >>> Pad(2, "reflect", axes=(-2, -1))(torch.zeros(8, 3, 32, 32)).shape
     torch.Size([8, 3, 36, 36])
@@ -47,6 +54,9 @@ class Pad(_torch.nn.Module):
 
 class Augment(_torch.nn.Module):
     """Apply a transform in training mode, and pass the inputs on untouched in eval mode.
+
+    Args:
+        transform: One transform, such as a `Compose`. It gets the module's inputs and keywords.
 
     >>> import torch, augpad
     >>> augment, batch = Augment(augpad.PadCrop(4)), torch.rand(8, 3, 32, 32)

@@ -86,7 +86,7 @@ def cropping() -> Iterator[Row]:
 
 
 def is_middle(image: torch.Tensor) -> bool:
-    """Blurred for the sake of albumentations, which does not antialias and rounds sizes differently."""
+    """Blurred, as albumentations does not antialias, and rounds sizes differently."""
     expected = v1.CenterCrop(SIDE)(v1.Resize(256)(Image.fromarray(photos()[-1])))
     pixels = (image.permute(1, 2, 0).numpy() * STD + MEAN) * 255
     return is_normalised(image) and abs(cv2.blur(pixels - expected, (9, 9))).mean() < 3

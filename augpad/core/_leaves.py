@@ -114,7 +114,8 @@ class Leaf:
         )
 
     def __str__(self) -> str:
-        return f"{self.role} of shape {self.shape}"
+        where = "" if self.name in (None, self.role) else f" under {self.name!r}"
+        return f"{self.role} of shape {self.shape}{where}"
 
 
 _token: Callable[..., object] = functools.lru_cache(1024)(lambda *facts: object())

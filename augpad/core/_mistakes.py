@@ -1,5 +1,6 @@
 """Calls that would spoil a target without a word. Some are errors; released ones are warnings."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -58,20 +59,47 @@ def check_keywords(parts: Parts, sizes: Sequence[int], warn: Warn) -> None:
     """A keyword without a role passes through, so it must not look like part of the image."""
     for name, value, is_keyword in parts.unnamed:
         factor = least_factor(value, sizes) if is_keyword else None
+        role = "flow" if _is_flows(name) else "image"
         if factor == 1:
             raise TypeError(
                 f"The keyword {name}= holds something of the image's size, but has no role, so it "
                 f"would not move with the image. Pass it as one of {', '.join(KEYS)}, or give it "
-                f"a role with inputs={{{name!r}: 'image'}}; the role None lets it pass through."
+                f"a role with inputs={{{name!r}: {role!r}}}; the role None lets it pass through."
             )
         if factor:
             warn(
                 f"keyword {name}",
                 f"The keyword {name}= holds something of {factor} times the image's size, but has "
                 "no role, so it does not move with the image. To move it, pass "
-                f"inputs={{{name!r}: 'image'}} or the like, and to leave it, inputs={{{name!r}: "
+                f"inputs={{{name!r}: {role!r}}} or the like, and to leave it, inputs={{{name!r}: "
                 "None}.",
             )
+
+
+def _is_flows(name: object) -> bool:
+    return "flow" in re.split("[^a-z]", str(name).lower())
+
+
+def doubt_unturned_flow(leaves: Sequence[Leaf], warn: Warn) -> None:
+    for leaf in leaves:
+        if leaf.role == "image" and not leaf.declared and _is_flows(leaf.name) and 2 in leaf.shape:
+            warn(
+                f"flow {leaf.name}",
+                f"The {leaf} has no role, so it moves as an image, and its vectors do not turn. "
+                f"For optical flow, pass inputs={{{leaf.name!r}: 'flow'}}, and for an image, "
+                f"inputs={{{leaf.name!r}: 'image'}}.",
+            )
+
+
+def doubt_listed_instances(step: object, leaves: Sequence[Leaf], warn: Warn) -> None:
+    """For one sample under a step that reads its first mask."""
+    roles = [leaf.role for leaf in leaves if leaf.role == "mask" or leaf.name == "masks"]
+    if len(roles) > 1 and "mask" not in roles:
+        warn(
+            "listed instances",
+            f"{step!r} got a list of masks, and reads only the first. To look in all, stack them. "
+            "To look in one, pass it as mask= too.",
+        )
 
 
 def least_factor(value: Any, sizes: Sequence[int]) -> int | None:

@@ -294,8 +294,8 @@ class Program:
         if search:
             options["slot"] = search.slot
         elif lowering.is_tensor:
-            cls = tensors().pixel_class(leaf.value) if is_tensor(leaf.value) else None
-            options["finish"] = tensors().wrapper(lowering.dtype, cls)
+            cls = lowering.cls if tensors().is_pixel_class(lowering.cls) else None
+            options |= {"finish": tensors().wrapper(lowering.dtype, cls), "cls": cls}
         if is_lazy and 0 not in leaf.shape:
             options["spans"], passes = narrow(passes, leaf.shape, wraps=True)
         if is_pil:

@@ -34,7 +34,7 @@ def _leaves_in(part: Part) -> list[Leaf]:
     return [each for each in walk(part) if isinstance(each, Leaf)]
 
 
-def _entries_in(root: Part) -> Iterator[dict[Any, Part]]:
+def entries_in(root: Part) -> Iterator[dict[Any, Part]]:
     for part in walk(root):
         if isinstance(part, Container) and isinstance(part.model, Mapping):
             yield dict(zip(part.model, part.parts, strict=True))
@@ -45,7 +45,7 @@ def has_rows(value: Any) -> bool:
 
 
 def named_parts(parts: Parts, names: Sequence[str]) -> dict[Part, str]:
-    return {own[name]: name for own in _entries_in(parts.root) for name in names if name in own}
+    return {own[name]: name for own in entries_in(parts.root) for name in names if name in own}
 
 
 def label_parts(parts: Parts, getter: LabelsGetter) -> dict[Part, str]:
@@ -54,7 +54,7 @@ def label_parts(parts: Parts, getter: LabelsGetter) -> dict[Part, str]:
     if callable(getter):
         return _parts_found_by(getter, parts)
     found = {}
-    for entries in _entries_in(parts.root):
+    for entries in entries_in(parts.root):
         names = [name for name in entries if "label" in str(name).lower()]
         for name in [name for name in names if str(name).lower() == "labels"] or names:
             # Without a role, one-hot labels have been taken for an image.

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..support._arrays import Array, Host, dynamo_is_tracing, untraced
+from ..support._arrays import Array, Host, dtype_name, dynamo_is_tracing, untraced
 from ..support._warnings import Warn
 from ._boxes import corners_of
 from ._layout import Frame, Layout, frame_of
@@ -15,6 +15,7 @@ from ._pipeline import OBSERVER
 from ._rows import (
     Column,
     Finder,
+    entries_in,
     has_rows,
     label_parts,
     named_parts,
@@ -29,6 +30,7 @@ from ._visibility import Ledger, Watching
 
 # A box exactly at a threshold stays, though its float32 numbers have been rounded on the way.
 _SLACK = 2**-22  # of the image's longer side
+_HALF_SLACKS = {"float16": 2**-10, "bfloat16": 2**-7}  # for reaching past the border
 _VISIBILITY_SLACK = 1e-5
 
 
@@ -37,7 +39,7 @@ class SanitizeStage(Stage):
     is_random = False
 
     def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
-        self._step, self._inputs = entry.step, entry.inputs
+        self._step, self._inputs, self._warn = entry.step, entry.inputs, warn
         self.runs_ahead = not callable(self._step.labels_getter)
         if self._step.min_visibility > 0:
             self.watcher = Watching
@@ -70,6 +72,8 @@ class SanitizeStage(Stage):
         axes = len(frames[0].sizes) if frames else 2
         columns = list(Finder(fields, is_split, axes).columns(parts.root, is_batch))
         self._check(parts, columns, fields)
+        if not fields and self._step.labels_getter is not None:
+            self._doubt_unnamed_labels(parts, columns, is_batch)
         new = self._sifted(columns, frames, is_batch)
         return rebuilt(parts.root, new), layout
 
@@ -93,6 +97,26 @@ class SanitizeStage(Stage):
                 f"{self._step!r} found no boxes. Pass them as bboxes=, under the key 'boxes' or "
                 "as tv_tensors.BoundingBoxes, or give them a role, as in inputs={'bbox': 'xywh'}."
             )
+
+    def _doubt_unnamed_labels(self, parts: Parts, columns: list[Column], is_batch: bool) -> None:
+        def lengths(value: Any, is_whole_batch: bool) -> set[int]:
+            tables = value if is_whole_batch and has_rows(value) else [value]
+            return {len(table) for table in tables if has_rows(table)} - {0}
+
+        boxes = [(value_of(c.part), is_batch and c.sample is None) for c in columns if c.boxes]
+        counts = set().union(*[lengths(*each) for each in boxes])
+        taken = {part for column in columns for part in walk(column.part)}
+        for name, part in [pair for own in entries_in(parts.root) for pair in own.items()]:
+            is_known = isinstance(self._inputs, Mapping) and name in self._inputs
+            if is_known or any(each in taken or isinstance(each, Leaf) for each in walk(part)):
+                continue
+            if counts & (lengths(value_of(part), False) | lengths(value_of(part), is_batch)):
+                self._warn(
+                    "no labels",
+                    f"{self._step!r} found no labels, but {name!r} has as many rows as there are "
+                    f"boxes. To drop its rows with theirs, pass fields=[{name!r}]. To leave it, "
+                    "pass labels_getter=None.",
+                )
 
     def _sifted(
         self, columns: list[Column], frames: list[Frame], is_batch: bool
@@ -147,7 +171,7 @@ class SanitizeStage(Stage):
         ((column, boxes),) = tables
         size = tuple([int(frames[sample].sizes.get(axis, 0)) for axis in "HW"])
         corners, shares = self._measured(column, boxes, sample, size)
-        rows = np.flatnonzero(self._stays(corners, shares, size))
+        rows = np.flatnonzero(self._stays(corners, shares, size, column.boxes[0]))
         results = [self._taken(*pair, rows, len(corners)) for pair in own]
         if isinstance(ledger := OBSERVER.get(), Ledger) and isinstance(column.part, Leaf):
             ledger.note(results[[each is column for each, _ in own].index(True)], [shares[rows]])
@@ -173,11 +197,12 @@ class SanitizeStage(Stage):
             )
         return np.concatenate(corners), np.concatenate(shares)
 
-    def _stays(self, corners: Host, shares: Host, size: Sequence[int]) -> Host:
+    def _stays(self, corners: Host, shares: Host, size: Sequence[int], boxes: Leaf) -> Host:
         step, slack = self._step, _SLACK * max(size)
+        beyond = _HALF_SLACKS.get(dtype_name(boxes.dtype), _SLACK) * max(size)
         sides = corners[:, 2:] - corners[:, :2] + slack
-        fits = (sides >= step.min_size) & (corners[:, :2] >= -slack)
-        fits &= corners[:, 2:] <= (size[1] + slack, size[0] + slack)
+        fits = (sides >= step.min_size) & (corners[:, :2] >= -beyond)
+        fits &= corners[:, 2:] <= (size[1] + beyond, size[0] + beyond)
         is_large = sides[:, 0] * sides[:, 1] >= step.min_area
         return fits.all(axis=1) & is_large & (shares >= step.min_visibility - _VISIBILITY_SLACK)
 

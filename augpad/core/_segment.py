@@ -18,8 +18,10 @@ from ._leaves import PIXEL_ROLES, Call, Leaf, Parts, Roles
 from ._mistakes import (
     check_keywords,
     doubt_class_maps,
+    doubt_listed_instances,
     doubt_shared_draw,
     doubt_unmoved_coordinates,
+    doubt_unturned_flow,
     least_factor,
     shapes_in,
 )
@@ -143,8 +145,12 @@ class Segment(Stage):
         return parts
 
     def doubt(self, parts: Parts, first: Group, program: Program) -> None:
-        if parts.unnamed and any(op.moves() for op in program.ops):
+        has_more = parts.unnamed or len(first.leaves) > 1
+        if has_more and any(op.moves() for op in program.ops):
             doubt_unmoved_coordinates(parts, self.warn)
+            doubt_unturned_flow(first.leaves, self.warn)
+        if program.searches and program.frame.samples is None:
+            doubt_listed_instances(program.searches[0].step, first.leaves, self.warn)
         if self.is_random and first.layout == Layout():
             doubt_shared_draw(parts, first.image, self.warn)
         if len(first.leaves) > 1 and any(op.changes_values for op in program.ops):

@@ -41,6 +41,15 @@ class Watching(Holder):
         if dynamo_is_tracing():
             return untraced(self.run, call, key, layout)
         (pipeline,) = self._pipelines
+        if len(pipeline.stages) == 1 and not (
+            OBSERVER.get() or isinstance(pipeline.stages[0], Holder)
+        ):
+            pipeline.warn(
+                "nothing to count",
+                "min_visibility counts what the earlier steps of augpad's Compose have cut off, "
+                "but there are none, so it drops nothing. Put the crops and this step in one "
+                "augpad.Compose, or leave min_visibility at 0.",
+            )
         token = OBSERVER.set(OBSERVER.get() or Ledger(pipeline.warn))
         try:
             return pipeline.run(call, key, layout)

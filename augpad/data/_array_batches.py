@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core._layout import Frame, Layout, fit, frame_of, guess
 from ..core._leaves import Leaf, kind_of
+from ..core._rows import has_rows
 from ..executors._coordinates import COORDINATE_ROLES
 from ..executors._route import take_samples
 from ..support import _lazy
@@ -42,6 +43,7 @@ class ArrayBatches(Batches[Batch]):
         letters = stages.layout or guess(kind, shape[1:])
         if stages.transform is not None:
             self._check_role_count(len(self._arrays), "arrays")
+            self._check_rows_of_labels()
             self._doubt_ragged_targets()
         if stages.transform is not None and letters:  # else the first step asks for a layout
             leaf = Leaf(images, kind, "image")
@@ -112,6 +114,13 @@ class ArrayBatches(Batches[Batch]):
                     'inputs=("image", "mask") or the like, with None for an array that passes '
                     "through."
                 )
+
+    def _check_rows_of_labels(self) -> None:
+        for position, array in enumerate(self._arrays):
+            is_ragged = isinstance(array, np.ndarray) and array.dtype == object and len(array) > 0
+            has_tables = len(array.shape) > 1 or (is_ragged and has_rows(array[0]))
+            if position not in self._moved and has_tables:
+                self.stages.check_passed_by(f"Array {position}")
 
     def _doubt_ragged_targets(self) -> None:
         for position, array in enumerate(self._arrays):

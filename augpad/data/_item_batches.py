@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from ..core._layout import Layout
 from ..core._leaves import TV_ROLES, Leaf, Roles, kind_of
+from ..core._rows import has_rows
 from ..executors._coordinates import COORDINATE_ROLES
 from ..support._limits import check_inputs
 from ._batches import Batches
@@ -104,6 +105,9 @@ class ItemBatches(Batches[Groups]):
                     '"mask") or the like, with None for an entry that passes through. For a list '
                     'of dicts, give the roles by name, as in inputs={"bbox": "xywh"}.'
                 )
+            elif self.stages.drops_rows and any(map(has_rows, entries)):
+                self.stages.check_passed_by(f"Entry {n} of the items")
+                moved.append(n)
         return tuple(moved)
 
     # On the caller's thread ----------------------------------------------------------------------

@@ -37,6 +37,7 @@ class Stages:
         self.first_segment = stages[0] if stages and isinstance(stages[0], Segment) else None
         self.makes_tensors = any(stage.makes_tensors for stage in stages)
         self.is_random = any(stage.is_random for stage in stages)
+        self.drops_rows = any(stage.drops_rows for stage in stages)
         for stage in stages:
             stage.repeats = repeats
 
@@ -54,6 +55,14 @@ class Stages:
     def roles(self) -> tuple[str | None, ...]:
         """Those of a tuple's first entries."""
         return self.inputs if isinstance(self.inputs, tuple) else ("image",)
+
+    def check_passed_by(self, entry: str) -> None:
+        """For an entry that has rows and no role, which may be the labels of boxes."""
+        if self.drops_rows and isinstance(self.inputs, tuple):
+            raise ValueError(
+                f"{entry} may have a row for each box, but inputs={self.inputs} leaves it out, so "
+                "it would keep the rows of the boxes that are dropped. Add None to inputs for it."
+            )
 
 
 def run(

@@ -86,7 +86,7 @@ class LazyRoute(Route):
             return route.finish(batch) if route.finish else batch
         for each in route.passes[len(together) :]:
             batch = execute(each, batch, own)
-        return batch
+        return batch.as_subclass(route.cls) if route.cls else batch
 
     def _window(self, values: Values) -> dict[int, tuple[int, int]]:
         return {axis: (values(first), values(stop)) for axis, (first, stop) in self._spans.items()}

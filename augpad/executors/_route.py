@@ -43,13 +43,14 @@ class Route:
 
     `window` is given for a PIL image: the top, bottom, left and right of what the passes read.
     `finish` takes the kernels' output, and gives a tensor.
+    `cls` is the `tv_tensors` class that the result has, if it is not the input's.
     `write` takes the output and the input, and gives a PIL image. Without passes, it takes the
     window in place of an output.
     `notice` is called with the input if a kernel has seen something in it that may be a mistake.
     `slot` is given for a search: the first row of the choices that its result replaces.
     """
 
-    __slots__ = ("finish", "guards", "native", "notice", "passes", "slot", "window", "write")
+    __slots__ = ("cls", "finish", "guards", "native", "notice", "passes", "slot", "window", "write")
 
     def __init__(
         self,
@@ -58,13 +59,14 @@ class Route:
         *,
         window: Sequence[Number] = (),
         finish: Callable[[Host], Any] | None = None,
+        cls: type | None = None,
         write: Callable[[Any, Any], Any] | None = None,
         notice: Callable[[Any], None] | None = None,
         slot: int = -1,
         compiled: bool = True,
     ) -> None:
         self.passes, self.guards, self.window, self.slot = passes, guards, window, slot
-        self.finish, self.write, self.notice = finish, write, notice
+        self.finish, self.cls, self.write, self.notice = finish, cls, write, notice
         self.native: NativeRoute | None = (
             compile_route(passes, guards, window) if compiled else None
         )
@@ -95,7 +97,7 @@ class Route:
             if self.finish and result is not out:
                 result = self.finish(result)
         else:
-            cls = tensors().pixel_class(array) if is_tensor(array) else None
+            cls = self.cls or (tensors().pixel_class(array) if is_tensor(array) else None)
             array = tensors().as_plain(array) if is_tensor(array) else array
             result = self._run_portably(array, values, indices)
             result = result.as_subclass(cls) if cls else result

@@ -43,11 +43,8 @@ def is_recorded(tensor: torch.Tensor) -> bool:
 
 
 def is_traced() -> bool:
-    return _dispatch_modes() > 0 or _jit_is_tracing() or _is_transformed()
-
-
-def _is_transformed() -> bool:
-    return _functorch_is_active() or forward_ad._current_level >= 0
+    is_recording = _dispatch_modes() > 0 or _jit_is_tracing()
+    return is_recording or _functorch_is_active() or forward_ad._current_level >= 0
 
 
 def needs_grad(tensor: torch.Tensor) -> bool:
@@ -120,8 +117,12 @@ def wrapper(dtype: DType, cls: type | None = None) -> Callable[[Host], torch.Ten
 
 def pixel_class(tensor: torch.Tensor) -> type[torch.Tensor] | None:
     """The tensor's `tv_tensors` class, if it has one that holds pixels."""
+    return type(tensor) if is_pixel_class(type(tensor)) else None
+
+
+def is_pixel_class(cls: type) -> bool:
     tv = imported("torchvision.tv_tensors")
-    return type(tensor) if tv and isinstance(tensor, (tv.Image, tv.Video, tv.Mask)) else None
+    return tv is not None and issubclass(cls, (tv.Image, tv.Video, tv.Mask))
 
 
 def encode(fill: Host, dtype: torch.dtype) -> Host:
@@ -158,7 +159,8 @@ def widened(tensor: torch.Tensor) -> torch.Tensor:
 
 def has_own_gradient(tensor: torch.Tensor) -> bool:
     """Whether a gather of it goes through `WithAdjoint`."""
-    return needs_grad(tensor) and not (_is_transformed() or _jit_is_tracing())
+    is_transformed = _functorch_is_active() or forward_ad._current_level >= 0
+    return needs_grad(tensor) and not (is_transformed or _jit_is_tracing())
 
 
 class WithAdjoint(torch.autograd.Function):

@@ -5,15 +5,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..executors._execute import tensors
 from ..support._arrays import dtype_name, host_dtype
 from ._convert import MakeTensor
 from ._lowering import Passes
 from ._op import Op
 
 
+@dataclass(frozen=True, eq=False)
 class MakeTensorOfSameDtype(Op):
+    image_class: type | None  # that a plain image gains, unless it is a tracer's
+
     def lower(self, passes: Passes) -> None:
         MakeTensor(dtype_name(passes.dtype), None, None).lower(passes)
+        is_plain = passes.is_image and not tensors().is_pixel_class(passes.cls)
+        if self.image_class and is_plain and not tensors().is_traced():
+            passes.cls = self.image_class
 
 
 @dataclass(frozen=True, eq=False)

@@ -118,6 +118,8 @@ class Model:
                 continue
             if all(lengths[a] and lengths[a] % size == 0 for a, size in self._sizes.items()):
                 factors = {axis: lengths[axis] // size for axis, size in self._sizes.items()}
+                if len(set(factors.values())) > 1 and self._has_moved_channels(letters, shape):
+                    break
                 return Prediction(letters, shape[1:], factors, result.dtype, mean_dtype)
         raise ValueError(
             f"The model returned shape {shape} for tiles of shape {tuple(tiles.shape)}, with "
@@ -125,6 +127,12 @@ class Model:
             f"channels, and the size {spelled(self._sizes)} or a whole multiple of it. "
             "Transpose, pad or resize its output in a function, or choose a size that it keeps."
         )
+
+    def _has_moved_channels(self, letters: str, shape: tuple[int, ...]) -> bool:
+        """Whether it is likelier a result with C at the other end than an uneven enlargement."""
+        rest = letters.replace("C", "")
+        other = dict(zip("C" + rest if letters[-1] == "C" else rest + "C", shape[1:], strict=False))
+        return "C" in letters and len({other[a] / size for a, size in self._sizes.items()}) == 1
 
     def _readings(self, is_torch: bool) -> list[str]:
         """The layouts that a result may have, likeliest first. It may gain or lose the axis C."""

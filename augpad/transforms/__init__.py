@@ -21,7 +21,7 @@ _ONLY_HERE = {
     "PILToTensor": "augpad.transforms._conversions",
     "ToDtype": "augpad.transforms._conversions",
     "ToImage": "augpad.transforms._conversions",
-    # augpad's steps never need these two, but many recipes have them.
+    # augpad's own steps never need these two, but many recipes have them.
     "ToPILImage": "torchvision.transforms.v2",
     "ToPureTensor": "torchvision.transforms.v2",
 }

@@ -134,7 +134,10 @@ def as_flag(value: Any, name: str) -> bool:
 
 
 def as_floats(values: Any, name: str) -> tuple[float, ...]:
-    plain = as_fill(np.ravel(values.tolist()) if hasattr(values, "tolist") else values, name)
+    try:
+        plain = as_fill(np.ravel(values.tolist()) if hasattr(values, "tolist") else values)
+    except TypeError:
+        raise TypeError(f"{name} must hold numbers, but got {values!r}.") from None
     listed = plain if isinstance(plain, tuple) else (plain,)
     if not all(isinstance(value, numbers.Real) and math.isfinite(value) for value in listed):
         raise ValueError(f"{name} must hold finite numbers, but got {values!r}.")

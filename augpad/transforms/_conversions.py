@@ -16,18 +16,16 @@ if TYPE_CHECKING:
     import torch
 
 
-class ToImage(Transform):
+class PILToTensor(Transform):
     """Make a tensor with its channels first, as `ToTensor` does, but keep the dtype and values.
-
-    The result is a plain tensor, where torchvision's is a `tv_tensors.Image`.
 
     Args:
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
         inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import numpy as np
-    >>> from augpad.transforms import ToImage
-    >>> ToImage()(np.full((1, 2), 255, np.uint8))
+    >>> from augpad.transforms import PILToTensor
+    >>> PILToTensor()(np.full((1, 2), 255, np.uint8))
     tensor([[[255, 255]]], dtype=torch.uint8)
     """
 
@@ -39,23 +37,32 @@ class ToImage(Transform):
         self._set_up(layout, inputs)
 
     def _describe(self, script: Script) -> None:
-        script.add_for_all(MakeTensorOfSameDtype())
+        script.add_for_all(MakeTensorOfSameDtype(self._image_class()))
         layout, channels = as_tensor_layout(script.frame.layout), script.frame.channels or 1
         script.frame = script.frame._replace(layout=layout, kind="tensor", channels=channels)
 
+    def _image_class(self) -> type | None:
+        return None
 
-class PILToTensor(ToImage):
-    """`ToImage`, under the name that torchvision v1 has for it.
+
+class ToImage(PILToTensor):
+    """`PILToTensor`, but images become `tv_tensors.Image`s, which torchvision's steps look for.
 
     Args:
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
         inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> from PIL import Image
-    >>> from augpad.transforms import PILToTensor
-    >>> PILToTensor()(Image.new("RGB", (40, 30))).shape
-    torch.Size([3, 30, 40])
+    >>> from augpad.transforms import ToImage
+    >>> image = ToImage()(Image.new("RGB", (40, 30)))
+    >>> type(image).__name__, image.shape
+    ('Image', torch.Size([3, 30, 40]))
     """
+
+    def _image_class(self) -> type:
+        from torchvision import tv_tensors
+
+        return tv_tensors.Image
 
 
 class ToDtype(Transform):

@@ -8,10 +8,12 @@ import difflib
 import inspect
 import math
 import pkgutil
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import transforms
+from ._missing import TORCHVISION_STEPS
 from ._plain_data import Path, fault, faults_at, plain_copy
 from ._transform import Transform
 
@@ -133,6 +135,8 @@ def _read_step(document: object, path: Path) -> Transform:
         )
     if (cls := _step_class(name)) is None:
         guess = _guess(str(name), vars(transforms)["__all__"])
+        if name in (*TORCHVISION_STEPS, "ToPILImage", "ToPureTensor"):
+            guess = " It is torchvision's, so add it to the Compose in code."
         raise fault((*path, "step"), f"{name!r} is not one of augpad's own steps.{guess}")
     parameters = inspect.signature(cls).parameters
     for given in document:
@@ -146,8 +150,20 @@ def _read_step(document: object, path: Path) -> Transform:
         if needed not in document and parameter.default is parameter.empty:
             raise fault(path, f"{name} needs the argument {needed!r}.")
     arguments = {key: _read_argument(key, value, (*path, key)) for key, value in document.items()}
-    with faults_at(path, f"{name} refused its arguments. "):
+    with faults_at(path, f"{name} refused its arguments. {_python_in(arguments.values())}"):
         return cls(**arguments)
+
+
+def _python_in(arguments: Iterable[object]) -> str:
+    """A hint, if YAML has made a string of what was written as if for Python."""
+    for argument in arguments:
+        for value in argument if isinstance(argument, list) else [argument]:
+            if isinstance(value, str) and re.fullmatch(r"None|[-+(\d.].*", value):
+                return (
+                    f"{value!r} was read as text: YAML has no fractions, and wants null for None, "
+                    "[1, 2] for (1, 2), and 1.0e-3 for 1e-3. "
+                )
+    return ""
 
 
 def _guess(name: str, names: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import enum
 import numbers
+import re
 from collections.abc import Sequence
 from typing import TypeAlias
 
@@ -14,8 +15,8 @@ def as_interpolation(interpolation: object, supported: Sequence[str]) -> str:
     name = interpolation.value if isinstance(interpolation, enum.Enum) else interpolation
     if isinstance(name, numbers.Integral) and not isinstance(name, bool):
         name = dict(enumerate(_PILLOW)).get(int(name))
-    if isinstance(name, str) and (name := name.removesuffix("-exact")) in supported:
-        return str(name)
+    if isinstance(name, str) and (name := re.sub("[-_]exact$", "", name.lower())) in supported:
+        return name
     raise ValueError(
         f"interpolation={interpolation!r} is not supported. Use one of {', '.join(supported)}, or "
         "torchvision's or Pillow's constant for it."

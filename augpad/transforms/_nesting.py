@@ -32,7 +32,7 @@ def _check_nesting(level: Sequence[Step]) -> None:
 
 
 def check_views(entries: Iterable[Entry]) -> tuple[int, int, int]:
-    """A step after `Views` stands once in each view. Returns the steps, the views and their depth."""
+    """A step after `Views` stands once in each view. Returns the steps, views and depth."""
     steps, views, depth = 0, 1, 0
     for entry in entries:
         members = entry.step.entries if isinstance(entry.step, Members) else [[]]

@@ -304,13 +304,13 @@ class AutoAugment(_Policy):
         inputs: Inputs = None,
         seed: Seed = None,
     ) -> None:
-        name = getattr(policy, "value", policy)
-        if not isinstance(name, str) or name not in POLICIES:
+        name = str(getattr(policy, "value", policy)).lower()
+        if name not in POLICIES:
             raise ValueError(f"policy={policy!r} is not known. Use one of: {', '.join(POLICIES)}.")
         self._set_up(
             layout,
             inputs,
-            policy=str(name),
+            policy=name,
             **_as_warping(interpolation, fill, mask_fill),
             seed=seed,
         )

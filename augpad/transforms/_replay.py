@@ -1,14 +1,14 @@
 """`Plan`: one draw of a transform, to repeat or to undo."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..core._drawing import take_words
 from ..core._layout import Frame, Layout, check_layout, frame_of, spelled
-from ..core._leaves import Call, Leaf, Parts, as_call, as_result, reference
+from ..core._leaves import Call, Leaf, Parts, Roles, as_call, as_result, reference
 from ..core._members import key_on_host
 from ..core._mistakes import check_keywords, check_palettes, least_factor
 from ..core._program import Program, Undo
@@ -89,6 +89,10 @@ class Plan:
     def apply(self, *inputs: Any, **named: Any) -> Any:
         """Repeat the draw on inputs in any of the transform's call forms.
 
+        Args:
+            *inputs: Images and targets of the size that the plan was made for.
+            **named: Or the inputs by keyword.
+
         >>> import numpy as np, augpad
         >>> image = np.arange(64).reshape(8, 8)
         >>> plan = augpad.PadCrop(2).sample(image)
@@ -128,11 +132,12 @@ class Plan:
         """Undo the geometry on inputs in any of the call forms of `apply`.
 
         Args:
-            y: Something of the transform's output size, with any channels. Further inputs, or
-                keywords in its place, have the roles that they have in a call.
+            y: Something of the transform's output size, with any channels.
+            *others: Further inputs, with the roles that they have in a call.
             fill: What takes the place of the parts that were cropped away. Borders are discarded.
             layout: That of the inputs. Without it, each is read as the transform's output was, or
                 else with its spatial axes last.
+            **named: Or the inputs by keyword, in place of `y`.
 
         >>> import numpy as np, augpad
         >>> plan = augpad.PadTo(multiple=8).sample(np.zeros((5, 6, 3)))
@@ -154,6 +159,7 @@ class Plan:
             layout = layout.replace("N", "")
         segment = self._transform._pipeline.segments[-1]
         parts = segment.take_apart(call) if self._has_roles(call, segment) else Parts(call, None)
+        _check_lone_flow(parts.leaves, segment.inputs)
         for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
             check_keywords(
                 parts, list(map(int, drawn[-1].frame_after().sizes.values())), segment.warn
@@ -201,13 +207,29 @@ class Plan:
         return restore_plan, (FORMAT, self._transform, samples, self._is_list)
 
 
+def _check_lone_flow(leaves: list[Leaf], roles: Roles | None) -> None:
+    """A network's prediction of flow would pass for an image, whose vectors stay as they are."""
+    places = roles if isinstance(roles, Mapping) else dict(enumerate(roles or ()))
+    place = next((name for name, role in places.items() if role == "flow"), None)
+    if place is None or not leaves or leaves[0].declared or 2 not in leaves[0].shape:
+        return
+    if isinstance(place, str):
+        form = f"{place}=prediction"
+    else:
+        form = ", ".join("prediction" if n == place else "None" for n in places)
+    raise TypeError(
+        f"Got an {leaves[0]} that may be flow. If it is, give it its role: plan.invert({form}). If "
+        "not, call plan.invert(image=prediction)."
+    )
+
+
 def sample_plan(transform: "Transform", call: Call, key: Any) -> Plan:
     pipeline = transform._pipeline
     for stage, entry in zip(pipeline.stages, pipeline.entries, strict=True):
         if not isinstance(stage, Segment):
             raise TypeError(
-                f"Cannot make a plan of {entry.step!r}: foreign steps, views, mixing and sanitising "
-                "have none. Sample from a Compose of augpad's other transforms."
+                f"Cannot make a plan of {entry.step!r}: foreign steps, views, mixing and "
+                "sanitising have none. Sample from a Compose of augpad's other transforms."
             )
     first, parts = pipeline.segments[0], key_on_host(key)
     groups = groups_of(call, Parts(call, first.inputs).leaves, Layout(first.layout), parts)

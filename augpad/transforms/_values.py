@@ -9,6 +9,7 @@ from ..core._streams import Seed
 from ..ops._convert import MakeTensor, Standardize
 from ..ops._paste import PasteBox
 from ..support._arrays import dtype_name
+from ..support._warnings import WarnOnce
 from ._arguments import Inputs, Size, as_fill, as_flag, as_floats, as_probability, as_size
 from ._transform import SameKind, Transform
 
@@ -156,6 +157,12 @@ class Normalize(Transform):
     ) -> None:
         means, stds = as_floats(mean, "mean"), as_floats(std, "std")
         scales = () if scale is None else as_floats(scale, "scale")
+        if scale is True:
+            WarnOnce()(
+                "scale",
+                "Normalize's scale is a factor, so scale=True is 1, and turns scaling off. To "
+                "scale integers to [0, 1], leave it out. To keep their units, pass scale=1.",
+            )
         if 0 in stds:
             raise ValueError(f"std must not be 0, but got std={std}.")
         if 0 in scales or len(scales) > 1:

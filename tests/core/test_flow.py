@@ -118,6 +118,19 @@ def test_a_plan_inverts_it(executor):
     assert back[0].tolist() == [[7, 7]] * 2 + [[5, 3]] * 4 + [[7, 7]] * 2
 
 
+def test_flow_without_its_role_is_pointed_out():
+    image, flow = np.zeros((6, 8, 3)), uniform(5, 3)
+    with pytest.warns(augpad.AugpadWarning, match="'flow_fw': 'flow'"):
+        augpad.RandomHorizontalFlip()({"image": image, "flow_fw": flow})
+    with pytest.raises(TypeError, match="'flow': 'flow'"):
+        FLIP(image=image, flow=flow)
+    plan = Compose([FLIP], inputs=("image", "flow")).sample(image, flow)
+    with pytest.raises(TypeError, match=r"plan.invert\(None, prediction\)"):
+        plan.invert(flow)
+    assert_same(plan.invert(None, flow)[1], uniform(-5, 3))
+    assert_same(plan.invert(image=flow)["image"], flow)
+
+
 def test_it_may_have_its_channels_first_serve_a_clip_or_be_larger(image, executor):
     flip, flow = Compose([FLIP], inputs=ROLES), uniform(5, 3, size=(32, 32))
     assert flip(image=image, flow=flow.transpose(2, 0, 1))["flow"][:, 0, 0].tolist() == [-5, 3]

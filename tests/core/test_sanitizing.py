@@ -176,6 +176,40 @@ def test_in_a_loader(least):
         assert [x.tolist() for x in target[name]] == [each[name].tolist() for each in expected]
 
 
+def test_a_loader_never_leaves_positional_labels_behind():
+    boxes, labels = np.array(BOXES), np.array([7, 8])
+
+    def batch(inputs, *data):
+        transform = Compose([RIGHT_HALF, SanitizeBoundingBoxes()], inputs=inputs)
+        return next(iter(Loader(*data, batch_size=1, transform=transform)))
+
+    assert batch(None, [(IMAGE, {"boxes": boxes}, labels)])[2][0].tolist() == [8]
+    for data in [[(IMAGE, boxes, labels)]], [IMAGE[None], boxes[None], labels[None]]:
+        assert batch(("image", "bboxes", None), *data)[2][0].tolist() == [8]
+        with pytest.raises(ValueError, match="Add None to inputs"):
+            batch(("image", "bboxes"), *data)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: [x] * 3])
+def test_labels_under_another_name_warn(wrap):
+    call = {"image": np.array(wrap(IMAGE)), "bboxes": np.array(wrap(BOXES)), "cls": wrap([7, 8])}
+    with pytest.warns(augpad.AugpadWarning, match=r"fields=\['cls'\]"):
+        SanitizeBoundingBoxes()(**call)
+    for options in {"fields": "cls"}, {"labels_getter": None}, {"inputs": {"cls": None}}:
+        SanitizeBoundingBoxes(**options)(**call)
+
+
+def test_visibility_outside_a_compose_warns():
+    with pytest.warns(augpad.AugpadWarning, match="there are none"):
+        SanitizeBoundingBoxes(min_visibility=0.5)(image=IMAGE, bboxes=BOXES)
+
+
+def test_half_precision_boxes_on_the_border_stay():
+    boxes = np.array([[n / 8, 0, 10 - n / 8, 10] for n in range(40)], np.float16)
+    assert len(kept([augpad.Resize((333, 333))], boxes, inputs={"bboxes": "xywh"})) == 40
+
+
 @pytest.mark.parametrize("name", ["labels", "masks", "keypoints", "area"])
 def test_another_length_is_an_error(name):
     call = sample() | {name: sample()[name][:1]}

@@ -245,6 +245,7 @@ def test_a_progress_bar_is_shown_on_request(photo, capsys):
         ({"model": lambda x: x[:, 1:-1, 1:-1]}, ValueError, r"\(\d, 14, 14, 3\).*16x16"),
         ({"model": lambda x: x[:, ::2, ::2]}, ValueError, "whole multiple"),
         ({"model": lambda x: x.transpose(0, 3, 1, 2)}, ValueError, "layout NHWC"),
+        ({"model": lambda x: x[..., :1].repeat(32, 3).swapaxes(1, 3)}, ValueError, "layout NHWC"),
         ({"model": lambda x: x[:1]}, ValueError, r"with \d results"),
         ({"model": np.squeeze, "batch_size": 11}, ValueError, r"shape \(16, 16, 3\)"),
         ({"model": lambda x: x[:4], "batch_size": 8}, ValueError, "any number of them"),

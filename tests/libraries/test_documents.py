@@ -351,3 +351,17 @@ def test_functions_take_any_sequence_or_mapping(convert):
         lambda c: first_batch(indices=c([3, 1, 0]), weights=c([1, 2, 3, 4])),
     ]:
         np.testing.assert_equal(call(convert), call(lambda value: value))
+
+
+@pytest.mark.parametrize(
+    "arguments", ["scale: [1e-3, 1]", "ratio: [3/4, 4/3]", "layout: None", "scale: '(0.2, 1)'"]
+)
+def test_python_in_yaml_is_pointed_out(arguments):
+    with pytest.raises(ValueError, match="was read as text"):
+        augpad.from_dict(yaml.safe_load(f"{{step: RandomResizedCrop, size: 8, {arguments}}}"))
+
+
+def test_constants_may_be_named_as_torchvision_names_them():
+    resize = augpad.from_dict({"step": "Resize", "size": 8, "interpolation": "NEAREST_EXACT"})
+    policy = augpad.from_dict({"step": "AutoAugment", "policy": "CIFAR10"})
+    assert (resize.interpolation, policy.policy) == ("nearest", "cifar10")

@@ -11,6 +11,7 @@ import torch
 import torchvision.transforms
 from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageFilter
+from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 import augpad
@@ -139,7 +140,34 @@ def test_conversions_give_torchvisions_values(source, scale, executor):
         ours, theirs = (
             T.Compose([T.ToImage(), T.ToDtype(dtype, scale=scale)]) for T in (transforms, v2)
         )
-        torch.testing.assert_close(ours(array), theirs(array).data, rtol=1e-6, atol=0)
+        torch.testing.assert_close(ours(array), theirs(array), rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda T: T.Pad(2, fill={tv_tensors.Image: (123, 117, 104), "others": 0}),
+        lambda T: v2.ToDtype({tv_tensors.Image: torch.float32, "others": None}, scale=True),
+        lambda T: v2.RandomInvert(1),
+        lambda T: v2.Lambda(torch.flipud, tv_tensors.Image),
+    ],
+)
+def test_after_to_image_steps_find_each_image_by_its_type(step, executor):
+    ours, theirs = (T.Compose([T.ToImage(), step(T)])(PHOTO, PHOTO) for T in (transforms, v2))
+    torch.testing.assert_close(ours, theirs)
+    assert type(transforms.ToImage()(PHOTO)) is tv_tensors.Image
+    assert type(transforms.PILToTensor()(PHOTO)) is torch.Tensor
+
+
+def test_to_image_gives_a_tracer_a_plain_tensor():
+    batch, step = torch.rand(2, 8, 8, 3), transforms.ToImage(layout="NHWC")
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
+    assert torch.equal(compiled(batch), batch.permute(0, 3, 1, 2))
+
+
+def test_a_flag_as_the_scale_of_normalize_warns():
+    with pytest.warns(augpad.AugpadWarning, match="turns scaling off"):
+        assert transforms.Normalize(0, 1, scale=True)(np.full((1, 1), 9, np.uint8)) == 9
 
 
 def test_conversions_leave_targets_their_values():

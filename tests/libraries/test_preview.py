@@ -98,3 +98,11 @@ def test_errors():
 def test_mixed_labels_are_no_picture(labels):
     batch, mix = np.stack([IMAGE, IMAGE[::-1]]), MixUp(num_classes=2)
     assert preview(mix, batch, labels) == preview(mix, image=batch, labels=labels)
+
+
+@pytest.mark.parametrize("compose", [Compose, v2.Compose])
+def test_targets_keep_their_roles_past_to_pure_tensor(compose):
+    boxes = tv_tensors.BoundingBoxes([[12, 4, 8, 8]], format="XYWH", canvas_size=(16, 32))
+    image, mask = Image.fromarray(IMAGE), tv_tensors.Mask(IMAGE[..., 0] > 128)
+    given, drawn = pair(compose([v2.ToImage(), v2.ToPureTensor()]), image, mask, boxes)
+    assert_array_equal(drawn, given)
