@@ -7,7 +7,7 @@ import numpy as np
 
 from ..executors._execute import tensors
 from ..expressions._draws import Key, Sampler
-from ..support._arrays import Array, is_tensor, is_tracer, jax_side
+from ..support._arrays import Array, is_jax, is_tensor, jax_side
 from ._leaves import Leaf
 from ._samples import key_for
 from ._streams import Source
@@ -52,15 +52,25 @@ def draw_table(
 def check_replayable(leaves: Sequence[Leaf], key: Key) -> None:
     """Refuse recordings of a random step that would repeat one draw for ever."""
     for leaf in leaves:
-        if not key and is_tracer(leaf.value):
+        if not key and is_jax(leaf.value) and jax_side().is_tracing(leaf.value):
             raise TypeError(
-                "Got a JAX tracer and no key, so the trace would repeat one draw for ever. Pass "
-                "key=, with a traced integer or a jax.random key."
+                "Got no key in a JAX trace, which would then repeat one draw for ever. Pass key=, "
+                "with a traced integer or a jax.random key."
             )
         if is_tensor(leaf.value) and tensors().is_capturing(leaf.value.device):
             raise RuntimeError(
                 "A CUDA graph would repeat one draw for ever. Augment before the captured part."
             )
+
+
+def check_not_traced(image: object, what: object) -> None:
+    """For a draw without a key that Python makes, and that a trace would hold as a constant."""
+    is_torchs = is_tensor(image) and tensors().is_recording()
+    if is_torchs or (is_jax(image) and jax_side().is_tracing(image)):
+        raise RuntimeError(
+            f"{what} draws in Python, so a trace would repeat one draw for ever. Call it before "
+            "the part that is traced or exported."
+        )
 
 
 def choices_for(leaf: Leaf, choices: Array) -> Array:

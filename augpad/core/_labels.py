@@ -19,6 +19,8 @@ from ..support._arrays import (
     to_host,
     upload,
 )
+from ..support._lazy import loaded
+from ..support._limits import check_inputs
 from ._leaves import TV_ROLES, Call, Roles, as_result, kind_of, refilled
 
 Path: TypeAlias = tuple[Any, ...]  # the indices and keys that lead to a part of a call
@@ -31,13 +33,14 @@ class Labels:
     def __init__(
         self, call: Call, roles: Roles | None, getter: Callable[[Any], object] | None
     ) -> None:
+        check_inputs(call)
         self.value: Any = None
         self.rest = call
         self._path = _found_by(getter, call) if getter else _usual_place(call, roles)
         if self._path is None:
             return
         holder = _at(call, self._path[:-1])
-        self.value = holder[self._path[-1]]
+        self.value = loaded(holder[self._path[-1]])
         # `inputs` need not name them, as a Loader hands them over unasked.
         self._is_extra = (
             isinstance(roles, tuple)
@@ -119,18 +122,16 @@ def mixed_labels(
         labels = upload(labels, shares)
     xp = namespace(labels)
 
-    def mixed(own: Array) -> Array:
+    def mixed(own: Array, shares: Array) -> Array:
         if own.ndim == 1:
             numbers = own.long() if is_tensor(own) else own
-            own = xp.astype(
-                numbers[:, None] == xp.arange(classes, device=device_of(own)), xp.float32
-            )
+            hot = numbers[:, None] == xp.arange(classes, device=device_of(own))
             # Under a tracer the range cannot be checked, so a label outside it gives NaN.
-            own = own / xp.sum(own, axis=1, keepdims=True)
+            own = xp.where(xp.any(hot, axis=1, keepdims=True), xp.astype(hot, xp.float32), xp.nan)
         own, given = xp.astype(own, xp.float32), upload(shares[:, None], own)
         return own * (1 - given) + xp.roll(own, shift, axis=0) * given
 
-    return over_shards(mixed, labels, labels.shape)
+    return over_shards(mixed, labels, shares, labels.shape)
 
 
 def _mixed_indices(labels: Host, classes: int, shares: Host, shift: int) -> Host:

@@ -82,6 +82,7 @@ class MixStage(Holder):
             return untraced(self.run, call, key, layout)
         labels = Labels(call, self._inputs, self._getter)
         parts = Parts(labels.rest, self._inputs)
+        parts.load()
         form: object = layout, *[(x.role, x.kind, x.shape, len(x.nesting)) for x in parts.leaves]
         if traced_tensor(parts.leaves) is not None:  # whose lengths may be symbols
             form = None

@@ -11,9 +11,10 @@ import torch
 
 from ..executors._operators import HAS_OPERATORS, needs_operators
 from ..expressions._code import Code
-from ..expressions._draws import Key, Sampler, signed
+from ..expressions._draws import Key, Sampler, mix, signed
 from ..support._arrays import lacks_float64
 from ..support._uploads import is_recording
+from ..support._warnings import WarnOnce
 from ._streams import BY_HANDLE, Stream
 
 
@@ -22,7 +23,7 @@ def word_in_graph(stream: Stream | None, like: torch.Tensor) -> torch.Tensor | i
         low, high = torch.randint(2**31, (2,), device="cpu")
         return low | high << 32
     if not is_recording():
-        return stream.next_word()
+        return _for_each_lane(stream.next_word())
     if torch.jit.is_tracing():
         return SeededStreamCannotBeSaved.apply(like.detach(), stream)  # type: ignore[no-untyped-call]
     needs_operators(
@@ -38,6 +39,27 @@ def word_in_graph(stream: Stream | None, like: torch.Tensor) -> torch.Tensor | i
             "its seed, or none."
         )
     return _next_word(stream.handle, 0, 0, like.detach())
+
+
+def _for_each_lane(word: int) -> torch.Tensor | int:
+    """A seeded word follows the `randomness` of each enclosing `torch.vmap`, as torch's own do."""
+    functorch = torch._C._functorch
+    for layer in functorch.get_interpreter_stack() or ():
+        if layer.key() != functorch.TransformType.Vmap:
+            continue
+        vmap = functorch.CVmapInterpreterPtr(layer)
+        if vmap.randomness() == functorch.RandomnessType.Different:
+            lanes = torch.arange(vmap.batchSize(), device="cpu") * signed(mix(0, layer.level()) | 1)
+            word = functorch._add_batch_dim(lanes, 0, layer.level()) + (
+                signed(word) if type(word) is int else word
+            )
+        elif vmap.randomness() == functorch.RandomnessType.Error:
+            WarnOnce()(
+                "vmap",
+                "All that torch.vmap maps over shares one draw of this seeded transform. Pass it "
+                'randomness="different" for a draw each, or randomness="same".',
+            )
+    return word
 
 
 class SeededStreamCannotBeSaved(torch.autograd.Function):

@@ -46,7 +46,7 @@ static inline void require(bool holds, const char* fault) {
 static inline Index checked_product(Index a, Index b) {
   const bool is_small = (static_cast<std::uint64_t>(a | b) >> 30) == 0;  // spares the division
   require(is_small || (a >= 0 && b >= 0 && (b == 0 || a <= kMaxPosition / b)),
-          "the output is too big");
+          "the output is too big: the limit is 2**60 bytes");
   return a * b;
 }
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..support._arrays import Array, as_array
 from ..support._lazy import Row, is_lazy
+from ..support._limits import check_inputs
 from ._folder import ImageFolder
 from ._stacking import shape_of
 from ._stages import Stages
@@ -98,6 +99,7 @@ def as_source(parts: Sequence[object], transform: Callable[..., object] | None) 
 def _is_array(value: object, has_roles_to_spare: bool) -> bool:
     """Whether this is one array of all images, or a list that stacks to one."""
     if isinstance(value, (list, tuple)):
+        check_inputs(tuple(value[:1]))
         if value and isinstance(value[0], (list, tuple)) and has_roles_to_spare:
             return False  # such as (image, mask) pairs, which only happen to have one shape
         return not _holds_lazy(value) and len(_shape(value) or ()) >= 3

@@ -58,7 +58,7 @@ class _Prepared:
             return self.route.run(array, inputs, None, None, out)
         values = Values(inputs)
         shape = tuple(map(values, self.work.shape))
-        return over_shards(lambda own: perform(self.work, own, values, out), array, shape)
+        return over_shards(lambda own, _: perform(self.work, own, values, out), array, None, shape)
 
 
 class Dispatcher:

@@ -58,6 +58,8 @@ def _execute(pass_: Pass, array: Array, values: Values, indices: Host | None) ->
         result = pass_.compiled.run(host, values.inputs, values.choices, indices, None)
         as_tensor = is_tensor(array) or pass_.to_tensor
         return tensors().wrapper(pass_.dtype)(result) if as_tensor else result
+    if is_tensor(array):
+        array = tensors().pinned(array, _axes_read_by_position(pass_, values))
     if not isinstance(pass_, GatherPass):
         if is_masked(array):
             raise TypeError("Only pads, crops and flips take masked arrays. Call .filled() first.")
@@ -70,6 +72,14 @@ def _execute(pass_: Pass, array: Array, values: Values, indices: Host | None) ->
     if is_masked(array):
         return _gather_masked(pass_, array, values)
     return pass_.run(np.asarray(array) if isinstance(array, np.ndarray) else array, values)
+
+
+def _axes_read_by_position(pass_: Pass, values: Values) -> list[int]:
+    has_draws = values.choices is not None and len(values.choices) > 0
+    samples = [pass_.sample_axis] if pass_.batched and has_draws else []
+    if isinstance(pass_, GatherPass):
+        return samples + [axis.source for axis in pass_.axes if axis.moves]
+    return samples + [axis for axis, letter in enumerate(pass_.letters) if letter in "DHW"]
 
 
 def picked(array: Array, indices: Host | None) -> Array:

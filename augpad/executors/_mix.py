@@ -60,8 +60,11 @@ def mix(array: Array, letters: str, mixture: Mixture, may_overwrite: bool) -> Ar
     host, scalar = host_view(array, Values((), mixture.table)), _scalar_of(array.dtype)
     if host is None or dtype.hasobject or (mixture.blends and scalar == len(SCALARS)):
         plain = tensors().as_plain(array) if is_tensor(array) else array
-        portably = functools.partial(_mix_portably, letters=letters, mixture=mixture)
-        result = in_order(over_shards(portably, plain, plain.shape), order)
+
+        def portably(own: Array, table: Array) -> Array:
+            return _mix_portably(own, letters, mixture._replace(table=table))
+
+        result = in_order(over_shards(portably, plain, mixture.table, plain.shape), order)
         return result.as_subclass(cls) if cls else result
     result = _mix_natively(host, letters, order, scalar, mixture, may_overwrite)
     return tensors().wrapper(array.dtype, cls)(result) if is_tensor(array) else result

@@ -108,8 +108,12 @@ class Route:
             return self._run_on_host_later(array, values)
         lengths = self.passes[-1].shape if self.passes else ()
         shape = [-1 if is_drawn(length) else values(length) for length in lengths]
+
+        def run(own: Array, choices: Array) -> Array:
+            return self._run_passes(own, Values(values.inputs, choices, values.batched), indices)
+
         with precision_for(values.choices):
-            return over_shards(lambda own: self._run_passes(own, values, indices), array, shape)
+            return over_shards(run, array, values.choices, shape)
 
     def _run_on_host_later(self, array: Array, values: Values) -> Array:
         """A trace needs the size of each step's result, so passes with drawn sizes are one step."""

@@ -1,6 +1,6 @@
 """torch tensors: the way to the native kernels and back, and the gradient of a gather."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from torch.autograd import forward_ad
 from ..expressions._values import Values
 from ..support._arrays import Array, DType, Host, check_dense, constant, memory_order
 from ..support._imports import imported
-from ..support._uploads import is_capturing as is_capturing
+from ..support._uploads import is_capturing as is_capturing, is_recording as is_recording
 from . import _portable
 from ._adjoint import adjoint
 from ._gather import GatherPass
@@ -49,6 +49,13 @@ def is_traced() -> bool:
 
 def needs_grad(tensor: torch.Tensor) -> bool:
     return tensor.requires_grad and torch.is_grad_enabled()
+
+
+def pinned(tensor: torch.Tensor, axes: Collection[int]) -> torch.Tensor:
+    """`torch.jit.trace` holds positions as constants, so make it refuse other lengths."""
+    if not (axes and _jit_is_tracing()):
+        return tensor
+    return tensor.expand([int(n) if axis in axes else -1 for axis, n in enumerate(tensor.shape)])
 
 
 def as_host(tensor: torch.Tensor) -> Host | None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from ..core._drawing import check_not_traced
 from ..core._members import key_on_host
 from ..core._samples import check_key_lengths
 from ..core._streams import Source, as_key
@@ -49,6 +50,7 @@ class Caller:
         image: object,
     ) -> Result:
         """Call it on one sample, or on a whole batch with the word of its first sample."""
+        self._check_not_traced(key, image)
         if words and self._adapter.generators:
             return self._seeded(function, [value], words, key, image, None, False)[0]
         try:
@@ -68,6 +70,7 @@ class Caller:
     ) -> list[Result]:
         """Call it on each sample of a batch. To be stacked, the results must have one `form`."""
         adapter = self._adapter
+        self._check_not_traced(key, image)
         if words and adapter.generators:
             return self._seeded(function, values, words, key, image, form, True)
         may_start_again = form and adapter.takes_batch
@@ -78,6 +81,10 @@ class Caller:
             for generator, state in states:
                 generator.set_state(state)
             raise
+
+    def _check_not_traced(self, key: Any, image: object) -> None:
+        if key is None and self._adapter.needs_word():
+            check_not_traced(image, self._adapter.step)
 
     def _seeded(
         self,

@@ -216,9 +216,13 @@ def precision_for(draws: Array) -> contextlib.AbstractContextManager[object]:
     return jax_side().with_64_bits() if is_tracer(draws) else contextlib.nullcontext()
 
 
-def over_shards(function: Callable[[Array], Array], array: Array, shape: Sequence[int]) -> Array:
-    """`function(array)`, whose result has this shape, also for an array that JAX has sharded."""
-    return jax_side().over_shards(function, array, shape) if is_jax(array) else function(array)
+def over_shards(
+    function: Callable[[Array, Array], Array], array: Array, draws: Array, shape: Sequence[int]
+) -> Array:
+    """`function(array, draws)`, whose result has this shape, also where JAX has sharded them."""
+    if is_jax(array):
+        return jax_side().over_shards(function, array, draws, shape)
+    return function(array, draws)
 
 
 def along(axis: int, start: int | None, stop: int | None) -> tuple[Any, ...]:

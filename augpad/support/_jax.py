@@ -22,6 +22,11 @@ def with_64_bits() -> contextlib.AbstractContextManager[object]:
     return jax.enable_x64(True)
 
 
+def is_tracing(array: Array) -> bool:
+    """Also for an array that the traced function has not been given, but closes over."""
+    return is_tracer(array) or is_tracer(jax.lax.iota(np.int32, 1))
+
+
 def is_random_key(value: Array, is_whole_key: bool) -> bool:
     """Among other parts, two uint32 may be the indices of two samples, and are read as those."""
     if jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
@@ -97,14 +102,16 @@ def unsharded(tracer: Array) -> Array:
     return jax.sharding.reshard(tracer, sharding.update(spec=jax.sharding.PartitionSpec()))
 
 
-def over_shards(function: Callable[[Array], Array], array: Array, shape: Sequence[int]) -> Array:
-    """`function(array)`, which has this shape. An axis that keeps its length keeps its shards.
+def over_shards(
+    function: Callable[[Array, Array], Array], array: Array, draws: Array, shape: Sequence[int]
+) -> Array:
+    """`function(array, draws)`, of this shape. An axis that keeps its length keeps its shards.
 
     On explicit axes JAX wants to be told how each gather is sharded, so the compiler is asked.
     """
     sharding = _explicit_sharding(array)
     if sharding is None:
-        return function(array)
+        return function(array, draws)
     sizes = zip(sharding.spec, array.shape, shape, strict=False)
     spec = jax.sharding.PartitionSpec(*[name if old == new else None for name, old, new in sizes])
     mesh = (
@@ -113,4 +120,6 @@ def over_shards(function: Callable[[Array], Array], array: Array, shape: Sequenc
         else jax.set_mesh(array.sharding.mesh)
     )
     with mesh:
-        return jax.sharding.auto_axes(function, out_sharding=spec)(array)
+        if is_tracer(draws):  # only what is an argument moves to the compiler's mesh
+            return jax.sharding.auto_axes(function, out_sharding=spec)(array, draws)
+        return jax.sharding.auto_axes(lambda own: function(own, draws), out_sharding=spec)(array)

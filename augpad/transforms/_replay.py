@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..core._drawing import take_words
+from ..core._drawing import check_not_traced, take_words
 from ..core._layout import Frame, Layout, check_layout, frame_of, spelled
 from ..core._leaves import Call, Leaf, Parts, Roles, as_call, as_result, reference
 from ..core._members import key_on_host
@@ -233,6 +233,8 @@ def sample_plan(transform: "Transform", call: Call, key: Any) -> Plan:
             )
     first, parts = pipeline.segments[0], key_on_host(key)
     groups = groups_of(call, Parts(call, first.inputs).leaves, Layout(first.layout), parts)
+    if groups and not parts and any(segment.is_random for segment in pipeline.segments):
+        check_not_traced(groups[0].image.value, "sample")
     words = [take_words(segment.sources, parts) for segment in pipeline.segments]
     samples = []
     for group in groups:

@@ -1,4 +1,6 @@
+import contextlib
 import copy
+import functools
 
 import numpy as np
 import onnxruntime
@@ -120,6 +122,52 @@ def test_other_tracers_keep_the_draw_random():
     seeded = torch.jit.trace(augpad.nn.Augment(PadCrop(4, seed=0)), GRIDS, check_trace=False)
     assert len(torch.stack([seeded(GRIDS) for _ in range(5)]).unique(dim=0)) == 5
     assert len(torch.vmap(module, randomness="different")(GRIDS).unique(dim=0)) > 8
+
+
+def test_a_seeded_transform_follows_vmaps_randomness():
+    def draws(**options):
+        return len(torch.vmap(PadCrop(4, seed=0), **options)(GRIDS).unique(dim=0))
+
+    assert draws(randomness="different") > 8 and draws(randomness="same") == 1
+    with pytest.warns(augpad.AugpadWarning, match="shares one draw"):
+        draws()
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        augpad.nn.Pad(2, "reflect", axes=(2, 3)),
+        augpad.CenterCrop(4),
+        augpad.Resize((4, 4)),
+        PadCrop(2),
+        augpad.RandomRotation(30),
+    ],
+)
+def test_a_jit_trace_is_right_or_raises_on_another_size(step):
+    def flat(x):
+        return step(x, key=0) if isinstance(step, augpad.Transform) else step(x)
+
+    traced = torch.jit.trace(flat, GRIDS)
+    with pytest.raises(RuntimeError, match="size"):
+        traced(torch.rand(16, 1, 12, 12))
+    for count in 3, 20:
+        x = torch.rand(count, 1, 9, 9)
+        with contextlib.suppress(RuntimeError):
+            result = traced(x)
+            assert result.shape == flat(x).shape and torch.allclose(result, flat(x))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [augpad.Lambda(lambda x, rng: x * rng.uniform()), lambda x: PadCrop(2).sample(x).apply(x)],
+)
+def test_a_draw_in_python_refuses_a_trace(function):
+    module = augpad.nn.Augment(function)
+    for trace in torch.jit.trace, functools.partial(torch.export.export, strict=False):
+        with pytest.raises(RuntimeError, match="draws in Python"):
+            trace(module, (GRIDS,))
+    compiled = torch.compile(module, backend="aot_eager")
+    assert not torch.equal(compiled(GRIDS), compiled(GRIDS))
 
 
 @pytest.mark.parametrize("mode", MODES)

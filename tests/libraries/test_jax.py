@@ -16,6 +16,7 @@ from augpad.support import _jax
 
 pytestmark = pytest.mark.filterwarnings("error")  # JAX warns where it cuts 64 bits down
 IMAGES = inputs_for("Pad")["image"]
+CLOSED_OVER = jnp.asarray(IMAGES)
 BASIC = augpad.Compose([augpad.PadCrop(3), augpad.RandomHorizontalFlip()], seed=2**63 + 5)
 
 
@@ -84,6 +85,7 @@ def test_fixed_sizes_need_no_call_to_the_host():
     ("call", "message"),
     [
         (lambda x, key: BASIC(x), "no key"),
+        (lambda x, key: BASIC(CLOSED_OVER), "no key"),
         (
             lambda x, key: augpad.RandomResize(4, 9)(x[0], key=key),
             "size of this transform's output",
@@ -98,6 +100,11 @@ def test_fixed_sizes_need_no_call_to_the_host():
 def test_what_cannot_be_traced_says_why(call, message):
     with pytest.raises(TypeError, match=message):
         jax.make_jaxpr(call)(IMAGES, 0)
+
+
+def test_a_traced_label_outside_the_classes_gives_nan():
+    mix = jax.jit(lambda labels: augpad.MixUp(num_classes=4)(IMAGES, labels, key=0)[1])
+    assert np.isnan(mix(jnp.array([0, 1, 9, 3]))).all(1).tolist() == [False, False, True, True]
 
 
 def test_a_drawn_size_that_fails_a_check_raises_when_it_runs():
@@ -133,6 +140,9 @@ def test_sharded_arrays(python):
                 assert results[0].addressable_shards[0].data.shape == (2, 6, 6, 3)
                 for ours, theirs in zip(results, expected):
                     np.testing.assert_allclose(ours, theirs, atol=1e-6)
+            with jax.set_mesh(sharding.mesh):
+                mixed, _ = jax.jit(transform)(x, y, key=y)
+            np.testing.assert_allclose(mixed, expected[0], atol=1e-6)
             for mode in "wrap", "maximum":
                 np.testing.assert_array_equal(augpad.pad(x, 1, mode), np.pad(images, 1, mode))
     """

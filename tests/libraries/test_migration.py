@@ -107,7 +107,7 @@ def built(name, library):
 def test_a_recipe_gives_what_it_gave(name):
     ours, theirs = built(name, "augpad"), built(name, "torchvision")
     photo = PHOTO.resize((32, 32)) if "CIFAR" in name else PHOTO
-    assert type(ours) is augpad.Compose and type(ours(photo)) is torch.Tensor
+    assert type(ours) is augpad.Compose and type(ours(photo)) is type(theirs(photo))
     if "evaluation" in name:
         # Pillow rounds and clamps between the two axes, and augpad only at the end.
         levels = (ours(photo) - theirs(photo)).abs() * 0.225 * 255
