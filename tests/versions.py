@@ -16,3 +16,8 @@ def needs(name, *version):
 
 def needs_torch(*version):
     return needs("torch", *version)
+
+
+# For a test whose reference, or whose way of calling it, is that of today's torchvision.
+needs_todays_torchvision = needs("torchvision", 0, 29)
+needs_keypoints = needs("torchvision", 0, 23)

@@ -124,8 +124,15 @@ class Pipeline:
     ) -> tuple[Call, Layout]:
         """`indices` is for the first stage and `out` for the last, as in `Segment.run`."""
         is_compiling, last = dynamo_is_tracing(), self.stages[-1]
-        if is_compiling and self._reads_values:  # before the loop, where a graph cannot break
-            return untraced(self.run, call, key, layout, indices, out)
+        if is_compiling:  # these come before the loop, in which a graph cannot break
+            from ..support import _eager
+
+            if self._reads_values:
+                return untraced(self.run, call, key, layout, indices, out)
+            if not _eager.CAN_COMPILE_TRANSFORMS:
+                return _eager.a_full_graph_needs_torch_2_10(
+                    self.run, call, key, layout, indices, out
+                )
         observer = None if is_compiling or indices is not None else OBSERVER.get()
         for stage, is_segment, declared, entry in self._order:
             if declared:

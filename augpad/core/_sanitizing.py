@@ -186,10 +186,10 @@ class SanitizeStage(Stage):
             own = boxes if leaf is column.part else leaf.value
             corners.append(corners_of(leaf, own, size))
             count, entry = len(corners[-1]), 0 if own is leaf.value else sample
-            is_followed = isinstance(ledger, Ledger)
-            shares.append(
-                ledger.shares(leaf.value, entry, count) if is_followed else np.ones(count)
-            )
+            if isinstance(ledger, Ledger):
+                shares.append(ledger.shares(leaf.value, entry, count))
+            else:
+                shares.append(np.ones(count))
         if sum(map(len, corners)) != len(boxes):
             raise ValueError(
                 f"{self._step!r} takes an image's boxes as rows, (boxes, 4+), but {column.name!r} "

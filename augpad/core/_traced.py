@@ -24,11 +24,9 @@ def word_in_graph(stream: Stream | None, like: torch.Tensor) -> torch.Tensor | i
         return low | high << 32
     if not is_recording():
         return _for_each_lane(stream.next_word())
-    if torch.jit.is_tracing():
-        return SeededStreamCannotBeSaved.apply(like.detach(), stream)  # type: ignore[no-untyped-call]
-    needs_operators(
-        "Compiling or exporting a transform with seed=", "leave seed= out, or pass key="
-    )
+    if torch._C._is_tracing():
+        return SeededStreamCannotBeSaved.apply(like.detach(), stream)
+    needs_operators("Exporting a transform with seed=", "leave seed= out, or pass key=")
     if type(stream.seed) is int:
         return _next_word(
             stream.handle, signed(stream.seed), stream.counters()["calls"], like.detach()
@@ -41,7 +39,7 @@ def word_in_graph(stream: Stream | None, like: torch.Tensor) -> torch.Tensor | i
     return _next_word(stream.handle, 0, 0, like.detach())
 
 
-def _for_each_lane(word: int) -> torch.Tensor | int:
+def _for_each_lane(word: torch.Tensor | int) -> torch.Tensor | int:
     """A seeded word follows the `randomness` of each enclosing `torch.vmap`, as torch's own do."""
     functorch = torch._C._functorch
     for layer in functorch.get_interpreter_stack() or ():
@@ -95,7 +93,7 @@ def draw_in_graph(
     """As `Sampler.draw`."""
     tensors, code = [_as_tensor(value) for value in (*words, *key)], sampler.code
     inputs = [n if type(n) is int else 0 for n in inputs]  # no draw depends on an open batch length
-    may_be_saved = not HAS_OPERATORS or torch.compiler.is_exporting() or torch.jit.is_tracing()
+    may_be_saved = not HAS_OPERATORS or torch.compiler.is_exporting() or torch._C._is_tracing()
     if sampler.rows and not may_be_saved:  # spelled out, it takes a compiler much longer
         lists = code.instructions, code.draws, code.outputs
         return _draw(tensors, len(words), inputs, *lists, numbered, len(sampler.rows), samples)

@@ -48,7 +48,8 @@ def _converted(image: Image.Image, mode: str) -> Image.Image:
 
 def _high_bytes(image: Image.Image) -> Image.Image:
     """16-bit grey as 8-bit. Pillow's own conversion would make all above 255 white."""
-    if _sample_bytes(image.mode) > 2 and image.format != "PPM":  # 16-bit PGMs open as 32-bit
+    # These two formats have 16 bits at most, though Pillow may open them as 32-bit.
+    if _sample_bytes(image.mode) > 2 and image.format not in ("PNG", "PPM"):
         raise ValueError('its 32-bit values have no set range to scale to 8 bits; pass mode="F"')
     narrow = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     narrow.info = {name: value for name, value in image.info.items() if name != "transparency"}

@@ -23,7 +23,7 @@ def source_index(xp: Any, positions: Array, extent: int, mode: str | None) -> Ar
     phase = positions % period
     if mode == "wrap":
         return phase
-    return xp.where(phase < extent, phase, period - (mode == "symmetric") - phase)
+    return xp.where(phase < extent, phase, period - int(mode == "symmetric") - phase)
 
 
 class Run(NamedTuple):
@@ -44,7 +44,8 @@ def runs(start: int, size: int, extent: int, mode: str | None) -> Iterator[Run]:
         if 0 <= position < extent:
             length, first, step = extent - position, position, 1
         elif period:
-            length, first, step = period - position, period - position - (mode == "symmetric"), -1
+            length, step = period - position, -1
+            first = length - int(mode == "symmetric")
         elif position < 0:
             length, first, step = -position, 0, 0
         else:

@@ -12,7 +12,8 @@ import numpy as np
 
 from ..expressions._symbols import Number
 from ..expressions._values import Values
-from ..support._arrays import Array, Host, dtype_name, namespace
+from ..support._arrays import Array, Host, dtype_name, is_tensor, namespace
+from ._execute import tensors
 from ._pass import NativeForm, Pass, has_kernel_type
 
 
@@ -38,6 +39,7 @@ class ForegroundPass(Pass):
 
     def run(self, array: Array, values: Values) -> Host:
         """It waits for the array's device, as the answer is needed on the host."""
+        array = tensors().widened(array) if is_tensor(array) else array
         if not self.batched:
             return self._find(array, values)
         found = [self._find(array[n, ...], values.of_sample(n)) for n in range(array.shape[0])]

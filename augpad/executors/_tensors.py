@@ -15,7 +15,7 @@ from . import _portable
 from ._adjoint import adjoint
 from ._gather import GatherPass
 
-if torch.__version__ < (2, 3):
+if torch.__version__ < "2.3.dev0":  # it compares as a version
     raise RuntimeError(
         f"Tensors need torch 2.3 or later, but this is {torch.__version__}. Upgrade it, or pass "
         "arrays or PIL images."

@@ -249,6 +249,11 @@ def _as_tv_tensor(item: Item, table: Table, size: tuple[int, ...]) -> torch.Tens
     numbers = torch.from_numpy(table.numbers)
     if item.role in BOX_ROLES:
         return tv_tensors.BoundingBoxes(numbers, format="XYXY", canvas_size=size)
+    if not hasattr(tv_tensors, "KeyPoints"):
+        raise RuntimeError(
+            "torchvision's steps need torchvision 0.23 or later to move keypoints or flow. Upgrade "
+            "it, or use augpad's steps."
+        )
     return tv_tensors.KeyPoints(numbers, canvas_size=size)
 
 

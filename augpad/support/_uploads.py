@@ -23,7 +23,7 @@ _MODE_KEYS = torch._C._TorchDispatchModeKey
 def is_recording() -> bool:
     """Whether a graph is being made, or the tensors are fake."""
     modes = map(torch._C._get_dispatch_mode, (_MODE_KEYS.FAKE, _MODE_KEYS.PROXY))
-    return any(mode is not None for mode in modes) or torch.jit.is_tracing()
+    return any(mode is not None for mode in modes) or torch._C._is_tracing()
 
 
 def is_capturing(device: torch.device) -> bool:

@@ -120,6 +120,7 @@ class Plan:
             parts = segment.take_apart(call)
             for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
                 (frame, program, inputs, choices), image = drawn[index], reference(group)
+                assert image
                 choices = program.search(group, image, inputs, choices)
                 drawn[index] = Drawn(frame, program, inputs, choices)
                 if index < last:

@@ -87,7 +87,7 @@ def _as_names(fields: object) -> tuple[str, ...] | None:
     if fields is None:
         return None
     are_several = isinstance(fields, Iterable) and not isinstance(fields, str)
-    names = tuple(fields) if are_several else (fields,)  # type: ignore[arg-type, var-annotated]
+    names = tuple(fields) if are_several else (fields,)  # type: ignore[arg-type]
     if not all(isinstance(name, str) for name in names):
         raise TypeError(f'fields must be names, such as ["area", "iscrowd"], but got {fields!r}.')
     return tuple(map(str, names))

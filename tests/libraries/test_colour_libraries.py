@@ -14,6 +14,7 @@ from PIL import Image
 from scipy import stats
 from torchvision.transforms import v2
 from torchvision.transforms.v2 import functional as F
+from versions import needs_todays_torchvision, version_of
 
 import augpad
 from augpad import Compose
@@ -82,7 +83,8 @@ def test_real_images_match_torchvision(case, real_images):
     for image in images[::5]:
         floats = image / 255
         torch.testing.assert_close(step(floats), function(floats, *arguments), rtol=0, atol=5e-6)
-        if function is not F.adjust_hue:  # in which torchvision turns uint16's white into black
+        # torchvision's hue turns uint16's white into black, and its older versions lack the dtype.
+        if function is not F.adjust_hue and version_of("torchvision") >= (0, 29):
             words = (image.int() * 257).to(torch.uint16)
             assert all_colours.differences(case, [words])[0] <= 1
 
@@ -131,6 +133,7 @@ def drawn_by(policy, theirs, image, key):
             yield name, magnitude
 
 
+@needs_todays_torchvision
 @pytest.mark.parametrize("arguments", POLICIES, ids=str)
 def test_policies_give_torchvisions_pixels(arguments, real_images):
     name, *arguments = arguments

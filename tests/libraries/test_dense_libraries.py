@@ -9,6 +9,7 @@ from albumentations.pytorch import ToTensorV2
 from PIL import Image
 from torchvision import tv_tensors
 from torchvision.transforms import v2
+from versions import needs_keypoints, needs_todays_torchvision
 
 import augpad
 from augpad import Compose, ForegroundCrop, SanitizeBoundingBoxes, ToTensor
@@ -59,6 +60,7 @@ def test_a_foreground_crop_leaves_a_compiled_graph_and_refuses_a_trace():
 # SanitizeBoundingBoxes ---------------------------------------------------------------------------
 
 
+@needs_todays_torchvision
 @pytest.mark.parametrize("form", ["XYXY", "XYWH", "CXCYWH"])
 @pytest.mark.parametrize("dtype", [torch.int64, torch.float32])
 @pytest.mark.parametrize("thresholds", [(), (4,), (2, 30)])
@@ -124,6 +126,7 @@ def frames_and_flow():
     return second + np.pad(flow, [(0, 0), (0, 0), (0, 1)]) / 64, second, flow
 
 
+@needs_keypoints
 @pytest.mark.parametrize(
     "step",
     [
@@ -152,6 +155,7 @@ def test_the_flow_warps_one_frame_into_the_other(step):
         assert np.quantile(abs(warped - first)[is_seen], 0.95) * 64 < 0.1
 
 
+@needs_keypoints
 def test_foreign_steps_give_flow_no_fill_and_no_new_values(batch):
     flows = np.tile(np.float32([5, 3]), (12, 32, 32, 1))
     steps = [

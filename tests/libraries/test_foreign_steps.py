@@ -16,6 +16,7 @@ from oracle import assert_same
 from PIL import Image
 from torchvision import transforms as v1
 from torchvision.transforms import v2
+from versions import needs_todays_torchvision, needs_torch
 
 import augpad
 from augpad import AugmentedDataset, Compose, Pad, PadCrop, ToTensor
@@ -23,6 +24,7 @@ from augpad import AugmentedDataset, Compose, Pad, PadCrop, ToTensor
 pytestmark = pytest.mark.filterwarnings("error::augpad.AugpadWarning")
 
 
+@needs_todays_torchvision
 @pytest.mark.filterwarnings("ignore", "error::augpad.AugpadWarning")
 def test_a_slice_of_the_sweep():
     rng, outcomes = random.Random(0), []
@@ -113,6 +115,7 @@ def test_a_converter_late_in_a_container_still_gets_an_array():
     torch.testing.assert_close(steps(IMG), CHW[:, 26:34, 36:44] / 255)
 
 
+@needs_todays_torchvision
 @pytest.mark.parametrize(
     "wrap", [lambda step: step, lambda step: v2.Compose([v2.Identity(), step])]
 )
@@ -130,6 +133,7 @@ def test_mixing_gets_the_batch_and_its_labels(wrap):
         np.testing.assert_allclose(mixed.mean((1, 2, 3)), weights @ np.arange(4), atol=1e-5)
 
 
+@needs_torch(2, 10)
 def test_a_fixed_step_compiles_as_one_graph():
     normalize, images = v2.Normalize([0.5], [0.25]), torch.rand(2, 3, 8, 8)
     steps = Compose([FLIP, normalize, lambda x: x + 1, augpad.nn.Augment(Pad(0))])

@@ -10,6 +10,7 @@ from oracle import assert_same
 from PIL import Image
 from torchvision import transforms as v1, tv_tensors
 from torchvision.transforms import v2
+from versions import needs_keypoints
 
 import augpad
 from augpad import AugpadWarning, Compose, Pad, ToTensor
@@ -32,6 +33,7 @@ def test_a_declared_pil_mask_gains_no_class_and_keeps_its_palette(step):
     assert set(np.unique(result)) == {0, 10} and result.getpalette() == mask.getpalette()
 
 
+@needs_keypoints
 @pytest.mark.parametrize("mirror", MIRRORS)
 @pytest.mark.parametrize(
     ("role", "given", "expected"),
@@ -62,6 +64,7 @@ def test_integer_boxes_are_scaled_as_floats(resize):
     assert_same(boxes, np.float32([[0.25, 0.5, 1.75, 4.5]]))
 
 
+@needs_keypoints
 @pytest.mark.parametrize("crop", [v2.CenterCrop(20), A.CenterCrop(20, 20)])
 def test_what_is_cropped_away_keeps_its_row(crop):
     steps = Compose([crop], inputs={"joints": "coco_keypoints"})
@@ -70,6 +73,7 @@ def test_what_is_cropped_away_keeps_its_row(crop):
     assert result["joints"] == [0, 0, 0, 5, 5, 2]
 
 
+@needs_keypoints
 @pytest.mark.parametrize("mirror", MIRRORS)
 def test_every_kind_of_target_moves_in_a_batch(mirror):
     images, masks = copies(IMG, 2), [np.moveaxis(IMG > 9, 2, 0), np.zeros((0, 60, 80), bool)]

@@ -8,6 +8,7 @@ import pytest
 import torch
 from oracle import MEAN, MODES, STD, assert_same
 from torch._dynamo.testing import CompileCounterWithBackend
+from versions import needs_torch
 
 import augpad
 from augpad import Compose, Normalize, PadCrop, RandomHorizontalFlip, ToTensor
@@ -35,6 +36,7 @@ def test_pad_compiles_with_its_gradient(mode):
         )
 
 
+@needs_torch(2, 10)
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
 @pytest.mark.parametrize("seed", [None, 0])
 def test_a_compiled_transform_draws_afresh_without_recompiling(seed, backend):
@@ -47,6 +49,7 @@ def test_a_compiled_transform_draws_afresh_without_recompiling(seed, backend):
     assert counter.frame_count == 1
 
 
+@needs_torch(2, 10)
 def test_keys_and_seeds_give_eager_results_when_compiled(batch):
     steps = [PadCrop(4), RandomHorizontalFlip(), ToTensor(), torch.neg, Normalize(MEAN, STD)]
     transform, images = Compose(steps, seed=1), torch.from_numpy(batch)
@@ -58,6 +61,7 @@ def test_keys_and_seeds_give_eager_results_when_compiled(batch):
             )
 
 
+@needs_torch(2, 10)
 def test_targets_in_a_compiled_call():
     transform = Compose([PadCrop(2), RandomHorizontalFlip()])
     call = {
@@ -70,6 +74,7 @@ def test_targets_in_a_compiled_call():
     torch.testing.assert_close(compiled(**call), transform(**call))
 
 
+@needs_torch(2, 10)
 def test_a_structure_in_a_compiled_call():
     transform = PadCrop(2)
     compiled = torch.compile(transform, fullgraph=True, backend="aot_eager")
@@ -79,6 +84,7 @@ def test_a_structure_in_a_compiled_call():
         assert torch.equal(*result["views"]) and result["label"] == 3
 
 
+@needs_torch(2, 10)
 def test_one_graph_serves_every_batch_size(batch):
     transform = Compose([PadCrop(4), ToTensor(), Normalize(MEAN, STD)])
     counter, images = CompileCounterWithBackend("aot_eager"), torch.from_numpy(batch)
@@ -98,6 +104,7 @@ def test_plans_and_arrays_run_outside_the_graph(image):
     assert_same(padded, np.pad(image, 5))
 
 
+@needs_torch(2, 10)
 def test_modules_fit_a_sequential():
     model = torch.nn.Sequential(
         augpad.nn.Augment(PadCrop(4)), augpad.nn.Pad(1, "wrap", axes=(2, 3))
@@ -115,7 +122,7 @@ def test_modules_fit_a_sequential():
 def test_other_tracers_keep_the_draw_random():
     module = augpad.nn.Augment(PadCrop(4))
     for traced in (
-        torch.export.export(module, (GRIDS,)).module(),
+        torch.export.export(module, (GRIDS,), strict=False).module(),
         torch.jit.trace(module, GRIDS, check_trace=False),
     ):
         assert not torch.equal(traced(GRIDS), traced(GRIDS))
@@ -170,6 +177,7 @@ def test_a_draw_in_python_refuses_a_trace(function):
     assert not torch.equal(compiled(GRIDS), compiled(GRIDS))
 
 
+@needs_torch(2, 10)
 @pytest.mark.parametrize("mode", MODES)
 def test_onnx_export(mode, tmp_path):
     options = {"fill": 7} if mode == "constant" else {}
@@ -182,3 +190,13 @@ def test_onnx_export(mode, tmp_path):
     )
     session, x = onnxruntime.InferenceSession(tmp_path / "pad.onnx"), torch.randn(3, 1, 9, 9)
     assert_same(session.run(None, {session.get_inputs()[0].name: x.numpy()})[0], model(x).numpy())
+
+
+@pytest.mark.skipif(torch.__version__ >= (2, 10), reason="is about older versions of torch")
+def test_an_older_torch_breaks_the_graph_or_names_the_version():
+    transform = Compose([PadCrop(4), torch.neg, RandomHorizontalFlip()], seed=0)
+    compiled = torch.compile(copy.deepcopy(transform), backend="aot_eager")
+    assert all(torch.equal(compiled(GRIDS), transform(GRIDS)) for _ in range(3))
+    torch.compiler.reset()
+    with pytest.raises(Exception, match="needs_torch_2_10"):
+        torch.compile(lambda x: transform(x), fullgraph=True, backend="aot_eager")(GRIDS)

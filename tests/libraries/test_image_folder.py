@@ -135,7 +135,7 @@ def test_a_file_is_read_by_its_content(tmp_path):
     save(tmp_path / "a" / "0.JPEG", noise(4, 4), format="PNG")
     save(tmp_path / "a" / "1.jpg", Image.new("CMYK", (8, 8), (255, 0, 0, 0)), quality=100)
     for name in "2.png", "3.pgm", "4.tif":
-        save(tmp_path / "a" / name, np.array([[0, 256, 40000]], np.uint16))
+        cv2.imwrite(tmp_path / "a" / name, np.array([[0, 256, 40000]], np.uint16))
     (misnamed, _), (cyan, _), *deep = ImageFolder(tmp_path)
     assert_same(misnamed, noise(4, 4))
     assert cyan[4, 4].tolist() == [0, 255, 255]

@@ -13,6 +13,7 @@ from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageFilter
 from torchvision import tv_tensors
 from torchvision.transforms import v2
+from versions import needs_todays_torchvision, needs_torch
 
 import augpad
 from augpad import transforms
@@ -102,6 +103,7 @@ def built(name, library):
     return scope["recipe"]
 
 
+@needs_todays_torchvision
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_recipe_gives_what_it_gave(name):
@@ -132,6 +134,7 @@ def test_the_conversion_steps_are_fused_and_stored(name):
         assert torch.equal(copy(PHOTO, key=1), expected)
 
 
+@needs_todays_torchvision
 @pytest.mark.parametrize("scale", [False, True])
 @pytest.mark.parametrize("source", ["u1", "u2", "i2", "i8", "f2", "f4", "f8", "?"])
 def test_conversions_give_torchvisions_values(source, scale, executor):
@@ -159,6 +162,7 @@ def test_after_to_image_steps_find_each_image_by_its_type(step, executor):
     assert type(transforms.PILToTensor()(PHOTO)) is torch.Tensor
 
 
+@needs_torch(2, 10)
 def test_to_image_gives_a_tracer_a_plain_tensor():
     batch, step = torch.rand(2, 8, 8, 3), transforms.ToImage(layout="NHWC")
     compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
@@ -192,6 +196,7 @@ def test_the_constants_are_torchvisions(name):
     assert ours == theirs
 
 
+@needs_todays_torchvision
 def test_torchvisions_steps_take_our_constants():
     step = v2.RandomShortestSize(64, interpolation=transforms.InterpolationMode.BICUBIC)
     assert step(PHOTO) == v2.Resize(64, v2.InterpolationMode.BICUBIC)(PHOTO)
@@ -235,6 +240,7 @@ def test_other_missing_names_say_where_they_are():
         exec("from augpad.transforms import functional")
 
 
+@needs_todays_torchvision
 def test_the_manual_says_what_to_use_for_each_of_torchvisions_steps():
     page = (ROOT / "docs" / "migrating.md").read_text("utf-8")
     section = page.partition("### Every transform")[2].partition("\n#")[0]

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from torchvision import tv_tensors
 from torchvision.transforms import v2
+from versions import needs_todays_torchvision, needs_torch
 
 import augpad
 from augpad import (
@@ -71,6 +72,7 @@ def test_cut_boxes_have_torchvisions_distribution():
     assert_alike(boxes_of(ours.numpy() == 1), boxes_of(theirs.numpy() == 1))
 
 
+@needs_todays_torchvision
 def test_mixup_gives_torchvisions_result_for_the_same_weight(tensor):
     images, soft = MixUp(num_classes=12)(tensor / 255, LABELS)
     for n in range(12):
@@ -89,8 +91,8 @@ def test_tensors_are_the_same_in_either_executor(dtype, memory, tensor, monkeypa
         results.append([NOISE(source, key=0), *EITHER(source, LABELS, key=0)])
         for image in results[-1][:2]:
             assert type(image) is tv_tensors.Image and image.is_contiguous(memory_format=memory)
-            assert image.dtype == source.dtype and not torch.equal(image, source)
-    assert all(map(torch.equal, *results))
+            assert image.dtype == source.dtype and image.tolist() != source.tolist()
+    assert all(a.tolist() == b.tolist() for a, b in zip(*results, strict=True))
 
 
 def test_gradients():
@@ -130,6 +132,7 @@ def test_jax(batch):
         jax.jit(EITHER)(jnp.asarray(images), jnp.arange(12))
 
 
+@needs_torch(2, 10)
 def test_compiling(tensor):
     fused = Compose([Views([RandomApply([PadCrop(2)]), PadCrop(1)]), ToTensor()], layout="NCHW")
     compiled = torch.compile(lambda x: fused(x, key=1), fullgraph=True, backend="aot_eager")

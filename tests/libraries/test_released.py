@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 from compare.__main__ import check
+from versions import needs_todays_torchvision
 
 TESTS = Path(__file__).parents[1]
 RECORD = TESTS / "fixtures" / "released.xz"
@@ -16,6 +17,7 @@ STORED = pickle.loads((TESTS / "fixtures" / "format1_objects.pickle").read_bytes
 GRID = np.arange(63).reshape(7, 9)
 
 
+@needs_todays_torchvision
 @pytest.mark.parametrize("options", [[], ["--portable", "--cases=900"]], ids=["native", "portable"])
 def test_random_cases_give_the_released_results(python, options):
     path = os.pathsep.join([str(TESTS), os.environ.get("PYTHONPATH", "")])

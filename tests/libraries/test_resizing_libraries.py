@@ -11,6 +11,7 @@ from oracle_resample import INTERPOLATIONS
 from PIL import Image
 from torchvision import tv_tensors
 from torchvision.transforms import InterpolationMode, v2
+from versions import needs_todays_torchvision
 
 import augpad
 from augpad import Compose, Normalize, RandomHorizontalFlip, RandomResizedCrop, Resize, ToTensor
@@ -45,6 +46,7 @@ def test_floats_equal_torchvisions(mode, antialias):
     assert torch.allclose(Resize(*arguments)(image), v2.Resize(*arguments)(image), atol=1e-5)
 
 
+@needs_todays_torchvision
 def test_sizes_equal_torchvisions():
     for height, width, size in np.random.default_rng(0).integers(20, 200, (100, 3)).tolist():
         image = torch.zeros(1, height, width, dtype=torch.uint8)
@@ -52,6 +54,7 @@ def test_sizes_equal_torchvisions():
             assert Resize(*arguments)(image).shape == v2.Resize(*arguments)(image).shape
 
 
+@needs_todays_torchvision
 @pytest.mark.parametrize("shape", [(375, 500), (60, 400)])
 def test_windows_have_torchvisions_distribution(shape):
     torch.manual_seed(0)
@@ -98,7 +101,7 @@ def test_the_portable_form_in_torch_gives_the_kernels_bytes(
     expected = RandomResizedCrop((9, 40), interpolation=interpolation)(images, key=0)
     monkeypatch.setattr("augpad.support._native.kernels", None)
     result = RandomResizedCrop((9, 40), interpolation=interpolation)(images, key=0)
-    assert result.dtype == images.dtype and torch.equal(result, expected)
+    assert result.dtype == images.dtype and result.tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])

@@ -95,7 +95,7 @@ def test_a_large_picture_gives_up_only_its_window(kind, mode, monkeypatch):
             windows.append(box)
             return core.crop(box)
 
-    monkeypatch.setattr(picture, "_im", Watched())
+    monkeypatch.setattr(picture, "_im" if hasattr(picture, "_im") else "im", Watched())
     for padding in 0, 30, 400:
         steps = [PadCrop(padding, size=20, padding_mode=mode), RandomHorizontalFlip()]
         transform = Compose(steps, layout="HWC"[: array.ndim])

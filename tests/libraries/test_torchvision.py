@@ -7,6 +7,7 @@ from oracle import MEAN, STD, assert_same
 from PIL import Image
 from torchvision import transforms, tv_tensors
 from torchvision.transforms import v2
+from versions import needs_keypoints
 
 import augpad
 
@@ -57,6 +58,7 @@ def test_random_crop_has_the_same_set_of_windows(arguments):
     assert ours == theirs
 
 
+@needs_keypoints
 @pytest.mark.parametrize("form", ["XYXY", "XYWH", "CXCYWH"])
 @pytest.mark.parametrize("clamping", ["soft", "hard", None])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64])
@@ -105,6 +107,7 @@ def test_a_batch_with_a_target_per_sample():
         assert len(targets[0]["masks"]) == 0 and torch.equal(targets[1]["masks"], moved[1])
 
 
+@needs_keypoints
 @pytest.mark.parametrize(
     ("form", "canvas", "complaint"), [("XYXY", (6, 5), "canvas_size"), ("XYWHR", (5, 6), "Rotated")]
 )

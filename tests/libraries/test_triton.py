@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import pytest
+from versions import needs_torch
 
 pytest.importorskip("triton")
 
@@ -33,6 +34,7 @@ def run(python):
     return run
 
 
+@needs_torch(2, 10)
 def test_the_kernel_equals_the_portable_one_in_tritons_interpreter(run):
     code = """
         def both(pass_, tensor, values, indices=None):
@@ -61,6 +63,7 @@ def test_the_kernel_equals_the_portable_one_in_tritons_interpreter(run):
     assert run(code, TRITON_INTERPRET="1").endswith("True\n")
 
 
+@needs_torch(2, 10)
 @pytest.mark.parametrize("capability", [80, 90])
 def test_the_kernel_compiles(capability, run, tmp_path):
     code = f"""

@@ -10,6 +10,7 @@ from oracle_warp import INTERPOLATIONS
 from PIL import Image
 from torchvision import tv_tensors
 from torchvision.transforms import InterpolationMode, v2
+from versions import needs_todays_torchvision
 
 from augpad import Compose, RandomAffine, RandomRotate90, RandomRotation, RandomTranspose, ToTensor
 
@@ -60,6 +61,7 @@ def test_expanded_sizes_are_torchvisions():
             )
 
 
+@needs_todays_torchvision
 def test_draws_have_torchvisions_distribution():
     from scipy.stats import ks_2samp
 
@@ -140,7 +142,8 @@ def test_tensors_get_the_kernels_bytes_from_the_portable_form(interpolation, dty
     expected = steps(interpolation)(batch, key=2)
     monkeypatch.setattr("augpad.support._native.kernels", None)
     result = steps(interpolation)(batch, key=2)
-    assert torch.equal(result, expected) and result.stride() == expected.stride() == batch.stride()
+    assert result.tolist() == expected.tolist()
+    assert result.stride() == expected.stride() == batch.stride()
 
 
 @pytest.mark.parametrize("interpolation", INTERPOLATIONS)
