@@ -23,7 +23,7 @@ elseif(CMAKE_CXX_COMPILER_ID STREQUAL Clang)  # clang-cl
   add_compile_options(/clang:-ffp-contract=off)
 endif()
 if(AUGPAD_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -O1 -g1)
   add_link_options(-fsanitize=address,undefined)
 elseif(AUGPAD_SANITIZE_THREADS)
   add_compile_options(-fsanitize=thread -O1 -g1 -DAUGPAD_BASELINE_ONLY)
@@ -35,7 +35,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${csrc}/*.cpp)
 file(GLOB loop_sources CONFIGURE_DEPENDS ${csrc}/loops/*.cpp)
 list(REMOVE_ITEM sources ${loop_sources})
 # The loops that a benchmark shows to gain from AVX-512.
-set(avx512_sources code colour permute resample)
+set(avx512_sources code colour mean permute resample)
 list(TRANSFORM avx512_sources REPLACE "(.+)" "${csrc}/loops/\\1_loops.cpp")
 
 nanobind_add_module(_kernels FREE_THREADED NOMINSIZE NOSTRIP LTO NB_SUPPRESS_WARNINGS ${sources})

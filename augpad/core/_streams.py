@@ -56,7 +56,7 @@ def torch_word() -> tuple[Callable[[], object], Host] | None:
     # be written outside it. `from_numpy` fails in a torch that was built for NumPy 1.
     cell = np.zeros(1, np.int64)
     with torch.inference_mode(False):
-        return torch.frombuffer(cell, dtype=torch.int64).random_, cell
+        return torch.frombuffer(cell, dtype=torch.int64)[0].random_, cell
 
 
 def process_group() -> Any:

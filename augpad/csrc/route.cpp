@@ -101,6 +101,9 @@ void Route::run(const Task& task, Index begin, Index end, int threads) const {
   for (std::size_t i = 0; i < steps_.size(); ++i) workspaces.add();
   Dense shapes[2];
   Buffer buffers[2];
+  const bool fetches = end - begin > 1 && !shares_samples();
+  const Index fetched_bytes =
+      fetches && batch.target_stride <= kMaxPrefetchBytes ? batch.target_stride : 0;
   const auto source_of = [&](Index sample) {
     return task.source.data +
            (batch.indices ? batch.indices[sample] : sample) * batch.source_stride;
@@ -114,8 +117,11 @@ void Route::run(const Task& task, Index begin, Index end, int threads) const {
         !shares_samples()) {
       Footprint{source_of(sample + 1), batch.source_stride}.prefetch(kMaxPrefetchBytes);
     }
+    // A small output's lines are fetched bit by bit, while the earlier passes compute.
+    Footprint unwritten{task.target + sample * batch.target_stride, fetched_bytes};
     int side = 0;
     for (std::size_t i = 0; i < steps_.size(); ++i) {
+      if (unwritten.bytes > 0) unwritten.prefetch(fetched_bytes / steps_.size() + 1);
       const Step& step = steps_[i];
       const bool is_last = i + 1 == steps_.size();
       if (!is_last && !parameters.integer(step.first)) {

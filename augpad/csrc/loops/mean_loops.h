@@ -19,6 +19,6 @@ struct MeanLoops {
   MeanRowLoops<double> doubles;
 };
 
-AUGPAD_DECLARE_LOOPS(MeanLoops, mean_loops)
+AUGPAD_DECLARE_AVX512_LOOPS(MeanLoops, mean_loops)
 
 }  // namespace augpad

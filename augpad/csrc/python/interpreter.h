@@ -141,6 +141,15 @@ inline nb::object tuple_of(const Index* integers, Index count) {
   return tuple;
 }
 
+// By identity, or for two pairs by that of their items.
+inline bool are_same(nb::handle a, nb::handle b) {
+  const auto is_pair = [](nb::handle x) {
+    return PyTuple_CheckExact(x.ptr()) && length_of(x) == 2;
+  };
+  return a.is(b) ||
+         (is_pair(a) && is_pair(b) && item(a, 0).is(item(b, 0)) && item(a, 1).is(item(b, 1)));
+}
+
 // Spells out what a cache is keyed by.
 class Text {
  public:
@@ -179,7 +188,7 @@ class Text {
     const Py_ssize_t length = 8 * words_.size();
     if (kHasGil && PyBytes_CheckExact(last[0]) && PyBytes_GET_SIZE(last[0]) == length &&
         std::memcmp(PyBytes_AS_STRING(last[0]), words_.begin(), length) == 0 &&
-        (!second || second.is(last[1]))) {
+        (!second || are_same(second, last[1]))) {
       return nb::borrow(last[2]);
     }
     const nb::object text = bytes();
