@@ -188,7 +188,7 @@ def _first_image(call: Call) -> Any:
 def _global_states() -> dict[str, bytes]:
     states = {}
     if torch := imported("torch"):
-        states["torch"] = torch.get_rng_state().numpy().tobytes()
+        states["torch"] = bytes(torch.get_rng_state().tolist())  # an old torch may lack `.numpy()`
     if numpy_random := imported("numpy.random"):
         states["NumPy"] = pickle.dumps(numpy_random.get_state(legacy=False))
     if random := imported("random"):

@@ -70,3 +70,23 @@ def test_an_unloaded_tiff_is_loaded_before_its_size_is_read(orientation, image, 
         assert_same(np.asarray(per_sample(opened(), key=1)), per_sample(upright, key=1))
         loader = augpad.Loader([opened(), opened()], batch_size=2, transform=augpad.Pad(0))
         assert_same(next(iter(loader))[0], np.stack([upright] * 2))
+
+
+def test_beside_a_torch_that_is_too_old_arrays_work_and_tensors_say_why(python):
+    code = """
+        import numpy as np, torch, augpad
+        torch.__version__ = torch.torch_version.TorchVersion("2.2.2")
+        vars(torch.compiler).pop("is_dynamo_compiling", None)
+
+        steps = [augpad.PadCrop(4), np.copy, augpad.RandomResizedCrop(8), augpad.Normalize(0, 1)]
+        images = np.ones((4, 9, 9, 3), np.uint8)
+        for transform in augpad.Compose(steps), augpad.Compose(steps, seed=0):
+            assert transform(images[0]).shape == (8, 8, 3)
+            assert next(iter(augpad.Loader(images, batch_size=2, transform=transform)))[0].ndim == 4
+        for function in augpad.PadCrop(1), lambda x: augpad.pad(x, 1):
+            try:
+                function(torch.ones(3, 8, 8))
+            except RuntimeError as error:
+                print(error)
+    """
+    assert python(code=code).count("Tensors need torch 2.3 or later, but this is 2.2.2") == 2
