@@ -54,6 +54,6 @@ def test_pad_under_jit_and_grad(mode):
 
 
 def test_a_draw_is_never_baked_into_a_jax_trace():
-    with pytest.raises(TypeError, match="JAX tracer"):
+    with pytest.raises(TypeError, match="no key in a JAX trace"):
         jax.jit(lambda x: augpad.PadCrop(1)(x))(ARRAY)
     assert_same(np.asarray(jax.jit(lambda x: augpad.Pad(1)(x))(ARRAY)), np.pad(ARRAY, 1))
