@@ -93,35 +93,36 @@ packages: .venv/installed
 
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
 # exceptions it hooks. Needs GCC on Linux. A level that the processor lacks runs as the next below.
+# TESTS names other tests than all of tests/core.
 sanitize: $(SANITIZED)/installed
 	$(MAKE) -j3 --output-sync sanitize-avx512 sanitize-avx2 sanitize-baseline
 
 sanitize-%:
 	AUGPAD_SIMD=$* PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-	$(SANITIZED)/bin/pytest --capture=sys -p no:cacheprovider --basetemp=$(SANITIZED)/$* tests/core -k "not portable"
+	$(SANITIZED)/bin/pytest --capture=sys -p no:cacheprovider --basetemp=$(SANITIZED)/$* \
+		$(or $(TESTS),tests/core) -k "not portable"
 
 $(SANITIZED)/installed: $(BUILT_FROM) $(shell find augpad -name '*.py')
 	$(PYTHON) -m venv $(SANITIZED)
 	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(SANITIZED)/bin/pip install -q pytest . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
 	touch $@
 
-# Both targets use one build, for free-threaded Python under ThreadSanitizer. Needs GCC on Linux.
-races free-threaded: TEST = AUGPAD_SIMD=baseline OPENBLAS_NUM_THREADS=1 \
-	LD_PRELOAD=$$(g++ -print-file-name=libtsan.so) build/races/bin/pytest --capture=sys -p no:cacheprovider
-
-# ThreadSanitizer cannot see the locks that replace the GIL, so it reports only with the GIL on.
-# The pool and the kernels work outside the GIL in either case.
+# ThreadSanitizer cannot see the locks that replace the GIL, so it runs with the GIL on. The pool
+# and the kernels work outside the GIL in either case. Needs GCC on Linux.
 races: build/races/installed
-	PYTHON_GIL=1 TSAN_OPTIONS=halt_on_error=1 $(TEST) tests/core/test_threads.py $(ARGS)
+	PYTHON_GIL=1 TSAN_OPTIONS=halt_on_error=1 AUGPAD_SIMD=baseline OPENBLAS_NUM_THREADS=1 \
+	LD_PRELOAD=$$(g++ -print-file-name=libtsan.so) \
+	build/races/bin/pytest --capture=sys -p no:cacheprovider tests/core/test_threads.py $(ARGS)
 
-free-threaded: build/races/installed
-	TSAN_OPTIONS=report_bugs=0:die_after_fork=0:allocator_may_return_null=1 $(TEST) -n2 tests/core $(ARGS)
+free-threaded: BIN = build/free-threaded/bin
+free-threaded: build/free-threaded/installed
+	$(IN_PARALLEL) -p no:cacheprovider tests/core $(ARGS)
 
-build/races/installed: $(BUILT_FROM) | $(PYTHON_T)
+build/races/installed: OPTIONS = -C cmake.define.AUGPAD_SANITIZE_THREADS=ON -C install.strip=false
+build/races/installed build/free-threaded/installed: $(BUILT_FROM) | $(PYTHON_T)
 	$(PYTHON_T) -m venv $(@D)
-	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(@D)/bin/pip install -q pytest pytest-xdist -e . \
-		-C cmake.define.AUGPAD_SANITIZE_THREADS=ON -C install.strip=false
+	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(@D)/bin/pip install -q pytest pytest-xdist -e . $(OPTIONS)
 	touch $@
 
 build/python-t/bin/python:
