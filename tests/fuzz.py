@@ -8,12 +8,14 @@ import importlib
 import pickle
 import random
 import sys
+import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 import oracle
 from oracle import MODES, assert_same
+from tqdm import tqdm
 
 import augpad
 
@@ -247,6 +249,7 @@ def check_junk_arguments(rng):
     assert_same(array, before)
 
 
+TURN = 100  # cases of one check in a row
 CHECKS = [check_pad, check_crop_and_flip, check_backward, check_chain, check_junk_arguments]
 
 
@@ -267,12 +270,16 @@ def run(check, seeds):
 
 
 def main(cases, *words):
+    """Each check gets the same time, as some take a hundred times as long as others."""
     checks = [c for c in CHECKS + other_checks() if any(w in c.__name__ for w in words or [""])]
-    each = -(-int(cases) // len(checks))
-    for check in checks:
-        print(f"{check.__name__}: ", end="", flush=True)
-        run(check, range(each))
-        print(f"{each} cases passed")
+    counts, seconds = dict.fromkeys(checks, 0), dict.fromkeys(checks, 0.0)
+    for _ in tqdm(range(0, int(cases), TURN), unit_scale=TURN, mininterval=10):
+        check, started = min(checks, key=seconds.get), time.process_time()
+        run(check, range(counts[check], counts[check] + TURN))
+        counts[check] += TURN
+        seconds[check] += time.process_time() - started
+    for check, count in counts.items():
+        print(f"{check.__name__}: {count} cases passed")
 
 
 if __name__ == "__main__":

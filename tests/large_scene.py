@@ -4,6 +4,7 @@ It runs for a tenth of the rows and then for all, each time in a new process, an
 """
 
 import multiprocessing
+import os
 import resource
 import sys
 import tempfile
@@ -17,7 +18,7 @@ import augpad
 
 CAP = 10**9  # bytes
 ALLOWED_GROWTH = 1.1
-CHUNK = 1000
+CHUNK = 256  # so that even a tenth of the rows has many rows of chunks
 
 
 def band(top, shape):
@@ -59,6 +60,8 @@ def in_new_process(function, *arguments):
 
 
 def main(side):
+    # By default glibc keeps some of what zarr's threads have freed, which blurs the comparison.
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = "65536"
     peaks = []
     for shape in (side // 10, side), (side, side):
         with tempfile.TemporaryDirectory() as name:
