@@ -58,7 +58,8 @@ class ColourPass(Pass):
     def run(self, array: Array, values: Values) -> Array:
         levels = Levels(array, self.letters + "C" * self.drops_channels, values)
         xp, result = levels.xp, levels.pixels
-        shape = tuple(map(values, self.shape))
+        # Where sizes are drawn, a batch comes one sample at a time.
+        shape = (*array.shape[: self.batched], *map(values, self.shape[self.batched :]))
         if 0 in shape:
             return levels.stored(xp.reshape(result, shape))
         drawn = values(self.adjustment)

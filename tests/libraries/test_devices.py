@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import torch
 from oracle import MEAN, MODES, STD
-from pipelines import ALL, DRAWN_SIZES, READS_BACK, inputs_for, pipeline
+from pipelines import ALL, DRAWN_SIZES, READS_BACK, STEPS, inputs_for, pipeline
 from simulated_device import simulated_device
 from torch._subclasses import FakeTensorMode
 from torch.utils._pytree import tree_leaves, tree_map
@@ -22,6 +22,7 @@ from augpad.support import _uploads
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs Apple's MPS")
+VIEWS = "FiveCrop", "TenCrop", "Views"
 
 
 @contextlib.contextmanager
@@ -125,6 +126,15 @@ def test_narrow_coordinates_are_checked_with_no_wait(device):
     with device.unwaited():
         result = augpad.Pad(3)(**moved)
     assert result["keypoints"].tolist() == [[4, 5]]
+
+
+@pytest.mark.parametrize("name", [name for name in STEPS if name not in VIEWS])
+def test_each_step_between_drawn_sizes(name, device):
+    """There the samples go through the passes one by one."""
+    steps = [augpad.RandomResize(14, 20), *STEPS[name], augpad.Resize((6, 6))]
+    transform, inputs = augpad.Compose(steps, layout="NHWC"), to("cpu", inputs_for(name))
+    result = transform(**to(device.name, inputs), key=1)
+    assert_close_on(device, result, transform(**inputs, key=1))
 
 
 def test_random_chains(device):
