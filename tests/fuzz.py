@@ -4,12 +4,16 @@ A check is a function of a `random.Random`. Each module `fuzz_*.py` beside this 
 them in its `CHECKS`. `python tests/fuzz.py 5000 junk warp` runs those named with either word.
 """
 
+import collections
+import functools
 import importlib
 import pickle
 import random
 import sys
 import time
+import traceback
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -269,17 +273,35 @@ def run(check, seeds):
             raise
 
 
-def main(cases, *words):
+def work(cases, words, worker):
     """Each check gets the same time, as some take a hundred times as long as others."""
+    augpad.set_num_threads(1)
     checks = [c for c in CHECKS + other_checks() if any(w in c.__name__ for w in words or [""])]
-    counts, seconds = dict.fromkeys(checks, 0), dict.fromkeys(checks, 0.0)
-    for _ in tqdm(range(0, int(cases), TURN), unit_scale=TURN, mininterval=10):
+    counts, seconds, faults = collections.Counter(), dict.fromkeys(checks, 0.0), 0
+    for _ in tqdm(range(0, cases, TURN), unit_scale=TURN, mininterval=10, disable=worker > 0):
         check, started = min(checks, key=seconds.get), time.process_time()
-        run(check, range(counts[check], counts[check] + TURN))
-        counts[check] += TURN
+        first = worker * cases + counts[check.__name__]
+        for seed in range(first, first + TURN):
+            try:
+                run(check, [seed])
+            except Exception:
+                faults += 1
+                traceback.print_exc()
+        counts[check.__name__] += TURN
         seconds[check] += time.process_time() - started
-    for check, count in counts.items():
-        print(f"{check.__name__}: {count} cases passed")
+    return counts, faults
+
+
+def main(cases, *words):
+    workers = augpad.get_num_threads()
+    with ProcessPoolExecutor(workers) as pool:
+        share = functools.partial(work, -(-int(cases) // workers), words)
+        counts, faults = zip(*pool.map(share, range(workers)), strict=True)
+    total = sum(counts, collections.Counter())
+    for name, count in total.items():
+        print(f"{name}: {count} cases")
+    print(f"{sum(faults)} of {total.total()} cases failed")
+    sys.exit(any(faults))
 
 
 if __name__ == "__main__":

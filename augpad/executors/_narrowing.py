@@ -130,7 +130,7 @@ def _gather(pass_: GatherPass, wanted: Spans, source: _Source) -> tuple[Spans, l
             continue
         low = axis.start
         if not is_constant(axis.step, 1):
-            low = minimum(low, axis.start + axis.step * (axis.size - 1))
+            low += minimum(axis.step, 0) * (axis.size - 1)
         wraps = source.wraps and is_constant(axis.extent - source.shape[axis.source], 0)
         (first, stop), shift = covering(low, low + axis.size - 1, axis.extent, axis.mode, wraps)
         needed[axis.source] = axis.first + first, axis.first + stop

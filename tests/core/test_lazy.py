@@ -63,6 +63,13 @@ def test_steps_before_a_crop_read_what_the_crop_needs(steps, side, scene):
         assert pixels_read(store) <= side**2
 
 
+def test_a_window_that_misses_a_flipped_image_reads_nothing(scene):
+    steps = [augpad.RandomVerticalFlip(), augpad.Resize((90, 90)), RandomCrop(8, padding=300)]
+    transform = Compose(steps)
+    for key in range(20):
+        assert_same(transform(Store(scene), key=key), transform(scene, key=key))
+
+
 def test_a_step_that_needs_all_gets_all(scene):
     def doubled(image):
         assert type(image) is np.ndarray

@@ -11,7 +11,7 @@ from oracle_resample import INTERPOLATIONS
 from PIL import Image
 from torchvision import tv_tensors
 from torchvision.transforms import InterpolationMode, v2
-from versions import needs_todays_torchvision
+from versions import needs_todays_torchvision, needs_torch
 
 import augpad
 from augpad import Compose, Normalize, RandomHorizontalFlip, RandomResizedCrop, Resize, ToTensor
@@ -148,6 +148,7 @@ def test_a_device_is_never_waited_for():
         assert RandomResizedCrop(16)(batch, **options).shape == (4, 3, 16, 16)
 
 
+@needs_torch(2, 10)
 def test_a_trace_gives_the_same_pixels():
     batch = torch.rand(4, 3, 20, 24)
     crop = torch.compile(

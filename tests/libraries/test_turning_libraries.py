@@ -10,7 +10,7 @@ from oracle_warp import INTERPOLATIONS
 from PIL import Image
 from torchvision import tv_tensors
 from torchvision.transforms import InterpolationMode, v2
-from versions import needs_todays_torchvision
+from versions import needs_todays_torchvision, needs_torch
 
 from augpad import Compose, RandomAffine, RandomRotate90, RandomRotation, RandomTranspose, ToTensor
 
@@ -156,6 +156,7 @@ def test_gradients(interpolation):
     assert_allclose(gradient(batch.detach().float().numpy()), expected, atol=1e-5)
 
 
+@needs_torch(2, 10)
 def test_in_a_compiled_graph():
     batch, step = noise(3, 3, 8, 8).float(), steps("bilinear")
     compiled = torch.compile(lambda x: step(x, key=4), fullgraph=True, backend="aot_eager")
