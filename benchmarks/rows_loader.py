@@ -66,7 +66,7 @@ def from_files() -> Iterator[Row]:
         epoch(ours(cache=False)),
         {"Pillow's decoding": decoding, "torchvision": epoch(theirs(0))},
         within={"Pillow's decoding": 1.25},
-        headline="JPEG files: decoding, resized crop and flip",
+        headline="JPEG files: decode, resized crop, flip",
         **shared,
     )
     yield Row(

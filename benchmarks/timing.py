@@ -16,7 +16,7 @@ import augpad
 
 Contenders = Mapping[str, Callable[[], object]]
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-SLOW = 0.5  # seconds: a call this long averages the noise out by itself
+SLOW = 2  # seconds: a call this long averages the noise out by itself
 
 
 class Row(NamedTuple):

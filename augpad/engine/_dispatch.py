@@ -53,10 +53,9 @@ class _Prepared:
         self.route = Route(passes, guards, finish=finish, compiled=compiled)
         self.native = self.route.native
 
-    def run(self, array: Array, inputs: Sequence[int], out: Array = None) -> Array:
+    def run(self, array: Array, values: Values, out: Array = None) -> Array:
         if self.route.passes:
-            return self.route.run(array, inputs, None, None, out)
-        values = Values(inputs)
+            return self.route.run(array, values.inputs, None, None, out)
         shape = tuple(map(values, self.work.shape))
         return over_shards(lambda own, _: perform(self.work, own, values, out), array, None, shape)
 
@@ -103,16 +102,17 @@ class Dispatcher:
         order = memory_order(array) if offered_order is None else offered_order
         order = None if order == tuple(range(array.ndim)) else order
         prepared, inputs = self._find(array, order, numbers, arguments)
-        shape = tuple(map(Values(inputs), prepared.work.shape))
+        values = Values(inputs)
+        shape = tuple(map(values, prepared.work.shape))
         check_size(shape, array.dtype)
         if out is None:
-            return prepared.run(array, inputs)
+            return prepared.run(array, values)
 
         check_out(out, array, shape)
         host = tensors().as_host(array) if is_tensor(array) else array
         if offered_order is None or host is None or (is_tensor(out) and not _owns(out, offer)):
-            out[...] = prepared.run(array, inputs)
-        elif (result := prepared.run(host, inputs, offer)) is not offer:
+            out[...] = prepared.run(array, values)
+        elif (result := prepared.run(host, values, offer)) is not offer:
             offer[...] = result
         return out
 
@@ -162,5 +162,5 @@ def _owns(tensor: Array, view: Array) -> bool:
 
 def perform(work: Work, array: Array, values: Values, out: Array = None) -> Array:
     if isinstance(work, GatherPass):
-        return _Prepared(work, (), array, compiled=False).run(array, values.inputs, out)
+        return _Prepared(work, (), array, compiled=False).run(array, values, out)
     return work.run(array, values, out)
