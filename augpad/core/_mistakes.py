@@ -59,6 +59,8 @@ def check_keywords(parts: Parts, sizes: Sequence[int], warn: Warn) -> None:
     """A keyword without a role passes through, so it must not look like part of the image."""
     for name, value, is_keyword in parts.unnamed:
         factor = least_factor(value, sizes) if is_keyword else None
+        if not factor:
+            continue
         role = "flow" if _is_flows(name) else "image"
         if factor == 1:
             raise TypeError(
@@ -66,14 +68,13 @@ def check_keywords(parts: Parts, sizes: Sequence[int], warn: Warn) -> None:
                 f"would not move with the image. Pass it as one of {', '.join(KEYS)}, or give it "
                 f"a role with inputs={{{name!r}: {role!r}}}; the role None lets it pass through."
             )
-        if factor:
-            warn(
-                f"keyword {name}",
-                f"The keyword {name}= holds something of {factor} times the image's size, but has "
-                "no role, so it does not move with the image. To move it, pass "
-                f"inputs={{{name!r}: {role!r}}} or the like, and to leave it, inputs={{{name!r}: "
-                "None}.",
-            )
+        warn(
+            f"keyword {name}",
+            f"The keyword {name}= holds something of {factor} times the image's size, but has "
+            "no role, so it does not move with the image. To move it, pass "
+            f"inputs={{{name!r}: {role!r}}} or the like, and to leave it, inputs={{{name!r}: "
+            "None}.",
+        )
 
 
 def _is_flows(name: object) -> bool:

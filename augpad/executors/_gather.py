@@ -115,15 +115,6 @@ class GatherPass(Pass):
     def absorb(self, gather: "GatherPass") -> None:
         return None  # whatever could join it has joined it already
 
-    def narrowed(self) -> tuple[dict[int, Span], Pass]:
-        spans, axes = {}, list(self.axes)
-        for place, axis in enumerate(axes):
-            if axis.moves:
-                low, high = axis.span()
-                spans[axis.source] = axis.first + low, axis.first + high
-                axes[place] = axis._replace(first=0, extent=high - low, start=axis.start - low)
-        return spans, dataclasses.replace(self, axes=tuple(axes))
-
     def native_form(self) -> NativeForm | None:
         source = host_dtype(self.source_dtype)
         names = dtype_name(self.source_dtype), dtype_name(self.dtype)

@@ -67,10 +67,6 @@ class Pass(abc.ABC):
         """This pass without the pixels that `gather` would drop, and the gather to follow it."""
         return self, gather
 
-    def narrowed(self) -> "tuple[dict[int, Span], Pass]":
-        """By source axis, the span that this reads; and the pass for a source cut down to those."""
-        return {}, self
-
     @property
     def sample_axis(self) -> int:
         """The source's axis that holds the samples, or -1."""

@@ -11,7 +11,7 @@ from ..expressions._values import Values
 from ..support._arrays import Array, device_of, dtype_name, host_dtype, namespace
 from ._blending import blend, take_nearest
 from ._gather import Conversion, GatherPass, unmoved
-from ._pass import NativeForm, Pass, Span, has_kernel_type, is_ragged
+from ._pass import NativeForm, Pass, has_kernel_type, is_ragged
 from ._taps import FILTERS, Kernel, Scaling
 
 MAX_LENGTH = 2**30  # so that products of two lengths fit in 64 bits
@@ -146,10 +146,3 @@ class ResamplePass(Pass):
             dataclasses.replace(self, scalings=scalings, shape=tuple(shape)),
             dataclasses.replace(gather, axes=tuple(axes)),
         )
-
-    def narrowed(self) -> tuple[dict[int, Span], Pass]:
-        spans = {
-            self._source_of(a): (s.first, s.first + s.length) for a, s in self.scalings.items()
-        }
-        scalings = {axis: scaling._replace(first=0) for axis, scaling in self.scalings.items()}
-        return spans, dataclasses.replace(self, scalings=scalings)

@@ -43,8 +43,11 @@ def is_recorded(tensor: torch.Tensor) -> bool:
 
 
 def is_traced() -> bool:
-    is_recording = _dispatch_modes() > 0 or _jit_is_tracing()
-    return is_recording or _functorch_is_active() or forward_ad._current_level >= 0
+    return _dispatch_modes() > 0 or _jit_is_tracing() or _is_transformed()
+
+
+def _is_transformed() -> bool:
+    return _functorch_is_active() or forward_ad._current_level >= 0
 
 
 def needs_grad(tensor: torch.Tensor) -> bool:
@@ -166,8 +169,7 @@ def widened(tensor: torch.Tensor) -> torch.Tensor:
 
 def has_own_gradient(tensor: torch.Tensor) -> bool:
     """Whether a gather of it goes through `WithAdjoint`."""
-    is_transformed = _functorch_is_active() or forward_ad._current_level >= 0
-    return needs_grad(tensor) and not (is_transformed or _jit_is_tracing())
+    return needs_grad(tensor) and not (_is_transformed() or _jit_is_tracing())
 
 
 class WithAdjoint(torch.autograd.Function):
