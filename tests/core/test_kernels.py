@@ -162,6 +162,17 @@ def test_a_million_calls_and_a_stream_of_shapes_leak_nothing():
     assert counts()[0] == references[0] and counts()[1] <= references[1] + 1
 
 
+@pytest.mark.parametrize("rows", [1100, 34_000])
+def test_large_outputs_are_aligned_and_otherwise_ordinary(rows):
+    source = np.arange(rows * 250, dtype="i4").reshape(rows, 250)
+    result, expected = augpad.pad(source, 1, "wrap"), np.pad(source, 1, "wrap")
+    assert result.ctypes.data % 64 == 0 and result.flags.owndata
+    assert np._core.multiarray.get_handler_name() == "default_allocator"
+    for size in result.size + 1000, 10, 0:
+        result.resize(size, refcheck=False), expected.resize(size, refcheck=False)
+        assert_same(result, expected)
+
+
 def test_padding_costs_no_memory(image):
     tracemalloc.start()
     augpad.PadCrop(10**9, padding_mode="wrap")(image)

@@ -1,5 +1,7 @@
 #include "python/tasks.h"
 
+#include "python/outputs.h"
+
 namespace augpad {
 namespace {
 
@@ -102,11 +104,12 @@ nb::object Tasks::add(const ArrayRoute& route, const Source& source, const Indic
   strides[0] = output.bytes;
   for (int i = 0; i < output.rank; ++i)
     shape[i + is_batch] = output.shape[i], strides[i + is_batch] = output.strides[i];
-  checked_product(batch.samples, output.bytes);
+  const Index bytes = checked_product(batch.samples, output.bytes);
 
   const int rank = output.rank + is_batch;
   Byte* target = take_offer(offer, dtype, rank, shape, strides);
-  nb::object result = target ? nb::borrow(offer.array) : new_array(dtype, rank, shape, strides);
+  nb::object result =
+      target ? nb::borrow(offer.array) : new_output(dtype, rank, shape, strides, bytes);
   if (!target) target = bytes_of(as_array(result));
   effort_ +=
       route.route.effort(tasks_.add(&route.route, sample, batch, target, parameters, &noticed));
