@@ -12,6 +12,7 @@ namespace {
 
 // So that a sample's tile, which was read as a partner, is still in the cache when its turn comes.
 constexpr Index kTileBytes = 64 << 10;
+constexpr Index kMaxFetchedBytes = 16 << 10;
 constexpr Index kBytesPerThread = 512 << 10;
 constexpr Index kChunk = 512;  // elements that are widened at a time
 
@@ -71,13 +72,30 @@ class Tile {
       if (const Index share = job_.draws.share[sample]) {
         blend(job_, own, partner, bytes_ / job_.element_size, double(share) / kWholeShare);
       } else {
-        copy_box(own, partner, sample);
+        if (sample > shift && bytes_ <= kMaxFetchedBytes)
+          fetch_box(source(sample - 1), source(sample - 1 - shift), sample - 1);
+        for_box(sample, [&](Index at, Index bytes, Index lines) {
+          loops.copy(own + at, partner + at, bytes, kOnce, {lines, line_bytes_, line_bytes_});
+        });
       }
     }
   }
 
  private:
-  void copy_box(Byte* own, const Byte* partner, Index sample) const {
+  // The processor cannot foresee a small box's short lines.
+  void fetch_box(const Byte* own, const Byte* partner, Index sample) const {
+    for_box(sample, [&](Index start, Index bytes, Index lines) {
+      for (; lines--; start += line_bytes_) {
+        const Index last = start + bytes - 1;
+        for (Index at = start; at < last; at += 64) prefetch_at(own, at), prefetch_at(partner, at);
+        prefetch_at(own, last), prefetch_at(partner, last);
+      }
+    });
+  }
+
+  // Calls `visit(offset, bytes, lines)` for each stack of equal lines that the box has in the tile.
+  template <class Visit>
+  void for_box(Index sample, Visit visit) const {
     const MixShape& shape = job_.shape;
     const MixDraws& draws = job_.draws;
     const Index left = draws.left[sample] * column_bytes_,
@@ -85,10 +103,13 @@ class Tile {
     for (Index above = first_plane_ * shape.rows; above < end_row_; above += shape.rows) {
       const Index top = std::max(above + draws.top[sample], first_row_),
                   bottom = std::min(above + draws.bottom[sample], end_row_);
-      for (Index line = top * shape.lines; line < bottom * shape.lines; ++line) {
+      for (Index line = top * shape.lines, end = bottom * shape.lines, count; line < end;
+           line += count) {
         const Index start = line * line_bytes_ - begin_;
         const Index from = std::max<Index>(start + left, 0), to = std::min(start + right, bytes_);
-        if (from < to) std::memcpy(own + from, partner + from, to - from);
+        const bool is_whole = to - from == right - left;  // or an end of the tile cuts it
+        count = is_whole ? std::min(end - line, (bytes_ - to) / line_bytes_ + 1) : 1;
+        if (from < to) visit(from, to - from, count);
       }
     }
   }

@@ -1,9 +1,5 @@
 #include "gather/gather.h"
 
-#if defined(_MSC_VER)
-#include <intrin.h>
-#endif
-
 namespace augpad {
 namespace {
 
@@ -90,13 +86,7 @@ Split Gather::split(Index piece_bytes) const {
 
 void Footprint::prefetch(Index count) {
   count = std::min(count, bytes);
-  for (Index at = 0; at < count; at += kCacheLine) {
-#if !defined(_MSC_VER)
-    __builtin_prefetch(start + at);
-#elif defined(AUGPAD_X86)
-    _mm_prefetch(reinterpret_cast<const char*>(start + at), _MM_HINT_T0);
-#endif
-  }
+  for (Index at = 0; at < count; at += kCacheLine) prefetch_at(start, at);
   start += count;
   bytes -= count;
 }

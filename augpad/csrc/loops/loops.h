@@ -4,6 +4,10 @@
 
 #include "basics.h"
 
+#if defined(_MSC_VER) && defined(AUGPAD_X86)
+#include <xmmintrin.h>
+#endif
+
 // Each file in this folder defines its table of loops in the namespace AUGPAD_LEVEL.
 #if !defined(AUGPAD_LEVEL)
 #define AUGPAD_LEVEL baseline
@@ -45,6 +49,18 @@ Level level();
 bool processor_runs_baseline();
 
 constexpr Index kLane = 16;  // bytes in the widest table look-up that x86 and Arm share
+
+// Asks the cache for the byte at `offset` from `base`, which need not exist.
+static inline void prefetch_at(const Byte* base, Index offset) {
+  [[maybe_unused]] const char* address =
+      reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(base) + offset);
+#if !defined(_MSC_VER)
+  __builtin_prefetch(address);
+  asm volatile("");  // or GCC drops the calls of a function that does nothing else
+#elif defined(AUGPAD_X86)
+  _mm_prefetch(address, _MM_HINT_T0);
+#endif
+}
 
 // One level of a loop: how often it runs, and how far each pass moves the two pointers.
 struct Stride {

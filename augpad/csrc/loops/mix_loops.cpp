@@ -13,9 +13,13 @@ void blend(Byte* __restrict own, const Byte* __restrict partner, Index count, do
       value = value * kept + reinterpret_cast<const Real*>(partner)[begin + i] * given;
     }
   };
-  // Backwards like the samples, so that the processor sees one stream and reads ahead of it.
-  constexpr Index kBlock = 128 / sizeof(Real);
-  for (; count >= kBlock; count -= kBlock) run(count - kBlock, kBlock);
+  // Backwards like the samples, so that they are one stream, which can be fetched ahead.
+  constexpr Index kBlock = 128 / sizeof(Real), kAhead = 4096;
+  for (; count >= kBlock; count -= kBlock) {
+    const Index ahead = count * Index{sizeof(Real)} - kAhead;
+    prefetch_at(partner, ahead), prefetch_at(partner, ahead - 64);
+    run(count - kBlock, kBlock);
+  }
   run(0, count);
 }
 

@@ -221,7 +221,10 @@ void sweep_run(const WideSweep& sweep, Byte* dst, const Byte* src, Index pixels,
   for (Index y = 0; y < rows.count; ++y) {
     Byte* to = dst + y * rows.dst;
     const Byte* from = src + y * rows.src;
-    for (Index i = 0; i < along.count; ++i, to += along.dst, from += along.src) whole(to, from);
+    for (Index i = 0; i < along.count; ++i, to += along.dst, from += along.src) {
+      prefetch_at(from, rows.src);  // rows that are read backwards mislead the processor's guess
+      whole(to, from);
+    }
     last(to, from);
   }
 }

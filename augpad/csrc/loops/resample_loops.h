@@ -3,22 +3,7 @@
 
 #include "loops/cast_loops.h"
 
-#if defined(_MSC_VER) && defined(AUGPAD_X86)
-#include <xmmintrin.h>
-#endif
-
 namespace augpad::resampling {
-
-// Asks the cache for the byte at `offset` from `base`, which need not exist.
-static inline void prefetch_at(const Byte* base, Index offset) {
-  [[maybe_unused]] const char* address =
-      reinterpret_cast<const char*>(reinterpret_cast<std::uintptr_t>(base) + offset);
-#if !defined(_MSC_VER)
-  __builtin_prefetch(address);
-#elif defined(AUGPAD_X86)
-  _mm_prefetch(address, _MM_HINT_T0);
-#endif
-}
 
 enum class Filter { box, bilinear, bicubic, lanczos };  // but for the box, a number is a radius
 
