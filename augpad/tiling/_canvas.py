@@ -41,15 +41,16 @@ class Canvas:
         return namespace(like).empty(shape, dtype=like.dtype, device=device_of(like))
 
     def _add(self, means: Array, top: int, tile: Tile, values: Array) -> None:
-        """`means` is dense, and holds a sample's rows from pixel `top` on."""
-        spans, neighbours = [], []
-        for places, (axis, start) in zip(self._places, tile.starts.items(), strict=True):
-            first, stop, offsets = places[start]
-            origin = top * self._scales[axis] // self._factors[axis] * (axis == self._grid.lead)
-            spans.append(slice(first - origin, stop - origin))
-            neighbours.append(offsets)
-        window = self._arranged(means)[*spans[:-1], ..., spans[-1]]
-        self._blender(window, self._arranged(values)[self._inside], tuple(neighbours))
+        """`means` is arranged, and holds a sample's rows from pixel `top` on."""
+        places = map(dict.__getitem__, self._places, tile.starts.values())
+        spans, neighbours = zip(*places, strict=True)
+        index = [*spans]
+        if top:
+            lead = self._grid.lead
+            origin, at = top * self._scales[lead] // self._factors[lead], [*tile.starts].index(lead)
+            index[at] = slice(spans[at].start - origin, spans[at].stop - origin)
+        index.insert(-1, ...)
+        self._blender(means[*index], self._arranged(values)[self._inside], neighbours)
 
     def _arranged(self, array: Array) -> Array:
         """With its axes as the blender takes them. Of a dense array it is a view."""
@@ -59,12 +60,11 @@ class Canvas:
         return array.transpose(self._order) if is_host else array.permute(self._order)
 
 
-def _places(line: Line, scale: int) -> dict[int, tuple[int, int, tuple[int, ...]]]:
+def _places(line: Line, scale: int) -> dict[int, tuple[slice, tuple[int, ...]]]:
     """By a tile's start, the span that it covers and its neighbours, with `scale` to a pixel."""
     return {
         start: (
-            max(start, 0) * scale,
-            min(start + line.size, line.length) * scale,
+            slice(max(start, 0) * scale, min(start + line.size, line.length) * scale),
             tuple([offset * scale for offset in line.neighbours(start)]),
         )
         for start in line.starts
@@ -75,9 +75,10 @@ class Whole(Canvas):
     def __init__(self, grid: Grid, prediction: Prediction, blend: str, like: Array) -> None:
         super().__init__(grid, prediction, blend, like)
         self.means = self._empty((grid.samples, *self._lengths.values()))
+        self._samples = [self._arranged(means) for means in self.means]
 
     def add(self, tile: Tile, values: Array) -> None:
-        self._add(self.means[tile.sample], 0, tile, values)
+        self._add(self._samples[tile.sample], 0, tile, values)
 
 
 class Band(Canvas):
@@ -118,7 +119,7 @@ class Band(Canvas):
         start, factor = tile.starts[lead], self._factors[lead]
         self._write(start * factor // self._chunk * self._chunk)
         self._bottom = min((start + self._grid.lines[lead].size) * factor, self._lengths[lead])
-        self._add(self._means, self._top, tile, values)
+        self._add(self._arranged(self._means), self._top, tile, values)
 
     def finish(self) -> None:
         self._write(self._bottom)

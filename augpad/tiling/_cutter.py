@@ -31,6 +31,11 @@ class Cutter:
         host = tensors().as_host(image) if is_tensor(image) else None  # NumPy cuts faster
         self._image, self._makes_tensors = (image, False) if host is None else (host, True)
         self._letters, self._grid, self._mode = letters, grid, mode
+        self._across = [  # the axes on which a tile is only a part of its row
+            (letters.removeprefix("N").index(axis), axis, line.size)
+            for axis, line in grid.lines.items()
+            if axis != grid.lead and line.length > line.size
+        ]
         self._place: tuple[int, int] | None = None
         self._row: Array = None
         self._held: _Rows | None = None
@@ -44,15 +49,13 @@ class Cutter:
         return tensors().from_array(batch) if self._makes_tensors else batch
 
     def _cut(self, tile: Tile) -> Array:
-        lead, letters = self._grid.lead, self._letters.removeprefix("N")
-        if self._place != (tile.sample, tile.starts[lead]):
-            self._place, self._row = (tile.sample, tile.starts[lead]), None  # frees it first
+        if self._place != (place := (tile.sample, tile.starts[self._grid.lead])):
+            self._place, self._row = place, None  # frees it first
             self._row = self._read_row(tile)
-        spans = {}
-        for axis, start in tile.starts.items():
-            first = 0 if axis == lead else max(start, 0)
-            spans[axis] = first, first + self._grid.lines[axis].size
-        return self._row[index_of(letters, spans)]
+        index = [slice(None)] * self._row.ndim
+        for number, axis, size in self._across:
+            index[number] = slice(tile.starts[axis], tile.starts[axis] + size)
+        return self._row[*index]
 
     def _read_row(self, tile: Tile) -> Array:
         """Its sample's row of tiles, padded on the axes that are shorter than a tile."""
