@@ -10,6 +10,7 @@ import numpy as np
 
 from ..executors._boundary import source_index
 from ..executors._execute import remask, tensors
+from ..executors._pass import check_size
 from ..executors._portable import in_order
 from ..expressions._symbols import Number
 from ..expressions._values import Values
@@ -103,7 +104,11 @@ class ComputedPad(NamedTuple):
     def run(self, array: Array, values: Values, out: Array) -> Array:
         if type(array) is np.ndarray:
             if out is None:
-                out = empty([values(length) for length in self.shape], array.dtype, self.order)
+                shape = list(array.shape)  # quicker than evaluating `self.shape`
+                for border in self.borders:
+                    shape[border.axis] += sum(border.widths)
+                check_size(shape, array.dtype)
+                out = empty(shape, array.dtype, self.order)
             elif any(border.mode == "mean" for border in self.borders):
                 # A sum's rounding follows the memory order, so keep to NumPy's.
                 out = empty(out.shape, array.dtype, memory_order(array))
@@ -234,7 +239,9 @@ def _ramp(end: Any, edge: Array, width: int, axis: int) -> Array:
         steps, step = np.divide(steps, width, out=steps), rise
     ramp = np.multiply(steps, step, out=steps if edge.ndim == 0 else None)
     ramp += start
-    return (np.floor(ramp, out=ramp) if dtype.kind in "iu" else ramp).transpose(order)
+    if dtype.kind in "iu":  # cast here, as that is slow in a copy that transposes
+        ramp = np.floor(ramp, out=ramp).astype(dtype)
+    return ramp.transpose(order)
 
 
 def _statistics(canvas: Canvas, border: Border) -> None:
@@ -253,15 +260,15 @@ def _statistic(values: Array, axis: int, mode: str) -> Array:
         return (xp.max if mode == "maximum" else xp.min)(values, axis=axis, keepdims=True)
     if xp is np:
         result = (np.mean if mode == "mean" else np.median)(values, axis=axis, keepdims=True)
-    else:
-        if kind in "biu":
-            values = xp.astype(values, widest(values, np.dtype(np.float64)))
-        if mode == "median" and (count := values.shape[axis]):  # which the array API lacks
-            ordered = xp.sort(values, axis=axis)
-            middle = ordered[along(axis, (count - 1) // 2, count // 2 + 1)]
-            greatest = ordered[along(axis, count - 1, count)]
-            values = xp.where(xp.isnan(greatest), greatest, middle)
-        result = xp.mean(values, axis=axis, keepdims=True)
+        return np.rint(result, out=result) if kind in "iu" else result
+    if kind in "biu":
+        values = xp.astype(values, widest(values, np.dtype(np.float64)))
+    if mode == "median" and (count := values.shape[axis]):  # which the array API lacks
+        ordered = xp.sort(values, axis=axis)
+        middle = ordered[along(axis, (count - 1) // 2, count // 2 + 1)]
+        greatest = ordered[along(axis, count - 1, count)]
+        values = xp.where(xp.isnan(greatest), greatest, middle)
+    result = xp.mean(values, axis=axis, keepdims=True)
     return xp.round(result) if kind in "iu" else result
 
 

@@ -14,6 +14,7 @@ from ..expressions._values import Trace, Values, find_variant, keep_variant
 from ..support import _native
 from ..support._arrays import (
     Array,
+    Host,
     Order,
     as_array,
     dynamo_is_tracing,
@@ -58,6 +59,11 @@ class _Prepared:
             return self.route.run(array, values.inputs, None, None, out)
         shape = tuple(map(values, self.work.shape))
         return over_shards(lambda own, _: perform(self.work, own, values, out), array, None, shape)
+
+    def run_procedure(self, array: Host, inputs: Sequence[int]) -> Host | None:
+        """What C++ calls once it has found this work, and no kernel in it."""
+        work = self.work
+        return None if isinstance(work, GatherPass) else work.run(array, Values(inputs), None)
 
 
 class Dispatcher:

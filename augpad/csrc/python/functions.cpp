@@ -117,8 +117,12 @@ nb::object apply_function(nb::handle state, nb::handle source, nb::handle number
   if (!variants.is_valid()) return nb::none();
   const auto found =
       find_variant<ArrayRoute>(variants, print.integers.begin(), print.integers.size(), arena);
-  if (!found.native || !found.native->route.has_passes() || found.native->route.code().slots() > 0)
-    return nb::none();
+  if (!found.native || found.native->route.code().slots() > 0) return nb::none();
+  if (!found.native->route.has_passes()) {
+    if (!out.is_none() || !kind.is_none()) return nb::none();
+    return call(attribute(found.variant, AUGPAD_NAME("run_procedure")), source,
+                tuple_of(print.integers.begin(), print.integers.size()));
+  }
 
   const ArrayRoute& route = *found.native;
   Tasks tasks(arena);
