@@ -13,9 +13,8 @@ namespace {
 const ResampleLoops& tuned = pick_resample_loops();
 const CastLoops& casts = pick_cast_loops();
 
-constexpr Index kTileBytes = 6144;     // of a row of sums, so that a strip stays in the cache
-constexpr Index kMostSources = 2048;   // columns of a tile, however sparse its outputs are
-constexpr Index kWorthFetching = 128;  // elements in a row of a tile
+constexpr Index kTileBytes = 6144;    // of a row of sums, so that a strip stays in the cache
+constexpr Index kMostSources = 2048;  // columns of a tile, however sparse its outputs are
 
 class Strips {
  public:
@@ -39,55 +38,28 @@ class Strips {
   }
 
   void run() {
-    for (Place place = place_at(0, 0), next; place.rows.length() > 0; place = next) {
-      next = place.columns.end < job_.dst.width ? place_at(place.rows.first, place.columns.end)
-                                                : place_at(place.rows.end, 0);
-      const SourceTile tile = Downwards::source_of(job_, place.columns);
-      downwards_.blend(rows_, tile, place.rows);
-      const Index unused = (kStripRows - place.rows.length()) * row_stride_;
-      if (unused) std::memset(rows_ + place.rows.length() * row_stride_, 0, unused);
-      tuned.transpose[sum_size_](columns_, kStripRows * sum_size_, rows_, row_stride_, kStripRows,
-                                 tile.elements());
-      blend_columns(tile, place, next);
-      write(place.rows, place.columns);
+    const Index height = job_.dst.height, width = job_.dst.width;
+    for (Index y = 0; y < height; y += kStripRows) {
+      for (Index x = 0; x < width; x += tiling_.outputs) {
+        const Range rows{y, std::min(y + kStripRows, height)};
+        const Range columns{x, std::min(x + tiling_.outputs, width)};
+        blend(rows, columns);
+        write(rows, columns);
+      }
     }
   }
 
  private:
-  struct Place {
-    Range rows, columns;  // of the output
-  };
-
-  Place place_at(Index y, Index x) const {
-    return {{y, std::min(y + kStripRows, job_.dst.height)},
-            {x, std::min(x + tiling_.outputs, job_.dst.width)}};
-  }
-
-  // This stage touches no memory outside the cache, so the next tile's source is fetched meanwhile.
-  void blend_columns(const SourceTile& tile, const Place& place, const Place& next) {
-    const Range all = place.columns;
-    Columns out = writer_.columns(all.length());
-    const auto blend = [&](Index from, Index to) {
-      out.origin = (from - all.first) * out.pixel_step;
-      blend_.columns(rows_, out, columns_, tile.columns(), job_.src.channels, job_.columns, from,
-                     to);
-    };
-    if (next.rows.length() == 0 || tile.elements() < kWorthFetching)
-      return blend(all.first, all.end);
-    const SourceTile coming = Downwards::source_of(job_, next.columns);
-    Range fetched{0, 0};
-    for (Index part = 0; part < kStripRows; ++part) {
-      const Index y = next.rows.first + part;
-      if (y < next.rows.end) {
-        const Range rows = sources(job_.rows, y, y + 1);
-        for (Index row = rows.first; row < rows.end; ++row) {
-          if (row < fetched.first || row >= fetched.end) coming.prefetch(row);
-        }
-        fetched = rows;
-      }
-      blend(all.first + all.length() * part / kStripRows,
-            all.first + all.length() * (part + 1) / kStripRows);
-    }
+  // Leaves these rows and columns of the output in `rows_`, transposed.
+  void blend(Range rows, Range columns) {
+    const SourceTile tile = Downwards::source_of(job_, columns);
+    downwards_.blend(rows_, tile, rows);
+    const Index unused = (kStripRows - rows.length()) * row_stride_;
+    if (unused) std::memset(rows_ + rows.length() * row_stride_, 0, unused);
+    tuned.transpose[sum_size_](columns_, kStripRows * sum_size_, rows_, row_stride_, kStripRows,
+                               tile.elements());
+    blend_.columns(rows_, writer_.columns(columns.length()), columns_, tile.columns(),
+                   job_.src.channels, job_.columns, columns.first, columns.end);
   }
 
   // Takes the blended columns from `rows_` to the destination.

@@ -73,16 +73,6 @@ void SourceTile::read(Byte* buffer, Index offset, Arithmetic arithmetic, bool pr
        : multiply_by_alpha<double>)(buffer, columns_, range_, src_.channels);
 }
 
-void SourceTile::prefetch(Index row) const {
-  if (stride_ != size_of(src_.type)) return;
-  for (Index run = 0; run < count_; ++run) {
-    const Byte* const start = data_ + (row * src_.row_stride + run * src_.channel_stride);
-    const Index last = length_ * stride_ - 1;
-    for (Index at = 0; at < last; at += 64) prefetch_at(start, at);
-    prefetch_at(start, last);
-  }
-}
-
 Ahead SourceTile::ahead(Range rows, Index part, Index parts, Index chunks) const {
   if (!has_dense_runs()) return {};
   const Index bytes = length_ * stride_ / (count_ == 1 ? parts : 1);

@@ -52,7 +52,6 @@ class SourceTile {
   const Columns& columns() const { return columns_; }
   // Copies the row that is `offset` bytes from the first to a buffer, in the arithmetic's type.
   void read(Byte* buffer, Index offset, Arithmetic arithmetic, bool premultiply) const;
-  void prefetch(Index row) const;
   // One part of these rows, to be asked for over so many chunks. Several runs are a part each.
   Ahead ahead(Range rows, Index part, Index parts, Index chunks) const;
 
