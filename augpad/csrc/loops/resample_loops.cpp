@@ -216,6 +216,7 @@ void blend_real_rows(Byte* dst, Index row_stride, Index run_stride, const Runs& 
     const Index width = taps.count[y];
     const auto loop = width == 2   ? blend_real_row<Real, Stored, 2>
                       : width == 3 ? blend_real_row<Real, Stored, 3>
+                      : width == 4 ? blend_real_row<Real, Stored, 4>
                                    : blend_real_row<Real, Stored, 0>;
     loop(dst, run_stride, src.data + (taps.first[y] - src.first_row) * src.row_stride, src,
          static_cast<const Real*>(taps.weights) + y * taps.width, width,
