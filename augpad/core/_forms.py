@@ -45,16 +45,18 @@ def make_form(
     parts: Parts,
     groups: Sequence[Group],
     programs: Sequence[list[Program]],
+    searches: Sequence[FindForeground],
     samples: int | None,
     accepts: Callable[[Any, Program, Sequence[int]], bool] | None,
     named: list[object],
 ) -> Form:
+    """Any list in `programs` may still be empty. All their programs have the same `searches`."""
     numbers = {id(leaf): number for number, leaf in enumerate(parts.leaves)}
     described = []
     for group, variants in zip(groups, programs, strict=True):
         jobs: list[tuple[Leaf, int | None, FindForeground | None]] = [
             (mask, own, search)
-            for search in programs[0][0].searches  # all of a segment's programs have as many
+            for search in searches
             for mask, own in first_masks(search.step, group.leaves, group.image, samples)
         ]
         jobs += [(leaf, own_sample(leaf, group.image, samples), None) for leaf in group.leaves]

@@ -113,7 +113,7 @@ class Segment(Stage):
                 after = program.after
                 self.doubt(parts, group, program)
                 if traced is None and self._learn_form(
-                    call, layout, indices, parts, groups, samples
+                    call, layout, indices, parts, groups, program, samples
                 ):
                     return self.run(call, key, layout, indices, out, log)
                 if self.is_random:
@@ -163,6 +163,7 @@ class Segment(Stage):
         indices: Host | None,
         parts: Parts,
         groups: Sequence[Group],
+        program: Program,
         samples: int | None,
     ) -> bool:
         """Tell C++ about calls like this one. Return whether that is news to it."""
@@ -184,7 +185,8 @@ class Segment(Stage):
         shapes = [s for each in parts.unnamed if each.is_keyword for s in shapes_in(each.value)]
         may_fit = any(shape is None or len(shape) >= least_rank for shape in shapes)
         accepts = self._accepts_keywords if may_fit else None
-        self._forms.keep(signature, make_form(parts, groups, programs, samples, accepts, named))
+        form = make_form(parts, groups, programs, program.searches, samples, accepts, named)
+        self._forms.keep(signature, form)
         return known is None
 
     def _accepts_keywords(self, call: Call, program: Program, inputs: Sequence[int]) -> bool:

@@ -1,6 +1,7 @@
 """Callers on many threads. `make races` runs these under ThreadSanitizer, and with no GIL."""
 
 import contextlib
+import itertools
 import os
 import sys
 import sysconfig
@@ -13,6 +14,7 @@ from oracle import assert_same
 
 import augpad
 from augpad.support import _cgroups, _threads
+from augpad.support._cache import Cache
 
 CALLERS = 4
 PIXELS = np.random.default_rng(0).integers(0, 256, (900, 900, 3), np.uint8)
@@ -75,6 +77,33 @@ def test_a_new_transform_is_shared_while_its_caches_fill(steps):
     for key, results in enumerate(together(lambda key: call(shared, key), 48)):
         for result, expected in zip(results, call(private, key), strict=True):
             assert_same(np.asarray(result), np.asarray(expected))
+
+
+@pytest.mark.parametrize("steps", [*STEPS, "ForegroundCrop(8)"])
+def test_a_cache_may_lose_any_entry_just_after_it_is_stored(steps, monkeypatch):
+    """As it does when another thread stores the same key, or fills the cache."""
+    keep = Cache.keep
+
+    def call(transform):
+        image = PIXELS[:50, :50]
+        return transform(image=image, mask=image[..., 0] // 128, key=1)
+
+    def forgetful(cache, key, value):
+        keep(cache, key, value)
+        if next(stores) == lost:
+            cache.clear()
+        return value
+
+    expected = call(composed(steps))
+    monkeypatch.setattr(Cache, "keep", forgetful)
+    for lost in itertools.count():
+        stores, transform = itertools.count(), composed(steps)
+        for result in call(transform), call(transform):
+            for name in expected:
+                assert_same(np.asarray(result[name]), np.asarray(expected[name]))
+        if next(stores) <= lost:
+            break
+    assert lost > 0
 
 
 def test_a_gather_replaces_its_last_kernel_while_others_run_it():
