@@ -1,5 +1,6 @@
 """`Stage`: a part of a pipeline that takes a whole call and gives one back."""
 
+import enum
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,6 +24,16 @@ class Entry(NamedTuple):
     make_stage: "Callable[[Entry, int, Warn], Stage] | None" = None
 
 
+class BoxChange(enum.Flag):
+    """What a step may do to boxes, besides moving them by whole pixels."""
+
+    NONE = 0
+    CUTS = 1  # off a part of a box
+    SCALES = 2
+    DROPS = 4  # rows, or adds some
+    ANY = CUTS | SCALES | DROPS
+
+
 class Stage:
     # What a stage says of itself, to a `Loader` and to the stages that hold it.
     per_sample = False  # it treats each sample on its own, and takes a batch as lists
@@ -34,6 +45,7 @@ class Stage:
     drops_rows = False
     reads_mask = False  # a choice depends on a mask's values
     keeps_scale = False  # if it moves boxes, then by whole pixels
+    box_changes = BoxChange.ANY
     # If it must know what the earlier stages have done, what makes one stage of them and itself.
     watcher: "Callable[[Pipeline], Stage] | None" = None
 

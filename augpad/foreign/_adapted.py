@@ -12,6 +12,7 @@ from ..support._arrays import Array, dynamo_is_tracing, untraced
 from ..support._cache import Cache
 from ..support._warnings import Warn
 from ._adapter import Adapter, Shortcut
+from ._box_changes import box_changes
 from ._caller import Caller, SizesDiffer
 from ._containers import adapter_for, is_own_sequence
 from ._items import Item, copied, form_of, gathered, unstacked
@@ -46,6 +47,7 @@ class Adapted(Stage):
         self.per_sample = not adapter.mixes_samples
         self.makes_tensors = adapter.makes_tensors
         self.keeps_scale = adapter.keeps_values or not adapter.moves
+        self.box_changes = box_changes(adapter)
         self.is_random = bool(adapter.generators) or adapter.needs_word()
         self._lone: Cache[Lone] = Cache(256)
 
