@@ -1,12 +1,28 @@
-"""Boxes of any role and kind as corners in pixels, on the host."""
+"""Boxes of any role and kind as corners in pixels, on the host; and clipped to the image."""
 
+import numbers
+import sys
 from typing import Any
 
 import numpy as np
 
 from ..executors._coordinates import BOX_ROLES, tv_box_role
-from ..support._arrays import Array, Host, is_tensor
+from ..support._arrays import (
+    Array,
+    Host,
+    dtype_name,
+    host_dtype,
+    is_tensor,
+    namespace,
+    upload,
+    widest,
+)
 from ._leaves import Leaf
+
+# How far rounding can put a box's edge past the image's, as a share of the image's side. A label
+# file may give as few as three decimals, and the 16-bit floats hold fewer still.
+_ROUNDING = 1e-3
+_HALF_ROUNDING = {"float16": 2e-3, "bfloat16": 1e-2}
 
 
 def box_leaves(leaves: list[Leaf]) -> list[Leaf]:
@@ -15,13 +31,16 @@ def box_leaves(leaves: list[Leaf]) -> list[Leaf]:
 
 def corners_of(leaf: Leaf, boxes: Array, size: tuple[int, ...]) -> Host:
     """`boxes`, the leaf's value or one sample of it, as float64 rows of x1, y1, x2, y2."""
-    role = tv_box_role(leaf.value) if leaf.kind == "BoundingBoxes" else leaf.role
-    table = _on_host(boxes)
+    role, table = _format_of(leaf), _on_host(boxes)
     if table.size == 0:
         return np.zeros((0, 4))
     if table.ndim == 0 or table.shape[-1] < 4:
         raise ValueError(f"{role} need 4 or more columns, but got shape {table.shape}.")
     return to_corners(table[..., :4].reshape(-1, 4).astype(np.float64), role, size)
+
+
+def _format_of(leaf: Leaf) -> str:
+    return tv_box_role(leaf.value) if leaf.kind == "BoundingBoxes" else leaf.role
 
 
 def _on_host(boxes: Any) -> Host:
@@ -46,3 +65,80 @@ def from_corners(boxes: Host, role: str, size: tuple[int, ...]) -> Host:
         start, stop = boxes[:, :2], boxes[:, 2:]
         boxes = np.hstack([start if role == "xywh" else (start + stop) / 2, stop - start])
     return boxes / (size[::-1] * 2) if role in ("yolo", "fractions") else boxes
+
+
+def inside(corners: Host, size: tuple[int, ...]) -> Host:
+    """The part of each box that lies in the image."""
+    return np.minimum(np.maximum(corners, 0), size[::-1] * 2)
+
+
+def reaches_outside(corners: Host, size: tuple[int, ...]) -> bool:
+    """Whether any box does. This is quick, and most tables then need no more work."""
+    return not ((corners >= 0) & (corners <= size[::-1] * 2)).all()
+
+
+def without_rounding(leaf: Leaf, corners: Host, size: tuple[int, ...]) -> Host:
+    """The corners, with those that lie outside the image only by rounding put on its edge."""
+    if not reaches_outside(corners, size):
+        return corners
+    share = _HALF_ROUNDING.get(dtype_name(leaf.dtype), _ROUNDING)
+    cut = inside(corners, size)
+    is_near = abs(cut - corners) <= np.multiply(size[::-1] * 2, share)
+    return np.where(is_near, cut, corners)
+
+
+def area_ratio(part: Host, whole: Host) -> Host:
+    """The area of each box in `part` over that in `whole`, or 1 where the whole has none."""
+    new, old = [(corners[:, 2:] - corners[:, :2]).prod(axis=1) for corners in (part, whole)]
+    return np.divide(new, old, np.ones_like(new), where=old > 0)
+
+
+def is_clipped(leaf: Leaf) -> bool:
+    """Whether steps clip these boxes. torchvision's `clamping_mode=None` says that they do not."""
+    return getattr(leaf.value, "clamping_mode", "") is not None
+
+
+def clipped(leaf: Leaf, boxes: Array, corners: Host, size: tuple[int, ...]) -> Array:
+    """`boxes`, whose `corners` are given, cut at the image's edges.
+
+    The kind and format stay, and so do the exact numbers along any axis that needs no cut.
+    """
+    if not is_clipped(leaf):
+        return boxes
+    role, cut = _format_of(leaf), inside(corners, size)
+    is_cut = cut != corners
+    if role != "bboxes":  # a place and a length change together
+        is_cut = np.tile(is_cut[:, :2] | is_cut[:, 2:], 2)
+    is_cut &= np.isfinite(corners).all(axis=1, keepdims=True)
+    return _replaced(boxes, from_corners(cut, role, size), is_cut)
+
+
+def as_floats(boxes: Array) -> Array:
+    """For boxes that are given by their centres, which a cut may make halves."""
+    if isinstance(boxes, (list, tuple)):
+        return type(boxes)(map(as_floats, boxes))
+    if not getattr(boxes, "ndim", 0) or host_dtype(boxes.dtype).kind not in "iu":
+        return boxes
+    # Extra columns may hold ids that float32 would round.
+    wanted = np.dtype(np.float64 if boxes.shape[-1] > 4 else np.float32)
+    return namespace(boxes).astype(boxes, widest(boxes, wanted))
+
+
+def _replaced(boxes: Array, new: Host, where: Host) -> Array:
+    """A copy of one box or of a table, with some numbers of the first four columns replaced."""
+    if isinstance(boxes, (list, tuple)):
+        if np.ndim(boxes[0]):
+            return type(boxes)(map(_replaced, boxes, new, where))
+        row = list(boxes)
+        for column in np.flatnonzero(where):
+            number = float(new.flat[column])
+            is_whole = isinstance(row[column], numbers.Integral) and number.is_integer()
+            row[column] = int(number) if is_whole else number
+        return type(boxes)(row)
+    is_typed = hasattr(boxes, "canvas_size")
+    plain = boxes.as_subclass(sys.modules["torch"].Tensor) if is_typed else boxes
+    xp, shape = namespace(plain), (*plain.shape[:-1], 4)
+    values = upload(np.where(where, new, 0).reshape(shape), plain, plain.dtype)
+    first = xp.where(upload(where.reshape(shape), plain), values, plain[..., :4])
+    result = xp.concat([first, plain[..., 4:]], axis=-1)
+    return sys.modules["torchvision.tv_tensors"].wrap(result, like=boxes) if is_typed else result

@@ -1,6 +1,6 @@
 """Finds the parts of a call that have a row for each box, and takes some of their rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from ..executors._coordinates import BOX_ROLES, COORDINATE_ROLES
 from ..support._arrays import Host, constant, is_array, is_tensor, namespace
 from ..support._imports import imported
-from ._leaves import Container, Leaf, Part, Parts, as_result, kind_of, refilled
+from ._leaves import Container, Kept, Leaf, Part, as_result, kind_of, refilled
+from ._row_names import is_about_the_image, is_map_of_classes
 
 LabelsGetter: TypeAlias = Callable[[Any], object] | str | None
 
@@ -24,13 +25,19 @@ def value_of(part: Part) -> Any:
     return part.model if isinstance(part, Container) else part.value
 
 
-def walk(part: Part) -> Iterator[Part]:
-    yield part
-    for each in part.parts if isinstance(part, Container) else ():
-        yield from walk(each)
+def walk(part: Part) -> list[Part]:
+    """The part and all that it holds, in the order of the call."""
+    if not isinstance(part, Container):
+        return [part]
+    found: list[Part] = [part]
+    for each in part.parts:
+        found += walk(each) if isinstance(each, Container) else (each,)
+    return found
 
 
 def _leaves_in(part: Part) -> list[Leaf]:
+    if not isinstance(part, Container):
+        return [part] if isinstance(part, Leaf) else []
     return [each for each in walk(part) if isinstance(each, Leaf)]
 
 
@@ -44,35 +51,80 @@ def has_rows(value: Any) -> bool:
     return isinstance(value, (list, tuple)) or len(getattr(value, "shape", ())) > 0
 
 
-def named_parts(parts: Parts, names: Sequence[str]) -> dict[Part, str]:
-    return {own[name]: name for own in entries_in(parts.root) for name in names if name in own}
+class _Opened(Container):
+    """A dict that other steps pass through whole, but that may hold labels."""
 
 
-def label_parts(parts: Parts, getter: LabelsGetter) -> dict[Part, str]:
+def opened(part: Part, untied: Collection[object]) -> Part:
+    """The tree with the entries of passive dicts as parts too. Other parts keep their identity."""
+    if isinstance(part, Kept) and isinstance(part.value, Mapping):
+        part = _Opened(part.value, [Kept(value) for value in part.value.values()])
+    if not isinstance(part, Container):
+        return part
+    parts = [
+        each if name in untied or is_about_the_image(name) else opened(each, untied)
+        for name, each in _named(part)
+    ]
+    return part if parts == part.parts else type(part)(part.model, parts)
+
+
+def _named(part: Container) -> Iterator[tuple[Any, Part]]:
+    """Its parts with their keys, or with None in a list."""
+    names = part.model if isinstance(part.model, Mapping) else [None] * len(part.parts)
+    return zip(names, part.parts, strict=True)
+
+
+def plain_entries(root: Part) -> dict[Part, Any]:
+    """The names of the dict entries that have no role and are no dicts themselves."""
+    found: dict[Part, Any] = {}
+    with_roles: set[object] = {None}
+
+    def visit(container: Container) -> None:
+        for name, part in _named(container):
+            if _leaves_in(part):
+                with_roles.add(name)
+            elif is_about_the_image(name):
+                continue
+            elif not isinstance(value_of(part), Mapping):
+                found[part] = name
+            if isinstance(part, Container):
+                visit(part)
+
+    if isinstance(root, Container):
+        visit(root)
+    # In a batch, one sample's list of objects may be empty, and the next one's hold boxes.
+    return {part: name for part, name in found.items() if name not in with_roles}
+
+
+def named_parts(root: Part, names: Sequence[str]) -> dict[Part, str]:
+    return {own[name]: name for own in entries_in(root) for name in names if name in own}
+
+
+def label_parts(root: Part, getter: LabelsGetter) -> dict[Part, str]:
     if getter is None:
         return {}
     if callable(getter):
-        return _parts_found_by(getter, parts)
+        return _parts_found_by(getter, root)
     found = {}
-    for entries in entries_in(parts.root):
-        names = [name for name in entries if "label" in str(name).lower()]
+    for entries in entries_in(root):
+        names = [n for n in entries if "label" in str(n).lower() and not is_about_the_image(n)]
         for name in [name for name in names if str(name).lower() == "labels"] or names:
             # Without a role, one-hot labels have been taken for an image.
             leaves = _leaves_in(entries[name])
             if not leaves or (name == "labels" and not any(leaf.declared for leaf in leaves)):
                 found[entries[name]] = str(name)
-    holder = parts.root
-    if isinstance(holder.model, tuple) and len(holder.parts) == 1:
-        holder = holder.parts[0]  # type: ignore[assignment]
+    holder = root
+    if isinstance(root, Container) and isinstance(root.model, tuple) and len(root.parts) == 1:
+        holder = root.parts[0]
     if found or not isinstance(holder, Container) or isinstance(holder.model, Mapping):
         return found
     free = [part for part in holder.parts if has_rows(value_of(part)) and not _leaves_in(part)]
     return dict.fromkeys(free[:1], "labels")
 
 
-def _parts_found_by(getter: Callable[[Any], object], parts: Parts) -> dict[Part, str]:
-    labels = getter(as_result(parts.root.model))
-    by_identity = {id(value_of(part)): part for part in walk(parts.root)}
+def _parts_found_by(getter: Callable[[Any], object], root: Part) -> dict[Part, str]:
+    labels = getter(as_result(value_of(root)))
+    by_identity = {id(value_of(part)): part for part in walk(root)}
     are_several = isinstance(labels, (tuple, list)) and id(labels) not in by_identity
     wanted = [each for each in (labels if are_several else [labels]) if each is not None]  # type: ignore[attr-defined]
     for each in wanted:
@@ -112,7 +164,7 @@ class Finder:
 
     def _has_a_row_per_box(self, part: Part, leaves: list[Leaf], is_batch: bool) -> bool:
         if isinstance(part, Leaf):
-            is_stack = len(part.shape) > self._axes + is_batch and part.name != "mask"
+            is_stack = len(part.shape) > self._axes + is_batch and not is_map_of_classes(part.name)
             return part.role in COORDINATE_ROLES or (part.role == "masks" and is_stack)
         if not (leaves and isinstance(part, Container)) or isinstance(part.model, Mapping):
             return False
@@ -123,7 +175,7 @@ class Finder:
             role == "masks" and all(len(leaf.shape) == self._axes for leaf in leaves)
         )
         are_alike = all(isinstance(x, Leaf) and x.role == role for x in part.parts)
-        return are_instances and are_alike and leaves[0].name != "mask"
+        return are_instances and are_alike and not is_map_of_classes(leaves[0].name)
 
 
 def _is_one_box(leaf: Leaf) -> bool:
@@ -148,4 +200,6 @@ def rebuilt(part: Part, new: Mapping[Part, Any]) -> Any:
         return new[part]
     if not isinstance(part, Container):
         return part.value
+    if isinstance(part, _Opened) and not any(each in new for each in walk(part)):
+        return part.model
     return refilled(part.model, [rebuilt(each, new) for each in part.parts])

@@ -1,4 +1,4 @@
-"""The stage that drops boxes, and the same rows of all that describes them."""
+"""The stage that clips and drops boxes, and drops the same rows of all that describes them."""
 
 import collections
 from collections.abc import Mapping, Sequence
@@ -6,12 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from ..support._arrays import Array, Host, dtype_name, dynamo_is_tracing, untraced
+from ..support._arrays import Array, Host, dynamo_is_tracing, untraced
 from ..support._warnings import Warn
-from ._boxes import corners_of
+from ._boxes import (
+    area_ratio,
+    as_floats,
+    clipped,
+    corners_of,
+    inside,
+    reaches_outside,
+    without_rounding,
+)
 from ._layout import Frame, Layout, frame_of
 from ._leaves import Call, Container, Leaf, Part, Parts, reference, refilled
 from ._pipeline import OBSERVER
+from ._row_names import Rows, rows_under
 from ._rows import (
     Column,
     Finder,
@@ -19,6 +28,8 @@ from ._rows import (
     has_rows,
     label_parts,
     named_parts,
+    opened,
+    plain_entries,
     rebuilt,
     take_rows,
     value_of,
@@ -26,11 +37,10 @@ from ._rows import (
 )
 from ._samples import groups_of, sample_list
 from ._stage import Entry, Stage
-from ._visibility import Ledger, Watching
+from ._visibility import Ledger, Watching, combined
 
 # A box exactly at a threshold stays, though its float32 numbers have been rounded on the way.
 _SLACK = 2**-22  # of the image's longer side
-_HALF_SLACKS = {"float16": 2**-10, "bfloat16": 2**-7}  # for reaching past the border
 _VISIBILITY_SLACK = 1e-5
 
 
@@ -39,14 +49,29 @@ class SanitizeStage(Stage):
     is_random = False
 
     def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
-        self._step, self._inputs, self._warn = entry.step, entry.inputs, warn
+        self._step, self._inputs = entry.step, entry.inputs
+        self._roles = entry.inputs if isinstance(entry.inputs, Mapping) else {}
+        self._untied = {name for name, role in self._roles.items() if role is None}
+        self._untied -= set(self._step.fields or ())
         self.runs_ahead = not callable(self._step.labels_getter)
         if self._step.min_visibility > 0:
             self.watcher = Watching
 
     def fields_in(self, parts: Parts) -> dict[Part, str]:
+        root = opened(parts.root, self._untied)
+        return self._chosen_in(root) | self._per_box(plain_entries(root))
+
+    def _chosen_in(self, root: Part) -> dict[Part, str]:
+        """The labels and the `fields`."""
         step = self._step
-        return label_parts(parts, step.labels_getter) | named_parts(parts, step.fields or ())
+        return label_parts(root, step.labels_getter) | named_parts(root, step.fields or ())
+
+    def _per_box(self, entries: Mapping[Part, Any]) -> dict[Part, str]:
+        return {
+            part: str(name)
+            for part, name in entries.items()
+            if rows_under(name) is Rows.PER_BOX and name not in self._untied
+        }
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         if dynamo_is_tracing():
@@ -68,55 +93,72 @@ class SanitizeStage(Stage):
                 return False
             return part.model is batch or groups[0].image not in walk(part)
 
-        fields = self.fields_in(parts)
-        axes = len(frames[0].sizes) if frames else 2
-        columns = list(Finder(fields, is_split, axes).columns(parts.root, is_batch))
-        self._check(parts, columns, fields)
-        if not fields and self._step.labels_getter is not None:
-            self._doubt_unnamed_labels(parts, columns, is_batch)
-        new = self._sifted(columns, frames, is_batch)
-        return rebuilt(parts.root, new), layout
+        def columns_of(fields: Mapping[Part, str]) -> list[Column]:
+            axes = len(frames[0].sizes) if frames else 2
+            return list(Finder(fields, is_split, axes).columns(root, is_batch))
 
-    def _check(self, parts: Parts, columns: list[Column], fields: Mapping[Part, str]) -> None:
+        root = opened(parts.root, self._untied)
+        chosen, entries = self._chosen_in(root), plain_entries(root)
+        fields = chosen | self._per_box(entries)
+        columns = columns_of(fields)
+        self._check(root, columns, fields)
+        if undecided := self._undecided(root, entries, columns, has_labels=bool(chosen)):
+            others = [c for c in columns_of(fields | undecided) if c not in columns]
+            self._refuse_rows_in(others, is_batch)
+        return rebuilt(root, self._sifted(columns, frames, is_batch)), layout
+
+    def _check(self, root: Part, columns: list[Column], fields: Mapping[Part, str]) -> None:
         if any(column.boxes for column in columns):
             for name in set(self._step.fields or ()) - set(fields.values()):
                 raise ValueError(f"{self._step!r} found no entry {name!r} in the call.")
             return
         # An image without objects may have nothing but an empty list to show for its boxes.
-        entries = [part.model for part in walk(parts.root) if isinstance(part, Container)]
-        named = [
-            value
-            for own in entries
-            if isinstance(own, Mapping)
-            for name, value in own.items()
-            if "box" in str(name)
-        ]
-        values = named or [value_of(part) for part in walk(parts.root)]
+        values = _named_as_boxes(root) or [value_of(part) for part in walk(root)]
         if not any(x is None or (has_rows(x) and len(x) == 0) for x in values):
             raise TypeError(
                 f"{self._step!r} found no boxes. Pass them as bboxes=, under the key 'boxes' or "
                 "as tv_tensors.BoundingBoxes, or give them a role, as in inputs={'bbox': 'xywh'}."
             )
 
-    def _doubt_unnamed_labels(self, parts: Parts, columns: list[Column], is_batch: bool) -> None:
-        def lengths(value: Any, is_whole_batch: bool) -> set[int]:
-            tables = value if is_whole_batch and has_rows(value) else [value]
-            return {len(table) for table in tables if has_rows(table)} - {0}
+    def _undecided(
+        self, root: Part, entries: Mapping[Part, Any], columns: list[Column], has_labels: bool
+    ) -> dict[Part, str]:
+        """The entries whose names leave open whether they have a row for each box."""
+        holders = [column.part for column in columns if column.boxes]
+        # Without boxes, an empty list may be that of the objects, whatever its name.
+        if self._step.labels_getter is None or not (holders or _named_as_boxes(root)):
+            return {}
+        # A dict for each object holds its own label. A table seldom comes without any.
+        lacks_labels = not has_labels and all(isinstance(part, Leaf) for part in holders)
 
-        boxes = [(value_of(c.part), is_batch and c.sample is None) for c in columns if c.boxes]
-        counts = set().union(*[lengths(*each) for each in boxes])
-        taken = {part for column in columns for part in walk(column.part)}
-        for name, part in [pair for own in entries_in(parts.root) for pair in own.items()]:
-            is_known = isinstance(self._inputs, Mapping) and name in self._inputs
-            if is_known or any(each in taken or isinstance(each, Leaf) for each in walk(part)):
-                continue
-            if counts & (lengths(value_of(part), False) | lengths(value_of(part), is_batch)):
-                self._warn(
-                    "no labels",
-                    f"{self._step!r} found no labels, but {name!r} has as many rows as there are "
-                    f"boxes. To drop its rows with theirs, pass fields=[{name!r}]. To leave it, "
-                    "pass labels_getter=None.",
-                )
+        kinds = (Rows.MAYBE_PER_BOX, Rows.UNKNOWN) if lacks_labels else (Rows.MAYBE_PER_BOX,)
+        taken = {column.part for column in columns}
+        return {
+            part: str(name)
+            for part, name in entries.items()
+            if rows_under(name) in kinds
+            and has_rows(value_of(part))
+            and not (part in taken or name in self._roles or _named_as_boxes(part))
+        }
+
+    def _refuse_rows_in(self, columns: list[Column], is_batch: bool) -> None:
+        names: dict[str, None] = {}  # as `inputs` would have them
+        for column in columns:
+            value = value_of(column.part)
+            is_whole_batch = is_batch and column.sample is None
+            for own in value if is_whole_batch and has_rows(value) else [value]:
+                # Under a name that says nothing, only what has the form of labels counts.
+                is_table = len(getattr(own, "shape", ())) > 1
+                if has_rows(own) and not (is_table and rows_under(column.name) is Rows.UNKNOWN):
+                    names[column.name] = None
+        if names:
+            fields = [*(self._step.fields or ()), *names]
+            raise ValueError(
+                f"{self._step!r} cannot tell whether there is a row for each box in "
+                f"{' and '.join(map(repr, names))}. If so, pass fields={fields}, and the rows are "
+                f"dropped with their boxes. If it describes the whole image, pass inputs={names}, "
+                "or labels_getter=None if the boxes have no labels."
+            )
 
     def _sifted(
         self, columns: list[Column], frames: list[Frame], is_batch: bool
@@ -170,41 +212,47 @@ class SanitizeStage(Stage):
             )
         ((column, boxes),) = tables
         size = tuple([int(frames[sample].sizes.get(axis, 0)) for axis in "HW"])
-        corners, shares = self._measured(column, boxes, sample, size)
-        rows = np.flatnonzero(self._stays(corners, shares, size, column.boxes[0]))
-        results = [self._taken(*pair, rows, len(corners)) for pair in own]
+        corners, shares, new = self._clipped(column, boxes, sample, size)
+        rows = np.flatnonzero(self._stays(corners, shares, size))
+        results = [self._taken(c, new if c is column else v, rows, len(corners)) for c, v in own]
         if isinstance(ledger := OBSERVER.get(), Ledger) and isinstance(column.part, Leaf):
             ledger.note(results[[each is column for each, _ in own].index(True)], [shares[rows]])
         return results
 
-    def _measured(
+    def _clipped(
         self, column: Column, boxes: Array, sample: int, size: tuple[int, ...]
-    ) -> tuple[Host, Host]:
-        """Each box's corners, and its visibility."""
+    ) -> tuple[Host, Host, Array]:
+        """The corners of each box's part in the image, its visibility, and the clipped boxes."""
         ledger, corners, shares = OBSERVER.get(), [], []
+        new: dict[Part, Any] = {}
         for leaf in column.boxes:
             own = boxes if leaf is column.part else leaf.value
-            corners.append(corners_of(leaf, own, size))
-            count, entry = len(corners[-1]), 0 if own is leaf.value else sample
+            shown = whole = corners_of(leaf, own, size)
+            share = np.ones(len(whole))
             if isinstance(ledger, Ledger):
-                shares.append(ledger.shares(leaf.value, entry, count))
-            else:
-                shares.append(np.ones(count))
+                share = ledger.shares(leaf.value, 0 if own is leaf.value else sample, len(whole))
+            new[leaf] = as_floats(own) if leaf.role in ("cxcywh", "yolo") else own
+            if reaches_outside(whole, size):
+                new[leaf] = clipped(leaf, new[leaf], whole, size)
+                shown = np.where(np.isfinite(whole), inside(whole, size), np.nan)
+                kept = area_ratio(shown, without_rounding(leaf, whole, size))
+                share = combined(leaf, share, kept)
+            if isinstance(ledger, Ledger) and new[leaf] is not own:
+                ledger.note(new[leaf], [share])
+            corners.append(shown)
+            shares.append(share)
         if sum(map(len, corners)) != len(boxes):
             raise ValueError(
                 f"{self._step!r} takes an image's boxes as rows, (boxes, 4+), but {column.name!r} "
                 f"has shape {np.shape(boxes)}."
             )
-        return np.concatenate(corners), np.concatenate(shares)
+        return np.concatenate(corners), np.concatenate(shares), rebuilt(column.part, new)
 
-    def _stays(self, corners: Host, shares: Host, size: Sequence[int], boxes: Leaf) -> Host:
-        step, slack = self._step, _SLACK * max(size)
-        beyond = _HALF_SLACKS.get(dtype_name(boxes.dtype), _SLACK) * max(size)
-        sides = corners[:, 2:] - corners[:, :2] + slack
-        fits = (sides >= step.min_size) & (corners[:, :2] >= -beyond)
-        fits &= corners[:, 2:] <= (size[1] + beyond, size[0] + beyond)
-        is_large = sides[:, 0] * sides[:, 1] >= step.min_area
-        return fits.all(axis=1) & is_large & (shares >= step.min_visibility - _VISIBILITY_SLACK)
+    def _stays(self, corners: Host, shares: Host, size: Sequence[int]) -> Host:
+        step = self._step
+        sides = corners[:, 2:] - corners[:, :2] + _SLACK * max(size)
+        is_large = (sides >= step.min_size).all(axis=1) & (sides.prod(axis=1) >= step.min_area)
+        return is_large & (shares >= step.min_visibility - _VISIBILITY_SLACK)
 
     def _taken(self, column: Column, value: Any, rows: Host, count: int) -> Any:
         if isinstance(value, Mapping):
@@ -220,9 +268,16 @@ class SanitizeStage(Stage):
         advice = "Pass labels_getter=None if they are not the boxes' labels."
         if isinstance(part, Leaf) or self._is_named(column):
             advice = "Its first axis must count the boxes."
+        elif rows_under(column.name) is Rows.PER_BOX:
+            advice = f"If it does not describe the boxes, pass inputs={{{column.name!r}: None}}."
         got = f"only a {type(value).__name__}"
         if has_rows(value):
             got = "1 row" if len(value) == 1 else f"{len(value)} rows"
         raise ValueError(
             f"{self._step!r} got {count} boxes, but {got} in {column.name!r}. {advice}"
         )
+
+
+def _named_as_boxes(root: Part) -> list[Any]:
+    entries = [pair for own in entries_in(root) for pair in own.items()]
+    return [value_of(part) for name, part in entries if "box" in str(name)]

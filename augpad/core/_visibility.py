@@ -1,6 +1,7 @@
 """Follows how much of each box is left, through all the stages up to a step that asks.
 
-Segments say exactly what each clip kept. Any other stage is judged by the boxes before and after.
+Segments say exactly what each clip kept. Any other stage is measured by the boxes before and after,
+which works only if it does not both scale and cut them. The other stages are refused.
 """
 
 from collections.abc import Sequence
@@ -9,15 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..support._arrays import Array, Host, dynamo_is_tracing, is_tensor, untraced
-from ..support._warnings import Warn
-from ._boxes import box_leaves, corners_of
+from ._boxes import area_ratio, box_leaves, corners_of, inside, is_clipped, without_rounding
 from ._layout import Layout, frame_of
 from ._leaves import Call, Leaf, Parts, reference
 from ._members import Holder
 from ._pipeline import OBSERVER, Pipeline
 from ._samples import groups_of, own_sample
 from ._segment import Log, Segment
-from ._stage import Entry, Stage
+from ._stage import BoxChange, Entry, Stage
+
+_SCALES_AND_CUTS = BoxChange.SCALES | BoxChange.CUTS
+_OTHER_WAYS = "Or leave min_visibility at 0, and drop boxes by min_size and min_area."
 
 
 class Table(NamedTuple):
@@ -41,27 +44,77 @@ class Watching(Holder):
         if dynamo_is_tracing():
             return untraced(self.run, call, key, layout)
         (pipeline,) = self._pipelines
-        if len(pipeline.stages) == 1 and not (
-            OBSERVER.get() or isinstance(pipeline.stages[0], Holder)
-        ):
-            pipeline.warn(
-                "nothing to count",
-                "min_visibility counts what the earlier steps of augpad's Compose have cut off, "
-                "but there are none, so it drops nothing. Put the crops and this step in one "
-                "augpad.Compose, or leave min_visibility at 0.",
-            )
-        token = OBSERVER.set(OBSERVER.get() or Ledger(pipeline.warn))
+        if OBSERVER.get():
+            return pipeline.run(call, key, layout)
+        _check(pipeline, [])  # here and not in `__init__`, as a stored transform must open
+        token = OBSERVER.set(Ledger())
         try:
             return pipeline.run(call, key, layout)
         finally:
             OBSERVER.reset(token)
 
 
+def _check(pipeline: Pipeline, earlier: list[tuple[Stage, Entry]]) -> list[tuple[Stage, Entry]]:
+    """Refuse each `min_visibility` that cannot be known. Return the stages that have then run."""
+    for stage, entry in zip(pipeline.stages, pipeline.entries, strict=True):
+        if isinstance(stage, Holder):  # each branch or view starts from the same boxes
+            inner = [_check(own, earlier)[len(earlier) :] for own in stage._pipelines]
+            earlier = earlier + [pair for own in inner for pair in own]
+            continue
+        if stage.watcher:
+            _check_known(entry.step, earlier)
+        earlier = [*earlier, (stage, entry)]
+    return earlier
+
+
+def _check_known(asking: object, earlier: list[tuple[Stage, Entry]]) -> None:
+    if not earlier:
+        raise ValueError(
+            f"{asking!r} has no step before it in an augpad.Compose, so it cannot know how much "
+            "of each box was cut off. If other steps crop or warp the boxes first, put them and "
+            f"this step in one augpad.Compose. {_OTHER_WAYS}"
+        )
+    may_be_cut = False
+    for stage, entry in earlier:
+        changes = BoxChange.CUTS if _is_exact(stage) else stage.box_changes
+        may_be_cut |= BoxChange.CUTS in changes
+        if _SCALES_AND_CUTS in changes:
+            reason = (
+                "may both scale boxes and cut them. If it is a warp or a resized crop, use "
+                "augpad's, such as RandomAffine or RandomResizedCrop. If it is a container, list "
+                "its steps in augpad's Compose, RandomApply or RandomChoice. If it changes only "
+                "images, wrap it in augpad.Lambda. If it leaves the boxes whole, it may also come "
+                "after the sanitising, or in the data set."
+            )
+        elif BoxChange.DROPS in changes and may_be_cut:
+            reason = (
+                "may drop boxes, and does not say which. Leave the dropping to this step: remove "
+                "the other library's SanitizeBoundingBoxes or bbox_params."
+            )
+        else:
+            continue
+        name = getattr(entry.step, "__name__", type(entry.step).__name__)
+        raise ValueError(
+            f"{asking!r} cannot know how much of each box is left after {name} of "
+            f"{getattr(entry.step, '__module__', None)}, which {reason} {_OTHER_WAYS}"
+        )
+
+
+def _is_exact(stage: Stage) -> bool:
+    """Whether it is a segment or augpad's sanitising, which tell the ledger what they keep."""
+    return isinstance(stage, Segment) or stage.drops_rows
+
+
+def combined(leaf: Leaf, before: Host, kept: Host) -> Host:
+    """The visibility after a step that has kept this share of each box that it got."""
+    # A box that is never clipped comes whole to each step, with the parts that were lost before.
+    return before * kept if is_clipped(leaf) else np.minimum(before, kept)
+
+
 class Ledger:
     """The visibility of boxes, by the identity of the array or list that holds them."""
 
-    def __init__(self, warn: Warn) -> None:
-        self._warn = warn
+    def __init__(self) -> None:
         self._entries: dict[int, tuple[Array, Sequence[Host]]] = {}  # which keeps each one alive
 
     def note(self, boxes: Array, shares: Sequence[Host]) -> None:
@@ -82,14 +135,14 @@ class Ledger:
     def run(
         self, stage: Stage, entry: Entry, call: Call, key: Any, layout: Layout
     ) -> tuple[Call, Layout]:
-        if stage.drops_rows and not isinstance(stage, Holder):  # it keeps the ledger itself
+        if stage.drops_rows or isinstance(stage, Holder):  # it or its members write to the ledger
             return stage.run(call, key, layout)
         before = _tables(call, entry, layout)
         if not before:
             return stage.run(call, key, layout)
         if not isinstance(stage, Segment):
             call, layout = stage.run(call, key, layout)
-            self._estimate(stage, entry, before, call, layout)
+            self._measure(stage, before, _tables(call, entry, layout))
             return call, layout
         log: Log = []
         call, layout = stage.run(call, key, layout, log=log)
@@ -101,21 +154,13 @@ class Ledger:
                 choices = choices.numpy(force=True) if is_tensor(choices) else np.asarray(choices)
                 own = choices[:, table.column : table.column + 1]
                 kept = program.shares_kept(table.corners, inputs, own)
-                shares.append(self.shares(leaf.value, n, len(kept)) * kept)
+                shares.append(combined(leaf, self.shares(leaf.value, n, len(kept)), kept))
             self.note(result.value, shares)
         return call, layout
 
-    def _estimate(
-        self,
-        stage: Stage,
-        entry: Entry,
-        before: dict[Leaf, list[Table]],
-        call: Call,
-        layout: Layout,
+    def _measure(
+        self, stage: Stage, before: dict[Leaf, list[Table]], after: dict[Leaf, list[Table]]
     ) -> None:
-        after = _tables(call, entry, layout)
-        if isinstance(stage, Holder) and all(id(leaf.value) in self._entries for leaf in after):
-            return  # the stages inside it have been followed
         earlier = [
             (table, self.shares(leaf.value, n, len(table.corners)))
             for leaf, tables in before.items()
@@ -123,35 +168,20 @@ class Ledger:
         ]
         counts = [len(table.corners) for tables in after.values() for table in tables]
         if counts != [len(shares) for _, shares in earlier]:
-            if any((shares < 1).any() for _, shares in earlier) or not stage.keeps_scale:
-                self._doubt(entry, "has added or dropped boxes")
-            return
+            return  # `_check` allows this only where nothing has been cut, or no later step asks
         pending = iter(earlier)
         for leaf, tables in after.items():
             pairs = zip(tables, pending, strict=False)
-            shares = [old * self._kept(stage, entry, was, now) for now, (was, old) in pairs]
-            if not (isinstance(stage, Holder) and id(leaf.value) in self._entries):
-                self.note(leaf.value, shares)
+            kept = [(old, _share_kept(stage, was, now)) for now, (was, old) in pairs]
+            self.note(leaf.value, [combined(leaf, *pair) for pair in kept])
 
-    def _kept(self, stage: Stage, entry: Entry, was: Table, now: Table) -> Host:
-        old, new = (table.corners[:, 2:] - table.corners[:, :2] for table in (was, now))
-        old_area, new_area = old.prod(axis=1), new.prod(axis=1)
-        kept = np.divide(new_area, old_area, np.ones_like(new_area), where=old_area > 0)
-        if stage.keeps_scale:
-            return np.minimum(kept, 1)
-        is_as_large = np.isclose(kept, 1) | np.isclose(kept * np.prod(was.size), np.prod(now.size))
-        is_inside = ((now.corners[:, :2] > 0) & (now.corners[:, 2:] < now.size[::-1])).all(axis=1)
-        if not (is_as_large | is_inside | (new_area == 0)).all():
-            self._doubt(entry, "may have both scaled and clipped a box")
-        return np.ones_like(kept)
 
-    def _doubt(self, entry: Entry, deed: str) -> None:
-        self._warn(
-            "visibility",
-            f"{type(getattr(entry.step, 'step', entry.step)).__name__} {deed}, so min_visibility "
-            "cannot count what it has cut off. Use augpad's steps to move boxes, or leave "
-            "min_visibility at 0. If the count may miss this step, filter this warning.",
-        )
+def _share_kept(stage: Stage, was: Table, now: Table) -> Host:
+    if BoxChange.SCALES not in stage.box_changes:
+        return np.minimum(area_ratio(now.corners, was.corners), 1)
+    # A resize loses nothing, but may clip what already lay outside the image.
+    old, new = [area_ratio(inside(each.corners, each.size), each.corners) for each in (was, now)]
+    return np.divide(old, new, np.ones_like(old), where=old < new)
 
 
 def _tables(call: Call, entry: Entry, layout: Layout) -> dict[Leaf, list[Table]]:
@@ -171,5 +201,6 @@ def _tables(call: Call, entry: Entry, layout: Layout) -> dict[Leaf, list[Table]]
             own = own_sample(leaf, group.image, samples)
             is_stacked = samples is not None and own is None and np.ndim(leaf.value) > 2
             for n, boxes in enumerate(leaf.value if is_stacked else [leaf.value]):
-                found[leaf].append(Table(corners_of(leaf, boxes, size), size, number, own or n))
+                corners = without_rounding(leaf, corners_of(leaf, boxes, size), size)
+                found[leaf].append(Table(corners, size, number, own or n))
     return found

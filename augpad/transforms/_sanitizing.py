@@ -12,21 +12,23 @@ from ._transform import Transform
 
 
 class SanitizeBoundingBoxes(Transform):
-    """Drop boxes that are too small, too much cut off or outside the image.
+    """Clip boxes to the image, and drop those that are then too small or too much cut off.
 
-    The same rows go from the labels, the instance masks, the keypoints and the `fields`, each of
-    which must have a row for each box. A box exactly at a threshold stays. In a batch, each of
-    these comes back as a list with an entry for each sample.
+    The same rows go from the labels, the instance masks, the keypoints, the `fields`, and entries
+    such as `area`, `iscrowd`, `difficult` and `scores`. Each must have a row for each box. A box
+    exactly at a threshold stays. In a batch, each of these comes back as a list with an entry for
+    each sample.
 
     Args:
         min_size: The least width and height, in pixels. As in torchvision, it is 1 or more.
         min_area: The least area, in pixels, also 1 or more.
         labels_getter: "default" takes the entry "labels", or else any whose name has "label" in it,
             or else the first positional input that has rows and no role. A function is given the
-            inputs, and returns the labels or a tuple of several. None takes nothing.
+            inputs, and returns the labels or a tuple of several. None says there are none.
         min_visibility: The least share of a box that must be left: the product of the shares that
-            each earlier step of the `Compose` kept when it clipped the box.
-        fields: The names of further keywords or dict entries, such as `["area", "iscrowd"]`.
+            this step and each earlier one of the `Compose` kept when it clipped the box. After a
+            step whose share is unknown, such as another library's warp, it is a `ValueError`.
+        fields: The names of further keywords or dict entries, such as `["category_ids"]`.
         layout: One letter per axis, such as "NHWC".
         inputs: The roles of the inputs, by position or by name.
 
@@ -89,5 +91,5 @@ def _as_names(fields: object) -> tuple[str, ...] | None:
     are_several = isinstance(fields, Iterable) and not isinstance(fields, str)
     names = tuple(fields) if are_several else (fields,)  # type: ignore[arg-type]
     if not all(isinstance(name, str) for name in names):
-        raise TypeError(f'fields must be names, such as ["area", "iscrowd"], but got {fields!r}.')
+        raise TypeError(f'fields must be names, such as ["category_ids"], but got {fields!r}.')
     return tuple(map(str, names))

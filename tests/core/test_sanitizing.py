@@ -70,7 +70,7 @@ def test_a_box_wholly_in_view_is_wholly_visible(role, box, scale, executor):
     [
         [],
         [augpad.Lambda(np.copy)],
-        [lambda **call: call | {"bboxes": [list(box) for box in call["bboxes"]]}],
+        [augpad.ColorJitter(0.2), augpad.RandomChoice([augpad.Lambda(np.copy), Pad(0)])],
         [SanitizeBoundingBoxes()],
         [SanitizeBoundingBoxes(min_visibility=0.1)],
     ],
@@ -102,16 +102,37 @@ def test_visibility_follows_stacked_boxes_through_a_choice_that_runs_python(p):
         assert Compose(steps, layout="NHWC")(**call)["labels"] == labels
 
 
-def test_a_step_that_it_cannot_measure_warns():
-    def zoom(**call):
-        return call | {"bboxes": np.minimum(call["bboxes"] * 2, 10)}
+class Zoom(augpad.Transform):
+    def transform(self, value, role, params):
+        return value
 
-    with pytest.warns(augpad.AugpadWarning, match="cannot count what it has cut off"):
-        assert kept([zoom], np.array(BOXES), 0.9) == [0, 1]
+
+@pytest.mark.parametrize("step", [Zoom(), lambda **call: call], ids=["subclass", "function"])
+@pytest.mark.parametrize("boxes", [BOXES, [[4, 4, 6, 6]], []])
+def test_an_unknown_share_is_refused_whatever_the_boxes_and_the_draw(step, boxes):
+    for steps in [step], [augpad.RandomApply([step], p=0), Pad(1)], [augpad.Views([Pad(1), step])]:
+        with pytest.raises(ValueError, match=r"cannot know how much.*(Zoom|lambda).*augpad.Lambda"):
+            kept(steps, boxes, 0.5)
+    assert len(kept([step], boxes)) == len(boxes)
+
+
+def test_an_unknown_step_may_come_after_the_count():
+    strict, call = SanitizeBoundingBoxes(min_visibility=0.5), {"image": IMAGE, "bboxes": BOXES}
+    assert len(Compose([RIGHT_HALF, strict, Zoom()])(**call)["bboxes"]) == 1
+    views = augpad.Views([Compose([RIGHT_HALF, strict]), Zoom()])
+    assert list(map(len, Compose([views, Zoom()])(**call)["bboxes"])) == [1, 2]
+
+
+def test_a_loader_refuses_an_unknown_share_at_its_first_batch():
+    steps = [Zoom(), SanitizeBoundingBoxes(min_visibility=0.5)]
+    transform, boxes = Compose(steps, inputs=("image", "bboxes")), np.zeros((1, 0, 4))
+    for data in [[(IMAGE, boxes[0])]], [IMAGE[None], boxes]:
+        with pytest.raises(ValueError, match="cannot know how much"):
+            next(iter(Loader(*data, batch_size=1, shuffle=False, transform=transform)))
 
 
 def test_a_box_exactly_at_a_threshold_stays():
-    boxes = [[0, 0, 2, 3], [0, 0, 2, 2.99], [0, 0, 1.99, 9], [-1, 0, 5, 5], [0, 0, 5, 11]]
+    boxes = [[0, 0, 2, 3], [0, 0, 2, 2.99], [0, 0, 1.99, 9], [-1, 0, 1, 5], [0, 0, np.inf, 5]]
     result = SanitizeBoundingBoxes(2, 6)(image=IMAGE, bboxes=[*boxes, [0, np.nan, 5, 5]])
     assert result["bboxes"] == [[0, 0, 2, 3]]
     assert kept([RIGHT_HALF], BOXES, 0.8) == [1] and kept([RIGHT_HALF], BOXES, 0.801) == []
@@ -181,7 +202,7 @@ def test_a_loader_never_leaves_positional_labels_behind():
 
     def batch(inputs, *data):
         transform = Compose([RIGHT_HALF, SanitizeBoundingBoxes()], inputs=inputs)
-        return next(iter(Loader(*data, batch_size=1, transform=transform)))
+        return next(iter(Loader(*data, batch_size=1, shuffle=False, transform=transform)))
 
     assert batch(None, [(IMAGE, {"boxes": boxes}, labels)])[2][0].tolist() == [8]
     for data in [[(IMAGE, boxes, labels)]], [IMAGE[None], boxes[None], labels[None]]:
@@ -190,19 +211,11 @@ def test_a_loader_never_leaves_positional_labels_behind():
             batch(("image", "bboxes"), *data)
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: [x] * 3])
-def test_labels_under_another_name_warn(wrap):
-    call = {"image": np.array(wrap(IMAGE)), "bboxes": np.array(wrap(BOXES)), "cls": wrap([7, 8])}
-    with pytest.warns(augpad.AugpadWarning, match=r"fields=\['cls'\]"):
-        SanitizeBoundingBoxes()(**call)
-    for options in {"fields": "cls"}, {"labels_getter": None}, {"inputs": {"cls": None}}:
-        SanitizeBoundingBoxes(**options)(**call)
-
-
-def test_visibility_outside_a_compose_warns():
-    with pytest.warns(augpad.AugpadWarning, match="there are none"):
-        SanitizeBoundingBoxes(min_visibility=0.5)(image=IMAGE, bboxes=BOXES)
+def test_visibility_with_no_step_before_it_is_refused():
+    strict = pickle.loads(pickle.dumps(SanitizeBoundingBoxes(min_visibility=0.5)))
+    for transform in strict, Compose([strict, RIGHT_HALF]), augpad.RandomApply([strict], p=0):
+        with pytest.raises(ValueError, match=r"no step before it.*one augpad\.Compose"):
+            transform(image=IMAGE, bboxes=BOXES)
 
 
 def test_half_precision_boxes_on_the_border_stay():
@@ -245,6 +258,53 @@ def test_a_sample_that_skips_a_branch_is_not_clipped(executor):
     sometimes = augpad.RandomApply([Pad(0)], layout="NHWC")
     boxes = sometimes(image=np.stack([IMAGE] * 20), bboxes=np.stack([call["bboxes"]] * 20), key=0)
     assert set(boxes["bboxes"][:, 0, 0].tolist()) == {-2, 0}
+
+
+# Boxes that reach past the edge ------------------------------------------------------------------
+
+
+@pytest.mark.parametrize(
+    ("role", "given", "expected"),
+    [
+        ("bboxes", [-1, 2, 5, 14], [0, 2, 5, 10]),
+        ("xywh", [-1, 2, 6, 12], [0, 2, 5, 8]),
+        ("cxcywh", [2, 8, 6, 12], [2.5, 6, 5, 8]),
+        ("yolo", [0.75, 0.5, 0.500001, 0.2], [0.75, 0.5, 0.5, 0.2]),
+    ],
+)
+@pytest.mark.parametrize("kind", [list, tuple, np.array, lambda rows: list(np.array(rows))])
+def test_a_box_past_the_edge_is_clipped_as_by_any_other_step(role, given, expected, kind):
+    boxes = kind([[*given, 7]])
+    before, options = np.array(boxes), {"inputs": {"bboxes": role}}
+    result = SanitizeBoundingBoxes(**options)(image=IMAGE, bboxes=boxes)["bboxes"]
+    assert type(result) is type(boxes) and np.array_equal(boxes, before)
+    np.testing.assert_allclose(result, [[*expected, 7]], atol=1e-6)
+    np.testing.assert_allclose(result, Pad(0, **options)(image=IMAGE, bboxes=before)["bboxes"])
+
+
+def test_clipping_keeps_the_other_numbers_exactly():
+    boxes = [(0.1, 0.7, 0.2 + 3, 9.6, "cat"), (-2, 1, 5, 3, "dog"), (12, 0, 3, 3, "gone")]
+    result = SanitizeBoundingBoxes(inputs={"bboxes": "xywh"})(image=IMAGE, bboxes=boxes)["bboxes"]
+    assert result == [(0.1, 0.7, 0.2 + 3, 9.3, "cat"), (0, 1, 3, 3, "dog")]
+    assert {type(number) for number in result[1][:4]} == {int}
+
+
+def test_its_own_clip_counts_once_and_rounding_does_not():
+    boxes, same = [[-5, 0, 5, 5], [-0.005, 0, 2, 10.005]], augpad.Lambda(np.copy)
+    for steps in [same], [Pad(0)], [SanitizeBoundingBoxes()], [Pad(0), SanitizeBoundingBoxes()]:
+        assert kept(steps, boxes, 0.5) == [0, 1] and kept(steps, boxes, 0.51) == [1]
+        assert kept(steps, boxes, 1) == [1]
+
+
+def test_each_object_and_each_sample_is_clipped():
+    objects = [{"bbox": [-2, 0, 6, 4], "id": 1}, {"bbox": [1, 1, 2, 2], "id": 2}]
+    result = SanitizeBoundingBoxes(inputs={"bbox": "xywh"})(IMAGE, objects)[1]
+    assert result == [{"bbox": [0, 0, 4, 4], "id": 1}, objects[1]] and objects[0]["bbox"][0] == -2
+    images, boxes = np.stack([IMAGE] * 2), np.float32([[[-1, 0, 5, 5]], [[5, 5, 11, 12]]])
+    transform = SanitizeBoundingBoxes(inputs=("image", "bboxes"))
+    for data in [images, boxes], [list(zip(images, boxes, strict=True))]:
+        ((_, result),) = Loader(*data, batch_size=2, shuffle=False, transform=transform)
+        assert [each.tolist() for each in result] == [[[0, 0, 5, 5]], [[5, 5, 10, 10]]]
 
 
 def test_random_cases():

@@ -1,5 +1,8 @@
 """Foreground crops, sanitising, flow, mask casts and fixed crops, with other libraries."""
 
+import json
+from xml.etree import ElementTree
+
 import albumentations as A
 import cv2
 import numpy as np
@@ -12,6 +15,7 @@ from torchvision.transforms import v2
 from versions import needs_keypoints, needs_todays_torchvision
 
 import augpad
+import augpad.nn
 from augpad import Compose, ForegroundCrop, SanitizeBoundingBoxes, ToTensor
 
 pytestmark = pytest.mark.filterwarnings("error::augpad.AugpadWarning")
@@ -63,18 +67,18 @@ def test_a_foreground_crop_leaves_a_compiled_graph_and_refuses_a_trace():
 @needs_todays_torchvision
 @pytest.mark.parametrize("form", ["XYXY", "XYWH", "CXCYWH"])
 @pytest.mark.parametrize("dtype", [torch.int64, torch.float32])
-@pytest.mark.parametrize("thresholds", [(), (4,), (2, 30)])
-def test_it_drops_what_torchvision_drops(form, dtype, thresholds):
-    numbers = torch.randint(-1, 12, (300, 4), generator=torch.Generator().manual_seed(0)) * 2
+@pytest.mark.parametrize("thresholds", [(), (8,), (4, 120)])
+def test_it_is_torchvisions_clamping_and_sanitising(form, dtype, thresholds):
+    numbers = torch.randint(-1, 12, (300, 4), generator=torch.Generator().manual_seed(0)) * 4
     target = {
-        "boxes": tv_tensors.BoundingBoxes(numbers.to(dtype), format=form, canvas_size=(18, 20)),
+        "boxes": tv_tensors.BoundingBoxes(numbers.to(dtype), format=form, canvas_size=(36, 40)),
         "labels": torch.arange(300),
-        "masks": tv_tensors.Mask(torch.arange(300).reshape(-1, 1, 1).expand(-1, 18, 20)),
-        "classes": tv_tensors.Mask(torch.ones(1, 18, 20)),
+        "masks": tv_tensors.Mask(torch.arange(300).reshape(-1, 1, 1).expand(-1, 36, 40)),
+        "classes": tv_tensors.Mask(torch.ones(1, 36, 40)),
     }
-    image = torch.zeros(3, 18, 20)
+    image = torch.zeros(3, 36, 40)
     ours = SanitizeBoundingBoxes(*thresholds)(image, target)[1]
-    theirs = v2.SanitizeBoundingBoxes(*thresholds)(image, target)[1]
+    theirs = v2.SanitizeBoundingBoxes(*thresholds)(v2.ClampBoundingBoxes()(image, target))[1]
     assert 0 < len(ours["labels"]) < 300 and vars(ours["boxes"]) == vars(theirs["boxes"])
     for name in target:
         assert type(ours[name]) is type(theirs[name]) and torch.equal(ours[name], theirs[name])
@@ -86,6 +90,14 @@ def test_it_drops_what_torchvision_drops(form, dtype, thresholds):
         [v2.CenterCrop((10, 6)), v2.ColorJitter(0.5), v2.Resize((20, 30))],
         [A.Crop(2, 0, 8, 10), A.HorizontalFlip(p=1), A.Resize(5, 5)],
         [ToTensor(), augpad.RandomApply([v2.CenterCrop((10, 6))], p=1)],
+        [v2.Compose([v2.ColorJitter(0.5), v2.CenterCrop((10, 6)), v2.RandomZoomOut()])],
+        [A.Compose([A.CenterCrop(10, 6), A.OneOf([A.Blur(3), A.ToGray()]), ToTensorV2()])],
+        [augpad.CenterCrop((10, 6)), A.Compose([A.LongestMaxSize(20), A.PadIfNeeded(20, 20)])],
+        [v2.Pad((-4, 0, 0, 0)), v2.Compose([v2.ScaleJitter((20, 20), (1, 2)), v2.Pad(3)])],
+        [v2.RandomApply([augpad.CenterCrop((10, 6)), augpad.ColorJitter(0.5)], p=1)],
+        [augpad.transforms.ToImage(), v2.CenterCrop((10, 6)), v2.ToDtype(torch.float32)],
+        [torch.nn.Sequential(augpad.nn.Augment(augpad.CenterCrop((10, 6))), v2.Resize(30))],
+        [A.Compose([A.D4()], A.BboxParams("pascal_voc")), augpad.CenterCrop((10, 6))],
     ],
 )
 def test_visibility_counts_the_crops_of_other_libraries(steps):
@@ -93,6 +105,110 @@ def test_visibility_counts_the_crops_of_other_libraries(steps):
     for least, count in (0.6, 1), (0.61, 0):
         result = Compose([*steps, SanitizeBoundingBoxes(min_visibility=least)])(**call)
         assert len(result["bboxes"]) == count
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        v2.RandomAffine(0, scale=(2, 2)),
+        v2.RandomPerspective(p=0),
+        v2.RandomResizedCrop(8),
+        v2.Compose([v2.CenterCrop(8), v2.Resize(20)]),
+        v2.Compose([v2.Pad(-1), v2.Resize(20)]),
+        v2.RandomApply([augpad.RandomRotation(20)], p=0),
+        v2.SanitizeBoundingBoxes(),
+        A.Rotate(p=0),
+        A.OneOf([A.HorizontalFlip(), A.ElasticTransform()], p=0),
+        A.Compose([A.HorizontalFlip()], A.BboxParams("pascal_voc")),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+@pytest.mark.parametrize("boxes", [[[4.0, 4, 5, 5]], []])
+def test_visibility_is_refused_after_a_step_whose_share_is_unknown(step, boxes):
+    transform = Compose([augpad.Pad(-1), step, SanitizeBoundingBoxes(min_visibility=0.3)])
+    with pytest.raises(ValueError, match=f"cannot know how much.* after {type(step).__name__} "):
+        transform(image=np.zeros((12, 12, 3), "u1"), bboxes=np.reshape(boxes, (-1, 4)))
+
+
+@pytest.mark.parametrize("step", [v2.Resize(20), A.Resize(20, 20), v2.RandomHorizontalFlip(1)])
+def test_a_part_outside_the_image_counts_whoever_clips_it(step):
+    call = {"image": np.zeros((10, 10, 3), "u1"), "bboxes": np.array([[-4.0, 0, 6, 10]])}
+    for least, count in (0.6, 1), (0.61, 0):
+        result = Compose([step, SanitizeBoundingBoxes(min_visibility=least)])(**call)
+        assert len(result["bboxes"]) == count
+
+
+@needs_keypoints
+def test_boxes_that_are_never_clamped_stay_whole_and_are_judged_by_what_shows():
+    numbers = [[0, 0, 10, 10], [0, 0, 4, 4]]
+    options = {"format": "XYXY", "canvas_size": (10, 10), "clamping_mode": None}
+    call = torch.zeros(3, 10, 10), tv_tensors.BoundingBoxes(numbers, **options)
+    steps = [augpad.Pad((-4, 0, 0, 0)), augpad.Lambda(torch.clone), augpad.Pad(0)]
+    for least, left in (0, [[-4, 0, 6, 10]]), (0.6, [[-4, 0, 6, 10]]), (0.61, []):
+        transform = Compose([*steps, SanitizeBoundingBoxes(min_visibility=least)])
+        assert transform(*call)[1].tolist() == left
+
+
+def test_the_yolo_box_on_an_edge_is_clipped_and_kept():
+    transform = Compose([ToTensor(), SanitizeBoundingBoxes()], inputs={"bboxes": "yolo"})
+    result = transform(image=np.zeros((60, 80, 3), "u1"), bboxes=[[0.75, 0.5, 0.500001, 0.2]])
+    ((x, y, width, height),) = np.asarray(result["bboxes"]).tolist()
+    assert x + width / 2 == pytest.approx(1, abs=1e-7) and (y, height) == pytest.approx((0.5, 0.2))
+
+
+def real_boxes(folder):
+    """Each photo's width and height, with its boxes' corners."""
+    for file in sorted(folder.glob("voc/Annotations/*.xml")):
+        tree, names = ElementTree.parse(file), ("xmin", "ymin", "xmax", "ymax")
+        boxes = [[float(box.findtext(n)) for n in names] for box in tree.iter("bndbox")]
+        yield [int(tree.findtext(f"size/{side}")) for side in ("width", "height")], np.array(boxes)
+    coco = json.loads((folder / "coco" / "person_keypoints.json").read_bytes())
+    for photo in coco["images"]:
+        boxes = np.array([a["bbox"] for a in coco["annotations"] if a["image_id"] == photo["id"]])
+        boxes[:, 2:] += boxes[:, :2]
+        yield [photo["width"], photo["height"]], boxes
+
+
+@pytest.mark.parametrize("role", ["bboxes", "xywh", "cxcywh", "yolo"])
+@pytest.mark.parametrize(
+    ("dtype", "error"),
+    [("float64", 1e-9), ("float32", 1e-6), ("float16", 1e-3), ("bfloat16", 8e-3)],
+)
+@pytest.mark.parametrize("decimals", [3, 6])
+def test_real_boxes_at_each_edge_stay_in_any_format(role, dtype, error, decimals, real_data):
+    from torchvision.ops import box_convert
+
+    form = {"bboxes": "xyxy", "yolo": "cxcywh"}.get(role, role)
+    transform = Compose([ToTensor(), SanitizeBoundingBoxes(min_visibility=1)], inputs={"b": role})
+    for size, own in real_boxes(real_data / "annotated"):
+        own = own / (size * 2)
+        corners = np.vstack([own, own - np.tile(own[:, :2], 2), own + np.tile(1 - own[:, 2:], 2)])
+        in_file = box_convert(torch.tensor(corners), "xyxy", "cxcywh").round(decimals=decimals)
+        scale = torch.tensor([1] * 4 if role == "yolo" else size * 2)
+        boxes = (box_convert(in_file, "cxcywh", form) * scale).to(getattr(torch, dtype))
+        result = transform(image=np.zeros((*size[::-1], 3), "u1"), b=boxes)["b"]
+        assert result.shape == boxes.shape and result.dtype == boxes.dtype
+        found = box_convert(result.double() / scale, form, "xyxy")
+        assert -error <= found.min() and found.max() <= 1 + error
+        np.testing.assert_allclose(found, corners, atol=10**-decimals + error)
+
+
+def test_clipping_keeps_the_library_and_the_gradients():
+    import jax.numpy as jnp
+
+    image, numbers = np.zeros((10, 10, 3), "u1"), [[-1.0, 2, 5, 14]]
+    result = SanitizeBoundingBoxes()(image=image, bboxes=jnp.asarray(numbers))["bboxes"]
+    assert isinstance(result, jnp.ndarray) and result.tolist() == [[0, 2, 5, 10]]
+    boxes = torch.tensor(numbers, requires_grad=True)
+    SanitizeBoundingBoxes()(image=image, bboxes=boxes)["bboxes"].sum().backward()
+    assert boxes.grad.tolist() == [[0, 1, 1, 0]]
+
+
+def test_a_named_map_of_classes_stays_beside_one_box():
+    mask = tv_tensors.Mask(torch.ones(1, 8, 8))
+    target = {"boxes": torch.zeros(1, 4), "masks": mask, "semantic_mask": mask, "mask": mask}
+    result = SanitizeBoundingBoxes()(torch.zeros(3, 8, 8), target)[1]
+    assert [len(result[name]) for name in target] == [0, 0, 1, 1]
 
 
 def test_masks_in_a_store_are_read():
@@ -111,7 +227,9 @@ def test_sanitising_keeps_gradients_and_a_loader_gives_tensors():
     assert boxes.grad.tolist() == [[0, 0, 0, 0], [1, 1, 0, 0]]
     items = [(Image.new("RGB", (8, 8)), boxes.detach().numpy(), np.array([4, 5]))] * 2
     transform = Compose([*steps, ToTensor()], inputs=("image", "bboxes", None))
-    ((images, moved, labels),) = augpad.Loader(items, batch_size=2, transform=transform)
+    ((images, moved, labels),) = augpad.Loader(
+        items, batch_size=2, shuffle=False, transform=transform
+    )
     assert images.shape == (2, 3, 4, 4) and [each.tolist() for each in labels] == [[5], [5]]
     assert [each.tolist() for each in moved] == [[[1, 1, 4, 4]]] * 2
 
@@ -249,7 +367,8 @@ def test_targets_and_later_steps_follow_each_crop(batch):
     assert result["label"] == 4 and result["keypoints"][5] == [[1, 3], [30, 2]]
     assert np.array_equal(np.stack(result["image"])[..., 0], result["mask"])
     transform = Compose([augpad.Resize(16), augpad.FiveCrop(8), ToTensor()])
-    ((views, labels),) = augpad.Loader(batch, range(12), batch_size=12, transform=transform)
+    loader = augpad.Loader(batch, range(12), batch_size=12, shuffle=False, transform=transform)
+    ((views, labels),) = loader
     assert torch.stack(views).shape == (5, 12, 3, 8, 8) and labels.shape == (12,)
     with pytest.raises(
         ValueError, match=r"FiveCrop\(size=40\) cannot take 40x40 crops from a 32x32"
