@@ -44,7 +44,6 @@ class Stage:
     is_random = True  # it may draw from the seed
     drops_rows = False
     reads_mask = False  # a choice depends on a mask's values
-    keeps_scale = False  # if it moves boxes, then by whole pixels
     box_changes = BoxChange.ANY
     # If it must know what the earlier stages have done, what makes one stage of them and itself.
     watcher: "Callable[[Pipeline], Stage] | None" = None

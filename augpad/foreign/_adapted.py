@@ -46,7 +46,6 @@ class Adapted(Stage):
         self.needs_labels = adapter.mixes_samples
         self.per_sample = not adapter.mixes_samples
         self.makes_tensors = adapter.makes_tensors
-        self.keeps_scale = adapter.keeps_values or not adapter.moves
         self.box_changes = box_changes(adapter)
         self.is_random = bool(adapter.generators) or adapter.needs_word()
         self._lone: Cache[Lone] = Cache(256)
