@@ -2,35 +2,40 @@
 
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import SupportsIndex
+from typing import Any, SupportsIndex
 
-from ..support import _pil
 from ..support._arrays import Host
 from ..support._progress import with_progress
 from ..transforms._arguments import as_flag
 from ._listing import list_folder
 from ._order import as_count
 from ._prefetch import map_on_threads, thread_count
+from ._sample_list import Sample, Samples, check_moved_once, relabelled
 from ._stacking import packed
 
 MODES = ("RGB", "RGBA", "L", "LA", "CMYK", "YCbCr", "HSV", "F")
+_MOST_FILES_TRIED = 16  # for one that opens, to learn the depth
 
 
 class ImageFolder:
     """A data set of `(HWC array, label)`, from a folder with a subfolder for each class.
 
-    Pillow decodes the files. `classes`, `class_to_idx`, `samples` and `targets` are as in
-    torchvision, but hidden files and folders are skipped. A file that cannot be read raises an
-    `OSError` with its path.
+    `classes`, `class_to_idx`, `samples` and `targets` are as in torchvision, but hidden files and
+    folders are skipped. A file that cannot be read raises an `OSError` with its path.
 
     Args:
         root: The folder that holds the classes' subfolders.
         classes: The subfolders' names, in the order of their labels. It may name classes that this
-            folder lacks, so pass the training set's `classes` for a validation set.
-        mode: The Pillow mode to convert to: "RGB", "RGBA", "L", "LA", "CMYK", "YCbCr" or "HSV" for
-            uint8, where 16-bit values keep their high byte; or "F" for float32 grey, unscaled.
+            folder lacks. By default they are its own, sorted; but a root named `val`, `valid`,
+            `validation` or `test` takes those of the `train` beside it, if they include its own.
+        extensions: The endings of the files to list, in either case. By default, those of JPEG,
+            PNG, WebP, AVIF, GIF, TIFF, BMP, PPM and PGM.
+        mode: By default items are RGB: uint16 if the first file has more than 8 bits, and otherwise
+            uint8. A picture that lies in its alpha alone is laid on white. Or a Pillow mode to
+            convert to: "RGB", "RGBA", "L", "LA", "CMYK", "YCbCr" or "HSV" for uint8, where 16-bit
+            values keep their high byte; or "F" for float32 grey, unscaled.
         exif: Whether to turn photos upright by their EXIF orientation.
         max_size: A limit on the longer side, in pixels. Larger images are shrunk as they are
             decoded.
@@ -48,27 +53,84 @@ class ImageFolder:
     ((60, 80, 3), 'cat')
     """
 
+    _deep = False  # whether items are uint16
+    _base = ""  # the working directory in which a relative root was given
+    # Which of samples and targets was last assigned, and the samples before that.
+    _last_assigned: tuple[str, Sequence[Sample]] | None = None
+
     def __init__(
         self,
         root: str | os.PathLike[str],
         *,
         classes: Sequence[str] | None = None,
-        mode: str = "RGB",
+        extensions: str | Iterable[str] | None = None,
+        mode: str | None = None,
         exif: bool = True,
         max_size: SupportsIndex | None = None,
         cache: bool = False,
     ) -> None:
-        if mode not in MODES:
-            raise ValueError(f"mode must be one of {', '.join(MODES)}, but got {mode!r}.")
-        self._mode, self._exif = str(mode), as_flag(exif, "exif")
+        if mode is not None and mode not in MODES:
+            raise ValueError(f"mode must be None or in {MODES}, but got {mode!r}.")
+        self._mode, self._exif = mode and str(mode), as_flag(exif, "exif")
         self._max_size = None if max_size is None else as_count(max_size, "max_size", 1)
         self._cache: dict[str, Host] | None = {} if as_flag(cache, "cache") else None
         self.root = os.path.expanduser(os.fsdecode(root))
-        self.classes, self.samples = list_folder(self.root, classes)
+        if not os.path.isabs(self.root):
+            self._base = os.getcwd()
+        self.classes, samples = list_folder(self.root, classes, extensions)
+        self._samples = Samples(samples)
         self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
-        self.targets = [label for _, label in self.samples]
+        if mode is None:
+            from ._decoding import first_is_deep
+
+            self._deep = first_is_deep([path for path, _ in samples[:_MOST_FILES_TRIED]])
         if cache:
             self._check_memory()
+
+    @property
+    def samples(self) -> list[Sample]:
+        """A `(path, label)` for each item. Edit or assign it to add, drop, move or relabel items.
+
+        >>> import pathlib, tempfile, augpad
+        >>> with tempfile.TemporaryDirectory() as root:
+        ...     for name in "cat", "dog":
+        ...         pathlib.Path(root, name).mkdir()
+        ...         pathlib.Path(root, name, "1.jpg").touch()
+        ...     folder = augpad.ImageFolder(root)
+        >>> del folder.samples[0]
+        >>> len(folder), folder.targets
+        (1, [1])
+        """
+        return self._samples
+
+    @samples.setter
+    def samples(self, samples: Iterable[Sample]) -> None:
+        self._assign("samples", Samples(samples))
+
+    @property
+    def targets(self) -> list[int]:
+        """The labels in `samples`, as a list. Edit or assign it to relabel items.
+
+        >>> import pathlib, tempfile, augpad
+        >>> with tempfile.TemporaryDirectory() as root:
+        ...     pathlib.Path(root, "cat").mkdir()
+        ...     pathlib.Path(root, "cat", "1.jpg").touch()
+        ...     folder = augpad.ImageFolder(root)
+        >>> folder.targets[0] = 7
+        >>> folder.samples[0][1]
+        7
+        """
+        return self._samples.targets
+
+    @targets.setter
+    def targets(self, targets: Iterable[int]) -> None:
+        self._assign("targets", Samples(relabelled(self._samples, targets)))
+
+    def _assign(self, name: str, samples: Samples) -> None:
+        if self._last_assigned and self._last_assigned[0] != name:
+            check_moved_once(self._last_assigned[1], samples)
+        self._last_assigned = name, getattr(self, "_samples", ())
+        self._samples = samples
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -89,8 +151,8 @@ class ImageFolder:
     def _decode(self, path: str) -> Host:
         from ._decoding import decode
 
-        pixels = _pil.read(decode(path, self._mode, self._exif, self._max_size), copy=False)
-        return pixels if pixels.ndim == 3 else pixels[..., None]
+        path = os.path.join(self._base, path) if self._base else path
+        return decode(path, self._mode, self._deep, self._exif, self._max_size)
 
     def verify(self) -> list[str]:
         """Decode every file, with a progress bar, and return the paths of those that fail.
@@ -120,7 +182,7 @@ class ImageFolder:
         free, needed = _free_memory(), 0
         samples = with_progress(self.samples, "Measuring", "file", len(self))
         for count, (path, _) in enumerate(samples, 1):
-            needed += decoded_bytes(path, self._mode, self._max_size)
+            needed += decoded_bytes(path, self._mode, self._deep, self._max_size)
             if needed > free:
                 raise MemoryError(
                     f"cache=True needs about {needed / count * len(self) / 1e9:.3g} GB for the "
@@ -133,12 +195,20 @@ class ImageFolder:
         if name in ("transform", "target_transform") and type(self) is ImageFolder:
             raise AttributeError(
                 f"An ImageFolder applies no {name}. Give the transform to the Loader or the "
-                "AugmentedDataset, and for other labels, assign to samples."
+                "AugmentedDataset, and for other labels, assign to targets."
             )
         object.__setattr__(self, name, value)
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_cache": None if self._cache is None else {}}
+        state = vars(self).copy()
+        state["samples"] = state.pop("_samples")  # which is stored as a plain list
+        return state | {"_cache": None if self._cache is None else {}, "_last_assigned": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({k: v for k, v in state.items() if k not in ("samples", "targets")})
+        self._samples = Samples(state["samples"])
+        if not os.path.isdir(os.path.join(self._base, self.root)):
+            self._base = ""  # the project has moved, so its relative paths start from here
 
     def __repr__(self) -> str:
         return f"<ImageFolder of {len(self)} images in {len(self.classes)} classes at {self.root}>"

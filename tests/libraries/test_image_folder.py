@@ -38,6 +38,7 @@ TOLERANCES = {
     "tiff_16bit_RGB.tiff": 1,  # OpenCV rounds here, and keeps the high byte elsewhere
 }
 NOT_RGB = "10ct_32bit_128.tiff"  # floats with no set range, which OpenCV cannot read either
+IN_ALPHA = "tm3n3p02.png"  # flat blue, at four levels of transparency
 
 
 def noise(height, width, seed=0):
@@ -95,6 +96,8 @@ def test_classes_fix_the_labels(root):
         ({"classes": {"a": 2, "b": 1, "c": 0}}, "list"),
         ({"classes": "abc"}, "list"),
         ({"mode": "P"}, "mode must be"),
+        ({"extensions": []}, "extensions must be"),
+        ({"extensions": 3}, "extensions must be"),
         ({"max_size": 0}, "at least 1"),
     ],
 )
@@ -117,7 +120,7 @@ def test_every_real_file_matches_opencv(real_data, tmp_path):
         (tmp_path / name).symlink_to(real_data / name)
     (tmp_path / "cifar").mkdir()
     (tmp_path / "cifar" / "test.webp").symlink_to(real_data / "cifar10" / "test_batch.webp")
-    folder = ImageFolder(tmp_path)
+    folder, by_default = ImageFolder(tmp_path, mode="RGB"), ImageFolder(tmp_path)
     assert len(folder) > 440
     for index, (path, _) in enumerate(folder.samples):
         if path.endswith(NOT_RGB):
@@ -129,6 +132,7 @@ def test_every_real_file_matches_opencv(real_data, tmp_path):
         else:
             difference = cv2.absdiff(folder[index][0], cv2.imread(path)[..., ::-1])
             assert difference.max() <= TOLERANCES.get(os.path.basename(path), 0), path
+            assert np.array_equal(by_default[index][0], folder[index][0]) != path.endswith(IN_ALPHA)
 
 
 def test_a_file_is_read_by_its_content(tmp_path):
@@ -179,7 +183,7 @@ def test_the_cache_outlives_the_files_and_cannot_be_written_through(root):
     assert len(pickle.dumps(folder)) == small
     shutil.rmtree(root / "a")
     folder[0][0][...] = 0
-    for images, _ in Loader(folder, batch_size=4):
+    for images, _ in Loader(folder, batch_size=4, shuffle=False):
         images[0][...] = 0
     assert all(map(np.array_equal, [image for image, _ in folder], expected))
 
@@ -236,7 +240,7 @@ def test_a_loader_gives_what_keyed_calls_give(prefetch, options, root):
 
 def test_a_thin_photo_is_not_taken_for_chw(tmp_path):
     save(tmp_path / "a" / "0.png", noise(3, 50))
-    ((x, _),) = Loader(ImageFolder(tmp_path), batch_size=1, transform=CenterCrop(2))
+    ((x, _),) = Loader(ImageFolder(tmp_path), batch_size=1, transform=CenterCrop(2), shuffle=False)
     assert x.shape == (1, 2, 2, 3)
 
 
@@ -245,7 +249,7 @@ def test_a_subclass_reads_its_items_on_the_callers_thread(root):
         def __getitem__(self, index):
             return *super().__getitem__(index), threading.current_thread().name
 
-    ((_, _, names),) = Loader(Named(root), batch_size=9, transform=CenterCrop(8))
+    ((_, _, names),) = Loader(Named(root), batch_size=9, transform=CenterCrop(8), shuffle=False)
     assert names == [threading.current_thread().name] * 9
 
 
