@@ -1,4 +1,4 @@
-"""Blends predictions into one picture: all of it in memory, or a band that moves down `out`."""
+"""Joins predictions into one picture: all of it in memory, or a band that moves down `out`."""
 
 import math
 from typing import Any
@@ -19,7 +19,7 @@ class Canvas:
         self._letters, self._factors = prediction.letters, prediction.factors
         self._lengths = dict(zip(prediction.letters, prediction.shape, strict=True))
         self._lengths |= {a: line.length * self._factors[a] for a, line in grid.lines.items()}
-        self._like = constant(np.zeros(0, prediction.mean_dtype), like)
+        self._like = constant(np.zeros(0, prediction.working_dtype), like)
         # The axes after the last spatial one, such as C, join it, for longer runs in memory.
         *outer, last = grid.lines
         self._rank = self._letters.index(last) + 1
@@ -32,7 +32,9 @@ class Canvas:
         for axis, line in grid.lines.items():
             first, scale = max(-line.starts[0], 0), self._scales[axis]
             inside.append(slice(first * scale, (first + min(line.size, line.length)) * scale))
-            curve = weight_curve(line.size, blend).astype(prediction.mean_dtype)
+            curve = weight_curve(line.size, blend).astype(
+                np.promote_types(prediction.working_dtype, "f4")
+            )
             curves.append(curve.repeat(scale)[inside[-1]])
         self._inside, self._blender = (*inside[:-1], ..., inside[-1]), Blender(curves)
 
@@ -42,6 +44,8 @@ class Canvas:
 
     def _add(self, means: Array, top: int, tile: Tile, values: Array) -> None:
         """`means` is arranged, and holds a sample's rows from pixel `top` on."""
+        if self._prediction.role == "mask":
+            return self._copy_centre(means, top, tile, values)
         places = map(dict.__getitem__, self._places, tile.starts.values())
         spans, neighbours = zip(*places, strict=True)
         index = [*spans]
@@ -51,6 +55,18 @@ class Canvas:
             index[at] = slice(spans[at].start - origin, spans[at].stop - origin)
         index.insert(-1, ...)
         self._blender(means[*index], self._arranged(values)[self._inside], neighbours)
+
+    def _copy_centre(self, means: Array, top: int, tile: Tile, values: Array) -> None:
+        """Classes cannot be averaged, so a pixel takes that of the tile whose centre is nearest."""
+        to: list[Any] = []
+        source: list[Any] = []
+        for axis, start in tile.starts.items():
+            first, stop = self._grid.lines[axis].nearest_span(start)
+            scale = self._scales[axis]
+            origin = top * scale // self._factors[axis] if axis == self._grid.lead else 0
+            to.append(slice(first * scale - origin, stop * scale - origin))
+            source.append(slice((first - start) * scale, (stop - start) * scale))
+        means[*to[:-1], ..., to[-1]] = self._arranged(values)[*source[:-1], ..., source[-1]]
 
     def _arranged(self, array: Array) -> Array:
         """With its axes as the blender takes them. Of a dense array it is a view."""
@@ -143,7 +159,7 @@ class Band(Canvas):
 
     def _as_out(self, rows: Array) -> Array:
         dtype = host_dtype(self._out.dtype)
-        if dtype.kind != "f":
+        if dtype.kind != "f" and self._prediction.role != "mask":
             rows = rows.round_() if is_tensor(rows) else np.rint(rows, out=rows)
         if is_tensor(self._out):
             return rows if is_tensor(rows) else namespace(self._out).asarray(rows)

@@ -32,6 +32,14 @@ class Line(NamedTuple):
         stop = bisect.bisect_left(self.starts, start + self.size)
         return [other - start for other in self.starts[first:stop]]
 
+    def nearest_span(self, start: int) -> tuple[int, int]:
+        """The pixels that are nearer to the centre of the tile at `start` than to any other's."""
+        at = bisect.bisect_left(self.starts, start)
+        first = (self.starts[at - 1] + start + self.size) // 2 if at else 0
+        if start == self.starts[-1]:
+            return first, self.length
+        return first, (start + self.starts[at + 1] + self.size) // 2
+
 
 class Tile(NamedTuple):
     sample: int

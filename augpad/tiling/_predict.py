@@ -24,7 +24,6 @@ from ..support._arrays import (
 )
 from ..support._imports import imported
 from ..support._progress import with_progress
-from ..support._warnings import WarnOnce
 from ..transforms._arguments import as_flag, as_floats, as_outside, as_size
 from ._canvas import Band, Whole
 from ._cutter import Cutter
@@ -40,6 +39,7 @@ def predict_tiled(
     overlap: float | Iterable[float] = 0.25,
     blend: Literal["gaussian", "mean"] = "gaussian",
     flips: str = "",
+    role: Literal["image", "mask", "flow"] | None = None,
     batch_size: SupportsIndex = 8,
     padding_mode: str = "reflect",
     layout: str | None = None,
@@ -48,8 +48,8 @@ def predict_tiled(
 ) -> Any:
     """Run a model over an image or volume of any size, tile by tile, and blend the predictions.
 
-    The result has the image's kind, device and layout, and the model's channels. It has the model's
-    dtype if that is a float, and otherwise a float that holds the averages. No gradients are kept.
+    The result has the image's kind, device and layout, and the model's channels and dtype. Only
+    averaged integers become floats. No gradients are kept.
 
     Args:
         model: Takes a batch of tiles in the image's kind, dtype and layout, with N first. It
@@ -61,6 +61,10 @@ def predict_tiled(
             one for each spatial axis.
         blend: The weights in overlaps: `"gaussian"`, to favour a tile's centre, or `"mean"`.
         flips: Axes, such as `"HW"`. Predictions are averaged over all combinations of these flips.
+        role: What the model returns. An `"image"`, such as scores, is averaged. So is `"flow"`,
+            whose vectors follow the flips. A `"mask"` holds classes: a pixel takes that of the
+            nearest tile, and flips vote. By default floats are an image, and so are 8- or 16-bit
+            integers with three or more channels. Other integers and bools are a mask.
         batch_size: The most tiles in one call of the model.
         padding_mode: What surrounds an image that is smaller than a tile: `"reflect"`,
             `"symmetric"`, `"edge"`, `"wrap"`, or `"constant"` for zeros.
@@ -81,6 +85,8 @@ def predict_tiled(
         raise TypeError(f"model must be callable, but got a {type(model).__name__}. It goes first.")
     if blend not in ("gaussian", "mean"):
         raise ValueError(f'blend must be "gaussian" or "mean", but got {blend!r}.')
+    if role not in (None, "image", "mask", "flow"):
+        raise ValueError(f'role must be "image", "mask", "flow" or None, but got {role!r}.')
     if (most := as_int(batch_size, "batch_size")) < 1:
         raise ValueError(f"batch_size must be at least 1, but got {batch_size}.")
     as_outside(0, padding_mode, None)
@@ -93,7 +99,7 @@ def predict_tiled(
         _check_out(out, image)
 
     tile_sizes = {axis: line.size for axis, line in grid.lines.items()}
-    predict = Model(model, letters.removeprefix("N"), tile_sizes, flips)
+    predict = Model(model, letters.removeprefix("N"), tile_sizes, flips, role)
     cut = Cutter(image, letters, grid, padding_mode)
     torch = imported("torch")
     with torch.no_grad() if torch else contextlib.nullcontext():
@@ -138,7 +144,7 @@ def _letters_of(image: Array, layout: str | None, lengths: int) -> str:
     if layout is None and rank in (1, lengths):
         layout = SPATIAL[-rank:]
     leaf = Leaf(image, kind_of(image) or "array", "image")
-    letters = layout_of(leaf, Layout(layout), WarnOnce())
+    letters = layout_of(leaf, Layout(layout))
     if "N" in letters[1:]:
         raise ValueError(f"Got layout={layout!r}, but predict_tiled needs N first. Move that axis.")
     if 0 in leaf.shape:

@@ -160,12 +160,78 @@ def test_integers_are_averaged_as_floats_and_rounded_into_out(made, given, photo
     def model(tiles):
         return (tiles.cumsum(1) * 10).astype(made)
 
-    result = predict_tiled(model, photo, 16)
+    role = "image" if made in ("?", "i8") else None
+    result = predict_tiled(model, photo, 16, role=role)
     assert result.dtype == given
     expected = by_definition(model, photo, (16, 16), 0.25, "gaussian")
     np.testing.assert_allclose(result, expected, rtol=1e-3 if made == "f2" else 1e-5)
-    out = predict_tiled(model, photo, 16, out=np.empty(photo.shape, made))
+    out = predict_tiled(model, photo, 16, role=role, out=np.empty(photo.shape, made))
     assert_same(out, (result if made[0] == "f" else result.round()).astype(made))
+
+
+@pytest.mark.parametrize("blend", BLENDS)
+@pytest.mark.parametrize("flips", ["", "W", "HW"])
+@pytest.mark.parametrize(
+    ("dtype", "channels"), [("i8", ()), ("u1", ()), ("i2", (1,)), ("u1", (2,)), ("i4", (3,))]
+)
+def test_class_indices_are_not_averaged(blend, flips, dtype, channels, photo):
+    def model(tiles):
+        classes = np.where(from_the_corner(tiles[..., 0]) % 1 < 0.5, 1, 9)
+        return np.multiply.outer(classes, np.ones(channels)).astype(dtype)
+
+    result = predict_tiled(model, photo, 16, blend=blend, flips=flips)
+    assert result.dtype == dtype and np.unique(result).tolist() == [1, 9]
+
+
+@pytest.mark.parametrize("overlap", [0, 0.25, 0.8])
+@pytest.mark.parametrize("factor", [1, 3])
+@pytest.mark.parametrize("shape", [(37, 50), (5, 50), (37, 5)])
+@pytest.mark.parametrize(("dtype", "role"), [("i8", None), ("f8", "mask")])
+def test_a_pixel_takes_the_class_of_the_nearest_tile(overlap, factor, shape, dtype, role):
+    def model(tiles):
+        """Each pixel's row and column in the image, and its distances from the tile's centre."""
+        distances = abs(np.moveaxis(np.indices((12, 12)), 0, -1) * 2 - 11)
+        both = np.concatenate(np.broadcast_arrays(tiles, distances), -1)
+        return both.repeat(factor, 1).repeat(factor, 2).astype(dtype)
+
+    places = np.moveaxis(np.indices(shape), 0, -1)
+    expected = np.dstack([places, places])
+    for axis, length in enumerate(shape):
+        step = int(12 * (1 - overlap))
+        starts = np.array([*range(0, length - 12, step), length - 12] if length > 12 else [-3])
+        expected[..., 2 + axis] = abs(2 * (places[..., axis, None] - starts) - 11).min(-1)
+    expected = expected.repeat(factor, 0).repeat(factor, 1).astype(dtype)
+    options = {"overlap": overlap, "role": role, "layout": "HWC"}
+    assert_same(predict_tiled(model, places, 12, **options), expected)
+    for chunks in None, (10, 10, 4):
+        out = predict_tiled(model, places, 12, out=Sink(expected.shape, dtype, chunks), **options)
+        assert_same(out.array, expected)
+
+
+def test_large_ids_and_bools_stay_whole():
+    ids = 2**62 + np.arange(2 * 9 * 10 * 11).reshape(2, 9, 10, 11)
+    for image in ids, ids % 3 == 0:
+        for out in None, np.empty_like(image):
+            result = predict_tiled(identity, image, 6, flips="DW", layout="NDHW", out=out)
+            assert_same(result, image)
+
+
+def test_flips_vote_on_classes():
+    def model(tiles):
+        return np.full(tiles.shape, [7, 2, 2, 5][tiles[0, 0, 0]])
+
+    image = np.array([[0, 1], [2, 3]])
+    assert predict_tiled(model, image, 2, flips="HW").tolist() == [[2, 2], [2, 2]]
+    assert predict_tiled(model, image, 2, flips="H").tolist() == [[7, 7], [7, 7]]
+
+
+def test_flow_follows_the_flips():
+    def slopes(tiles):
+        return np.stack([np.gradient(tiles, axis=2), np.gradient(tiles, axis=1)], -1)
+
+    y, x = np.mgrid[:30.0, :40.0]
+    result = predict_tiled(slopes, 5 * x - 2 * y, 16, flips="HW", role="flow")
+    assert_same(result, np.broadcast_to([5.0, -2.0], (30, 40, 2)))
 
 
 def test_infinities_stay_and_a_nan_does_not_spread(photo, executor):
@@ -229,6 +295,8 @@ def test_a_progress_bar_is_shown_on_request(photo, capsys):
         ({"size": 0}, ValueError, "size"),
         ({"size": (4, 4, 4), "layout": "HWC"}, ValueError, "spatial axes HW"),
         ({"blend": "constant"}, ValueError, '"gaussian" or "mean"'),
+        ({"role": "classes"}, ValueError, '"image", "mask", "flow"'),
+        ({"role": "flow", "model": lambda x: x[..., 0]}, ValueError, "channels u, v"),
         ({"flips": "D"}, ValueError, "axes from 'HW'"),
         ({"flips": "HH"}, ValueError, "once"),
         ({"flips": True}, TypeError, "string of axes"),

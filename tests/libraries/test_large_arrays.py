@@ -155,7 +155,7 @@ def test_series_and_sparse_matrices_still_pass_through():
     others = pd.Series([1, 2]), scipy.sparse.eye(640, 768, format="csr"), pd.DataFrame(SCENE[0])
     results = augpad.CenterCrop(8)(SCENE, *others)
     assert all(result is other for result, other in zip(results[1:], others, strict=True))
-    ((_, rows),) = Loader([(SCENE, others[0])], batch_size=1)
+    ((_, rows),) = Loader([(SCENE, others[0])], batch_size=1, shuffle=False)
     assert np.array_equal(rows, [[1, 2]])
 
 
@@ -240,6 +240,31 @@ def test_kinds_and_dtypes_of_predictions():
     with pytest.raises(TypeError) as caught:
         predict_tiled(network(2), np.zeros((2, 20, 20), "f4"), 16)
     assert "converts the tiles" in caught.value.__notes__[0]
+
+
+@pytest.mark.parametrize("on_device", [False, True])
+def test_tensors_of_classes_and_of_flow(on_device, monkeypatch):
+    monkeypatch.setattr("augpad.tiling._model._is_on_device", lambda tiles: on_device)
+    image = torch.randn(2, 37, 50)
+    for out in None, torch.empty(37, 50, dtype=torch.int64):
+        result = predict_tiled(lambda x: x.argmax(1), image, 16, flips="HW", out=out)
+        torch.testing.assert_close(result, image.argmax(0))
+    halves = predict_tiled(lambda x: x.bfloat16(), image, 16, role="mask")
+    torch.testing.assert_close(halves, image.bfloat16(), rtol=0, atol=0)
+    flow = predict_tiled(lambda x: x, image, 16, flips="W", role="flow")
+    assert not flow[0].any() and flow[1].equal(image[1])
+
+
+@pytest.mark.parametrize("layer", [torch.nn.BatchNorm2d(2), torch.nn.Dropout2d(0.5)])
+def test_a_model_that_training_mode_changes_is_refused_in_that_mode(layer):
+    model, image = torch.nn.Sequential(layer), torch.rand(2, 20, 30)
+    with pytest.raises(ValueError, match=r"model\.eval\(\).*lambda"):
+        predict_tiled(model.train(), image, 16)
+    torch.testing.assert_close(predict_tiled(model.eval(), image, 16), model(image[None])[0])
+    layer.train()  # on purpose, inside a model that is not training
+    predict_tiled(model, image, 16)
+    predict_tiled(lambda tiles: model.train()(tiles), image, 16)
+    predict_tiled(torch.nn.Sequential(torch.nn.Dropout(0), torch.nn.InstanceNorm2d(2)), image, 16)
 
 
 def test_an_array_of_another_library_gives_one():
