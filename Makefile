@@ -80,9 +80,10 @@ scene: .venv/installed
 traces: .venv/installed
 	$(IN_PARALLEL) tests/all_traces.py $(ARGS)
 
+# With every dependency at its declared lower bound.
 oldest: BIN = .venv-oldest/bin
 oldest: .venv-oldest/installed
-	$(IN_PARALLEL) tests/libraries $(ARGS)
+	$(IN_PARALLEL) $(or $(TESTS),tests/core tests/libraries) $(ARGS)
 
 recipes: .venv/installed
 	$(BIN)/python -m pip install -q --group recipes

@@ -85,7 +85,8 @@ class Kernel(NamedTuple):
         counts, indices = indices <= last, xp.minimum(indices, last)
         distances = xp.astype(abs((2 * indices + 1) * m - centres), xp.float64)
         values = self._values(distances, xp.astype(unit, xp.float64)) * counts
-        sums = xp.cumulative_sum(values, axis=-1, include_initial=True)
+        # NumPy 2.0 lacks the array API's cumulative_sum.
+        sums = xp.concat([xp.zeros_like(values[..., :1]), xp.cumsum(values, axis=-1)], axis=-1)
         if fixed:  # the steps of the rounded running sum, so that they add up exactly
             sums = xp.round(sums * (2**WEIGHT_BITS / sums[..., -1:]))
             weights = sums[..., 1:] - sums[..., :-1]

@@ -198,6 +198,8 @@ def to_host(array: Array) -> Host:
         return array.numpy(force=True)
     if isinstance(array, np.ndarray) or is_jax(array):
         return np.asarray(array)
+    if np.__version__.startswith("2.0."):  # which cannot ask another device for a copy
+        return np.from_dlpack(array)
     return np.from_dlpack(array, device="cpu")
 
 
