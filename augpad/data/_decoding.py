@@ -46,7 +46,8 @@ def decode(path: str, mode: str | None, deep: bool, exif: bool, max_size: int | 
         raise
     except Exception as error:  # Pillow's readers raise many kinds
         raise _unreadable(path, str(error).rstrip(".")) from error
-    pixels = np.atleast_3d(_pil.read(image, copy=False))
+    pixels = _pil.read(image, copy=False)
+    pixels = pixels if pixels.ndim == 3 else pixels[..., None]
     return pixels * np.uint16(_depth.WHITE // 255) if deep else pixels
 
 
@@ -129,6 +130,8 @@ def _deep_pixels(
 
 def _converted(opened: ImageFile.ImageFile, mode: str | None) -> Image.Image:
     image: Image.Image = opened
+    if image.mode == (mode or "RGB"):
+        return image
     if mode == "F":
         if _depth.is_deep_grey(opened):
             image = Image.fromarray(_depth.grey_values(opened, stretch=False))
