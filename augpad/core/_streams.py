@@ -6,14 +6,24 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, TypeVar
 
 import numpy as np
 
 from ..executors._execute import tensors
 from ..expressions._draws import Key, mix, on_host
 from ..support._arguments import as_int
-from ..support._arrays import Host, is_array, is_jax, is_tensor, is_tracer, jax_side
+from ..support._arrays import (
+    Host,
+    dynamo_is_tracing,
+    is_array,
+    is_jax,
+    is_tensor,
+    is_tracer,
+    jax_side,
+    untraced,
+)
 from ..support._imports import imported
 from ..support._threads import loader_worker
 
@@ -21,6 +31,10 @@ if TYPE_CHECKING:
     import torch
 
 Seed: TypeAlias = "SupportsIndex | np.random.Generator | torch.Generator | None"
+Result = TypeVar("Result")
+
+# While a pipeline calls a function with its key, the seed for the function's unseeded transforms.
+OUTER_SEED: ContextVar[int] = ContextVar("augpad_outer_seed", default=0)
 
 # A compiled graph can hold a string but not an object, so it finds objects here.
 BY_HANDLE: "weakref.WeakValueDictionary[str, Any]" = weakref.WeakValueDictionary()
@@ -48,15 +62,20 @@ def global_word() -> int:
     return cell.item()
 
 
-def torch_word() -> tuple[Callable[[], object], Host] | None:
-    """A function that draws a word from torch's global generator, and the cell it lands in."""
+def skip_global_words(count: int) -> None:
+    for _ in range(count):
+        global_word()
+
+
+def torch_word(count: int = 1) -> tuple[Callable[[], object], Host] | None:
+    """A function that draws words from torch's global generator, and the cells they land in."""
     if (torch := imported("torch")) is None:
         return None
     # Redrawing a kept tensor costs a quarter of making one. One made in inference mode could not
     # be written outside it. `from_numpy` fails in a torch that was built for NumPy 1.
-    cell = np.zeros(1, np.int64)
+    cells = np.zeros(count, np.int64)
     with torch.inference_mode(False):
-        return torch.frombuffer(cell, dtype=torch.int64)[0].random_, cell
+        return torch.frombuffer(cells, dtype=torch.int64).squeeze().random_, cells
 
 
 def process_group() -> Any:
@@ -147,6 +166,28 @@ class Source(NamedTuple):
     @property
     def next_word(self) -> Callable[[], int]:
         return self.stream.next_word if self.stream else global_word
+
+    @property
+    def is_global(self) -> bool:
+        return self.stream is None
+
+    def keyed_word(self) -> int:
+        """csrc/python/words.cpp does the same."""
+        return self.seed ^ OUTER_SEED.get() if self.is_global else self.seed
+
+    def lend_seed(
+        self, function: Callable[..., Result], /, *inputs: Any, key: Any, **named: Any
+    ) -> Result:
+        """Call a function with the key. Unseeded transforms that get a key there take this seed."""
+        if key is None or (self.is_global and not self.seed):  # nothing would change
+            return function(*inputs, key=key, **named)
+        if dynamo_is_tracing():
+            return untraced(lambda: self.lend_seed(function, *inputs, key=key, **named))
+        token = OUTER_SEED.set(self.keyed_word())
+        try:
+            return function(*inputs, key=key, **named)
+        finally:
+            OUTER_SEED.reset(token)
 
 
 def host_key(key: Any) -> Key | None:
