@@ -1,7 +1,7 @@
 """A choice for each sample among branches of steps: fused, or as a stage that runs Python."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..expressions._code import compile_code
@@ -16,7 +16,7 @@ from ._members import Holder, Members, key_on_host, own_pipeline
 from ._samples import check_key_lengths, key_for
 from ._script import Script
 from ._stage import Entry
-from ._streams import Source
+from ._streams import Source, skip_global_words
 from ._unbatch import Batch
 
 
@@ -38,10 +38,7 @@ class Choice(Members):
 
     @property
     def member_sources(self) -> Iterator[Source]:
-        for entry in itertools.chain(*self.entries):
-            if entry.step is not None and entry.step._is_random:
-                yield entry.source
-                yield from getattr(entry.step, "member_sources", ())
+        return _sources_of(itertools.chain(*self.entries))
 
     def draw(self, script: Script) -> Number:
         """The branch's number, or the count of branches for none."""
@@ -65,14 +62,22 @@ class Choice(Members):
                         )
 
 
+def _sources_of(entries: Iterable[Entry]) -> Iterator[Source]:
+    """One for each of augpad's random steps, those inside choices too."""
+    for entry in entries:
+        if getattr(entry.step, "_is_random", False):
+            yield entry.source
+            yield from getattr(entry.step, "member_sources", ())
+
+
 class _Chooser:
     """A step that only draws a `Choice`'s branch."""
 
     _is_random, _makes_tensors = True, False
 
-    def __init__(self, choice: Choice, place: int) -> None:
+    def __init__(self, choice: Choice, place: int, source: Source) -> None:
         self._name, self._choice = choice._name, choice
-        Script(Frame("", "", {}, None)).describe(self, place, 0)
+        Script(Frame("", "", {}, None), [source]).describe(self, place, 0)
 
     def _describe(self, script: Script) -> None:
         self.sampler = Sampler(compile_code([self._choice.draw(script)], (), draws=True))
@@ -82,10 +87,11 @@ class ChoiceStage(Holder):
     """Runs the chosen branch on each sample by itself, in the structure of the call."""
 
     def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
-        self._entry, self._sampler = entry, _Chooser(entry.step, place).sampler
+        self._entry, self._sampler = entry, _Chooser(entry.step, place, entry.source).sampler
         branches = entry.step.with_inputs(entry.inputs)
         self._hold([own_pipeline(own, "Choice", place, n) for n, own in enumerate(branches)])
         self.is_random = self.per_sample = True
+        self._global_words = [sum(s.is_global for s in _sources_of(own)) for own in branches]
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         if dynamo_is_tracing():
@@ -97,11 +103,16 @@ class ChoiceStage(Holder):
         count = batch.count if batch else None
         keys = key_on_host(key)
         check_key_lengths(keys, count)
-        word = source.seed if keys else source.next_word()
+        word = source.keyed_word() if keys else source.next_word()
         own = key_for(keys, None, count)
         (branches,) = self._sampler.draw((), [word], *own, 1 if count is None else count).tolist()
         if batch is None:
-            return self._run_branch(branches[0], call, key, layout)
+            # As in a fused choice, the steps that are not chosen take their global words too.
+            (branch,), counts = branches, [] if keys else self._global_words
+            skip_global_words(sum(counts[:branch]))
+            result = self._run_branch(branch, call, key, layout)
+            skip_global_words(sum(counts[branch + 1 :]))
+            return result
         if not count:
             return call, layout
         results = [

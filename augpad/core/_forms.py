@@ -17,7 +17,7 @@ from ..support._cache import Cache
 from ._leaves import TV_ROLES, Container, Leaf, Part, Parts, kind_of, refilled
 from ._program import Program, route_key
 from ._samples import Group, first_masks, own_sample
-from ._streams import global_word, host_key, torch_word
+from ._streams import OUTER_SEED, global_word, host_key, torch_word
 
 # A leaf's number; a container's parts; None for what passes through; ... for what is copied.
 Template: TypeAlias = Any
@@ -136,5 +136,5 @@ _LOOKERS: Cache[Callable[[Any], Any] | bool] = Cache(256)
 
 if _native.kernels:
     _native.kernels.set_helpers(
-        _LOOKERS, _looker_for, refilled, host_key, global_word, torch_word, _pil.read
+        _LOOKERS, _looker_for, refilled, host_key, global_word, torch_word, _pil.read, OUTER_SEED
     )

@@ -44,7 +44,9 @@ class MixStage(Holder):
     def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
         self._step, self._inputs, self._place, self._warn = entry.step, entry.inputs, place, warn
         own = [entry.source, *getattr(entry.step, "member_sources", ())]
-        self._sources = list(dict.fromkeys(own))
+        self._sources = [
+            each for n, each in enumerate(own) if each.is_global or each not in own[:n]
+        ]
         sizes = dict(zip("HW", input_symbols(0, 2), strict=True))
         script = Script(Frame("NHW", "array", sizes, None), self._sources)
         script.describe(entry.step, place, 0)

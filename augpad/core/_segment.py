@@ -57,7 +57,7 @@ class Segment(Stage):
         self.reads_mask |= getattr(step, "_reads_mask", False)
 
     def _number_of(self, source: Source) -> int:
-        if source not in self.sources:
+        if source.is_global or source not in self.sources:  # see `Script.describe`
             self.sources.append(source)
             self.is_random = True
             words = zip(*[(each.next_word, each.seed) for each in self.sources], strict=True)

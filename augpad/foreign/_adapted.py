@@ -25,7 +25,7 @@ def adapted_stage(entry: Entry, place: int, warn: Warn) -> Stage:
     adapter = adapter_for(entry.step)
     if is_own_sequence(entry.step, adapter):
         return MembersInOrder(entry, place)
-    return Adapted(adapter, entry, place, warn) if adapter else AnyCallable(entry.step, place, warn)
+    return Adapted(adapter, entry, place, warn) if adapter else AnyCallable(entry, place, warn)
 
 
 class Lone(NamedTuple):

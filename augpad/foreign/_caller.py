@@ -25,10 +25,11 @@ class Caller:
 
     def words(self, key: Any, count: int | None) -> list[int] | None:
         """What each sample's draws follow, or None if they are left to the step's generators."""
-        source, place = self._source, self._place
+        source = self._source
+        place = 0 if key is None and source.is_global else self._place  # see `Script.draw`
         if not self.is_seeded(key):
             return None
-        word, parts = (source.next_word(), ()) if key is None else (source.seed, key_on_host(key))
+        word, parts = source.next_word() if key is None else source.keyed_word(), key_on_host(key)
         check_key_lengths(parts, count)
         if count is None:
             return [word_for([word, place, *map(int, parts)])]

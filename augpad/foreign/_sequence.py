@@ -48,7 +48,7 @@ class MembersInOrder(Holder):
 def _member_stage(entry: Entry, place: int, warn: Warn) -> Stage:
     stage = stage_for(entry, place, warn)
     is_unknown = isinstance(stage, AnyCallable) and not stage.takes_key
-    return _UnknownMember(entry.step, place, warn) if is_unknown else stage
+    return _UnknownMember(entry, place, warn) if is_unknown else stage
 
 
 class _UnknownMember(AnyCallable):

@@ -66,13 +66,14 @@ def stage_for(entry: Entry, place: int, warn: Warn) -> Stage:
         from ._adapted import adapted_stage  # here, to keep `import augpad` quick
 
         return adapted_stage(entry, place, warn)
-    return AnyCallable(entry.step, place, warn)
+    return AnyCallable(entry, place, warn)
 
 
 class AnyCallable(Stage):
     """Calls the step in the call's own form."""
 
-    def __init__(self, step: Step, place: int, warn: Warn) -> None:
+    def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
+        step, self._source = entry.step, entry.source
         self.step, self._place, self._warn = step, place, warn
         self._key_position = _key_position(step)
         self.takes_key = self.is_random = self._key_position is not None
@@ -94,7 +95,7 @@ class AnyCallable(Stage):
         try:
             position = self._key_position
             if position is not None and (type(call) is dict or position >= len(call)):
-                call = call_as_given(self.step, call, key=key)
+                call = self._source.lend_seed(call_as_given, self.step, call, key=key)
             elif type(call) is tuple and len(call) == 1:
                 call = (self.step(call[0]),)
             else:
