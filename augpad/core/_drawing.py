@@ -23,7 +23,7 @@ def traced_tensor(leaves: Sequence[Leaf]) -> Array:
 
 def take_words(sources: Sequence[Source], key: Key, traced: Array = None) -> list[Any]:
     if key:
-        return [source.seed for source in sources]
+        return [source.keyed_word() for source in sources]
     if traced is None:
         return [source.next_word() for source in sources]
     from ._traced import word_in_graph
@@ -41,6 +41,7 @@ def draw_table(
     traced: bool,
 ) -> Array:
     """For a batch of `samples`, or else for one image, which may be sample `number` of a list."""
+    sampler = sampler if key else sampler.unkeyed
     arguments = inputs, words, *key_for(key, number, samples), 1 if samples is None else samples
     if not traced:
         return sampler.draw(*arguments)

@@ -49,19 +49,27 @@ class Script:
         self.draws: list[Expr] = []
         self.checks: list[Check] = []  # those that depend on draws
         self._branch = ""
+        self._global_words = (n for n, source in enumerate(sources) if source.is_global)
+        self._global_word: int | None = None  # the present step's, if it has no seed
 
     def describe(self, step: Step, place: int, source: int) -> None:
-        """`place` counts the steps of the flattened `Compose`, and `source` picks the word."""
+        """`place` counts the steps of the flattened `Compose`, and `source` picks the word.
+
+        Without a key, each random step that follows the global generator has a word to itself,
+        so `sources` lists that generator once for each.
+        """
         self._step, self.place, self.source = step, place, source
+        is_global = step._is_random and self.sources[source].is_global
+        self._global_word = next(self._global_words) if is_global else None
         step._describe(self)
 
     @contextlib.contextmanager
     def branch(self, name: str, when: Number) -> Iterator[None]:
         """Steps that are described inside apply only `when`, and have draws of their own."""
-        outer = self._step, self.source, self._branch, self.when
+        outer = self._step, self.source, self._global_word, self._branch, self.when
         self._branch, self.when = f"{self._branch}{self._step._name}/{name}/", self.when & when  # type: ignore[operator]
         yield
-        self._step, self.source, self._branch, self.when = outer
+        self._step, self.source, self._global_word, self._branch, self.when = outer
 
     # Errors --------------------------------------------------------------------------------------
 
@@ -112,15 +120,20 @@ class Script:
             ),
             count,
         )
-        name, position = self._branch + self._step._name, 4 * self.place
+        name, axis = self._step._name, 0
         if label in (*SPATIAL, ""):
-            position += (*SPATIAL, "").index(label)
+            axis = (*SPATIAL, "").index(label)
         else:
             name = f"{name}.{label}"
-        salt = zlib.crc32(name.encode())
-        self.draws.append(
-            drawn(Draw(len(self.draws), self.source, salt, position, threshold, alternate), count)
-        )
+        salt, position = zlib.crc32((self._branch + name).encode()), 4 * self.place + axis
+        draw = Draw(len(self.draws), self.source, salt, position, threshold, alternate)
+        if self._global_word is not None:
+            # Where the step stands plays no part, so that steps which draw nothing change nothing.
+            salt = zlib.crc32(name.encode())
+            draw = draw._replace(
+                unkeyed=draw._replace(source=self._global_word, salt=salt, position=axis)
+            )
+        self.draws.append(drawn(draw, count))
         return self.draws[-1]
 
     def chance(self, label: str, p: float, alternate: bool = False) -> Expr:

@@ -126,15 +126,20 @@ Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& dra
       instruction.c = static_cast<int>(c);
     }
     if (operation == Operation::draw) {
-      require(b < static_cast<Index>(draws.size() / 6), "a bad draw");
+      const auto read_draw = [&](Index row) {
+        require(row < static_cast<Index>(draws.size() / 6), "a bad draw");
+        const Index* const draw = &draws[6 * row];
+        require(draw[1] >= 0 && draw[1] < kMaxRegisters, "a bad draw");
+        sources_ = std::max(sources_, draw[1] + 1);
+        return Draw{instruction.result, draw[1], static_cast<uint32_t>(draw[2]),
+                    static_cast<uint32_t>(draw[3]), draw[5] != 0};
+      };
+      draws_.push_back(read_draw(b));
+      unkeyed_draws_.push_back(read_draw(c));
       const Index* const draw = &draws[6 * b];
-      require(draw[1] >= 0 && draw[1] < kMaxRegisters, "a bad draw");
       constants_[result].integer = draw[4];
       instruction.b = result;
       instruction.c = draw[5] != 0;
-      draws_.push_back({instruction.result, draw[1], static_cast<uint32_t>(draw[2]),
-                        static_cast<uint32_t>(draw[3]), draw[5] != 0});
-      sources_ = std::max(sources_, draw[1] + 1);
       alternates_ |= draw[5] != 0;
     }
     (is_drawn[result] ? drawn_ : fixed_).push_back(instruction);
@@ -220,7 +225,7 @@ void Code::encrypt_one(const Randomness& randomness, Value* registers) const {
   Blocks state, states, bits;
   for (std::size_t done = 0; done < draws_.size(); done += kGroup) {
     const int count = static_cast<int>(std::min<std::size_t>(kGroup, draws_.size() - done));
-    const Draw* const draws = &draws_[done];
+    const Draw* const draws = &draws_for(randomness)[done];
     for (int i = 0; i < count; ++i) {
       if (i == 0 || draws[i].source != draws[i - 1].source ||
           draws[i].alternate != draws[i - 1].alternate) {
@@ -239,7 +244,7 @@ void Code::encrypt_one(const Randomness& randomness, Value* registers) const {
 void Code::encrypt_group(const Randomness& randomness, int count, Value* lanes) const {
   Blocks states, bits;
   const Draw* last = nullptr;
-  for (const Draw& draw : draws_) {
+  for (const Draw& draw : draws_for(randomness)) {
     if (!last || draw.source != last->source || draw.alternate != last->alternate) {
       fold_key(states, count, randomness, draw.source, draw.alternate);
     }

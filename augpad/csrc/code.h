@@ -85,6 +85,9 @@ class Code {
   Instructions listed(const std::vector<Instruction>& list, const Index* parities) const {
     return {list.data(), list.data() + list.size(), constants_.data(), parities};
   }
+  const std::vector<Draw>& draws_for(const Randomness& randomness) const {
+    return randomness.key_parts > 0 ? draws_ : unkeyed_draws_;
+  }
   void read_choices(const Randomness& from, int count, Index width, Value* values,
                     Index* parities) const;
   void encrypt_one(const Randomness& randomness, Value* registers) const;
@@ -94,7 +97,7 @@ class Code {
   std::vector<Value> constants_;  // tables and thresholds, which take no registers
   std::vector<Load> loads_, choices_;
   std::vector<Instruction> fixed_, drawn_;
-  std::vector<Draw> draws_;
+  std::vector<Draw> draws_, unkeyed_draws_;   // for the same registers, with a key and without
   std::vector<std::pair<int, bool>> guards_;  // a register, and whether it must be 0
   std::vector<int> rows_;
   std::vector<int> shared_;  // registers that do not depend on a draw, and that `drawn_` reads

@@ -22,17 +22,22 @@ class Draw(NamedTuple):
     position: int
     threshold: int = -1
     alternate: bool = False  # the key's first part only switches the outcome, by its parity
+    unkeyed: "Draw | None" = None  # what is drawn in its place in a call without a key
+
+
+_DRAW_WIDTH = len(Draw._fields) - 1  # in code, `unkeyed` is a row of its own
 
 
 class Code(NamedTuple):
     """Instruction i writes register i. Each is an opcode, whether it works on reals, and a, b, c.
 
     These name registers, but for: a constant's bits, an input's index and a choice's slot in a; a
-    draw's index in b; and a table's first register and length in b and c. All the lists are flat.
+    draw's index in b, and in c its index without a key; and a table's first register and length in
+    b and c. All the lists are flat.
     """
 
     instructions: list[int]
-    draws: list[int]  # the fields of each `Draw`
+    draws: list[int]  # the integer fields of each `Draw`
     guards: list[int]  # registers that must not be 0, and as ~register those that must
     outputs: list[int]
 
@@ -87,13 +92,18 @@ class _Compiler:
             return self.emit("choice", False, number.data.slot)
         return self.registers[number]
 
+    def _add_draw(self, draw: Draw) -> int:
+        self.draws += [int(field) for field in draw[:_DRAW_WIDTH]]  # type: ignore[arg-type]
+        return len(self.draws) // _DRAW_WIDTH - 1
+
     def compile(self, node: Expr) -> int:
         operands = list(map(self.register, node.operands))
         if node.op == "input":
             return self.emit("input", False, node.data)
         if node.op == "draw":
-            self.draws += map(int, node.data)
-            return self.emit("draw", False, operands[0], len(self.draws) // len(Draw._fields) - 1)
+            keyed = self._add_draw(node.data)
+            unkeyed = self._add_draw(node.data.unkeyed) if node.data.unkeyed else keyed
+            return self.emit("draw", False, operands[0], keyed, unkeyed)
         if node.op == "look_up":
             first = len(self.instructions) // 5
             for entry in node.data:  # one after another, so none is shared
@@ -122,14 +132,28 @@ def _bits(number: float) -> int:
     return int(number)
 
 
+def without_key(code: Code) -> Code:
+    """The code that makes its unkeyed draws, whatever key it is given."""
+    instructions = []
+    for opcode, on_reals, a, b, c in _rows(code.instructions, 5):
+        instructions += opcode, on_reals, a, c if _OPCODES[opcode] == "draw" else b, c
+    return code._replace(instructions=instructions)
+
+
 def draws_of(code: Code) -> list[Draw]:
-    return [Draw(*fields) for fields in _rows(code.draws, len(Draw._fields))]  # type: ignore[arg-type]
+    """The draws that it makes with a key, in the order of its instructions."""
+    rows = list(_rows(code.draws, _DRAW_WIDTH))
+    return [
+        Draw(*rows[b])  # type: ignore[arg-type]
+        for opcode, _, _, b, _ in _rows(code.instructions, 5)
+        if _OPCODES[opcode] == "draw"
+    ]
 
 
 def outputs_of(code: Code) -> list[Number]:
     """The expressions again, of code that makes its draws."""
     registers: list[Number] = []
-    draws = draws_of(code)
+    draws = iter(draws_of(code))
     for opcode, on_reals, a, b, c in _rows(code.instructions, 5):
         op = _OPCODES[opcode]
         if op == "constant":
@@ -137,7 +161,7 @@ def outputs_of(code: Code) -> list[Number]:
         elif op == "input":
             registers.append(Expr(op, data=a))
         elif op in ("draw", "look_up"):
-            data = draws[b] if op == "draw" else registers[b : b + c]
+            data = next(draws) if op == "draw" else registers[b : b + c]
             registers.append(Expr(op, [registers[a]], data=data))
         else:
             registers.append(Expr(op, [registers[x] for x in (a, b, c)[: _ARITY.get(op, 2)]]))

@@ -24,7 +24,7 @@ from ..support._arrays import (
     upload,
 )
 from ..support._cache import cached_property
-from ._code import Code, Draw, draws_of, outputs_of
+from ._code import Code, Draw, draws_of, outputs_of, without_key
 from ._symbols import Expr, Number, is_drawn
 from ._values import Values
 
@@ -83,6 +83,11 @@ class Sampler:
     def rows(self) -> list[Number]:
         return [output for output in outputs_of(self.code) if is_drawn(output)]
 
+    @cached_property
+    def unkeyed(self) -> "Sampler":
+        """For a call without a key, in which a sample's number may still stand in for one."""
+        return Sampler(without_key(self.code))
+
     def draw(
         self, inputs: Sequence[int], words: Sequence[int], key: Key, numbered: bool, samples: int
     ) -> Array:
@@ -92,8 +97,9 @@ class Sampler:
         if like is None and self.native:
             return self.native.draw(inputs, words, key, numbered, samples)
         like = np.empty(0) if like is None else like
+        sampler = self if key else self.unkeyed
         with precision_for(like):
-            return self.draw_beside(like, inputs, words, key, numbered, samples)
+            return sampler.draw_beside(like, inputs, words, key, numbered, samples)
 
     def draw_beside(
         self,
