@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias, TypeVar
 
@@ -26,6 +26,7 @@ from ..support._arrays import (
 )
 from ..support._imports import imported
 from ..support._threads import loader_worker
+from ._copies import Copies, Forks
 
 if TYPE_CHECKING:
     import torch
@@ -103,32 +104,36 @@ def as_word(value: Any, name: str) -> int:
 
 
 class Stream:
-    """A private sequence of words, different on each rank and in each DataLoader worker."""
+    """A private sequence of words, different on each rank and in each other process."""
 
     __module__ = "augpad.transforms._streams"  # the name that pickles know it by
 
-    def __init__(self, seed: Any, calls: int = 0, rank: int = 0) -> None:
+    def __init__(
+        self, seed: Any, calls: int = 0, rank: int = 0, copies: Mapping[str, Any] = {}
+    ) -> None:
         self.seed = seed
         self.handle = new_handle(self)
-        self._start: tuple[Any, int] = None, 0  # and the (rank, worker) that it was made for
-        self.restore(calls, rank)
+        self._start: tuple[Any, int] = None, 0  # with the context that it was made for
+        self.restore(calls, rank, copies)
 
-    def restore(self, calls: int, rank: int) -> None:
+    def restore(self, calls: int, rank: int, copies: Mapping[str, Any] = {}) -> None:
         self._calls = itertools.count(calls)  # atomic, with no lock for a fork to inherit
-        self._parent_rank = rank
+        self._parent_rank, self._copies = rank, Copies(**copies)
 
-    def counters(self) -> dict[str, int]:
+    def counters(self) -> dict[str, Any]:
+        """The arguments of `restore`, for a pickle."""
         calls = int(repr(self._calls).removeprefix("count(")[:-1])  # the only way to peek
-        return {"calls": calls, "rank": self._rank()}
+        rank = self._rank(loader_worker())
+        return {"calls": calls, "rank": rank, "copies": self._copies.stored(rank)}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stream, (self.seed, *self.counters().values())
 
-    def _rank(self) -> int:
+    def _rank(self, worker: object) -> int:
         if group := process_group():
             return group.get_rank()
         # A spawned worker is in no group, and has its rank from the pickle that brought it.
-        return self._parent_rank if loader_worker() else 0
+        return self._parent_rank if worker else 0
 
     def next_word(self) -> int:
         if _is_in_backward_pass():
@@ -138,10 +143,12 @@ class Stream:
                 "seed= out, pass key=, or call the transform before the checkpointed part."
             )
         seed, worker = self.seed, loader_worker()
-        context = self._rank(), worker.seed if worker else -1
+        context = self._rank(worker), worker.seed if worker else -1, Forks.ancestry
         made_for, start = self._start
         if made_for != context:
-            start = mix(seed if type(seed) is int else 0, *context)
+            # A DataLoader worker has a seed of its own, which stands for the last branching.
+            branch = self._copies.branch()[: -1 if worker else None]
+            start = mix(seed if type(seed) is int else 0, *context[:2], *branch)
             self._start = context, start
         if type(seed) is int:
             step = next(self._calls)

@@ -134,7 +134,7 @@ def _bits(number: float) -> int:
 
 def without_key(code: Code) -> Code:
     """The code that makes its unkeyed draws, whatever key it is given."""
-    instructions = []
+    instructions: list[int] = []
     for opcode, on_reals, a, b, c in _rows(code.instructions, 5):
         instructions += opcode, on_reals, a, c if _OPCODES[opcode] == "draw" else b, c
     return code._replace(instructions=instructions)

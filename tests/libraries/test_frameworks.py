@@ -58,3 +58,16 @@ def test_a_hugging_face_data_set():
     for image, moved, n in zip(*batch.values(), strict=True):
         expected = transform(image=pictures[n], bboxes=boxes[n], key=(0, int(n)))
         assert torch.equal(image, expected["image"]) and moved == expected["bboxes"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_seeded_transform_in_the_processes_of_a_hugging_face_map():
+    import datasets
+
+    def corners():
+        crop, grid = RandomCrop(2, seed=0), np.arange(10_000).reshape(100, 100)
+        dataset = datasets.Dataset.from_dict({"number": range(16)})
+        return list(dataset.map(lambda _: {"corner": crop(grid)[0, 0]}, num_proc=4)["corner"])
+
+    first = corners()
+    assert len(set(first)) == 16 and corners() == first
