@@ -14,7 +14,6 @@ from ..expressions._code import Code
 from ..expressions._draws import Key, Sampler, mix, signed
 from ..support._arrays import lacks_float64
 from ..support._uploads import is_recording
-from ..support._warnings import WarnOnce
 from ._streams import BY_HANDLE, Stream
 
 
@@ -52,10 +51,10 @@ def _for_each_lane(word: torch.Tensor | int) -> torch.Tensor | int:
                 signed(word) if type(word) is int else word
             )
         elif vmap.randomness() == functorch.RandomnessType.Error:
-            WarnOnce()(
-                "vmap",
-                "All that torch.vmap maps over shares one draw of this seeded transform. Pass it "
-                'randomness="different" for a draw each, or randomness="same".',
+            raise RuntimeError(
+                'A transform with seed= drew inside torch.vmap, whose randomness is "error". Pass '
+                'torch.vmap randomness="different" for a draw for each entry, or randomness="same" '
+                "for one draw that all share."
             )
     return word
 

@@ -115,3 +115,9 @@ def test_without_torch_numpys_seed_aligns_them(python):
         print(longer == run(Compose([crop, crop])), len(set(longer)), "torch" in sys.modules)
     """
     assert python(code=code) == "True 9 False\n"
+
+
+@pytest.mark.parametrize("seed", [None, 0])
+def test_under_vmap_a_draw_needs_randomness_as_torchs_own_do(seed):
+    with pytest.raises(RuntimeError, match="randomness"):
+        torch.vmap(PadCrop(4, seed=seed))(torch.zeros(2, 3, 9, 9))
