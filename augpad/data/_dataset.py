@@ -1,21 +1,21 @@
 """`AugmentedDataset`: keyed draws for torch's own DataLoader."""
 
+import functools
 import inspect
 import operator
 import os
+import sys
 import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
-from ..core._streams import Stream, as_word
+from ..core._streams import Source, Stream, as_word, global_word
 from ..expressions._draws import mix
 from ..support._threads import loader_worker
-from ..support._warnings import WarnOnce
 from ..transforms._transform import Compose, Transform
 from ._order import MAX_SAMPLES, as_count
-from ._repeats import Repeat, RepeatSampler, RepeatWatch
+from ._repeats import Repeat, RepeatCounter, RepeatSampler, number_repeats_for_workers
 from ._sources import Dataset
-from ._stages import Stages
 
 if TYPE_CHECKING:
     import ctypes
@@ -29,12 +29,12 @@ class AugmentedDataset:
 
     The draws then depend on the seed, the epoch and the index alone, whatever the workers. Until
     `set_epoch` is first called they are new at each access, so the augmentation still varies if you
-    forget to call it.
+    forget to call it. If a `DataLoader`'s pass repeats an index, each repeat has a draw of its own.
 
     Args:
         dataset: Anything with a length and integer indices.
         transform: The transform. It gets the whole item, such as `(image, label)`.
-        seed: An int that fixes the draws.
+        seed: An int that fixes the draws. By default one is drawn from the global generator.
 
     >>> import numpy as np, augpad
     >>> items = [(np.arange(64).reshape(8, 8), "label")]
@@ -45,7 +45,11 @@ class AugmentedDataset:
     """
 
     def __init__(
-        self, dataset: Dataset, transform: Callable[..., object], *, seed: SupportsIndex = 0
+        self,
+        dataset: Dataset,
+        transform: Callable[..., object],
+        *,
+        seed: SupportsIndex | None = None,
     ) -> None:
         if not (hasattr(dataset, "__getitem__") and hasattr(dataset, "__len__")):
             raise TypeError(
@@ -53,7 +57,7 @@ class AugmentedDataset:
                 "integer indices."
             )
         self._dataset = dataset
-        self._seed = as_word(seed, "seed")
+        self._seed = global_word() if seed is None else as_word(seed, "seed")
         self._transform: Callable[..., object] = Compose([transform], seed=self._seed)
         if _is_foreign_with_key(transform):
             self._transform = transform
@@ -62,7 +66,12 @@ class AugmentedDataset:
         self._start(_shared_integer(_UNSET))
 
     def _start(self, epoch: "ctypes.c_longlong") -> None:
-        self._epoch, self._watch, self._warn = epoch, RepeatWatch(), WarnOnce()
+        self._epoch, self._repeats = epoch, RepeatCounter()
+        self._call = self._transform
+        if _is_foreign_with_key(self._transform):
+            self._call = functools.partial(
+                Source(self._fresh, self._seed).lend_seed, self._transform
+            )
         _INSTANCES[id(self)] = self
 
     def _own_epoch(self) -> None:
@@ -87,7 +96,8 @@ class AugmentedDataset:
     ) -> RepeatSampler:
         """Return a sampler of the same indices, under which each repeat of one has its own draw.
 
-        Its `set_epoch` sets the epoch of both this data set and the sampler.
+        That holds across ranks too, and outside a `DataLoader`. Its `set_epoch` sets the epoch of
+        both this data set and the sampler.
 
         Args:
             sampler: A sampler or a batch sampler, such as `WeightedRandomSampler`.
@@ -116,28 +126,20 @@ class AugmentedDataset:
             epoch = mix(self._fresh.next_word(), 0) >> 1
         elif type(index) is Repeat:
             place += index.number * MAX_SAMPLES  # as a Loader keys its repeats
-        elif epoch != self._watch.idle_in and self._watch.is_repeat(place, epoch):
-            self._warn_of_repeat(place)
-        return self._transform(item, key=(epoch, place))
-
-    def _warn_of_repeat(self, index: int) -> None:
-        if Stages(self._transform).is_random:
-            self._warn(
-                "repeats",
-                f"The sampler gave index {index} twice in one epoch, so both get the same draw. "
-                "For a draw each, pass sampler=dataset.wrap_sampler(sampler) to the DataLoader. "
-                "If equal repeats are meant, filter out this AugpadWarning.",
-            )
+        elif "torch" in sys.modules:
+            place += self._repeats.count(place, sys._getframe().f_back) * MAX_SAMPLES
+        return self._call(item, key=(epoch, place))
 
     def __getstate__(self) -> dict[str, object]:
         from multiprocessing.context import get_spawning_popen
 
         self._own_epoch()
-        state = {
-            name: value for name, value in vars(self).items() if name not in ("_watch", "_warn")
-        }
-        # A worker that is being spawned shares the epoch. Any other copy gets its own.
-        return state if get_spawning_popen() else state | {"_epoch": self._epoch.value}
+        derived = "_repeats", "_call"
+        state = {name: value for name, value in vars(self).items() if name not in derived}
+        if not get_spawning_popen():
+            return state | {"_epoch": self._epoch.value}
+        number_repeats_for_workers(self)
+        return state  # a worker that is being spawned shares the epoch
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -151,6 +153,7 @@ def _before_fork() -> None:
     """Workers that are about to start must follow this process's epoch, and not its parent's."""
     for dataset in list(_INSTANCES.values()):
         dataset._own_epoch()
+        number_repeats_for_workers(dataset)
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,22 +1,49 @@
-"""Samples that a torch sampler gives more than once in an epoch."""
+"""Numbers the repeats of a sample in one pass of torch's `DataLoader`, so that each has a draw.
 
+torch tells a data set nothing of its passes or its sampler, so both are found on the stack.
+"""
+
+import array
 import collections
 import operator
-import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sized
 from types import FrameType
-from typing import SupportsIndex, cast
+from typing import Any, SupportsIndex, cast
 
+from ..support._frames import callers, module_of
 from ._ranks import find_ranks
 
-_MOST_REMEMBERED = 2**16  # indices; with replacement, a repeat comes long before
+_BLOCK = 1024  # indices whose counts are allocated together
+# The functions of `Subset` and the like, that stand between torch's `fetch` and a data set.
+_WRAPPERS = {"__getitem__", "__getitems__", "<listcomp>"}
 
 
 class Repeat(int):
     """An index that knows which of its sample's repeats it is, in a worker process too."""
 
     number: int
+
+
+def _repeat(index: int, number: int) -> Repeat:
+    repeat = Repeat(index)
+    repeat.number = number
+    return repeat
+
+
+class _Tally:
+    """How often each index has come, in four bytes for each."""
+
+    def __init__(self) -> None:
+        self._blocks = collections.defaultdict[int, "array.array[int]"](
+            lambda: array.array("I", [0]) * _BLOCK
+        )
+
+    def add(self, index: int) -> int:
+        """Return how often it had come before."""
+        block, at = self._blocks[index // _BLOCK], index % _BLOCK
+        block[at] = (before := block[at]) + 1
+        return before
 
 
 class RepeatSampler:
@@ -33,15 +60,12 @@ class RepeatSampler:
         return len(cast(Sized, self.sampler))
 
     def __iter__(self) -> Iterator[int | list[int]]:
-        rank, world_size = find_ranks(None, None)
-        times: collections.Counter[int] = collections.Counter()
+        (rank, world_size), tally = find_ranks(None, None), _Tally()
 
-        def numbered(index: SupportsIndex) -> Repeat:
-            repeat = Repeat(operator.index(index))
+        def numbered(entry: SupportsIndex) -> Repeat:
+            index = operator.index(entry)
             # Ranks count apart, as some samplers deal a sample's repeats to different ranks.
-            repeat.number = times[repeat] * world_size + rank
-            times[int(repeat)] += 1
-            return repeat
+            return _repeat(index, tally.add(index) * world_size + rank)
 
         for entry in self.sampler:
             if isinstance(entry, Iterable) and getattr(entry, "shape", None) != ():  # a batch
@@ -56,42 +80,76 @@ class RepeatSampler:
             self.sampler.set_epoch(epoch)
 
 
-class RepeatWatch:
-    """Notices when one pass of a `DataLoader` asks twice for an index.
-
-    Reading an item twice by hand, or making two passes in one epoch, is ordinary use.
-    """
+class RepeatCounter:
+    """Counts the repeats that one process is asked for."""
 
     def __init__(self) -> None:
-        self.idle_in: int | None = None  # the epoch in which there is no more to notice
-        self._seen: set[int] = set()
-        self._fetcher: Callable[[], object] = _nothing  # of the pass that `_seen` is from
+        # A `DataLoader` makes a fetcher for each pass, in each process that reads.
+        self._tallies: weakref.WeakKeyDictionary[object, _Tally] = weakref.WeakKeyDictionary()
 
-    def is_repeat(self, index: int, epoch: int) -> bool:
-        if len(self._seen) >= _MOST_REMEMBERED:
-            self._seen.clear()
-        if not self._seen or index in self._seen or self._fetcher() is None:
-            fetcher = _calling_fetcher()
-            if fetcher is None or (index in self._seen and fetcher is self._fetcher()):
-                self.idle_in = epoch
-                return fetcher is not None
-            self._seen, self._fetcher = set(), weakref.ref(fetcher)
-        self._seen.add(index)
-        return False
+    def count(self, index: int, caller: FrameType | None) -> int:
+        """Which repeat `caller` asks a data set for. It is 0 outside a `DataLoader`."""
+        frame = caller
+        while frame and frame.f_globals.get("__name__") != "torch.utils.data._utils.fetch":
+            if frame.f_code.co_name not in _WRAPPERS:
+                return 0
+            for value in frame.f_locals.values():  # a wrapper may have passed on another index
+                if type(value) is Repeat:
+                    return value.number
+            frame = frame.f_back
+        while frame and frame.f_code.co_name != "fetch":  # out of its list comprehension
+            frame = frame.f_back
+        if frame is None:
+            return 0
+        fetcher = frame.f_locals["self"]
+        if (tally := self._tallies.get(fetcher)) is None:
+            tally = self._tallies[fetcher] = _Tally()
+        return tally.add(index)
 
 
-def _nothing() -> None:
-    return None
+def number_repeats_for_workers(dataset: object) -> None:
+    """If a `DataLoader` of this data set is starting its workers, number its sampler's repeats.
 
-
-def _calling_fetcher() -> object:
-    """The object that reads items for a `DataLoader`, which makes a new one for each pass.
-
-    torch tells a data set nothing of passes, so this looks up the stack.
+    No worker sees all the indices, so only the process that deals them out can count them.
     """
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__") != "torch.utils.data._utils.fetch":
-        frame = frame.f_back
-    while frame and frame.f_code.co_name != "fetch":  # out of its list comprehension
-        frame = frame.f_back
-    return frame and frame.f_locals.get("self")
+    for frame in callers():
+        if module_of(frame) == "torch.utils.data.dataloader" and frame.f_code.co_name == "__init__":
+            iterator = frame.f_locals["self"]
+            sampler = iterator._index_sampler
+            if type(sampler) is not _Numbered and _holds(iterator._dataset, dataset):
+                iterator._index_sampler = _Numbered(sampler, iterator._auto_collation)
+            return
+
+
+def _holds(outer: object, dataset: object) -> bool:
+    """Whether it is the data set, or wraps it as `Subset` and `ConcatDataset` do."""
+    attributes = getattr(outer, "__dict__", {})
+    inner = [attributes["dataset"]] if "dataset" in attributes else attributes.get("datasets")
+    return outer is dataset or (
+        isinstance(inner, (list, tuple)) and any(_holds(each, dataset) for each in inner)
+    )
+
+
+class _Numbered:
+    """A sampler's indices, of which those that come again are a `Repeat`."""
+
+    def __init__(self, sampler: Any, has_batches: bool) -> None:
+        self._sampler, self._has_batches = sampler, has_batches
+
+    def __len__(self) -> int:
+        return len(self._sampler)
+
+    def __iter__(self) -> Iterator[object]:
+        tally = _Tally()
+
+        def numbered(entry: Any) -> object:
+            try:
+                index = operator.index(entry)
+            except TypeError:  # a wrapping data set may take anything as its index
+                return entry
+            number = 0 if type(entry) is Repeat else tally.add(index)
+            return _repeat(index, number) if number else entry
+
+        if self._has_batches:
+            return ([numbered(entry) for entry in batch] for batch in self._sampler)
+        return map(numbered, self._sampler)

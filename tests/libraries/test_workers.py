@@ -8,14 +8,13 @@ import torch
 from child_process import epoch_of, train_in_child
 from oracle import MEAN, STD
 from PIL import Image
-from torch.utils.data import DataLoader, WeightedRandomSampler
+from torch.utils.data import ConcatDataset, DataLoader, Subset, WeightedRandomSampler
 from torchvision import tv_tensors
 from worker_data import Grids, UncheckedCifar
 
 import augpad
 from augpad import (
     AugmentedDataset,
-    AugpadWarning,
     Compose,
     Loader,
     Normalize,
@@ -74,7 +73,7 @@ def test_two_ranks(torchrun, tmp_path):
         import numpy as np, torch.distributed as distributed, augpad
 
         grid, transform = np.arange(81).reshape(9, 9), augpad.PadCrop(4, seed=0)
-        loader = augpad.Loader(np.zeros((9, 2, 2)), np.arange(9), batch_size=2)
+        loader = augpad.Loader(np.zeros((9, 2, 2)), np.arange(9), batch_size=2, shuffle=True)
         distributed.init_process_group("gloo")
         seen = {"draws": [int(transform(grid)[4, 4]) for _ in range(9)]}
         seen["samples"] = [index for _, indices in loader for index in indices.tolist()]
@@ -97,7 +96,9 @@ def test_with_to_tensor_or_a_device_every_output_is_a_tensor(batch):
             {"device": "cpu"},
             {"device": "meta", "transform": RECIPE},
         ):
-            x, y = next(iter(Loader(images, list(range(12)), batch_size=5, **options)))
+            x, y = next(
+                iter(Loader(images, list(range(12)), batch_size=5, shuffle=True, **options))
+            )
             assert x.device.type == y.device.type == options.get("device", "cpu")
             assert x.shape == ((5, 3, 32, 32) if "transform" in options else (5, 32, 32, 3))
 
@@ -124,7 +125,9 @@ def test_all_of_cifar_10_matches_the_oracle(cifar_folder):
 def test_a_device_does_not_change_how_arrays_are_read():
     images = np.zeros((4, 64, 64, 13), np.uint8)
     for device in None, "cpu", "meta":
-        ((x,),) = Loader(images, batch_size=4, transform=augpad.Pad(2), device=device)
+        ((x,),) = Loader(
+            images, batch_size=4, transform=augpad.Pad(2), device=device, shuffle=False
+        )
         assert x.shape == (4, 68, 68, 13)
 
 
@@ -133,6 +136,7 @@ def test_a_torchvision_data_set(cifar_folder):
     cifar = UncheckedCifar(cifar_folder, train=False)
     for transform in RECIPE, PadCrop(4), None:
         options = {"batch_size": 200, "transform": transform, "seed": 0, "indices": range(300)}
+        options["shuffle"] = True
         arrays = Loader(cifar.data, cifar.targets, **options)
         for ours, theirs in zip(Loader(cifar, **options), arrays, strict=True):
             assert list(map(type, ours)) == list(map(type, theirs))
@@ -170,33 +174,66 @@ def weighted():
     return WeightedRandomSampler([1, 1] + [0] * 30, 32, generator=torch.Generator().manual_seed(0))
 
 
-@pytest.mark.parametrize("batch_size", [1, 8])
-def test_repeats_warn_once_unless_the_sampler_is_wrapped(batch_size):
-    dataset = AugmentedDataset(Grids(), PadCrop(4))
-    with pytest.warns(AugpadWarning, match="wrap_sampler") as caught:
-        for epoch in range(2):
-            dataset.set_epoch(epoch)
-            seen = centres(DataLoader(dataset, batch_size, sampler=weighted()))
-            assert set(sum(seen, ())) == {dataset[index][0][4, 4] for index in (0, 1)}
-    assert len(caught) == 1
+def drawn_under_repeats(indices):
+    """The centres of a grid whose nth repeat has the key that a `Loader` would give it."""
+    keys = [(0, index + (indices[:n].count(index) << 32)) for n, index in enumerate(indices)]
+    draws = [[oracle.draw(7, key, "PadCrop", 0, a, 9) for a in "HW"] for key in keys]
+    return [9 * top + left for top, left in draws]
 
 
-@pytest.mark.filterwarnings("error::augpad.AugpadWarning")
-def test_ordinary_use_gives_no_warning_of_repeats():
-    dataset, fixed = AugmentedDataset(Grids(), PadCrop(4)), AugmentedDataset(Grids(), augpad.Pad(1))
-    fresh = centres(DataLoader(dataset, 32, sampler=weighted()))
-    assert len(set(fresh[0])) > 16
+@pytest.fixture
+def keyed_grids():
+    dataset = AugmentedDataset(Grids(), PadCrop(4), seed=7)
     dataset.set_epoch(0)
-    loader = DataLoader(dataset, 4, shuffle=True)
-    held = iter(loader)
-    next(held)
-    assert sorted(sum(centres(loader), ())) == sorted(sum(centres(loader), ()))
-    assert np.array_equal(dataset[0][0], dataset[0][0])
-    fixed.set_epoch(0)
-    list(DataLoader(fixed, 8, sampler=weighted()))
+    return dataset
 
 
-@pytest.mark.filterwarnings("error::augpad.AugpadWarning")
+@pytest.mark.parametrize("options", [{}, *WORKERS])
+def test_each_repeat_in_a_pass_has_its_own_draw_whatever_the_workers(options, keyed_grids):
+    indices = list(weighted())
+    loader = DataLoader(keyed_grids, 4, sampler=indices, **options)
+    for _ in range(2):
+        assert list(sum(centres(loader), ())) == drawn_under_repeats(indices)
+    assert len(iter(loader)) == 8
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_repeats_are_seen_without_batches_and_through_torchs_wrappers(workers, keyed_grids):
+    indices = list(weighted())
+    for dataset, shift in (
+        (keyed_grids, 0),
+        (Subset(keyed_grids, range(5, 9)), 5),
+        (ConcatDataset([Subset(keyed_grids, range(3, 9)), Grids()]), 3),
+    ):
+        expected = drawn_under_repeats([index + shift for index in indices])
+        singles = DataLoader(dataset, None, sampler=indices, num_workers=workers)
+        assert [image[4, 4] for image, _ in singles] == expected
+        batches = DataLoader(dataset, 8, sampler=indices, num_workers=workers)
+        assert list(sum(centres(batches), ())) == expected
+
+
+def test_reading_by_hand_and_other_passes_are_no_repeats(keyed_grids):
+    expected, loader = drawn_under_repeats(list(range(32))), DataLoader(keyed_grids, 1)
+    for index, ((one, _), (other, _)) in enumerate(zip(loader, loader, strict=True)):
+        assert one[0, 4, 4] == other[0, 4, 4] == expected[index]
+        assert keyed_grids[31][0][4, 4] == expected[31]
+
+
+def test_without_a_seed_a_data_set_follows_torchs():
+    def draws():
+        dataset = AugmentedDataset(Grids(), PadCrop(4))
+        dataset.set_epoch(0)
+        return dataset, [dataset[index][0][4, 4] for index in range(32)]
+
+    torch.manual_seed(1)
+    (_, first), (_, second_view) = draws(), draws()
+    torch.manual_seed(2)
+    assert second_view != first != draws()[1]
+    torch.manual_seed(1)
+    dataset, again = draws()
+    assert again == first == list(sum(centres(DataLoader(dataset, 8, num_workers=2)), ()))
+
+
 def test_under_a_wrapped_sampler_repeats_differ_whatever_the_workers():
     dataset = AugmentedDataset(Grids(), PadCrop(4))
     dataset.set_epoch(0)
