@@ -2,21 +2,25 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from numpy.typing import ArrayLike
 
 from ..core._streams import as_word, global_word, process_group
+from ..support._cache import cached_property
 from ..transforms._arguments import as_flag
 from ._array_batches import ArrayBatches
 from ._batches import Batches
+from ._dataset import AugmentedDataset
 from ._item_batches import ItemBatches
 from ._order import MAX_SAMPLES, Integers, Order, as_count, as_indices, as_weights
-from ._ranks import find_ranks, seed_of_rank_0
+from ._passes import Pass, Passes, Position, Progress
+from ._randomness import is_known_to_draw, may_alternate
+from ._ranks import check_same_seed, find_ranks, shared_seed
 from ._samplers import BatchSampler, Sampler
-from ._sources import Arrays, Dataset, as_source
+from ._sources import Arrays, Dataset, Items, as_source
 from ._stages import Stages
-from ._state import Progress, configuration, read_state, write_state
+from ._state import configuration, read_state, write_state
 
 if TYPE_CHECKING:
     import torch
@@ -24,10 +28,7 @@ if TYPE_CHECKING:
 _FIXED = {*Order._fields, "dataset", "sampler", "batch_sampler"}
 _FIXED |= {"seed", "device", "rank", "world_size", "prefetch"}
 
-
-class _Position(NamedTuple):
-    epoch: int
-    batch: int  # how many of the epoch's batches have been handed out
+_Position = Position  # the name that the pickles of version 0.1 know it by
 
 
 class Loader:
@@ -46,9 +47,10 @@ class Loader:
             `inputs` says which are masks, boxes or further images.
         batch_size: Samples in a batch, on each rank.
         transform: The transform, such as a `Compose`. Without one, the samples are only batched.
-        shuffle: Whether each epoch has an order of its own.
+        shuffle: Whether each epoch has an order of its own. It may be left out if the transform
+            has a step that is known to draw, or if `weights` are given, and is then `True`.
         drop_last: Whether to leave out a last batch that is smaller.
-        seed: An int that fixes the order and the draws. Give all ranks the same. By default rank 0
+        seed: An int that fixes the order and the draws. All ranks need the same. By default rank 0
             draws one from the global generator.
         device: The torch device that batches are moved to. Arrays are transformed there.
         rank: This process's number in distributed training. By default it is read from
@@ -80,7 +82,7 @@ class Loader:
         *arrays: object,
         batch_size: SupportsIndex,
         transform: Callable[..., object] | None = None,
-        shuffle: bool = True,
+        shuffle: bool | None = None,
         drop_last: bool = False,
         seed: SupportsIndex | None = None,
         device: "torch.device | str | int | None" = None,
@@ -92,7 +94,7 @@ class Loader:
         even: bool = True,
         prefetch: SupportsIndex | None = None,
     ) -> None:
-        self._source = as_source([images, *arrays], transform)
+        self._arrays, self._transform = [images, *arrays], transform
         samples = len(self._source)
         if samples > MAX_SAMPLES:
             raise ValueError(f"Got {samples} samples, but the limit is 2**32.")
@@ -100,7 +102,7 @@ class Loader:
         self._order = Order(
             samples,
             as_count(batch_size, "batch_size", 1),
-            as_flag(shuffle, "shuffle"),
+            shuffle is None or as_flag(shuffle, "shuffle"),
             as_flag(drop_last, "drop_last"),
             chosen,
             None if weights is None else as_weights(weights, samples, chosen),
@@ -108,87 +110,120 @@ class Loader:
             as_flag(even, "even"),
         )
         self._prefetch = None if prefetch is None else as_count(prefetch, "prefetch")
-        self._transform = transform
         self._device = None if device is None else _as_device(device)
         self._rank = None if rank is None else as_count(rank, "rank")
         self._world_size = None if world_size is None else as_count(world_size, "world_size", 1)
         if rank is not None and world_size is not None:
             self._ranks()
         self._given_seed = None if seed is None else as_word(seed, "seed")
-        self._seed_is_shared = seed is not None
-        self._use_seed(global_word() if self._given_seed is None else self._given_seed)
-        self._go_to(Progress(0, 0, 0))
+        self._seed = global_word() if self._given_seed is None else self._given_seed
+        self._seed_is_shared = False  # whether the ranks are known to have the same
+        self._passes = Passes(Progress(0, 0, 0), is_chosen=False)
+        self._batches = self._batches_for(transform, self._seed)
+        if shuffle is None and weights is None and not is_known_to_draw(transform):
+            raise ValueError(
+                "Got no shuffle=, and no step of the transform is known to draw, so this Loader "
+                "may be for training or for evaluation. Pass shuffle=True for a new order in each "
+                "epoch, or shuffle=False to keep the order of the data."
+            )
+
+    # These two are made when they are needed, so that a pickle opens even if they are refused.
+
+    @cached_property
+    def _source(self) -> Arrays | Items:
+        source = as_source(self._arrays, self._transform)
+        self._arrays = list(source.parts)
+        return source
+
+    @cached_property
+    def _batches(self) -> "Batches[Any]":
+        return self._batches_for(self._transform, self._seed)
 
     def _use_seed(self, seed: int) -> None:
-        self._seed, self._batches = seed, self._batches_for(self._transform, seed)
+        self._seed = seed
+        vars(self).pop("_batches", None)
 
     def _batches_for(self, transform: Callable[..., object] | None, seed: int) -> "Batches[Any]":
         source, stages = self._source, Stages(transform, seed, self._order.repeats)
+        _check_repeats(self._order, stages, source.dataset)
         prefetch = source.default_prefetch if self._prefetch is None else self._prefetch
         if isinstance(source, Arrays):
             return ArrayBatches(source, stages, self._order.batch_size, self._device, prefetch)
         return ItemBatches(source, stages, self._order.batch_size, self._device, prefetch)
 
-    def _go_to(self, progress: Progress) -> None:
-        self._next = _Position(progress.epoch, progress.batch)  # where the next pass starts
-        self._reached = self._next  # what a checkpoint stores
-        self._skipped = progress.skipped
-        # The open passes, the one that ran last at the end. Those from before now no longer count.
-        self._passes: dict[object, _Position] = {}
-
-    def _progress(self) -> Progress:
-        if self._reached == self._next:
-            return Progress(*self._next, self._skipped)
-        return Progress(*self._reached, self._next.epoch - self._reached.epoch - 1)
-
     def _ranks(self) -> tuple[int, int]:
         return find_ranks(self._rank, self._world_size)
 
+    def _settle_ranks(self) -> None:
+        """Fix the ranks, and have them agree on a seed if anything depends on it."""
+        self._rank, self._world_size = _, world_size = self._ranks()
+        order = self._order
+        if self._seed_is_shared or not (order.is_random or self._batches.stages.is_random):
+            return
+        if world_size > 1:
+            settings = repr(configuration(order, world_size, 0))
+            if self._given_seed is None:
+                self._use_seed(shared_seed(self._seed, settings, world_size))
+            elif order.shuffle and order.weights is None:  # only then do the shares overlap
+                check_same_seed(self._seed, settings, world_size)
+        self._seed_is_shared = True
+
     def _keys_of_next_pass(self) -> Integers:
-        """Also fixes the ranks, and has them agree on a seed if anything depends on it."""
-        self._rank, self._world_size = rank, world_size = self._ranks()
-        if not self._seed_is_shared and (self._order.is_random or self._batches.stages.is_random):
-            if world_size > 1:
-                self._use_seed(seed_of_rank_0(self._seed, world_size, self._device))
-            self._seed_is_shared = True
-        return self._order.keys(self._seed, self._next.epoch, rank, world_size)
+        self._settle_ranks()
+        return self._order.keys(self._seed, self._passes.next_start().epoch, *self._ranks())
+
+    def _check_length(self) -> None:
+        if (now := len(self._source)) != self._order.samples:
+            raise ValueError(
+                f"The data had {self._order.samples} samples when this Loader was made, and now "
+                f"has {now}. Make a new Loader after you add or remove samples, or choose some "
+                "with indices=."
+            )
 
     def __len__(self) -> int:
         return self._order.batch_count(*self._ranks())
 
     def __iter__(self) -> Iterator[Any]:
-        # A generator, so that a pass begins at its first batch: frameworks call iter() to probe.
-        keys, seed, count = self._keys_of_next_pass(), self._seed, len(self)
-        passes, this = self._passes, object()
-        epoch, done = start = passes[this] = self._reached = self._next
-        self._next, self._skipped = _Position(epoch + 1 + self._skipped, 0), 0
-        batches = self._batches
+        # The pass begins at its first batch, as frameworks call iter() to probe.
+        return self._run_pass(self._passes.peek_to_undo())
+
+    def _run_pass(self, peek: Pass | None) -> Iterator[Any]:
+        self._check_length()
+        self._settle_ranks()
+        batches, seed, passes, count = self._batches, self._seed, self._passes, len(self)
+        rank, world_size = self._ranks()
+        # If a peek used up an epoch, ranks could fall out of step, and flips would not alternate.
+        this = passes.begin(peek, epoch_matters=world_size > 1 or may_alternate(self._transform))
         try:
-            while done < count:
-                with contextlib.closing(batches.make(epoch, keys, range(done, count))) as made:
+            keys = self._order.keys(seed, this.epoch, rank, world_size)
+            while this.done < count:
+                self._pass_epoch_on(this.epoch)
+                numbers = range(this.done, count)
+                with contextlib.closing(batches.make(this.epoch, keys, numbers)) as made:
                     for batch in made:
-                        done += 1
-                        if passes is self._passes:
-                            del passes[this]
-                            passes[this] = self._reached = _Position(epoch, done)
+                        passes.advance(this)
                         yield batch
+                        self._pass_epoch_on(this.epoch)  # another pass may have run meanwhile
                         if self._transform is not batches.stages.transform:
                             batches = self._batches_for(self._transform, seed)
                             break
-            if passes is self._passes:
-                self._reached = self._next
+            passes.finish(this)
+        except IndexError:
+            self._check_length()
+            raise
         finally:
-            # After a look at one batch in the middle of another pass, the state is that one's.
-            was_a_look = passes.pop(this, None) is self._reached and done <= start.batch + 1
-            if was_a_look and passes:
-                self._reached = next(reversed(passes.values()))
+            passes.close(this)
+
+    def _pass_epoch_on(self, epoch: int) -> None:
+        if isinstance(dataset := self._arrays[0], AugmentedDataset):
+            dataset.set_epoch(epoch)
 
     @property
     def dataset(self) -> Dataset:
         """The data set; or for arrays, one whose items are tuples of their rows.
 
         >>> import numpy as np, augpad
-        >>> len(augpad.Loader(np.zeros((5, 8, 8)), batch_size=2).dataset)
+        >>> len(augpad.Loader(np.zeros((5, 8, 8)), batch_size=2, shuffle=False).dataset)
         5
         """
         return self._source.dataset
@@ -198,7 +233,7 @@ class Loader:
         """Samples in a batch, on each rank.
 
         >>> import numpy as np, augpad
-        >>> augpad.Loader(np.zeros((5, 8, 8)), batch_size=2).batch_size
+        >>> augpad.Loader(np.zeros((5, 8, 8)), batch_size=2, shuffle=False).batch_size
         2
         """
         return self._order.batch_size
@@ -228,7 +263,7 @@ class Loader:
         """The transform. One that is assigned takes effect from the next batch.
 
         >>> import numpy as np, augpad
-        >>> loader = augpad.Loader(np.zeros((2, 8, 8)), batch_size=2)
+        >>> loader = augpad.Loader(np.zeros((2, 8, 8)), batch_size=2, shuffle=False)
         >>> loader.transform = augpad.CenterCrop(4)
         >>> [images.shape for (images,) in loader]
         [(2, 4, 4)]
@@ -237,7 +272,12 @@ class Loader:
 
     @transform.setter
     def transform(self, transform: Callable[..., object] | None) -> None:
-        self._batches, self._transform = self._batches_for(transform, self._seed), transform
+        before, self._transform = self._transform, transform  # which `_source` may read
+        try:
+            self._batches = self._batches_for(transform, self._seed)
+        except BaseException:
+            self._transform = before
+            raise
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in _FIXED and type(self) is Loader:  # a subclass may have its own use for a name
@@ -252,13 +292,14 @@ class Loader:
                 epoch, the position is kept.
 
         >>> import numpy as np, augpad
-        >>> loader = augpad.Loader(np.zeros((4, 8, 8)), batch_size=2)
+        >>> loader = augpad.Loader(np.zeros((4, 8, 8)), batch_size=2, shuffle=True)
         >>> loader.set_epoch(3)
         >>> loader.state_dict()["epoch"]
         3
         """
-        number = as_count(epoch, "epoch")
-        self._go_to(Progress(number, self._next.batch if number == self._next.epoch else 0, 0))
+        number, start = as_count(epoch, "epoch"), self._passes.next_start()
+        batch = start.batch if number == start.epoch else 0
+        self._passes = Passes(Progress(number, batch, 0), is_chosen=True)
 
     def _configuration(self) -> dict[str, object]:
         return configuration(self._order, self._ranks()[1], self._seed)
@@ -267,12 +308,12 @@ class Loader:
         """Return the loader's settings and its position in the epoch, ready for JSON.
 
         >>> import numpy as np, augpad
-        >>> loader = augpad.Loader(np.zeros((6, 8, 8)), batch_size=2)
+        >>> loader = augpad.Loader(np.zeros((6, 8, 8)), batch_size=2, shuffle=True)
         >>> _ = next(iter(loader))
         >>> loader.state_dict()["batch"]
         1
         """
-        return write_state(self._configuration(), self._progress())
+        return write_state(self._configuration(), self._passes.progress())
 
     def load_state_dict(self, state: Mapping[str, object]) -> None:
         """Make the next pass go on where a state was taken.
@@ -282,7 +323,8 @@ class Loader:
                 state's seed.
 
         >>> import numpy as np, augpad
-        >>> first, second = (augpad.Loader(np.zeros((6, 8, 8)), batch_size=2) for _ in range(2))
+        >>> images = np.zeros((6, 8, 8))
+        >>> first, second = (augpad.Loader(images, batch_size=2, shuffle=True) for _ in range(2))
         >>> _ = next(iter(first))
         >>> second.load_state_dict(first.state_dict())
         >>> len(list(second))
@@ -296,30 +338,44 @@ class Loader:
                 f"{most} batches. Check that the state is from this Loader."
             )
         self._use_seed(seed)
-        self._go_to(progress)
+        self._passes = Passes(progress, is_chosen=True)
         # States that were taken before the first pass hold each rank's own seed.
         self._seed_is_shared |= process_group() is None
 
     def __getstate__(self) -> dict[str, object]:
         """Plain values under the arguments' names, so that a pickle names no inner class."""
-        # A copy has no open pass, so its next one is the rest of the pass that is open here.
-        progress = self._progress() if self._passes else Progress(*self._next, self._skipped)
-        position = _Position(progress.epoch, progress.batch)
+        start, is_chosen = self._passes.start_of_copy(), self._passes.is_chosen
         derived = "_source", "_order", "_batches", "_passes"
         return (
             {name: value for name, value in vars(self).items() if name not in derived}
             | {f"_{name}": value for name, value in self._order._asdict().items()}
-            | {"_arrays": self._source.parts, "_skipped": progress.skipped}
-            | {"_next": position, "_reached": position}
+            | {"_next": start[:2], "_skipped": start.skipped, "_is_chosen": is_chosen}
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # The first release stored none of the later arguments, which then have their defaults.
         state = {"_prefetch": None, "_skipped": 0} | state
         order = {name: state.pop(f"_{name}") for name in Order._fields if f"_{name}" in state}
-        source = as_source(state.pop("_arrays"), state["_transform"])
-        vars(self).update(state, _order=Order(**order), _source=source, _passes={})
-        self._use_seed(self._seed)
+        (epoch, batch), skipped = state.pop("_next"), state.pop("_skipped")
+        state.pop("_reached", None)
+        passes = Passes(Progress(epoch, batch, skipped), state.pop("_is_chosen", False))
+        vars(self).update(state, _order=Order(**order), _passes=passes)
+
+
+def _check_repeats(order: Order, stages: Stages, dataset: Dataset) -> None:
+    size, repeats = order.batch_size, order.repeats
+    if size < 2 * repeats and any(part.stages[0].needs_labels for part in stages.later):
+        raise ValueError(
+            "The transform mixes each sample with another of its batch, but with "
+            f"batch_size={size} and repeats={repeats} a sample would be mixed with itself. Pass a "
+            f"batch_size of {2 * repeats} or more" + (", or fewer repeats." if repeats > 1 else ".")
+        )
+    if isinstance(dataset, AugmentedDataset) and order.repeats_samples:
+        raise ValueError(
+            "Got an AugmentedDataset, and repeats, weights or indices that give a sample more than "
+            "once, so its repeats would have the same draw. Pass the Loader the data set that it "
+            "wraps, and its transform as transform=."
+        )
 
 
 def _as_device(device: "torch.device | str | int") -> "torch.device":

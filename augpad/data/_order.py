@@ -35,6 +35,12 @@ class Order(NamedTuple):
     def is_random(self) -> bool:
         return self.shuffle or self.weights is not None
 
+    @property
+    def repeats_samples(self) -> bool:
+        """Whether an epoch may hold a sample more than once."""
+        is_listed_twice = self.indices is not None and _times_before(self.indices).any()
+        return self.repeats > 1 or self.weights is not None or bool(is_listed_twice)
+
     def sample_count(self, rank: int, world_size: int) -> int:
         """How many samples a rank is dealt, with their repeats."""
         chosen = self.samples if self.indices is None else len(self.indices)

@@ -1,26 +1,21 @@
-"""The dict that `Loader.state_dict` returns.
-
-Format 2 adds entries, each of which is left out while it has its default. A state that needs none
-of them is written as format 1, so that it opens in every release, and no other does so by mistake.
-"""
+"""The dict that `Loader.state_dict` returns."""
 
 import hashlib
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core._streams import as_word
 from ._order import Order, as_count
+from ._passes import Progress
 
+# What a stored state may leave out: format 1 had none of these entries.
 _DEFAULTS = {"indices": None, "weights": None, "repeats": 1, "even": True, "skipped": 0}
-
-
-class Progress(NamedTuple):
-    epoch: int
-    batch: int  # how many of the epoch's batches have been handed out
-    skipped: int  # how many of the following epochs other passes have used up meanwhile
+_OTHER_FILES = (
+    " If the data is an ImageFolder, it may list other types of files than it did then: choose "
+    "them with extensions=."
+)
 
 
 def configuration(order: Order, world_size: int, seed: int) -> dict[str, object]:
@@ -36,8 +31,7 @@ def _digest(values: NDArray[np.number] | None) -> str | None:
 
 
 def write_state(own: Mapping[str, object], progress: Progress) -> dict[str, object]:
-    state = _without_defaults({**own, **progress._asdict()})
-    return {"format": 2 if state.keys() & _DEFAULTS.keys() else 1, **state}
+    return {"format": 2, **own, **progress._asdict()}
 
 
 def read_state(
@@ -56,17 +50,12 @@ def read_state(
     if takes_seed:
         own = {**own, "seed": stored["seed"]}
     if stored != own:
-        differing = ", ".join([name for name in own if stored[name] != own[name]])
+        differing = [name for name in own if stored[name] != own[name]]
+        then, now = (", ".join(f"{n}={each[n]!r}" for n in differing) for each in (stored, own))
         raise ValueError(
-            f"The state was taken from a Loader with {_without_defaults(stored)}, but this one "
-            f"has {_without_defaults(own)}. They differ in {differing}. Make them equal, or start "
-            "at an epoch's beginning with set_epoch."
+            f"The state was taken from a Loader with {then}, but this one has {now}. Make them "
+            "equal, or start at an epoch's beginning with set_epoch."
+            + (_OTHER_FILES if "samples" in differing else "")
         )
     progress = Progress(*[as_count(entries.get(name), name) for name in Progress._fields])
     return as_word(stored["seed"], "seed"), progress
-
-
-def _without_defaults(entries: Mapping[str, object]) -> dict[str, object]:
-    return {
-        name: value for name, value in entries.items() if (name, value) not in _DEFAULTS.items()
-    }

@@ -11,6 +11,7 @@ from oracle import assert_same
 from augpad import (
     AugmentedDataset,
     Compose,
+    Loader,
 )
 
 pytestmark = pytest.mark.usefixtures("executor")
@@ -35,3 +36,15 @@ def test_a_wrapped_sampler_keys_repeats_as_a_loader_does(batch):
     assert list(sampler) == [4, 1, 4, 4] and len(sampler) == 4
     assert [dataset[index] for index in pickle.loads(pickle.dumps(list(sampler)))] == keys
     assert [dataset[i] for part in dataset.wrap_sampler([[4, 1], [4, 4]]) for i in part] == keys
+
+
+def test_in_a_loader_it_follows_the_loaders_epoch(batch):
+    dataset = AugmentedDataset(batch, Compose(STEPS), seed=3)
+    loader = Loader(dataset, batch_size=6, shuffle=False)
+    loader.set_epoch(4)
+    for epoch in 4, 5:
+        expected = [oracle.recipe(image, (epoch, n), seed=3) for n, image in enumerate(batch)]
+        assert_same(np.concatenate([images for (images,) in loader]), np.stack(expected))
+    for options in {"repeats": 2}, {"weights": range(12)}, {"indices": [1, 1]}:
+        with pytest.raises(ValueError, match="transform="):
+            Loader(dataset, batch_size=6, shuffle=False, **options)

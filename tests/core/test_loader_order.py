@@ -9,8 +9,18 @@ from loader_cases import order
 from oracle import assert_same
 
 from augpad import (
+    CenterCrop,
+    Compose,
+    CutMix,
+    Lambda,
     Loader,
+    MixUp,
     Pad,
+    PadCrop,
+    RandomApply,
+    RandomChoice,
+    RandomHorizontalFlip,
+    Views,
 )
 
 pytestmark = pytest.mark.usefixtures("executor")
@@ -141,3 +151,58 @@ def test_ranks_need_no_seed_when_nothing_is_random(make_loader):
 def test_bad_orders_are_refused_at_the_start(options, complaint, make_loader):
     with pytest.raises((ValueError, TypeError), match=complaint):
         make_loader(**options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"transform": RandomHorizontalFlip(alternate=True)},
+        {"transform": RandomApply([Lambda(np.copy)])},
+        {"transform": RandomChoice([Pad(0), Pad(0)])},
+        {"transform": Views([CenterCrop(8), PadCrop(1)])},
+        {"transform": Lambda(lambda image, rng: image)},
+        {"transform": lambda images, key: images},
+        {"transform": None, "weights": range(12)},
+    ],
+)
+def test_a_loader_that_draws_shuffles_by_default(options, make_loader):
+    shuffled = order(make_loader(**options, shuffle=True))
+    assert order(make_loader(**options)) == shuffled != sorted(shuffled)
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        None,
+        Compose([CenterCrop(8), Pad(1)], seed=0),
+        Lambda(np.copy),
+        Views([CenterCrop(8), RandomHorizontalFlip(1)]),
+        RandomApply([PadCrop(4)], p=0),
+    ],
+)
+def test_a_loader_that_draws_nothing_asks_for_shuffle(transform, make_loader):
+    with pytest.raises(ValueError, match=r"shuffle=True .* shuffle=False"):
+        make_loader(transform=transform)
+    assert order(make_loader(transform=transform, shuffle=False)) == list(range(12))
+
+
+@pytest.mark.parametrize(("size", "repeats"), [(4, 4), (2, 4), (3, 2), (1, 1)])
+@pytest.mark.parametrize(
+    "mixing",
+    [MixUp(num_classes=12), RandomChoice([MixUp(num_classes=12), CutMix(num_classes=12)])],
+)
+def test_mixing_a_sample_with_itself_is_refused(size, repeats, mixing, make_loader):
+    options = {"batch_size": size, "repeats": repeats}
+    with pytest.raises(ValueError, match=f"itself. Pass a batch_size of {2 * repeats} or more"):
+        make_loader(transform=Compose([PadCrop(1), mixing]), **options)
+    loader = make_loader(**options)
+    with pytest.raises(ValueError, match="itself"):
+        loader.transform = mixing
+    assert len(order(loader)) == 12 * repeats
+
+
+def test_a_short_last_batch_is_not_refused_for_having_nothing_to_mix(make_loader):
+    loader = make_loader(transform=MixUp(num_classes=12, alpha=9), batch_size=11, repeats=2)
+    classes = [(labels > 0).sum(axis=1).tolist() for _, labels in loader]
+    assert classes == [[2] * 11, [2] * 11, [1] * 2]

@@ -144,7 +144,7 @@ def test_libraries_that_are_half_imported_are_left_alone(monkeypatch, batch):
         module.__spec__ = importlib.util.spec_from_loader(name, None)
         module.__spec__._initializing = True
         monkeypatch.setitem(sys.modules, name, module)
-    steps = [augpad.PadCrop(4), lambda images: images, augpad.Pad(1), augpad.Cutout(3, seed=0)]
+    steps = [augpad.PadCrop(4), augpad.Lambda(np.copy), augpad.Pad(1), augpad.Cutout(3, seed=0)]
     images, _ = next(
         iter(augpad.Loader(batch, range(12), batch_size=5, transform=augpad.Compose(steps)))
     )

@@ -25,6 +25,8 @@ LAYERS = [
     "data",
     "tiling",
 ]
+# The released default gave a wrong result, as the changelog tells.
+NEW_DEFAULTS = {("Loader", "shuffle"): "None", ("AugmentedDataset", "seed"): "None"}
 GRID = np.arange(63).reshape(7, 9)
 
 
@@ -43,6 +45,7 @@ def test_released_signatures_are_still_offered(name, released):
     described = [[p.name, p.kind.name, repr(p.default)] for p in offered.parameters.values()]
     if name == "plan.invert":  # whose first argument keywords may replace
         described[0][2] = released[0][2]
+    released = [[p, kind, NEW_DEFAULTS.get((name, p), default)] for p, kind, default in released]
     assert [entry for entry in described if entry in released] == released
     for _, kind, default in [entry for entry in described if entry not in released]:
         assert kind.startswith("VAR_") or (kind == "KEYWORD_ONLY" and "_empty" not in default)

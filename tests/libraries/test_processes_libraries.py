@@ -17,7 +17,7 @@ def test_calls_while_libraries_are_imported_and_while_python_exits(python):
 
         def use_arrays():
             while True:
-                steps = [augpad.PadCrop(4), lambda x: x, augpad.Cutout(4, seed=0)]
+                steps = [augpad.PadCrop(4), augpad.Lambda(np.copy), augpad.Cutout(4, seed=0)]
                 loader = augpad.Loader([(image, 0)] * 2, batch_size=2, prefetch=1,
                                        transform=augpad.Compose(steps))
                 calls.append(len(list(loader)) + augpad.pad(image, 1).sum())
@@ -68,7 +68,8 @@ def test_an_unloaded_tiff_is_loaded_before_its_size_is_read(orientation, image, 
         assert_same(np.asarray(crop(opened(), key=(0, 0))), expected)
         assert_same(np.asarray(crop.sample(opened(), key=(0, 0)).apply(opened())), expected)
         assert_same(np.asarray(per_sample(opened(), key=1)), per_sample(upright, key=1))
-        loader = augpad.Loader([opened(), opened()], batch_size=2, transform=augpad.Pad(0))
+        files = [opened(), opened()]
+        loader = augpad.Loader(files, batch_size=2, transform=augpad.Pad(0), shuffle=False)
         assert_same(next(iter(loader))[0], np.stack([upright] * 2))
 
 
@@ -78,7 +79,8 @@ def test_beside_a_torch_that_is_too_old_arrays_work_and_tensors_say_why(python):
         torch.__version__ = torch.torch_version.TorchVersion("2.2.2")
         vars(torch.compiler).pop("is_dynamo_compiling", None)
 
-        steps = [augpad.PadCrop(4), np.copy, augpad.RandomResizedCrop(8), augpad.Normalize(0, 1)]
+        steps = [augpad.PadCrop(4), augpad.Lambda(np.copy), augpad.RandomResizedCrop(8)]
+        steps.append(augpad.Normalize(0, 1))
         images = np.ones((4, 9, 9, 3), np.uint8)
         for transform in augpad.Compose(steps), augpad.Compose(steps, seed=0):
             assert transform(images[0]).shape == (8, 8, 3)

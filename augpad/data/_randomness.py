@@ -1,0 +1,99 @@
+"""What a `Loader` can tell of a transform's draws without running it."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..support._imports import imported
+from ..transforms._transform import Transform
+
+_LIBRARIES = {"augpad", "torchvision", "albumentations", "kornia", "monai", "timm"}
+# Other libraries' steps that draw, though their names do not start with "Rand".
+_DRAWING = {
+    *("AugMix", "AutoAugment", "ColorJiggle", "ColorJitter", "CutMix", "D4", "ElasticTransform"),
+    *("GaussianNoise", "GaussNoise", "MixUp", "OneOf", "Perspective", "ScaleJitter"),
+    *("ShiftScaleRotate", "SomeOf", "TrivialAugmentWide"),
+}
+# Bases that fixed steps, or their parts, have too in MONAI and kornia.
+_NO_SIGN = {"Randomizable", "RandomizableTrait", "RandomGeneratorBase"}
+# Steps that draw nothing but whether they apply.
+_ONLY_CHANCE = {
+    *("RandFlip", "RandomAdjustSharpness", "RandomApply", "RandomAutocontrast", "RandomEqualize"),
+    *("RandomGrayscale", "RandomHorizontalFlip", "RandomInvert", "RandomPosterize"),
+    *("RandomSolarize", "RandomVerticalFlip"),
+}
+
+
+def is_known_to_draw(transform: Callable[..., object] | None) -> bool:
+    """Unlike a stage's `is_random`, this is False in case of doubt."""
+    return any(map(_draws, _steps_in(transform)))
+
+
+def may_alternate(transform: Callable[..., object] | None) -> bool:
+    """Whether it holds a flip that alternates by epoch, or a function in it is seen to use one."""
+    steps = list(_steps_in(transform))
+    named = [value for step in steps if _takes_key(step) for value in _named_by(step)]
+    steps += [step for each in named if isinstance(each, Transform) for step in _steps_in(each)]
+    return any(isinstance(step, Transform) and vars(step).get("alternate") for step in steps)
+
+
+def _named_by(function: Any) -> list[object]:
+    """The values that a function or a callable object can be seen to use."""
+    if isinstance(function, functools.partial):
+        return [*function.args, *function.keywords.values(), *_named_by(function.func)]
+    if not inspect.isfunction(function):
+        return list(getattr(getattr(function, "__self__", function), "__dict__", {}).values())
+    try:
+        variables = inspect.getclosurevars(function)
+    except ValueError:  # one of its variables has no value yet
+        return []
+    return [*variables.nonlocals.values(), *variables.globals.values()]
+
+
+def _steps_in(step: Any) -> Iterator[Any]:
+    """The step and all that it holds, but for those that never apply."""
+    if step is None or _probability(step) == 0:
+        return
+    step, torch = inspect.unwrap(step), imported("torch")
+    yield step
+    members = [getattr(step, "function", None)] if _library_names(step) else []
+    if isinstance(held := getattr(step, "transforms", None), (list, tuple)):
+        members += held
+    elif torch and isinstance(step, torch.nn.Module):
+        members += [*step.children(), vars(step).get("transform")]  # the last for `nn.Augment`
+    for member in members:
+        yield from _steps_in(member)
+
+
+def _draws(step: Any) -> bool:
+    names = _library_names(step)
+    if 0 < _probability(step) < 1 or _takes_key(step):
+        return True
+    if names & _ONLY_CHANCE:
+        return False
+    if isinstance(step, Transform):
+        return step._is_random or step._takes_rng or "RandomChoice" in names
+    return any(name.startswith("Rand") or name in _DRAWING for name in names)
+
+
+def _library_names(step: object) -> set[str]:
+    """The names of its class and that one's bases, as far as they are a known library's."""
+    classes = [cls for cls in type(step).__mro__ if cls.__module__.split(".")[0] in _LIBRARIES]
+    return {cls.__name__ for cls in classes} - _NO_SIGN
+
+
+def _probability(step: object) -> float:
+    """That a known library's step applies. MONAI calls it `prob`."""
+    p = getattr(step, "p", getattr(step, "prob", 1)) if _library_names(step) else 1
+    return p if isinstance(p, (int, float)) else 1
+
+
+def _takes_key(step: Any) -> bool:
+    """Whether it is a function of the user's that asks for the key, which serves only to draw."""
+    if _library_names(step):
+        return False
+    try:
+        return "key" in inspect.signature(getattr(step, "forward", step)).parameters
+    except (TypeError, ValueError, RuntimeError):  # a built-in or a script without a signature
+        return False
