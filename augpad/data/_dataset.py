@@ -14,7 +14,7 @@ from ..expressions._draws import mix
 from ..support._threads import loader_worker
 from ..transforms._transform import Compose, Transform
 from ._order import MAX_SAMPLES, as_count
-from ._repeats import Repeat, RepeatCounter, RepeatSampler, number_repeats_for_workers
+from ._repeats import READERS, Repeat, RepeatCounter, RepeatSampler, number_repeats_for_workers
 from ._sources import Dataset
 
 if TYPE_CHECKING:
@@ -126,8 +126,8 @@ class AugmentedDataset:
             epoch = mix(self._fresh.next_word(), 0) >> 1
         elif type(index) is Repeat:
             place += index.number * MAX_SAMPLES  # as a Loader keys its repeats
-        elif "torch" in sys.modules:
-            place += self._repeats.count(place, sys._getframe().f_back) * MAX_SAMPLES
+        elif (caller := sys._getframe().f_back) and caller.f_code.co_name in READERS:
+            place += self._repeats.count(place, caller) * MAX_SAMPLES
         return self._call(item, key=(epoch, place))
 
     def __getstate__(self) -> dict[str, object]:

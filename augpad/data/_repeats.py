@@ -15,8 +15,8 @@ from ..support._frames import callers, module_of
 from ._ranks import find_ranks
 
 _BLOCK = 1024  # indices whose counts are allocated together
-# The functions of `Subset` and the like, that stand between torch's `fetch` and a data set.
-_WRAPPERS = {"__getitem__", "__getitems__", "<listcomp>"}
+# torch's own `fetch`, and the functions of `Subset` and the like between that and a data set.
+READERS = {"fetch", "__getitem__", "__getitems__", "<listcomp>"}
 
 
 class Repeat(int):
@@ -87,24 +87,22 @@ class RepeatCounter:
         # A `DataLoader` makes a fetcher for each pass, in each process that reads.
         self._tallies: weakref.WeakKeyDictionary[object, _Tally] = weakref.WeakKeyDictionary()
 
-    def count(self, index: int, caller: FrameType | None) -> int:
-        """Which repeat `caller` asks a data set for. It is 0 outside a `DataLoader`."""
-        frame = caller
-        while frame and frame.f_globals.get("__name__") != "torch.utils.data._utils.fetch":
-            if frame.f_code.co_name not in _WRAPPERS:
-                return 0
+    def count(self, index: int, frame: FrameType) -> int:
+        """Which repeat the calling frame asks a data set for. It is 0 outside a `DataLoader`."""
+        while frame.f_code.co_name in READERS:
+            if frame.f_globals.get("__name__") == "torch.utils.data._utils.fetch":
+                # A list comprehension has the fetcher as `self` too.
+                fetcher = frame.f_locals["self"]
+                if (tally := self._tallies.get(fetcher)) is None:
+                    tally = self._tallies[fetcher] = _Tally()
+                return tally.add(index)
             for value in frame.f_locals.values():  # a wrapper may have passed on another index
                 if type(value) is Repeat:
                     return value.number
+            if frame.f_back is None:
+                break
             frame = frame.f_back
-        while frame and frame.f_code.co_name != "fetch":  # out of its list comprehension
-            frame = frame.f_back
-        if frame is None:
-            return 0
-        fetcher = frame.f_locals["self"]
-        if (tally := self._tallies.get(fetcher)) is None:
-            tally = self._tallies[fetcher] = _Tally()
-        return tally.add(index)
+        return 0
 
 
 def number_repeats_for_workers(dataset: object) -> None:
