@@ -132,12 +132,19 @@ build/python-t/bin/python:
 .venv/installed .venv-oldest/installed: export AUGPAD_REQUIRE_KERNELS = 1
 .venv-demo/installed: GROUP = demo
 .venv-oldest/installed: GROUP = oldest
+.venv-oldest/installed: BUILD_WITH = --build-constraint build/oldest.txt
+.venv-oldest/installed: build/oldest.txt
 .venv/installed: GROUP = dev
 .venv-demo/installed .venv-oldest/installed .venv/installed: $(BUILT_FROM)
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install -q "pip>=25.1"
-	$(@D)/bin/python -m pip install -q --group $(GROUP) -e .
+	$(@D)/bin/python -m pip install -q "pip>=25.3"
+	$(@D)/bin/python -m pip install -q --group $(GROUP) $(BUILD_WITH) -e .
 	touch $@
+
+# The build's requirements, each pinned at its lower bound.
+build/oldest.txt: pyproject.toml
+	mkdir -p $(@D)
+	grep '^requires = ' $< | grep -o '[a-z-]*>=[0-9.]*' | sed 's/>=/==/' >$@
 
 clean:
 	rm -rf .venv .venv-demo .venv-oldest build dist out
