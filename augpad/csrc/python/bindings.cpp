@@ -225,7 +225,7 @@ NB_MODULE(_kernels, module) {
   });
   module.def("set_helpers", [](nb::args given) {
     const auto kept = [&](Index i) { return item(given, i).inc_ref().ptr(); };
-    helpers = {kept(0), kept(1), kept(2), kept(3), kept(4), kept(5), kept(6)};
+    helpers = {kept(0), kept(1), kept(2), kept(3), kept(4), kept(5), kept(6), kept(7)};
   });
   nb::class_<Code>(module, "Code")
       .def(nb::init<const Integers&, const Integers&, const Integers&, const Integers&>())

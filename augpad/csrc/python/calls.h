@@ -8,6 +8,7 @@ namespace augpad {
 // The Python functions of core/_forms.py.
 struct Helpers {
   PyObject *lookers, *looker_for, *refilled, *host_key, *global_word, *torch_word, *read_picture;
+  PyObject* outer_seed;  // a ContextVar
 };
 extern Helpers helpers;
 

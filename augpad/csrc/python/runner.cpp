@@ -3,6 +3,7 @@
 #include "python/calls.h"
 #include "python/entries.h"
 #include "python/tasks.h"
+#include "python/words.h"
 
 namespace augpad {
 namespace {
@@ -12,24 +13,6 @@ enum { kForms, kRecentForm, kDeclaredLayout, kNextWords, kSeeds, kLog };
 enum { kTemplate, kGroups, kLeafCount, kIsList, kMatchedSamples, kAccepts };
 enum { kPrograms, kImage, kLeaves };
 enum { kNumber, kRouteKey, kOwnSample, kIsIndexed, kIsSearch };
-
-// The next word of torch's or NumPy's global generator: `global_word`, without its Python frame.
-std::uint64_t global_word() {
-  static PyObject* from_torch = nullptr;  // a function, and the cell that it leaves the word in
-  static bool is_drawing = false;         // while it is set, torch may have let another thread in
-  if (kHasGil && !from_torch && entry(PyImport_GetModuleDict(), AUGPAD_NAME("torch"))) {
-    nb::object made = call(helpers.torch_word);
-    if (!made.is_none()) from_torch = made.release().ptr();
-  }
-  if (!from_torch || is_drawing) return word_of(call(helpers.global_word));
-  const nb::object pair = nb::borrow(from_torch);
-  struct Drawing {
-    Drawing() { is_drawing = true; }
-    ~Drawing() { is_drawing = false; }
-  } drawing;
-  call(item(pair, 0));
-  return *integers_of(as_integers(item(pair, 1), 1));
-}
 
 nb::object table_of(const Index* values, Index rows, Index columns, Index stride) {
   nb::object table = new_integers(rows, columns);
@@ -97,7 +80,8 @@ class Runner {
   Index *leaves_, leaf_count_;  // each one's node
   SmallVector<KeyPart, 4> key_;
   Index key_samples_ = -1;  // if a part of the key has a value for each sample, how many
-  SmallVector<std::uint64_t, 4> words_;
+  std::uint64_t* words_;    // one for each source
+  Index word_count_;
   SmallVector<Group, 2> groups_;
   SmallVector<Job, 4> jobs_;
   std::size_t finished_ = 0;
@@ -233,13 +217,12 @@ Found<ArrayRoute> Runner::find_route(nb::handle program, nb::handle key, const I
 }
 
 void Runner::take_words() {
-  const nb::handle sources = item(state_, key_.size() > 0 ? kSeeds : kNextWords);
-  for (Index i = 0; i < length_of(sources); ++i) {
-    const nb::handle source = item(sources, i);
-    words_.add(key_.size() > 0                  ? word_of(source)
-               : source.is(helpers.global_word) ? global_word()
-                                                : word_of(call(source)));
-  }
+  const nb::handle next_words = item(state_, kNextWords), seeds = item(state_, kSeeds);
+  word_count_ = length_of(next_words);
+  require(length_of(seeds) == word_count_, "each source needs a seed");
+  words_ = arena_.take<std::uint64_t>(word_count_);
+  if (key_.size() > 0) return take_keyed_words(next_words, seeds, words_);
+  take_next_words(next_words, words_);
 }
 
 nb::object Runner::run(nb::handle out) {
@@ -248,11 +231,10 @@ nb::object Runner::run(nb::handle out) {
   for (std::size_t number = 0; number < groups_.size(); ++number) {
     const Group& group = groups_[number];
     const Code& code = *group.program.native;
-    require(code.sources() <= static_cast<Index>(words_.size()) && code.slots() == 0,
-            "a bad program");
+    require(code.sources() <= word_count_ && code.slots() == 0, "a bad program");
     const Index samples = group.samples < 0 ? 1 : group.samples;
     const bool numbered = key_samples_ < 0 && (is_list() || group.samples >= 0);
-    const Randomness randomness{words_.begin(), key_.begin(), key_.size(), numbered,
+    const Randomness randomness{words_, key_.begin(), key_.size(), numbered,
                                 static_cast<Index>(number)};
     const Parameters drawn = tasks_.evaluate(code, group.program.registers, randomness, samples);
     Index* const choices = reinterpret_cast<Index*>(const_cast<Value*>(drawn.table));
