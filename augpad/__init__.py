@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 # Now, as NumPy's import fails if two threads enter it through different submodules.
 import numpy as _numpy  # noqa: F401
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # A module is imported when one of its names is first asked for, so a program pays for what it uses.
 _NAMES_IN = {

@@ -10,7 +10,8 @@ import numpy as np
 
 from .core._labels import Labels
 from .core._layout import Frame, Layout, fit, frame_of
-from .core._leaves import Call, Leaf, Parts, Roles, as_call
+from .core._leaves import Call, Leaf, Roles, as_call
+from .core._roles import take_apart
 from .executors._coordinates import BOX_ROLES, COORDINATE_ROLES
 from .support._arguments import as_int
 from .support._arrays import Array, Host, host_dtype, is_tensor
@@ -113,7 +114,7 @@ def _keeping_types(step: Callable[..., object]) -> list[Callable[..., object]]:
 
 def _pictures(call: Call, roles: Roles | None, layout: Layout) -> Iterator[_Picture]:
     """Targets that come once per image, as with views and lists, are dealt out."""
-    parts = Parts(call, roles)
+    parts = take_apart(call, roles, layout)
     parts.load()
     leaves = parts.leaves
     images = [leaf for leaf in leaves if leaf.role == "image"]

@@ -7,9 +7,15 @@ import torch as _torch
 
 from .core import _traced as _traced  # defines the operators that an exported program may name
 from .engine import _arguments, _pad
+from .foreign._stages import held_by as _held_by
 from .transforms._stored import restore_transform as _restore_transform
 
 __all__ = ["Augment", "Pad"]
+
+_CHANGE_UNITS = {
+    *("ConvertImageDtype", "Normalize", "PILToTensor", "ToDtype", "ToFloat", "ToImage", "ToTensor"),
+    "ToTensorV2",
+}
 
 
 class Pad(_torch.nn.Module):
@@ -57,6 +63,7 @@ class Augment(_torch.nn.Module):
 
     Args:
         transform: One transform, such as a `Compose`. It gets the module's inputs and keywords.
+            Steps that a model needs in eval mode too, such as `Normalize`, belong outside.
 
     >>> import torch, augpad
     >>> augment, batch = Augment(augpad.PadCrop(4)), torch.rand(8, 3, 32, 32)
@@ -64,13 +71,27 @@ class Augment(_torch.nn.Module):
     (torch.Size([8, 3, 32, 32]), True)
     """
 
+    _is_checked = False  # as in one that has been unpickled, which must always open
+
     def __init__(self, transform: _Callable[..., _Any]) -> None:
         super().__init__()
         if not callable(transform):
             raise TypeError(f"Augment takes one transform, but got {transform!r}. Use Compose.")
         self.transform = transform
+        self._check()
+
+    def _check(self) -> None:
+        steps = _changing_units(self.transform)
+        if steps and not _cancel_out(steps):
+            raise ValueError(
+                f"Augment skips its transform in eval mode, but the model needs {steps[0]!r} then "
+                "too. Put that step outside: before the model, or in its forward."
+            )
+        self._is_checked = True
 
     def forward(self, *inputs: _Any, **named: _Any) -> _Any:
+        if not self._is_checked:
+            self._check()
         if self.training:
             return self.transform(*inputs, **named)
         if not inputs:
@@ -79,6 +100,26 @@ class Augment(_torch.nn.Module):
 
     def extra_repr(self) -> str:
         return "" if isinstance(self.transform, _torch.nn.Module) else repr(self.transform)
+
+
+def _changing_units(step: _Any) -> list[_Any]:
+    """The steps in it, of any library, that change the dtype or the range of values."""
+    names = {cls.__name__ for cls in type(step).__mro__}
+    if names & _CHANGE_UNITS:
+        return [step]
+    inner = step.children() if isinstance(step, _torch.nn.Sequential) else _held_by(step)
+    return [found for each in inner for found in _changing_units(each)]
+
+
+def _cancel_out(steps: list[_Any]) -> bool:
+    """Whether one Normalize undoes another, so that a colour step can stand between them."""
+    if not all(hasattr(step, "mean") and getattr(step, "scale", None) is None for step in steps):
+        return False
+    ends = before = _torch.tensor([[0.0], [1.0]], device="cpu")
+    for step in steps:
+        mean, std = (_torch.as_tensor(x, device="cpu").flatten() for x in (step.mean, step.std))
+        ends = (ends - mean) / std
+    return len(steps) > 1 and bool((ends - before).abs().max() < 0.01)
 
 
 # Loading these runs only augpad's own constructors, which check their arguments.

@@ -19,7 +19,7 @@ coco = json.loads(args.annotations.read_bytes())
 joints = coco["categories"][0]["keypoints"]
 pairs = [(i, joints.index(n.replace("left", "right"))) for i, n in enumerate(joints) if "left" in n]
 flip = RandomHorizontalFlip(swap_keypoints=pairs)
-formats = {"bbox": "xywh", "keypoints": "coco_keypoints"}
+formats = {"bbox": "xywh", "keypoints": "coco_keypoints", "segmentation": None}
 augment = Compose([PadTo(480), PadCrop(40, size=480), flip], inputs=formats, seed=0)
 
 photos = coco["images"][: args.count]

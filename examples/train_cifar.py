@@ -95,7 +95,7 @@ def training_batches(args, images, labels, device, rank: int, world_size: int):
     mix = library.RandomChoice(mixes) if mixes else None
     if args.pipeline in ("loader", "none"):
         transform = augpad.Compose([*steps, mix] if mix else steps)
-        options = {"transform": transform, "seed": args.seed, "device": device}
+        options = {"transform": transform, "shuffle": True, "seed": args.seed, "device": device}
         return augpad.Loader(images, labels, batch_size=args.batch_size, **options)
     dataset = Pictures(images, labels, library.Compose(steps))
     sampler = DistributedSampler(dataset, world_size, rank, seed=args.seed)

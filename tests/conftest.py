@@ -17,12 +17,6 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 ROOT = Path(__file__).parents[1]
 
 
-def strict_path(*folders):
-    """A PYTHONPATH under which `AugpadWarning` is an error."""
-    folders = ROOT / "tests" / "strict", *folders, os.environ.get("PYTHONPATH")
-    return os.pathsep.join(map(str, filter(None, folders)))
-
-
 @pytest.fixture(params=["native", "portable"])
 def executor(request, monkeypatch):
     """Runs a test twice, the second time as if the kernels had not been built."""
@@ -78,9 +72,7 @@ def python(tmp_path):
         result = subprocess.run(
             [*launcher, sys.executable, *map(str, arguments)],
             cwd=tmp_path,
-            env=os.environ
-            | environment
-            | {"PYTHONPATH": strict_path(environment.get("PYTHONPATH"))},
+            env=os.environ | environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

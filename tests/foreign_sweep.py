@@ -135,7 +135,6 @@ def check_key(cell, compose, given, seed):
 
 def main(seeds=1, *names):
     warnings.simplefilter("ignore")
-    warnings.simplefilter("error", augpad.AugpadWarning)
     torch.set_num_threads(1)
     steps = [step for step in public_steps() if not names or {*step[:2]} & {*names}]
     counts, seen = collections.Counter(), set()

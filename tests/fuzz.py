@@ -151,7 +151,8 @@ def random_step(rng, sizes, channels, values=True):
     if name == "Cutout":
         return name, {"size": rng.randint(1, 9), "fill": fill, "p": rng.choice([0.5, 1])}
     if name == "Normalize":
-        return name, {"mean": np.linspace(0.2, 0.6, channels), "std": rng.choice([0.5, 2])}
+        # With a negative mean it takes values in any range, and so may stand anywhere.
+        return name, {"mean": np.linspace(-0.2, -0.6, channels), "std": rng.choice([0.25, 0.5])}
     args = {"fill": fill, "padding_mode": rng.choice(("constant", *MODES))}
     args["mask_fill"] = rng.choice([None, None, 99])
     if name == "CenterCrop":

@@ -24,7 +24,7 @@ def random_case(rng):
     chain = [("PadCrop", {"padding": dict.fromkeys("HW", (pad, pad)), **options})]
     chain.append(("RandomFlip", {"p": 0.5, "axes": "HW"}))
     if rng.random() < 0.5:
-        chain.append(("Normalize", {"mean": np.linspace(0.2, 0.6, channels), "std": 0.3}))
+        chain.append(("Normalize", {"mean": np.linspace(-0.2, 0.6, channels), "std": 0.3}))
     steps = [getattr(augpad, name)(**arguments) for name, arguments in chain]
     dtype = np.dtype(rng.choice(["u1", "u1", "u1", "u2", ">u2", "i4", "f2", "f4", "f8"]))
 

@@ -94,7 +94,9 @@ def check_affine(rng):
     )
     undone = plan.invert(mask=result["mask"], fill=7)["mask"]
     oracle_warp.assert_matches(undone, result["mask"], np.linalg.inv(matrix), fill=7)
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(plan)).apply(given), result["image"])
+    np.testing.assert_array_equal(
+        pickle.loads(pickle.dumps(plan)).apply(image=given)["image"], result["image"]
+    )
 
 
 def check_warp_bytes(rng):
@@ -112,8 +114,8 @@ def check_warp_bytes(rng):
         step = random_affine(rng, **settings)
     key, twin = rng.getrandbits(32), pickle.dumps(step)
     with without_kernels():
-        expected = pickle.loads(twin)(given, key=key)
-    np.testing.assert_array_equal(step(given, key=key), expected, strict=True)
+        expected = pickle.loads(twin)(image=given, key=key)["image"]
+    np.testing.assert_array_equal(step(image=given, key=key)["image"], expected, strict=True)
 
 
 def check_warp_among_steps(rng):

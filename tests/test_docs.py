@@ -8,7 +8,6 @@ from pathlib import Path
 import nbclient
 import nbformat
 import pytest
-from conftest import strict_path
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -54,12 +53,6 @@ def test_recipes_run(index, library, python):
     python(code=code, launcher=launcher, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", HF_HUB_OFFLINE="1")
 
 
-def test_a_warning_would_fail_the_snippets_and_examples(python):
-    code = "import numpy as np, augpad; augpad.Pad(1)(np.zeros((13, 60, 80)))"
-    with pytest.raises(AssertionError, match="AugpadWarning"):
-        python(code=code)
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8")):
@@ -70,7 +63,6 @@ def test_links_lead_somewhere(page):
 def test_notebooks_run(name, request, monkeypatch):
     if name == "cifar":
         monkeypatch.setenv("CIFAR_FOLDER", str(request.getfixturevalue("cifar_folder")))
-    monkeypatch.setenv("PYTHONPATH", strict_path())
     notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
     nbclient.execute(notebook, cwd=ROOT / "notebooks", timeout=900)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-pytestmark = pytest.mark.filterwarnings("error::augpad.AugpadWarning")
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TRAIN = EXAMPLES / "train_cifar.py"
 TINY = "--subset=256", "--test-subset=100", "--width=4", "--epochs=2", "--device=cpu"

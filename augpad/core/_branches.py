@@ -8,12 +8,15 @@ from ..expressions._code import compile_code
 from ..expressions._draws import MAX_COUNT, Sampler
 from ..expressions._symbols import Number
 from ..ops._choice import Chosen
+from ..ops._effect import UNIT, Effect
 from ..support._arrays import dynamo_is_tracing, untraced
-from ..support._warnings import Warn
-from ._layout import Frame, Layout
-from ._leaves import Call, Parts
-from ._members import Holder, Members, key_on_host, own_pipeline
-from ._samples import check_key_lengths, key_for
+from ..support._cache import Cache
+from ._checks import Effects, InputChecks
+from ._layout import Frame, History, Layout, frame_of
+from ._leaves import Call, Parts, reference
+from ._members import Holder, Members, effects_of, key_on_host, own_pipeline
+from ._roles import take_apart
+from ._samples import check_key_lengths, groups_of, key_for
 from ._script import Script
 from ._stage import Entry
 from ._streams import Source, skip_global_words
@@ -31,6 +34,10 @@ class Choice(Members):
         super().__init__(step, entries)
         self._name: str = step._name
         self._ends = [round(total * MAX_COUNT) for total in itertools.accumulate(shares)]
+
+    @property
+    def may_skip(self) -> bool:
+        return self._ends[-1] < MAX_COUNT
 
     @property
     def _reads_mask(self) -> bool:
@@ -86,19 +93,49 @@ class _Chooser:
 class ChoiceStage(Holder):
     """Runs the chosen branch on each sample by itself, in the structure of the call."""
 
-    def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
+    def __init__(self, entry: Entry, place: int) -> None:
         self._entry, self._sampler = entry, _Chooser(entry.step, place, entry.source).sampler
         branches = entry.step.with_inputs(entry.inputs)
         self._hold([own_pipeline(own, "Choice", place, n) for n, own in enumerate(branches)])
         self.is_random = self.per_sample = True
         self._global_words = [sum(s.is_global for s in _sources_of(own)) for own in branches]
+        self._checks = InputChecks()
+        self._effects: Cache[Effects] = Cache(64)
+
+    def effects(self, frame: Frame) -> Sequence[Effect]:
+        branches = [effects_of(pipeline, frame) for pipeline in self._pipelines]
+        return [Effect(branches=[*branches, []] if self._entry.step.may_skip else branches)]
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         if dynamo_is_tracing():
             return untraced(self.run, call, key, layout)
-        parts, source = Parts(call, self._entry.inputs), self._entry.source
+        parts = take_apart(call, self._entry.inputs, layout)
         if parts.load():
             return self.run(parts.rebuild(), key, layout)
+        inside, after = self._check_every_branch(call, parts, layout)
+        call, layout = self._choose(call, parts, key, layout._replace(history=inside))
+        return call, layout._replace(history=after)
+
+    def _check_every_branch(
+        self, call: Call, parts: Parts, layout: Layout
+    ) -> tuple[History, History]:
+        """No error may wait for a draw. Returns the history for a branch, and for later stages."""
+        history = layout.history
+        if reference(parts.leaves) is None:
+            return history, history.after_function()
+        first = groups_of(call, parts.leaves, layout, ())[0]
+        frame = frame_of(first.image, first.layout)
+        form = frame.layout, frame.kind, frame.channels
+        effects = self._effects.get(form) or self._effects.keep(
+            form, Effects(self.effects(frame.one_sample()))
+        )
+        self._checks.check(parts, layout, frame, effects, True)
+        is_checked = effects.values_after(first.image, history).assumed_by is not None
+        inside = history._replace(range=UNIT) if is_checked else history
+        return inside, effects.history_after(first.image, inside)
+
+    def _choose(self, call: Call, parts: Parts, key: Any, layout: Layout) -> tuple[Call, Layout]:
+        source = self._entry.source
         batch = Batch.of(parts, layout)
         count = batch.count if batch else None
         keys = key_on_host(key)

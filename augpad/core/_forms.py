@@ -16,7 +16,7 @@ from ..support._arrays import is_masked
 from ..support._cache import Cache
 from ._leaves import TV_ROLES, Container, Leaf, Part, Parts, kind_of, refilled
 from ._program import Program, route_key
-from ._samples import Group, first_masks, own_sample
+from ._samples import Group, own_sample, searched_masks
 from ._streams import OUTER_SEED, global_word, host_key, torch_word
 
 # A leaf's number; a container's parts; None for what passes through; ... for what is copied.
@@ -57,7 +57,9 @@ def make_form(
         jobs: list[tuple[Leaf, int | None, FindForeground | None]] = [
             (mask, own, search)
             for search in searches
-            for mask, own in first_masks(search.step, group.leaves, group.image, samples)
+            for (mask,), own in searched_masks(
+                search.step, group.leaves, group.image, samples, parts.has_empty_masks
+            )
         ]
         jobs += [(leaf, own_sample(leaf, group.image, samples), None) for leaf in group.leaves]
         leaves = [
@@ -72,7 +74,10 @@ def make_form(
         ]
         described.append(FormGroup(variants, numbers[id(group.image)], tuple(leaves)))
     is_list = groups[0].number is not None
-    has_lists = not is_list and any(leaf.nesting and leaf.role != "image" for leaf in parts.leaves)
+    has_lists = not is_list and any(
+        (leaf.nesting and leaf.role != "image") or own_sample(leaf, groups[0].image, samples) == 0
+        for leaf in parts.leaves
+    )
     matched = (-1 if samples is None else samples) if has_lists else None
     return Form(
         _template(parts.root, numbers),

@@ -18,7 +18,7 @@ def run_in_graph(handle: str, call: Any, key: Any, layout: tuple[Any, ...]) -> l
     """Return the results of the call's leaves, as a graph cannot return a structure."""
     segment = BY_HANDLE[handle]
     result, _ = segment.run(_thawed(call), key, Layout(*layout))
-    return [leaf.value for leaf in Parts(result, segment.inputs).leaves]
+    return [leaf.value for leaf in Parts(result, segment.inputs).leaves if leaf.kind == "tensor"]
 
 
 def _thawed(value: Any) -> Any:

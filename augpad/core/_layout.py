@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from ..executors._coordinates import COORDINATE_ROLES
 from ..expressions._symbols import Number
+from ..ops._effect import Range
 from ..ops._lowering import TENSOR_ORDER
-from ..support._warnings import Warn
 from ._leaves import Leaf
 
 SPATIAL = "DHW"
@@ -19,8 +19,21 @@ _TV_LAYOUTS = {
 }
 
 
+class History(NamedTuple):
+    """What the earlier stages of a pipeline have done to a call."""
+
+    range: Range | None = None  # of float images, if it is known
+    has_moved: bool = False
+    has_only_decided: bool = False  # a stage would have refused an input of undecided role
+    mask_fills: tuple[float, ...] = ()  # the borders that masks have been given
+
+    def after_function(self) -> "History":
+        """A function may return anything."""
+        return History(has_moved=self.has_moved, mask_fills=self.mask_fills)
+
+
 class Layout(NamedTuple):
-    """What is known about the axes of a call's first image, between two stages of a pipeline."""
+    """What is known about a call and the axes of its first image, between two stages."""
 
     letters: str | None = None
     batched: bool = False  # axis 0 is N, whatever the letters say
@@ -28,6 +41,25 @@ class Layout(NamedTuple):
     # As last seen. If a foreign step has changed either, the letters are read anew.
     rank: int | None = None
     channels: int | None = None
+    is_item: bool = False  # its images come from a data set's items, so each is one sample
+    history: History = History()
+
+    def with_axes(
+        self,
+        letters: str | None,
+        batched: bool = False,
+        listed: bool = False,
+        rank: int | None = None,
+        channels: int | None = None,
+    ) -> "Layout":
+        return Layout(letters, batched, listed, rank, channels, self.is_item, self.history)
+
+    def of_a_list(self) -> "Layout":
+        """For one sample of a batch that is given as lists."""
+        letters, rank = self.letters and self.letters.replace("N", ""), self.rank
+        if not self.listed and rank == len(self.letters or ""):  # it has been unstacked
+            rank -= 1
+        return self.with_axes(letters, False, True, rank, self.channels)
 
     def as_seen_in(self, shape: Sequence[Number]) -> "Layout":
         letters = self.letters or ""
@@ -78,9 +110,12 @@ def guess(kind: str, shape: Sequence[Number]) -> str | None:
         return None
     if plain := _plainly(shape):
         return plain
-    if kind == "array":
-        return None if shape[1] == shape[2] > 4 else "HWC"
-    return "CHW"
+    # An array is expected to have its channels last, and a tensor first.
+    far, middle, near = shape if kind == "array" else shape[::-1]
+    is_shortest = near < middle and near < far
+    if near <= 4 or is_shortest or (far == middle and near != middle):
+        return "HWC" if kind == "array" else "CHW"
+    return None
 
 
 def _plainly(shape: Sequence[Number]) -> str | None:
@@ -89,20 +124,6 @@ def _plainly(shape: Sequence[Number]) -> str | None:
     if middle > 4 and bool(first <= 4) != bool(last <= 4):
         return "CHW" if first <= 4 else "HWC"
     return None
-
-
-def _doubt(leaf: Leaf, letters: str, warn: Warn) -> None:
-    """Warn of a guess that takes one of the longer axes for the channels."""
-    if "C" not in letters or leaf.kind not in ("array", "tensor"):
-        return
-    channels, height, width = (leaf.shape[letters.index(axis)] for axis in "CHW")
-    if channels > 4 and (channels >= height or channels >= width):
-        warn(
-            "layout",
-            f"Read an {leaf} as {letters}, with {channels} channels, which is a guess. Pass "
-            f'layout="{letters}" if that is right, or else the right one, such as "HWC", "CHW", '
-            '"NHW" or "DHW".',
-        )
 
 
 def _followed(leaf: Leaf, known: Layout) -> str | None:
@@ -131,7 +152,7 @@ def _followed(leaf: Leaf, known: Layout) -> str | None:
     return None if known.channels in others else letters
 
 
-def layout_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> str:
+def layout_of(leaf: Leaf, known: Layout) -> str:
     """The letters of a call's first image, or of one sample's if the batch is a list."""
     shape, declared, batched = leaf.shape, _followed(leaf, known), known.batched
     if declared is not None and batched and not declared.startswith("N"):
@@ -145,36 +166,35 @@ def layout_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> str:
         if declared not in (None, "HW", "HWC"):
             raise ValueError(f"A PIL image has layout HWC, but got layout={declared!r}.")
         return "HWC"[: len(shape)]
-    if leaf.role not in ("image", "mask", "flow"):
+    if leaf.role not in ("image", "mask", "flow", "depth"):
         return declared or ("NHW" if batched else "HW")
     if declared is not None:
-        if warn and leaf.kind in ("Image", "Video") and declared.endswith("HWC"):
-            warn(
-                "layout",
-                f"A tv_tensors.{leaf.kind} has its channels before H and W, but is read as "
-                f"{declared}. Pass a layout that ends in CHW, or else a plain tensor.",
+        if leaf.kind in ("Image", "Video") and declared.endswith("HWC"):
+            raise ValueError(
+                f"A tv_tensors.{leaf.kind} has its channels before H and W, but got "
+                f"layout={declared!r}. Pass a layout that ends in CHW. If its channels are last, "
+                "pass a plain tensor."
             )
         if len(declared) == len(shape):
             return declared
-        if leaf.role == "mask" and len(declared.replace("C", "")) == len(shape):
+        if leaf.role in ("mask", "depth") and len(declared.replace("C", "")) == len(shape):
             return declared.replace("C", "")
         raise ValueError(
             f"layout={declared!r} names {len(declared)} axes, but got an {leaf}. Give one letter "
             "per axis. If the layout has N, the batch may also be a list of images (not a tuple)."
         )
     layout = guess(leaf.kind, shape[1:] if batched else shape)
+    # Frames that have shared a draw go on sharing it.
+    was_clip = known.letters and "T" in known.letters and "N" not in known.letters
+    if layout and (was_clip or known.is_item or batched) and "T" not in layout:
+        layout = layout.replace("N", "T")
     if layout is None or (batched and "N" in layout):
         offers = {3: '"NHW", "CHW", "DHW" or "HWC"', 4: '"NHWC", "NCHW", "THWC" or "CDHW"'}
         raise ValueError(
             f"Cannot tell what the axes of an {leaf} are. Pass layout, with a letter for each: "
             f"{offers.get(len(shape), 'such as NTHWC or NCDHW')}."
         )
-    if known.letters and "T" in known.letters and "N" not in known.letters:
-        layout = layout.replace("N", "T")  # frames that have shared a draw go on sharing it
-    layout = "N" + layout if batched else layout
-    if warn:
-        _doubt(leaf, layout, warn)
-    return layout
+    return "N" + layout if batched else layout
 
 
 class Frame(NamedTuple):
@@ -190,8 +210,8 @@ class Frame(NamedTuple):
         return self._replace(layout=self.layout.replace("N", ""), samples=None)
 
 
-def frame_of(leaf: Leaf, known: Layout, warn: Warn | None = None) -> Frame:
-    layout = own = layout_of(leaf, known, warn)
+def frame_of(leaf: Leaf, known: Layout) -> Frame:
+    layout = own = layout_of(leaf, known)
     shape = leaf.shape
     if leaf.role == "masks" and leaf.kind != "pil":
         own = _spatial_last(layout, len(shape))
@@ -223,15 +243,28 @@ def _readings(leaf: Leaf, frame: Frame, lenient: bool) -> Iterator[str]:
         return
     bare = layout.replace("C", "")
     conventional = bare + "C" if is_array else as_tensor_layout(bare)
+    if own := _TV_LAYOUTS.get((leaf.kind, ndim)):
+        yield own if "N" in layout else own.replace("N", "T")
     if is_array == (frame.kind in ("array", "pil")) and leaf.kind not in ("Image", "Video"):
-        yield layout if "C" in layout else conventional
+        full = [layout if "C" in layout else conventional]
     else:
-        yield from (conventional, layout, as_tensor_layout(bare))
+        full = [conventional, layout, as_tensor_layout(bare)]
+    yield from full
+    still = full[0].replace("T", "")  # one image beside a clip
+    if (
+        leaf.role == "image"
+        and len(still) == ndim
+        and leaf.shape[still.index("C")] == frame.channels
+    ):
+        yield still
     yield bare
     if leaf.role == "flow":  # as data sets give it: either way round, and one for a clip
         for own in bare, bare.replace("T", ""):
             yield from (own + "C", as_tensor_layout(own))[:: 1 if is_array else -1]
-    if lenient:  # a network's output, with whatever axes it has gained
+    elif leaf.role != "image":
+        yield from (bare.replace("T", ""), still)
+    # A network's output, or an input of no declared role, with whatever axes it has gained.
+    if lenient or leaf.role == "depth" or (leaf.role == "mask" and not leaf.declared):
         yield from (_spatial_last(layout, ndim), _spatial_last(layout, ndim - 1) + "C")
 
 
@@ -242,6 +275,7 @@ def fit(
     is_alike = leaf.role != "masks" and leaf.kind == frame.kind and not lenient
     if is_alike and _is_exactly(leaf, frame):
         return frame.layout, dict.fromkeys(frame.sizes, 1)
+    found: dict[tuple[int, ...], tuple[str, dict[str, int]]] = {}  # by where the spatial axes are
     for layout in [declared] if declared else _readings(leaf, frame, lenient):
         lengths = dict(zip(layout, leaf.shape, strict=False))
         if len(layout) != len(leaf.shape) or lengths.keys() & set(SPATIAL) != frame.sizes.keys():
@@ -251,7 +285,13 @@ def fit(
         factors = {axis: _factor(lengths[axis], n) for axis, n in frame.sizes.items()}
         whole = all(k > 0 and lengths[axis] == k * frame.sizes[axis] for axis, k in factors.items())
         if whole and len({k for axis, k in factors.items() if axis != "D"}) < 2:
-            return layout, factors
+            # What a network makes may have its axes in any order. What the plan makes does not.
+            is_as_made = layout == frame.layout and lengths.get("C") == frame.channels
+            if not lenient or (is_as_made and set(factors.values()) == {1}):
+                return layout, factors
+            found.setdefault(tuple(map(layout.index, frame.sizes)), (layout, factors))
+    if found:
+        return _only_reading(leaf, list(found.values()))
     batch = "" if frame.samples is None else f" in a batch of {frame.samples}"
     rule = (
         "its spatial axes last" if leaf.role == "masks" else "the image's layout, with or without C"
@@ -265,6 +305,17 @@ def fit(
         f"It needs {rule}, and the image's size or a whole multiple of it.{order} If it is "
         "something else, say so with inputs=."
     )
+
+
+def _only_reading(
+    leaf: Leaf, readings: list[tuple[str, dict[str, int]]]
+) -> tuple[str, dict[str, int]]:
+    """For a network's output, whose axes may be in any order."""
+    exact = [reading for reading in readings if set(reading[1].values()) == {1}] or readings
+    if len(exact) > 1:
+        options = " or ".join([f'"{letters.replace(PASSIVE, "C")}"' for letters, _ in exact])
+        raise ValueError(f"The {leaf} fits the plan in several ways. Pass layout={options}.")
+    return exact[0]
 
 
 def _factor(length: Number, first: Number) -> int:

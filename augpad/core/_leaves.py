@@ -9,18 +9,19 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..executors._coordinates import COORDINATE_ROLES
+from ..executors._coordinates import BOX_ROLES as BOX_ROLES, COORDINATE_ROLES as COORDINATE_ROLES
 from ..expressions._symbols import Number
 from ..support import _lazy, _pil
 from ..support._arrays import Order, check_dense, host_dtype, is_array, is_tensor, memory_order
 from ..support._imports import imported
 from ..support._limits import check_inputs
 
-PIXEL_ROLES = ("image", "mask", "masks", "flow")
+PIXEL_ROLES = ("image", "mask", "masks", "flow", "depth")
 KEYS = ("image", "mask", "masks", "bboxes", "keypoints")  # keywords and keys that give their role
 ROLES = (*PIXEL_ROLES, *COORDINATE_ROLES)
 TV_ROLES = {"Mask": "masks", "BoundingBoxes": "bboxes", "KeyPoints": "keypoints"}
-_PASSIVE = "passive"  # in place of a role, inside a keyword that has none
+# Formats that only an albumentations Compose reads, with the nearest role.
+FOREIGN_FORMATS = {"albumentations": "bboxes", "yx": "keypoints", "zyx": "keypoints"}
 
 Roles: TypeAlias = tuple[str | None, ...] | Mapping[str, str | None]  # by position, or by name
 Call: TypeAlias = tuple[Any, ...] | dict[str, Any]  # positional inputs, or keywords
@@ -69,14 +70,19 @@ def kind_of(value: object) -> str | None:
 class Leaf:
     """One array, tensor or PIL image of a call, or one list of coordinates (of kind "list")."""
 
-    __slots__ = ("declared", "dtype", "kind", "name", "nesting", "order", "role", "shape", "value")
+    # Most leaves keep these. core/_roles.py sets the last three.
+    is_in_inputs = False  # `inputs` gives its role, and not just a usual name
+    in_keyword = False  # it is, or is inside, a keyword, and has no role so far
+    undecided = False  # it may be an image or a mask
+    lists_around = 0  # for `masks`: how many lists hold it, other than a batch given as lists
+    least_instances: int | None = None  # for `masks`: how many planes make it those of objects
 
     def __init__(
         self, value: Any, kind: str, role: str | None, nesting: Nesting = (), name: object = None
     ) -> None:
-        self.value, self.kind, self.nesting = value, kind, nesting
-        self.role = TV_ROLES.get(kind) or role or "image"
-        self.declared = role is not None
+        self.value, self.kind, self.nesting, self.given = value, kind, nesting, role
+        self.role = TV_ROLES.get(kind) or FOREIGN_FORMATS.get(role or "", role) or "image"
+        self.declared = role is not None or kind in ("Image", "Video", *TV_ROLES)
         self.name = name  # of the nearest keyword or dict key
         self.describe()
 
@@ -109,13 +115,14 @@ class Leaf:
     def key(self, *context: object) -> object:
         """The same object for leaves that differ only in their lengths, and quick to look up."""
         mode = self.value.mode if self.kind == "pil" else None
+        role = self.role, self.declared, self.undecided, self.lists_around, self.least_instances
         return _token(
-            self.role, type(self.value), mode, self.dtype, len(self.shape), self.order, *context
+            *role, type(self.value), mode, self.dtype, len(self.shape), self.order, *context
         )
 
     def __str__(self) -> str:
         where = "" if self.name in (None, self.role) else f" under {self.name!r}"
-        return f"{self.role} of shape {self.shape}{where}"
+        return f"{'input' if self.undecided else self.role} of shape {self.shape}{where}"
 
 
 _token: Callable[..., object] = functools.lru_cache(1024)(lambda *facts: object())
@@ -136,30 +143,50 @@ class Container:
 Part: TypeAlias = Leaf | Kept | Container
 
 
-class Unnamed(NamedTuple):
-    """A keyword or dict entry that passes through, though `inputs` does not say that it should."""
+class _Place(NamedTuple):
+    """Where in a call a value is, and what that says of it."""
 
-    name: object
-    value: Any
-    is_keyword: bool
+    role: str | None = None
+    is_in_inputs: bool = False
+    in_keyword: bool = False
+    nesting: Nesting = ()
+    name: object = None
 
 
 class Parts:
-    """A call, taken apart. Replace the leaves' values, and `rebuild` gives the result."""
+    """A call, taken apart. Replace the leaves' values, and `rebuild` gives the result.
 
-    def __init__(self, call: Call, roles: Roles | None) -> None:
+    Each array without a declared role is an image so far: `take_apart` finds out what it is.
+    With `may_have_more`, there may be more positional inputs than `inputs` has roles.
+    """
+
+    def __init__(self, call: Call, inputs: Roles | None, may_have_more: bool = False) -> None:
         check_inputs(call)
+        self.inputs = inputs
         self.leaves: list[Leaf] = []
-        self.unnamed: list[Unnamed] = []
-        self._names = roles if isinstance(roles, Mapping) else {}
+        self.passing: list[Leaf] = []  # arrays that turned out to be no part of the picture
+        self.has_empty_masks = False
+        self._names = inputs if isinstance(inputs, Mapping) else {}
         if isinstance(call, dict):
-            self.root = self._split_mapping(call, _PASSIVE, (), reads_keys=True)
-        elif not isinstance(roles, tuple):
-            self.root = Container(call, [self._split(value, None, (), None) for value in call])
-        elif len(call) == 1 < len(roles) and isinstance(call[0], (tuple, list)):
-            self.root = Container(call, [self._split_by_position(call[0], roles)])
+            self.root = self._split_mapping(call, _Place(), are_keywords=True)
+        elif not isinstance(inputs, tuple):
+            self.root = Container(call, [self._split(value, _Place()) for value in call])
+        elif len(call) == 1 < len(inputs) and isinstance(call[0], (tuple, list)):
+            self.root = Container(call, [self._split_by_position(call[0], inputs, False)])
         else:
-            self.root = self._split_by_position(call, roles)
+            self.root = self._split_by_position(call, inputs, may_have_more)
+
+    def let_pass(self, leaves: list[Leaf]) -> None:
+        """Take these out of the leaves. A keyword that held no others comes back as it was."""
+        if not leaves:
+            return
+        self.passing, passing = [*self.passing, *leaves], set(leaves)
+        self.leaves = [leaf for leaf in self.leaves if leaf not in passing]
+        _replace_by_kept(self.root, passing)
+        for place, part in enumerate(self.root.parts if isinstance(self.root.model, dict) else ()):
+            is_empty = isinstance(part, Container) and not _has_leaves(part)
+            if is_empty and not _has_any_key(part.model, self._names):  # type: ignore[union-attr]
+                self.root.parts[place] = Kept(part.model)  # type: ignore[union-attr]
 
     def rebuild(self) -> Call:
         return _join(self.root)
@@ -172,50 +199,60 @@ class Parts:
             leaf.describe()
         return bool(lazy)
 
-    def _split_by_position(self, values: Sequence[Any], roles: tuple[str | None, ...]) -> Container:
-        if len(roles) != len(values):
+    def _split_by_position(
+        self, values: Sequence[Any], roles: tuple[str | None, ...], may_have_more: bool
+    ) -> Container:
+        if len(roles) > len(values) or (len(roles) < len(values) and not may_have_more):
             raise TypeError(
                 f"inputs={roles} names {len(roles)} inputs, but the call has {len(values)}. Give "
                 "one role for each, with None for an input that passes through."
             )
-        pairs = zip(values, roles, strict=True)
-        return Container(values, [self._split(v, r, (), None) if r else Kept(v) for v, r in pairs])
+        pairs = zip(values, roles, strict=False)
+        parts = [self._split(v, _Place(role, True)) if role else Kept(v) for v, role in pairs]
+        return Container(values, parts + [self._split(v, _Place()) for v in values[len(roles) :]])
 
     def _split_mapping(
-        self, values: Mapping[Any, Any], outer: str | None, nesting: Nesting, reads_keys: bool
+        self, values: Mapping[Any, Any], outer: _Place, are_keywords: bool = False
     ) -> Container:
         parts: list[Part] = []
         for name, value in values.items():
-            role = outer
+            role, is_in_inputs, in_keyword = outer[:3]
             if name in self._names:
-                role = self._names[name] or ""
-            elif reads_keys and name in KEYS:
-                role = name
-            elif reads_keys and name == "boxes" and _holds_boxes(value):
-                role = outer if outer in COORDINATE_ROLES else "bboxes"
-            elif outer in (None, _PASSIVE):
-                found = len(self.leaves)
-                parts.append(self._split(value, outer, nesting, name))
-                if len(self.leaves) == found:
-                    self.unnamed.append(Unnamed(name, value, outer == _PASSIVE))
-                continue
-            parts.append(Kept(value) if role == "" else self._split(value, role, nesting, name))
+                role, is_in_inputs = self._names[name] or "", True
+            elif name in KEYS and not (in_keyword and _is_plainly_other(value, name)):
+                role, is_in_inputs = name, False
+            elif name == "boxes" and _holds_boxes(value) and role not in COORDINATE_ROLES:
+                role, is_in_inputs = "bboxes", False
+            place = _Place(role, is_in_inputs, in_keyword or are_keywords, outer.nesting, name)
+            is_opaque = role is None and place.in_keyword and not self._may_hold_inputs(value)
+            parts.append(Kept(value) if role == "" or is_opaque else self._split(value, place))
         return Container(values, parts)
 
-    def _split(self, value: Any, role: str | None, nesting: Nesting, name: object) -> Part:
-        if role == _PASSIVE and not _has_any_key(value, self._names):
-            return Kept(value)
-        kind = kind_of(value)
+    def _may_hold_inputs(self, value: Any) -> bool:
+        if isinstance(value, Mapping):
+            return _has_any_key(value, self._names) or self._may_hold_inputs([*value.values()])
         if isinstance(value, (list, tuple)):
-            if role not in COORDINATE_ROLES or not _is_rows(value):
-                items = enumerate(value)
-                return Container(
-                    value, [self._split(v, role, (*nesting, (value, i)), name) for i, v in items]
-                )
+            return any(
+                not isinstance(v, (int, float, str)) and self._may_hold_inputs(v) for v in value
+            )
+        kind = kind_of(value)
+        if kind == "tensor" and (value.is_nested or value.is_quantized or value.is_sparse):
+            return False
+        return kind is not None and (kind not in ("array", "tensor") or len(value.shape) > 1)
+
+    def _split(self, value: Any, place: _Place) -> Part:
+        kind, role = kind_of(value), place.role
+        is_table = FOREIGN_FORMATS.get(role or "", role) in COORDINATE_ROLES
+        if isinstance(value, (list, tuple)):
+            if not (is_table and _is_rows(value)):
+                self.has_empty_masks |= role == "masks" and not value
+                nestings = [(*place.nesting, (value, index)) for index in range(len(value))]
+                places = [_Place(*place[:3], nesting, place.name) for nesting in nestings]
+                return Container(value, [self._split(v, places[n]) for n, v in enumerate(value)])
             kind = "list"
         if kind is None and isinstance(value, Mapping):
-            return self._split_mapping(value, role, nesting, role != _PASSIVE)
-        if kind is None and role in COORDINATE_ROLES and value is not None:
+            return self._split_mapping(value, place)
+        if kind is None and is_table and value is not None:
             raise TypeError(
                 f"Got a {type(value).__name__} in {role}, but expected rows of numbers, in lists, "
                 "an array or a tensor."
@@ -229,19 +266,48 @@ class Parts:
             return Kept(value)
         is_short = kind in ("array", "tensor") and len(value.shape) < 2
         if is_short and (role is None or (role == "masks" and tuple(value.shape) == (0,))):
+            self.has_empty_masks |= role == "masks"
             return Kept(value)
-        self.leaves.append(Leaf(value, kind, role, nesting, name))
-        return self.leaves[-1]
+        leaf = Leaf(value, kind, role, place.nesting, place.name)
+        leaf.is_in_inputs = place.is_in_inputs
+        leaf.in_keyword = place.in_keyword and not leaf.declared
+        self.leaves.append(leaf)
+        return leaf
+
+
+def _replace_by_kept(container: Container, leaves: set[Leaf]) -> None:
+    for place, part in enumerate(container.parts):
+        if isinstance(part, Container):
+            _replace_by_kept(part, leaves)
+        elif part in leaves:
+            container.parts[place] = Kept(part.value)
+
+
+def _has_leaves(part: Part) -> bool:
+    return any(map(_has_leaves, part.parts)) if isinstance(part, Container) else type(part) is Leaf
 
 
 def _has_any_key(value: Any, names: Mapping[str, object]) -> bool:
-    if names and isinstance(value, Mapping):
-        return any(name in names or _has_any_key(item, names) for name, item in value.items())
-    return (
-        bool(names)
-        and isinstance(value, (list, tuple))
-        and any(_has_any_key(v, names) for v in value)
-    )
+    """Whether it holds a dict with a name that gives a role."""
+    if isinstance(value, Mapping):
+        return any(
+            name in names
+            or (name in (*KEYS, "boxes") and not _is_plainly_other(item, name))
+            or _has_any_key(item, names)
+            for name, item in value.items()
+        )
+    return isinstance(value, (list, tuple)) and any(_has_any_key(v, names) for v in value)
+
+
+def _is_plainly_other(value: Any, name: str) -> bool:
+    """Inside a keyword such as `meta=`, "image" may be a file's name, and "mask" a text's."""
+    if isinstance(value, (list, tuple)):
+        is_row = name not in PIXEL_ROLES and bool(value) and isinstance(value[0], numbers.Real)
+        return bool(value) and not is_row and _is_plainly_other(value[0], name)
+    kind = kind_of(value)
+    if kind is None:
+        return not isinstance(value, Mapping)
+    return name in PIXEL_ROLES and kind != "pil" and len(value.shape) < 2
 
 
 def _is_rows(values: Sequence[Any]) -> bool:
@@ -297,7 +363,7 @@ def reference(leaves: Sequence[Leaf]) -> Leaf | None:
     """The leaf that sizes and widths refer to: the first image, or else what knows its size."""
     for role in PIXEL_ROLES:
         for leaf in leaves:
-            if leaf.role == role:
+            if leaf.role == role and not leaf.in_keyword:
                 return leaf
     for leaf in leaves:
         if leaf.kind in TV_ROLES:

@@ -5,10 +5,11 @@ import zlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from ..expressions._draws import Key, mix, on_host
-from ..support._warnings import WarnOnce
+from ..ops._effect import Effect
+from ._layout import Frame
 from ._leaves import Part, Parts, Roles, merged_roles
 from ._pipeline import Pipeline
-from ._stage import Entry, Stage
+from ._stage import Entry, ForEachView, Stage
 from ._streams import Source, as_key
 
 
@@ -31,11 +32,15 @@ class Members:
 class Holder(Stage):
     """A stage with pipelines inside. It tells a `Loader` of them what any stage does of itself."""
 
-    def follow_normalize(self) -> None:
-        super().follow_normalize()
+    def effects(self, frame: Frame) -> Sequence[Effect]:
+        return [
+            Effect(branches=[effects_of(pipeline, frame) for pipeline in self._pipelines] or [[]])
+        ]
+
+    def check_in_loader(self, of_items: bool) -> None:
         for pipeline in self._pipelines:
             for stage in pipeline.stages:
-                stage.follow_normalize()
+                stage.check_in_loader(of_items)
 
     def fields_in(self, parts: Parts) -> Collection[Part]:
         stages = [stage for pipeline in self._pipelines for stage in pipeline.stages]
@@ -44,8 +49,6 @@ class Holder(Stage):
     def _hold(self, pipelines: list[Pipeline]) -> None:
         stages = [stage for pipeline in pipelines for stage in pipeline.stages]
         self._pipelines = pipelines
-        if self.follows_normalize:
-            self.follow_normalize()
         self.runs_ahead = all(stage.runs_ahead for stage in stages)
         self.per_sample = all(stage.per_sample for stage in stages)
         self.makes_tensors = any(stage.makes_tensors for stage in stages)
@@ -53,16 +56,23 @@ class Holder(Stage):
         self.drops_rows = any(stage.drops_rows for stage in stages)
         self.reads_mask = any(stage.reads_mask for stage in stages)
         self.watcher = next((stage.watcher for stage in stages if stage.watcher), None)
+        self.for_each_view = next((x.for_each_view for x in stages[::-1] if x.for_each_view), None)
 
 
-def own_pipeline(entries: Iterable[Entry], name: str, *numbers: int) -> Pipeline:
+def effects_of(pipeline: Pipeline, frame: Frame) -> list[Effect]:
+    return [effect for stage in pipeline.stages for effect in stage.effects(frame)]
+
+
+def own_pipeline(
+    entries: Iterable[Entry], name: str, *numbers: int, for_each_view: ForEachView | None = None
+) -> Pipeline:
     """A pipeline counts its places from 0, so under a key it needs seeds that no other has."""
     salt = zlib.crc32(name.encode())
 
     def reseeded(source: Source) -> Source:
         return Source(source.stream, mix(source.seed, salt, *numbers))
 
-    return Pipeline([_with_sources(entry, reseeded) for entry in entries])
+    return Pipeline([_with_sources(entry, reseeded) for entry in entries], 0, for_each_view)
 
 
 def _with_sources(entry: Entry, change: Callable[[Source], Source]) -> Entry:
@@ -76,11 +86,11 @@ def _with_sources(entry: Entry, change: Callable[[Source], Source]) -> Entry:
 
 def works_per_sample(entry: Entry, place: int) -> bool:
     """Whether the step treats each sample on its own, unlike mixing or an unknown callable."""
-    return not entry.make_stage or entry.make_stage(entry, place, WarnOnce()).per_sample
+    return not entry.make_stage or entry.make_stage(entry, place).per_sample
 
 
 def mixes_samples(entry: Entry, place: int) -> bool:
-    return entry.make_stage is not None and entry.make_stage(entry, place, WarnOnce()).needs_labels
+    return entry.make_stage is not None and entry.make_stage(entry, place).needs_labels
 
 
 def key_on_host(key: object) -> Key:

@@ -9,11 +9,13 @@ from ..executors._mix import WHOLE_SHARE, Mixture, mix
 from ..expressions._code import compile_code
 from ..expressions._draws import Key, Sampler
 from ..expressions._symbols import input_symbols, is_drawn, minimum
+from ..ops._effect import Effect
 from ..ops._mix import Mix
 from ..support._arrays import (
     Array,
     constant,
     dynamo_is_tracing,
+    is_array,
     is_tensor,
     is_tracer,
     namespace,
@@ -21,13 +23,13 @@ from ..support._arrays import (
     upload,
 )
 from ..support._cache import Cache
-from ..support._warnings import Warn
+from ._checks import Effects, InputChecks, check_undeclared
 from ._drawing import check_replayable, choices_for, draw_table, take_words, traced_tensor
 from ._labels import Labels, mixed_labels
 from ._layout import Frame, Layout, fit, frame_of
 from ._leaves import Call, Leaf, Parts
 from ._members import Holder, own_pipeline, works_per_sample
-from ._mistakes import check_keywords
+from ._roles import take_apart
 from ._samples import sample_list
 from ._script import Script
 from ._stage import Entry
@@ -41,8 +43,10 @@ class MixStage(Holder):
 
     needs_labels = True
 
-    def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
-        self._step, self._inputs, self._place, self._warn = entry.step, entry.inputs, place, warn
+    def __init__(self, entry: Entry, place: int) -> None:
+        self._step, self._inputs, self._place = entry.step, entry.inputs, place
+        self._checks = InputChecks()
+        self._effects = Effects([Effect(entry.step, moves=True, spares_masks=True)])
         own = [entry.source, *getattr(entry.step, "member_sources", ())]
         self._sources = [
             each for n, each in enumerate(own) if each.is_global or each not in own[:n]
@@ -76,15 +80,17 @@ class MixStage(Holder):
         return True
 
     def _build(self) -> None:
-        self._hold([own_pipeline(self._later, "Mix", self._place)] if self._later else [])
+        later = own_pipeline(self._later, "Mix", self._place, for_each_view=self.views_before)
+        self._hold([later] if self._later else [])
         self.runs_ahead, self.per_sample, self.is_random = False, False, True
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         if dynamo_is_tracing():
             return untraced(self.run, call, key, layout)
         labels = Labels(call, self._inputs, self._getter)
-        parts = Parts(labels.rest, self._inputs)
-        parts.load()
+        parts = take_apart(labels.rest, self._inputs, layout)
+        if parts.load():
+            parts = take_apart(parts.rebuild(), self._inputs, layout)
         form: object = layout, *[(x.role, x.kind, x.shape, len(x.nesting)) for x in parts.leaves]
         if traced_tensor(parts.leaves) is not None:  # whose lengths may be symbols
             form = None
@@ -94,8 +100,8 @@ class MixStage(Holder):
                 f"{self._step!r} found no labels. Pass them as the second input, or as the entry "
                 '"label" or "labels", or say where they are with labels_getter.'
             )
-        if parts.unnamed:
-            check_keywords(parts, list(map(int, frame.sizes.values())), self._warn)
+        if len(call) > 2 or isinstance(call, dict) or not is_array(call[0]):  # beside the two
+            self._checks.check(parts, layout, frame, self._effects, False)
         table = self._draw(frame, () if key is None else as_key(key), parts.leaves)
         samples = frame.samples
         shift = self.repeats % max(samples, 1) if type(samples) is int else self.repeats
@@ -115,13 +121,14 @@ class MixStage(Holder):
         """Check that the call is a stacked batch of images with no other targets, and read it."""
         leaves = parts.leaves
         for leaf in leaves:
+            check_undeclared(leaf, self._effects)
             if leaf.role != "image":
                 raise TypeError(
                     f"{self._step!r} got {leaf}, but can mix only images and labels. Leave masks, "
                     "boxes and points out, or do not mix."
                 )
         is_list = not leaves or sample_list(leaves[0], layout) is not None
-        frame = None if is_list else frame_of(leaves[0], layout, self._warn)
+        frame = None if is_list else frame_of(leaves[0], layout)
         if frame is None or frame.samples is None:
             got = f"an {leaves[0]}" if frame else "a list" if leaves else "no image"
             raise TypeError(

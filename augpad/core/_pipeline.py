@@ -6,12 +6,13 @@ from contextvars import ContextVar
 from typing import Any, Protocol
 
 from ..support._arrays import Array, Host, dynamo_is_tracing, untraced
-from ..support._warnings import WarnOnce
 from ._layout import Layout, as_tensor_layout, layout_of
 from ._leaves import Call, Parts, Roles, merged_roles, reference
+from ._restacking import restacked
+from ._roles import take_apart
 from ._samples import sample_list
 from ._segment import Segment
-from ._stage import Entry, Stage
+from ._stage import Entry, ForEachView, Stage
 
 _UNKNOWN = Layout()
 
@@ -33,32 +34,37 @@ OBSERVER: ContextVar[Observer | None] = ContextVar("augpad_observer", default=No
 
 
 class Pipeline:
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    """`first_place` and `for_each_view` are for the rest of another pipeline."""
+
+    def __init__(
+        self,
+        entries: Iterable[Entry],
+        first_place: int = 0,
+        for_each_view: ForEachView | None = None,
+    ) -> None:
         self.stages: list[Stage] = []
         self.entries: list[Entry] = []  # the first of each stage
-        self.warn = WarnOnce()
-        inputs, was_normalised = None, False
-        for place, entry in enumerate(entries):
+        inputs, entries = None, list(entries)
+        for place, entry in enumerate(entries, first_place):
             # What one step calls a mask, the next must not scale.
             before, inputs = inputs, merged_roles(inputs, entry.inputs)
             entry, last = entry._replace(inputs=inputs), self.stages[-1] if self.stages else None
-            follows_normalize = was_normalised
-            was_normalised |= type(entry.step).__name__ == "Normalize"  # any library's
             if last and last.take(entry, place):
                 continue
             follows = isinstance(last, Segment) and entry.layout in (None, _layout_after(last))
-            if entry.make_stage:
-                stage = entry.make_stage(entry, place, self.warn)
+            for_each_view = (last and last.for_each_view) or for_each_view
+            stage = for_each_view(entry, place) if for_each_view else None
+            if stage := stage or (entry.make_stage and entry.make_stage(entry, place)):
+                stage.views_before = for_each_view
+                stage.later_entries = entries[place - first_place + 1 :]
                 stage.may_overwrite = isinstance(last, Segment) and inputs == last.inputs
-                self._add(
-                    stage, entry._replace(layout=None) if follows else entry, follows_normalize
-                )
+                self._add(stage, entry._replace(layout=None) if follows else entry)
                 continue
             if isinstance(last, Segment) and follows and isinstance(inputs, dict):
                 self._name_inputs_of(last, before, inputs)
             if not (isinstance(last, Segment) and follows and inputs == last.inputs):
-                last = Segment(entry.layout, inputs, self.warn)
-                self._add(last, entry, follows_normalize)
+                last = Segment(entry.layout, inputs)
+                self._add(last, entry)
             if entry.step is not None:
                 last.add(entry.step, place, entry.source)
         self._join_watched()
@@ -77,11 +83,9 @@ class Pipeline:
                 ]
                 return
 
-    def _add(self, stage: Stage, entry: Entry, follows_normalize: bool) -> None:
+    def _add(self, stage: Stage, entry: Entry) -> None:
         self.stages.append(stage)
         self.entries.append(entry)
-        if follows_normalize:
-            stage.follow_normalize()
 
     def _name_inputs_of(
         self, segment: Segment, before: Roles | None, names: dict[str, Any]
@@ -134,6 +138,7 @@ class Pipeline:
                     self.run, call, key, layout, indices, out
                 )
         observer = None if is_compiling or indices is not None else OBSERVER.get()
+        may_restack = not (layout.listed or self.only)
         for stage, is_segment, declared, entry in self._order:
             if declared:
                 layout = _declare(declared, layout)
@@ -146,6 +151,8 @@ class Pipeline:
                 call, layout = _run_compiling(stage, call, key, layout, indices, stage is last)  # type: ignore[arg-type]
             else:
                 call, layout = stage.run(call, key, layout, indices, out if stage is last else None)  # type: ignore[call-arg]
+            if layout.listed and may_restack:
+                call, layout = restacked(call, layout)
             indices = None
         return call, layout
 
@@ -156,15 +163,13 @@ def _layout_after(segment: Segment) -> str | None:
 
 
 def _declare(declared: Layout, known: Layout) -> Layout:
-    if not (known.batched or known.listed):
-        return declared
-    return Layout(declared.letters, known.batched, known.listed)
+    return declared if known is _UNKNOWN else known.with_axes(declared.letters, *known[1:3])
 
 
 def _as_seen(layout: Layout, call: Call, inputs: Roles | None) -> Layout:
     """Note the first image's rank and channels, to tell later whether a foreign step kept them."""
     try:
-        image = reference(Parts(call, inputs).leaves)
+        image = reference(take_apart(call, inputs, layout).leaves)
     except TypeError:  # a foreign step may take anything, such as a path
         return layout
     if image is None or (letters := layout.letters) is None:
@@ -172,7 +177,7 @@ def _as_seen(layout: Layout, call: Call, inputs: Roles | None) -> Layout:
     if layout.batched and "N" not in letters:
         layout = layout._replace(letters="N" + letters)
     elif sample_list(image, layout) is not None:
-        layout = Layout(letters.replace("N", ""), listed=True)
+        layout = layout.with_axes(letters.replace("N", ""), listed=True)
     return layout.as_seen_in(image.shape)
 
 
@@ -183,14 +188,16 @@ def _run_compiling(
     from ._graph import run_in_graph
 
     parts = Parts(call, segment.inputs)
-    are_tensors = all(leaf.kind == "tensor" for leaf in parts.leaves)
+    # A keyword's array may pass through, and then the graph returns it as it is.
+    leaves = [leaf for leaf in parts.leaves if leaf.kind == "tensor" or not leaf.in_keyword]
+    are_tensors = all(leaf.kind == "tensor" for leaf in leaves)
     if layout.batched or not are_tensors:
         return untraced(segment.run, call, key, layout, indices)
-    results = run_in_graph(segment.handle, call, key, tuple(layout))
+    results = run_in_graph(segment.handle, call, key, tuple(layout)[:-1])
     image = None if is_last else reference(parts.leaves)
     if image and image.role == "image" and sample_list(image, layout) is None:
         layout = Layout(layout_of(image, layout))
-    for leaf, result in zip(parts.leaves, results, strict=True):
+    for leaf, result in zip(leaves, results, strict=True):
         leaf.value = result
     if image and layout.letters:
         letters = as_tensor_layout(layout.letters) if segment.makes_tensors else layout.letters

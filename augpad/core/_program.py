@@ -1,12 +1,18 @@
 """A program: what a segment's steps do to any image of one layout, whatever its size."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..executors._coordinates import COORDINATE_ROLES, CoordinatePass, check_dtype, gives_reals
+from ..executors._coordinates import (
+    COORDINATE_ROLES,
+    CoordinatePass,
+    check_dtype,
+    gives_reals,
+    real_dtype,
+)
 from ..executors._execute import tensors
 from ..executors._lazy_route import LazyRoute
 from ..executors._moves import Clip
@@ -34,12 +40,11 @@ from ..support._arrays import (
     to_host,
 )
 from ..support._cache import Cache
-from ..support._warnings import Warn
+from ._checks import Effects
 from ._drawing import choices_for
-from ._layout import Frame, Layout, fit
+from ._layout import PASSIVE, Frame, Layout, fit
 from ._leaves import TV_ROLES, Leaf
-from ._mistakes import doubt_box_format, doubt_flat_keypoints
-from ._samples import first_masks, own_sample
+from ._samples import own_sample, searched_masks
 from ._script import Script
 
 _UNSUITED_SIZE = (
@@ -72,13 +77,13 @@ class Program:
     """
 
     __slots__ = (
-        "_follows_normalize",
         "_inputs",
-        "_warn",
+        "_mask_fills",
         "after",
         "alternates",
         "checks",
         "draws",
+        "effects",
         "frame",
         "guards",
         "native",
@@ -95,8 +100,8 @@ class Program:
         script: Script,
         guards: Sequence[Number],
         inputs: int,
-        warn: Warn,
-        follows_normalize: bool,
+        effects: Effects,
+        mask_fills: tuple[float, ...],
     ) -> None:
         self.frame, self.result = frame, script.frame._replace(sizes=script.sizes)
         self.ops, self.checks, self.guards = script.ops, script.checks, guards
@@ -105,7 +110,7 @@ class Program:
         self.alternates = any(draw.data.alternate for draw in script.draws)
         self.after = Layout()  # what the next stage of a pipeline knows
         self.routes: Cache[list[Route]] = Cache(64)
-        self._inputs, self._warn, self._follows_normalize = inputs, warn, follows_normalize
+        self.effects, self._inputs, self._mask_fills = effects, inputs, mask_fills
         passed = (
             [functools.reduce(minimum, [check.holds for check in self.checks])]
             if self.checks
@@ -171,13 +176,15 @@ class Program:
         image: Leaf,
         inputs: Sequence[int],
         choices: Array,
+        may_lack_masks: bool,
         indices: Host | None = None,
     ) -> Array:
         """The choices, with what the searches find in the first mask. This comes before `run`."""
         if not self.searches:
             return choices
         samples = None if self.frame.samples is None else Values(inputs)(self.frame.samples)
-        masks = first_masks(self.searches[0].step, leaves, image, samples)
+        found = searched_masks(self.searches[0].step, leaves, image, samples, may_lack_masks)
+        masks = [(_as_one(own, self.frame, sample), sample) for own, sample in found]
         if any(map(_is_traced, [choices, *[mask.value for mask, _ in masks]])):
             raise RuntimeError(
                 f"{self.searches[0].step!r} reads the mask's values, which a trace does not have. "
@@ -190,8 +197,8 @@ class Program:
             for op in self.searches:
                 route = self._route(mask, inputs, sample is not None, op, True)
                 picks = None if mask.nesting else indices
-                found = np.atleast_2d(route.run(value, (*inputs, *mask.shape), own, picks)).T
-                own[op.slot : op.slot + len(found)] = found
+                pixels = np.atleast_2d(route.run(value, (*inputs, *mask.shape), own, picks)).T
+                own[op.slot : op.slot + len(pixels)] = pixels
         return table
 
     def shares_kept(self, corners: Host, inputs: Sequence[int], choices: Host) -> Host:
@@ -250,28 +257,31 @@ class Program:
             if leaf.role in COORDINATE_ROLES:
                 passes, options = self._coordinate_passes(leaf, frame, ops, after)
             else:
-                passes, options = self._pixel_passes(leaf, frame, ops, aim)
+                passes, options = self._pixel_passes(leaf, frame, ops, aim, per_sample)
         if not _lazy.is_lazy(leaf.value):
             return keep_variant(variants, Route(passes, trace.guards, compiled=keep, **options))
-        role, count = leaf.role, len(known)
+        model, count = leaf.with_shape(()), len(known)
+        model.value, model.nesting = None, ()  # or the route would keep them alive
 
         def retype(array: _lazy.Sliceable, dtype: np.dtype[Any], inputs: Sequence[int]) -> Route:
-            other = Leaf(array, "array", role)
-            other.dtype = dtype
+            other = model.with_shape(tuple(map(int, array.shape)))
+            other.value, other.dtype = array, dtype
             return self._route(other, inputs[:count], per_sample, aim, keep)
 
         return keep_variant(variants, LazyRoute(passes, trace.guards, retype, keep, **options))
 
     def _pixel_passes(
-        self, leaf: Leaf, frame: Frame, ops: Sequence[Op], aim: Aim
+        self, leaf: Leaf, frame: Frame, ops: Sequence[Op], aim: Aim, per_sample: bool
     ) -> tuple[list[Pass], dict[str, Any]]:
         undo = aim if isinstance(aim, Undo) else None
         search = aim if isinstance(aim, FindForeground) else None
         letters, factors = fit(leaf, frame, undo and undo.layout, lenient=undo is not None)
+        if not (leaf.declared or undo):  # its role follows from its channels, so guard those
+            [int(n) for axis, n in zip(letters, leaf.shape, strict=True) if axis in "C."]
         is_pil, is_lazy = leaf.kind == "pil", _lazy.is_lazy(leaf.value)
         lowering = Passes(
-            is_image=leaf.role == "image",
-            is_flow=leaf.role == "flow",
+            role=leaf.role,
+            has_no_border=search is not None or _holds_instances(leaf, letters, frame, per_sample),
             undoes=undo is not None,
             cls=_pil.image_class() if is_pil else np.ndarray if is_lazy else type(leaf.value),
             is_tensor=is_tensor(leaf.value),
@@ -281,16 +291,15 @@ class Program:
             letters=letters,
             factors=factors,
             batched=frame.samples is not None,
-            warn=self._warn,
-            may_be_normalised=self._follows_normalize,
         )
         lowering.start(leaf.shape)
-        if lowering.is_flow:
+        if leaf.role == "flow":
             lower_flow(ops, lowering)
         else:
             for op in ops[: ops.index(search)] if search else ops:
                 op.lower(lowering)
-        passes, options = search.search(lowering) if search else lowering.finish(), dict[str, Any]()
+        passes = search.search(lowering, self._mask_fills) if search else lowering.finish()
+        options: dict[str, Any] = {}
         if search:
             options["slot"] = search.slot
         elif lowering.is_tensor:
@@ -324,7 +333,7 @@ class Program:
         is_table = kind != "list" and not (len(shape) < 2 and 0 in shape)
         dtype = leaf.dtype
         if is_table and host_dtype(dtype).kind in "iu" and gives_reals(role, moves):
-            dtype = np.dtype(np.float32)
+            dtype = real_dtype(role, dtype, shape[-1] if shape else 0)
         pass_ = CoordinatePass(
             letters="." * len(shape),
             shape=shape,
@@ -341,26 +350,28 @@ class Program:
         if is_table:
             pass_.check(shape)
             check_dtype(leaf.dtype)
-        notice: Callable[[Any], None] | None = None
-        if role in ("bboxes", "yolo") and kind not in TV_ROLES:
-            notice = functools.partial(doubt_box_format, role=role, warn=self._warn)
-        elif role == "keypoints" and kind == "list":
-            notice = functools.partial(_doubt_flat_list, warn=self._warn)
-        elif role == "keypoints":
-            doubt_flat_keypoints(shape, self._warn)
-        return [pass_], {
-            "notice": notice,
-            "finish": tensors().wrapper(dtype) if kind == "tensor" else None,
-        }
+        return [pass_], {"finish": tensors().wrapper(dtype) if kind == "tensor" else None}
+
+
+def _holds_instances(leaf: Leaf, letters: str, frame: Frame, per_sample: bool) -> bool:
+    """Whether it holds the masks of objects, and not a map of classes."""
+    if leaf.least_instances is None:
+        return False
+    planes = [n for axis, n in zip(letters, leaf.shape, strict=True) if axis == PASSIVE]
+    planes = planes[: len(planes) - ("T" in frame.layout)]  # a clip has a map for each frame
+    if leaf.lists_around > per_sample:
+        return True
+    return bool(planes) and any(length >= leaf.least_instances for length in planes)
+
+
+def _as_one(masks: list[Leaf], frame: Frame, sample: int | None) -> Leaf:
+    """A list of instances' masks, stacked."""
+    if len(masks) == 1:
+        return masks[0]
+    planes = [to_host(m.value) if is_tensor(m.value) else np.asarray(m.value) for m in masks]
+    axis = frame.samples is not None and sample is None
+    return Leaf(np.stack(planes, int(axis)), "array", "masks", masks[0].nesting)
 
 
 def _is_traced(value: object) -> bool:
     return tensors().is_traced() if is_tensor(value) else is_tracer(value)
-
-
-def _doubt_flat_list(rows: Sequence[Any], warn: Warn) -> None:
-    shape = []
-    while isinstance(rows, (list, tuple, np.ndarray)) and len(rows) > 0:
-        shape.append(len(rows))
-        rows = rows[0]
-    doubt_flat_keypoints(shape, warn)

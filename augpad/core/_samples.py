@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..expressions._draws import Key
+from ..expressions._symbols import Number
 from ._layout import Layout
-from ._leaves import Call, Leaf, reference
-from ._mistakes import check_palettes
+from ._leaves import COORDINATE_ROLES, Call, Leaf, reference
 
 
 class Group(NamedTuple):
@@ -28,14 +28,11 @@ def groups_of(call: Call, leaves: list[Leaf], layout: Layout, key: Key) -> list[
             and _is_empty_list(call)
         ):
             return []
-        return [Group(leaves, _checked(image, leaves, call), layout)]
+        return [Group(leaves, _checked(image, call), layout)]
     check_key_lengths(key, len(batch))
-    letters = layout.letters and layout.letters.replace("N", "")
-    single = layout._replace(letters=letters, batched=False, listed=True)
-    if not layout.listed and layout.rank == len(layout.letters or ""):  # it has been unstacked
-        single = single._replace(rank=layout.rank - 1)
+    single = layout.of_a_list()
     return [
-        Group(group, _checked(reference(group), group, call), single, number)
+        Group(group, _checked(reference(group), call), single, number)
         for number, group in enumerate(by_sample(leaves, len(batch)))
     ]
 
@@ -53,11 +50,8 @@ def sample_list(image: Leaf | None, layout: Layout) -> list[Any] | None:
 def by_sample(leaves: Sequence[Leaf], samples: int) -> list[list[Leaf]]:
     groups: list[list[Leaf]] = [[] for _ in range(samples)]
     image = reference(leaves)
-    lists = [items for items, _ in image.nesting if isinstance(items, list)] if image else []
-    batch = lists[-1] if lists and len(lists[-1]) == samples else None
     for leaf in leaves:
-        beside_image = [index for items, index in leaf.nesting if items is batch]
-        sample = beside_image[0] if beside_image else _place_in_list(leaf, image, samples)
+        sample = place_in_batch(leaf, image, samples)
         if sample is None:
             raise ValueError(
                 f"The batch is a list of {samples}, but the {leaf.role} are in no list of that "
@@ -67,38 +61,66 @@ def by_sample(leaves: Sequence[Leaf], samples: int) -> list[list[Leaf]]:
     return groups
 
 
+def place_in_batch(
+    leaf: Leaf, image: Leaf | None, samples: Number, is_stacked: bool = False
+) -> int | None:
+    """Which sample a leaf is for, if it is in a list that has an entry for each."""
+    around_image = [items for items, _ in image.nesting] if image else []
+    lists = [] if is_stacked else [items for items in around_image if isinstance(items, list)]
+    for items, index in leaf.nesting:
+        if lists and items is lists[-1] and len(items) == samples:
+            return index
+    places = [
+        (type(items) is not list, index)
+        for items, index in leaf.nesting
+        if len(items) == samples and not any(items is other for other in around_image)
+    ]
+    return min(places, key=lambda place: place[0])[1] if places else None  # the outermost list
+
+
 def own_sample(leaf: Leaf, image: Leaf | None, samples: int | None) -> int | None:
-    """Which sample of a stacked batch a target is for, if it is in a list with one for each."""
-    if samples is None or not leaf.nesting or leaf.role == "image":
+    """Which sample of a stacked batch a target is for, unless it is stacked too."""
+    if samples is None or (leaf.role == "image" and not _has_fewer_axes(leaf, image)):
         return None
-    return _place_in_list(leaf, image, samples)
+    place = place_in_batch(leaf, image, samples, is_stacked=True) if leaf.nesting else None
+    if place is None and type(samples) is int and samples == 1 and _has_no_sample_axis(leaf):
+        return 0
+    return place
 
 
-def first_masks(
-    step: object, leaves: Sequence[Leaf], image: Leaf, samples: int | None
-) -> list[tuple[Leaf, int | None]]:
-    """For a step that reads them: the group's first mask, or each sample's with its number."""
+def _has_fewer_axes(leaf: Leaf, image: Leaf | None) -> bool:
+    return image is not None and len(leaf.shape) < len(image.shape) and not leaf.declared
+
+
+def _has_no_sample_axis(leaf: Leaf) -> bool:
+    if leaf.role in COORDINATE_ROLES and leaf.kind == "list":
+        return True
+    return len(leaf.shape) <= 2
+
+
+def searched_masks(
+    step: object, leaves: Sequence[Leaf], image: Leaf, samples: int | None, may_lack: bool
+) -> list[tuple[list[Leaf], int | None]]:
+    """For a step that reads them: the group's first mask, or each sample's with its number.
+
+    Masks that come as a list of instances count together. With `may_lack`, such a list is empty.
+    """
     masks = [leaf for role in ("mask", "masks") for leaf in leaves if leaf.role == role]
-    firsts = {own_sample(leaf, image, samples): leaf for leaf in reversed(masks)}
+    found: dict[int | None, list[Leaf]] = {}
+    for leaf in masks:
+        own = found.setdefault(sample := own_sample(leaf, image, samples), [leaf])
+        is_instance = leaf.lists_around > (sample is not None) and leaf is not own[0]
+        if is_instance and own[0].nesting and leaf.nesting[-1][0] is own[0].nesting[-1][0]:
+            own.append(leaf)
     if masks and own_sample(masks[0], image, samples) is None:
-        return [(masks[0], None)]
-    if samples is None or not firsts.keys() >= set(range(samples)):
+        return [(found[None], None)]
+    if not may_lack and (samples is None or not found.keys() >= set(range(samples))):
         raise TypeError(
             f"{step!r} needs a mask for each sample, but got only "
             f"{', '.join(dict.fromkeys(map(str, leaves)))}. Pass it as mask=, or give it the role, "
             'as in inputs=("image", "mask"). For an image without objects, pass a mask of zeros.'
         )
-    return [(firsts[sample], sample) for sample in range(samples)]
-
-
-def _place_in_list(leaf: Leaf, image: Leaf | None, samples: int) -> int | None:
-    around_image = [id(items) for items, _ in image.nesting] if image else []
-    places = [
-        (type(items) is not list, index)
-        for items, index in leaf.nesting
-        if len(items) == samples and id(items) not in around_image
-    ]
-    return min(places, key=lambda place: place[0])[1] if places else None  # the outermost list
+    return [(own, sample) for sample, own in found.items() if sample is not None]
 
 
 def key_for(key: Key, number: int | None, samples: int | None) -> tuple[Key, bool]:
@@ -132,13 +154,11 @@ def _is_empty_list(call: Call) -> bool:
     return isinstance(first, list) and not first
 
 
-def _checked(image: Leaf | None, leaves: Sequence[Leaf], call: Call) -> Leaf:
+def _checked(image: Leaf | None, call: Call) -> Leaf:
     if image is None:
         got = list(call) if isinstance(call, dict) else [type(value).__name__ for value in call]
         raise TypeError(
             f"Found no image to transform in {got}. An image is a PIL image, or an array or "
             "tensor of two or more axes; as a keyword it is image=."
         )
-    if len(leaves) > 1:
-        check_palettes(leaves)
     return image

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ..ops._effect import Effect
 from ..support._arrays import Array, Host, dynamo_is_tracing, untraced
-from ..support._warnings import Warn
 from ._boxes import (
     area_ratio,
     as_floats,
@@ -17,9 +17,11 @@ from ._boxes import (
     reaches_outside,
     without_rounding,
 )
+from ._checks import Effects, InputChecks
 from ._layout import Frame, Layout, frame_of
 from ._leaves import Call, Container, Leaf, Part, Parts, reference, refilled
 from ._pipeline import OBSERVER
+from ._roles import take_apart
 from ._row_names import Rows, rows_under
 from ._rows import (
     Column,
@@ -48,7 +50,7 @@ class SanitizeStage(Stage):
     per_sample = drops_rows = True
     is_random = False
 
-    def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
+    def __init__(self, entry: Entry, place: int) -> None:
         self._step, self._inputs = entry.step, entry.inputs
         self._roles = entry.inputs if isinstance(entry.inputs, Mapping) else {}
         self._untied = {name for name, role in self._roles.items() if role is None}
@@ -56,6 +58,10 @@ class SanitizeStage(Stage):
         self.runs_ahead = not callable(self._step.labels_getter)
         if self._step.min_visibility > 0:
             self.watcher = Watching
+        self._checks, self._effects = InputChecks(), Effects([Effect(self._step, drops_rows=True)])
+
+    def effects(self, frame: Frame) -> Sequence[Effect]:
+        return self._effects.in_order
 
     def fields_in(self, parts: Parts) -> dict[Part, str]:
         root = opened(parts.root, self._untied)
@@ -76,13 +82,14 @@ class SanitizeStage(Stage):
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         if dynamo_is_tracing():
             return untraced(self.run, call, key, layout)
-        parts = Parts(call, self._inputs)
+        parts = take_apart(call, self._inputs, layout)
         if parts.load():
             return self.run(parts.rebuild(), key, layout)
         groups = groups_of(call, parts.leaves, layout, ())
         if not groups:
             return call, layout
         frames = [frame_of(group.image, group.layout) for group in groups]
+        self._checks.check(parts, layout, frames[0], self._effects, False)
         batch, stacked = sample_list(reference(parts.leaves), layout), frames[0].samples
         frames = frames if stacked is None else frames * int(stacked)
         is_batch = batch is not None or stacked is not None
@@ -252,6 +259,10 @@ class SanitizeStage(Stage):
         step = self._step
         sides = corners[:, 2:] - corners[:, :2] + _SLACK * max(size)
         is_large = (sides >= step.min_size).all(axis=1) & (sides.prod(axis=1) >= step.min_area)
+        if not step.min_visibility:
+            return is_large
+        if isinstance(ledger := OBSERVER.get(), Ledger):
+            ledger.check_known(shares)
         return is_large & (shares >= step.min_visibility - _VISIBILITY_SLACK)
 
     def _taken(self, column: Column, value: Any, rows: Host, count: int) -> Any:

@@ -1,31 +1,23 @@
 """A segment: neighbouring augpad steps, which draw and run as one."""
 
-import operator
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
 from ..expressions._draws import Key
 from ..expressions._symbols import Number, input_symbols
 from ..expressions._values import Trace, Values, find_variant, keep_variant
+from ..ops._effect import OPAQUE, Effect
 from ..support import _native, _pil
 from ..support._arrays import Array, Host, precision_for
 from ..support._cache import Cache
-from ..support._warnings import Warn
+from ._checks import Effects, InputChecks
 from ._drawing import check_replayable, draw_table, take_words, traced_tensor
 from ._forms import Form, make_form
-from ._layout import Frame, Layout, as_tensor_layout, frame_of
+from ._layout import Frame, History, Layout, as_tensor_layout, frame_of
 from ._leaves import PIXEL_ROLES, Call, Leaf, Parts, Roles
-from ._mistakes import (
-    check_keywords,
-    doubt_class_maps,
-    doubt_listed_instances,
-    doubt_shared_draw,
-    doubt_unmoved_coordinates,
-    doubt_unturned_flow,
-    least_factor,
-    shapes_in,
-)
 from ._program import Program
+from ._roles import size_ratio, take_apart
 from ._samples import Group, groups_of
 from ._script import Script, Step
 from ._stage import Stage
@@ -39,8 +31,9 @@ class Segment(Stage):
     per_sample = runs_ahead = True
     is_random = False
 
-    def __init__(self, layout: str | None, inputs: Roles | None, warn: Warn) -> None:
-        self.layout, self.inputs, self.warn = layout, inputs, warn
+    def __init__(self, layout: str | None, inputs: Roles | None) -> None:
+        self.layout, self.inputs = layout, inputs
+        self.checks = InputChecks()
         self.sources: list[Source] = []
         self.handle = new_handle(self)
         self._steps: list[tuple[Step, int, int]] = []
@@ -97,7 +90,7 @@ class Segment(Stage):
         log: Log | None,
     ) -> tuple[Call, Layout]:
         """For any array on any device, and for each call that has to be described first."""
-        parts = self.take_apart(call)
+        parts = self.take_apart(call, layout)
         for leaf in parts.leaves if indices is not None else ():
             if leaf.role in PIXEL_ROLES and not leaf.nesting:
                 leaf.shape = (len(indices), *leaf.shape[1:])  # type: ignore[arg-type]
@@ -111,17 +104,23 @@ class Segment(Stage):
             samples = None if program.frame.samples is None else values(program.frame.samples)
             if group is groups[0]:
                 after = program.after
-                self.doubt(parts, group, program)
-                if traced is None and self._learn_form(
-                    call, layout, indices, parts, groups, program, samples
+                frame = in_numbers(program.frame, inputs)
+                is_checked = self.checks.check(
+                    parts, layout, frame, program.effects, self.is_random, samples=indices
+                )
+                if (
+                    is_checked
+                    and traced is None
+                    and self._learn_form(call, layout, indices, parts, groups, program, samples)
                 ):
                     return self.run(call, key, layout, indices, out, log)
                 if self.is_random:
                     check_replayable(parts.leaves, key_parts)
                 words = take_words(self.sources, key_parts, traced)
-            check_keywords(parts, list(map(values, program.frame.sizes.values())), self.warn)
             choices = draw(program, inputs, words, key_parts, group.number, traced is not None)
-            choices = program.search(group.leaves, group.image, inputs, choices, indices)
+            choices = program.search(
+                group.leaves, group.image, inputs, choices, parts.has_empty_masks, indices
+            )
             if log is not None:
                 log.append((program, inputs, choices))
             offer = out if group.number is None else None
@@ -136,25 +135,19 @@ class Segment(Stage):
             )
         return parts.rebuild(), after
 
-    def take_apart(self, call: Call) -> Parts:
-        parts = Parts(call, self.inputs)
+    def take_apart(self, call: Call, layout: Layout) -> Parts:
+        parts = take_apart(call, self.inputs, layout)
         for leaf in parts.leaves:
             if leaf.kind == "pil":
                 _pil.look(leaf.value)  # loads a file, which may change its size
                 leaf.describe()
         return parts
 
-    def doubt(self, parts: Parts, first: Group, program: Program) -> None:
-        has_more = parts.unnamed or len(first.leaves) > 1
-        if has_more and any(op.moves() for op in program.ops):
-            doubt_unmoved_coordinates(parts, self.warn)
-            doubt_unturned_flow(first.leaves, self.warn)
-        if program.searches and program.frame.samples is None:
-            doubt_listed_instances(program.searches[0].step, first.leaves, self.warn)
-        if self.is_random and first.layout == Layout():
-            doubt_shared_draw(parts, first.image, self.warn)
-        if len(first.leaves) > 1 and any(op.changes_values for op in program.ops):
-            doubt_class_maps(first.leaves, first.image, self.warn)
+    def effects(self, frame: Frame) -> Sequence[Effect]:
+        try:
+            return self.program_for_frame(frame)[0].effects.in_order
+        except ValueError:  # a stage before this one may change the frame
+            return [OPAQUE]
 
     def _learn_form(
         self,
@@ -171,28 +164,34 @@ class Segment(Stage):
         signed = kernels and kernels.signature(call, layout, indices is not None)
         if not signed or any(group.image.role not in PIXEL_ROLES for group in groups):
             return False
+        if program.searches and any(
+            leaf.lists_around > (samples is not None) for leaf in parts.leaves
+        ):
+            return False  # a list of instances is stacked for the search
         signature, named = signed
         known = self._forms.get(signature)
         programs = [self._variants(group.image.key(group.layout)) for group in groups]
-        is_current = known and known.samples in (None, -1 if samples is None else samples)
-        if (
-            known
-            and is_current
-            and all(map(operator.is_, [g.programs for g in known.groups], programs))
-        ):
-            return False
-        least_rank = len((layout.letters and set(layout.letters) & set("DHW")) or "HW")
-        shapes = [s for each in parts.unnamed if each.is_keyword for s in shapes_in(each.value)]
-        may_fit = any(shape is None or len(shape) >= least_rank for shape in shapes)
-        accepts = self._accepts_keywords if may_fit else None
+        passing = {id(leaf.value) for leaf in parts.passing}
+        places = (
+            [n for n, x in enumerate(self._arrays_in(call)) if id(x.value) in passing]
+            if passing
+            else []
+        )
+        accepts = functools.partial(self._still_pass_through, places) if places else None
         form = make_form(parts, groups, programs, program.searches, samples, accepts, named)
-        self._forms.keep(signature, form)
+        if known is None or _routing(known) != _routing(form):
+            self._forms.keep(signature, form)
         return known is None
 
-    def _accepts_keywords(self, call: Call, program: Program, inputs: Sequence[int]) -> bool:
-        sizes = list(map(Values(inputs), program.frame.sizes.values()))
-        unnamed = Parts(call, self.inputs).unnamed
-        return not any(least_factor(each.value, sizes) for each in unnamed if each.is_keyword)
+    def _arrays_in(self, call: Call) -> list[Leaf]:
+        return Parts(call, self.inputs, may_have_more=True).leaves
+
+    def _still_pass_through(
+        self, places: list[int], call: Call, program: Program, inputs: Sequence[int]
+    ) -> bool:
+        """Whether an array has no role depends on its size, which is no part of a form."""
+        leaves, frame = self._arrays_in(call), in_numbers(program.frame, inputs)
+        return not any(size_ratio(leaves[place].shape, frame) for place in places)
 
     # Programs ------------------------------------------------------------------------------------
 
@@ -204,20 +203,25 @@ class Segment(Stage):
             return self.program_for_frame(frame_of(image, layout))
 
         def frame_from(shape: Sequence[Number]) -> Frame:
-            return frame_of(image.with_shape(shape), layout, self.warn)
+            return frame_of(image.with_shape(shape), layout)
 
         def layout_after(program: Program) -> Layout:
             frame = program.result
+            after = layout._replace(history=program.effects.history_after(image, layout.history))
             if image.role == "image":
-                return Layout(
+                return after.with_axes(
                     frame.layout, layout.batched, layout.listed, len(frame.layout), frame.channels
                 )
             letters = layout.letters  # a mask's own shape does not tell an image's
             letters = as_tensor_layout(letters) if letters and self.makes_tensors else letters
-            return Layout(letters, layout.batched, layout.listed, len(image.shape))
+            return after.with_axes(letters, layout.batched, layout.listed, len(image.shape))
 
         program = self._find(
-            image.key(layout) if keep else None, image.shape, frame_from, layout_after
+            image.key(layout) if keep else None,
+            image.shape,
+            frame_from,
+            layout_after,
+            layout.history,
         )
         if keep:
             return program, image.shape
@@ -239,7 +243,7 @@ class Segment(Stage):
             )
 
         key = frame.layout, frame.kind, *frame.sizes, frame.samples is None, frame.channels
-        return self._find(key, inputs, frame_from, lambda program: Layout()), inputs
+        return self._find(key, inputs, frame_from, lambda program: Layout(), History()), inputs
 
     def _variants(self, key: Hashable | None) -> list[Program]:
         variants = self._programs.get(key)
@@ -251,6 +255,7 @@ class Segment(Stage):
         inputs: Sequence[int],
         frame_from: Callable[[Sequence[Number]], Frame],
         layout_after: Callable[[Program], Layout],
+        history: History,
     ) -> Program:
         variants = self._variants(key)
         if program := find_variant(variants, inputs):
@@ -258,13 +263,28 @@ class Segment(Stage):
         with Trace(Values(inputs)) as trace:
             frame = frame_from(input_symbols(0, len(inputs)))
             script = Script(frame, self.sources)
+            effects: list[Effect] = []
             for step, place, source in self._steps:
                 script.describe(step, place, source)
+                effects += [op.effect()._replace(step=step) for op in script.ops[len(effects) :]]
         program = Program(
-            frame, script, trace.guards, len(inputs), self.warn, self.follows_normalize
+            frame, script, trace.guards, len(inputs), Effects(effects), history.mask_fills
         )
         program.after = layout_after(program)
         return keep_variant(variants, program)
+
+
+def _routing(form: Form) -> object:
+    """What may differ between the forms of two calls that C++ cannot tell apart."""
+    return form.samples, [(id(group.programs), group.leaves) for group in form.groups]
+
+
+def in_numbers(frame: Frame, inputs: Sequence[int]) -> Frame:
+    """A program's frame for one call."""
+    values = Values(inputs)
+    sizes = {axis: values(length) for axis, length in frame.sizes.items()}
+    samples = None if frame.samples is None else values(frame.samples)
+    return frame._replace(sizes=sizes, samples=samples)
 
 
 def draw(

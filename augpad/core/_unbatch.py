@@ -20,7 +20,7 @@ class Batch:
         self._root, self.count, self._frame = parts.root, count, frame
         self._image, self._whole = reference(parts.leaves), layout
         letters = frame.layout if frame else layout.letters
-        self.layout = Layout(letters and letters.replace("N", ""))  # of one sample
+        self.layout = layout.with_axes(letters and letters.replace("N", ""))  # of one sample
         if self._image and (frame or layout.rank):
             self.layout = self.layout.as_seen_in(self._first_shape(self._image))
 
@@ -80,7 +80,7 @@ class Batch:
         if self._frame is None:
             return call, layout._replace(listed=True)
         if layout.letters is None:
-            return call, Layout(batched=True)
+            return call, layout.with_axes(None, batched=True)
         axis, rank = self._frame.layout.index("N"), layout.rank and layout.rank + 1
         letters = f"{layout.letters[:axis]}N{layout.letters[axis:]}"
         return call, layout._replace(letters=letters, batched=self._whole.batched, rank=rank)

@@ -2,6 +2,7 @@
 
 Segments say exactly what each clip kept. Any other stage is measured by the boxes before and after,
 which works only if it does not both scale and cut them. The other stages are refused.
+A user's own code must leave the boxes as they are.
 """
 
 from collections.abc import Sequence
@@ -12,9 +13,10 @@ import numpy as np
 from ..support._arrays import Array, Host, dynamo_is_tracing, is_tensor, untraced
 from ._boxes import area_ratio, box_leaves, corners_of, inside, is_clipped, without_rounding
 from ._layout import Layout, frame_of
-from ._leaves import Call, Leaf, Parts, reference
+from ._leaves import Call, Leaf, reference
 from ._members import Holder
 from ._pipeline import OBSERVER, Pipeline
+from ._roles import take_apart
 from ._samples import groups_of, own_sample
 from ._segment import Log, Segment
 from ._stage import BoxChange, Entry, Stage
@@ -82,9 +84,7 @@ def _check_known(asking: object, earlier: list[tuple[Stage, Entry]]) -> None:
             reason = (
                 "may both scale boxes and cut them. If it is a warp or a resized crop, use "
                 "augpad's, such as RandomAffine or RandomResizedCrop. If it is a container, list "
-                "its steps in augpad's Compose, RandomApply or RandomChoice. If it changes only "
-                "images, wrap it in augpad.Lambda. If it leaves the boxes whole, it may also come "
-                "after the sanitising, or in the data set."
+                "its steps in augpad's Compose, RandomApply or RandomChoice."
             )
         elif BoxChange.DROPS in changes and may_be_cut:
             reason = (
@@ -116,6 +116,7 @@ class Ledger:
 
     def __init__(self) -> None:
         self._entries: dict[int, tuple[Array, Sequence[Host]]] = {}  # which keeps each one alive
+        self._changed_by: object = None  # the user's step after which shares are NaN
 
     def note(self, boxes: Array, shares: Sequence[Host]) -> None:
         """`shares` has one entry, or one for each sample of stacked boxes."""
@@ -124,6 +125,14 @@ class Ledger:
     def shares(self, boxes: Array, sample: int, count: int) -> Host:
         entry = self._entries.get(id(boxes))
         return entry[1][sample] if entry else np.ones(count)
+
+    def check_known(self, shares: Host) -> None:
+        if self._changed_by is not None and np.isnan(shares).any():
+            raise ValueError(
+                f"{self._changed_by!r} has changed the boxes, so min_visibility cannot know how "
+                "much of each is left. Use augpad's steps to move boxes, or put this step after "
+                f"the sanitising or in the data set. {_OTHER_WAYS}"
+            )
 
     def split(self, boxes: Array, sample: int, own: Array) -> None:
         if id(boxes) in self._entries:
@@ -142,11 +151,17 @@ class Ledger:
             return stage.run(call, key, layout)
         if not isinstance(stage, Segment):
             call, layout = stage.run(call, key, layout)
-            self._measure(stage, before, _tables(call, entry, layout))
+            after = _tables(call, entry, layout)
+            if BoxChange.UNKNOWN in stage.box_changes and not _are_equal(before, after):
+                self._changed_by = entry.step
+                for leaf, tables in after.items():
+                    self.note(leaf.value, [np.full(len(x.corners), np.nan) for x in tables])
+            else:
+                self._measure(stage, before, after)
             return call, layout
         log: Log = []
         call, layout = stage.run(call, key, layout, log=log)
-        moved = box_leaves(Parts(call, entry.inputs).leaves)
+        moved = box_leaves(take_apart(call, entry.inputs, layout).leaves)
         for (leaf, tables), result in zip(before.items(), moved, strict=True):
             shares = []
             for n, table in enumerate(tables):
@@ -176,6 +191,13 @@ class Ledger:
             self.note(leaf.value, [combined(leaf, *pair) for pair in kept])
 
 
+def _are_equal(before: dict[Leaf, list[Table]], after: dict[Leaf, list[Table]]) -> bool:
+    was, now = ([table for own in tables.values() for table in own] for tables in (before, after))
+    return len(was) == len(now) and all(
+        np.array_equal(a.corners, b.corners, equal_nan=True) for a, b in zip(was, now, strict=True)
+    )
+
+
 def _share_kept(stage: Stage, was: Table, now: Table) -> Host:
     if BoxChange.SCALES not in stage.box_changes:
         return np.minimum(area_ratio(now.corners, was.corners), 1)
@@ -187,7 +209,7 @@ def _share_kept(stage: Stage, was: Table, now: Table) -> Host:
 def _tables(call: Call, entry: Entry, layout: Layout) -> dict[Leaf, list[Table]]:
     """The call's boxes, in the order of its leaves."""
     try:
-        leaves = Parts(call, entry.inputs).leaves
+        leaves = take_apart(call, entry.inputs, layout).leaves
     except TypeError:  # a callable may take anything, such as a file's name
         return {}
     found: dict[Leaf, list[Table]] = {leaf: [] for leaf in box_leaves(leaves)}

@@ -150,7 +150,6 @@ void Route::run(const Task& task, Index begin, Index end, int threads) const {
       side = 1 - side;
     }
   }
-  if (workspaces[0].noticed) *task.noticed = true;
 }
 
 void run_tasks(const Task* tasks, std::size_t count, int threads) {

@@ -1,8 +1,6 @@
 // A route: the passes that each sample of one input goes through while it is in the cache.
 #pragma once
 
-#include <atomic>
-
 #include "passes/pass.h"
 
 namespace augpad {
@@ -23,7 +21,6 @@ struct Task {
   Batch batch;
   Byte* target;
   Parameters parameters;
-  std::atomic<bool>* noticed;
 };
 
 class Route {

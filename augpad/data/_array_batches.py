@@ -1,13 +1,12 @@
 """Batches of arrays: gathered, moved to the device, and transformed there."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core._layout import Frame, Layout, fit, frame_of, guess
+from ..core._layout import Layout, fit, frame_of, guess
 from ..core._leaves import Leaf, kind_of
 from ..core._rows import has_rows
 from ..executors._coordinates import COORDINATE_ROLES
@@ -15,10 +14,9 @@ from ..executors._route import take_samples
 from ..support import _lazy
 from ..support._arrays import Array
 from ._batches import Batches
-from ._columns import map_columns
+from ._entries import Fate, fate_of
 from ._order import Integers, indices_of
 from ._sources import Arrays
-from ._stacking import may_lie_on_the_image
 from ._stages import Batch, Stages, run
 
 if TYPE_CHECKING:
@@ -38,16 +36,16 @@ class ArrayBatches(Batches[Batch]):
     ) -> None:
         super().__init__(stages, size, device, prefetch)
         self._arrays, self._moved = source.parts, tuple(range(len(stages.roles)))
+        self._tables: tuple[int, ...] = ()
+        self._roles = [*stages.roles, *[None] * len(self._arrays)][: len(self._arrays)]
         images = self._arrays[0]
         kind, shape = kind_of(images) or "array", tuple(images.shape)
         letters = stages.layout or guess(kind, shape[1:])
         if stages.transform is not None:
             self._check_role_count(len(self._arrays), "arrays")
+            self._sort_entries()
             self._check_rows_of_labels()
-            self._doubt_ragged_targets()
-        if stages.transform is not None and letters:  # else the first step asks for a layout
-            leaf = Leaf(images, kind, "image")
-            self._check_undeclared(frame_of(leaf, Layout(stages.layout, batched=True)))
+            stages.check_callables(of_items=False)
         self._layout = Layout(batched=True)
         is_guess = stages.layout is None and letters is not None
         if device is not None and is_guess and kind == "array" and len(shape) == 4:
@@ -71,7 +69,7 @@ class ArrayBatches(Batches[Batch]):
     def _can_read_in_place(self) -> bool:
         """Whether the first segment can take its samples straight from the arrays."""
         first, roles = self.stages.first_segment, self.stages.roles
-        pairs = zip(self._arrays, roles, strict=False)
+        pairs = zip(self._arrays, self._roles, strict=True)
         return (
             first is not None
             and self._is_on_host
@@ -84,7 +82,7 @@ class ArrayBatches(Batches[Batch]):
 
         Then the batch is transformed on the host, and moves to the device afterwards.
         """
-        pairs = zip(self._arrays, self.stages.roles, strict=False)
+        pairs = zip(self._arrays, self._roles, strict=True)
         leaves = [
             Leaf(array, kind, role)
             for array, role in pairs
@@ -105,15 +103,19 @@ class ArrayBatches(Batches[Batch]):
             leaf.kind = "tensor" if leaf.kind == "array" else leaf.kind
         return readings(layout if layout.letters else self._layout) != on_host
 
-    def _check_undeclared(self, frame: Frame) -> None:
-        for position, array in enumerate(self._arrays):
-            if position not in self._moved and _could_follow(array, frame):
-                raise ValueError(
-                    f"Array {position} of shape {tuple(array.shape)} fits the images' size, but "
-                    "has no role, so it would not move with them. Give the transform "
-                    'inputs=("image", "mask") or the like, with None for an array that passes '
-                    "through."
-                )
+    def _sort_entries(self) -> None:
+        """Find out what becomes of the arrays for which the transform has no role."""
+        stages, images = self.stages, self._arrays[0]
+        layout = Layout(stages.layout and stages.layout.removeprefix("N"), is_item=True)
+        image = _first_rows(images, 1)
+        for position, array in list(enumerate(self._arrays))[len(stages.roles) :]:
+            rows = _first_rows(array, _SAMPLES_CHECKED if len(array.shape) == 1 else 1)
+            fate = fate_of(rows, image * len(rows), stages.inputs, layout)
+            if fate is Fate.MOVES:
+                self._moved += (position,)
+                self._roles[position] = "mask"  # or an image; either way, it has pixels
+            elif fate is Fate.IS_TABLE:
+                self._tables += (position,)
 
     def _check_rows_of_labels(self) -> None:
         for position, array in enumerate(self._arrays):
@@ -122,27 +124,13 @@ class ArrayBatches(Batches[Batch]):
             if position not in self._moved and has_tables:
                 self.stages.check_passed_by(f"Array {position}")
 
-    def _doubt_ragged_targets(self) -> None:
-        for position, array in enumerate(self._arrays):
-            is_ragged = isinstance(array, np.ndarray) and array.dtype == object
-            if position in self._moved or not is_ragged:
-                continue
-            if any(map(may_lie_on_the_image, array[:_SAMPLES_CHECKED])):
-                self.stages.warn(
-                    f"array {position}",
-                    f"Array {position} may hold boxes, points or masks, but has no role, so it "
-                    "does not move with the images. To move it, give the transform "
-                    'inputs=("image", "bboxes") or the like, and to leave it as it is, give it '
-                    "the role None.",
-                )
-
     def _tasks(self, epoch: int, keys: Integers, threads: int) -> list[Callable[[], Batch]]:
         return [functools.partial(self._gather, epoch, keys)]
 
     def _gather(self, epoch: int, keys: Integers) -> Batch:
         indices = indices_of(keys)
         entries: list[Any] = []
-        for array, role in itertools.zip_longest(self._arrays, self.stages.roles):
+        for array, role in zip(self._arrays, self._roles, strict=True):
             if role and len(array.shape) == 1:  # of objects, a target of any length for each sample
                 entries.append(list(array[indices]))
             elif self._reads_in_place and _has_pixels(role):
@@ -153,25 +141,23 @@ class ArrayBatches(Batches[Batch]):
                 taken = _take(array, indices)
                 is_for_cpu = self._reads_in_place and self._device is not None
                 entries.append(self._deliver(taken, True) if is_for_cpu else taken)
-        batch = Batch(tuple(entries), self._moved, self._layout)
+        batch = Batch(tuple(entries), self._moved, self._layout, self._tables)
         ahead = self.stages.ahead if self._runs_ahead else None
         return run(ahead, batch, (epoch, keys), indices if self._reads_in_place else None)
 
     def _finish(self, epoch: int, keys: Integers, results: list[Batch]) -> object:
         (batch,), stages, key = results, self.stages, (epoch, keys)
         if not (self._runs_ahead and self._is_on_host):
-            batch = batch._replace(entries=tuple(map(self._deliver_all, batch.entries)))
+            batch = batch._replace(entries=tuple(map(self._to_device, batch.entries)))
         if not self._runs_ahead:
             batch = run(stages.ahead, batch, key)
         batch = self._run_later(batch, key, self._joins)
         if self._joins and batch.layout.listed:
             batch = self._join(batch, len(stages.later))
-        return tuple([self._deliver_all(entry) for entry in batch.entries])
+        return self._delivered(batch, "Array")
 
-    def _deliver_all(self, entry: Any) -> Any:
-        if type(entry) is tuple:  # of views
-            return map_columns(lambda _, view: self._deliver(view, self._makes_tensors), entry)
-        return self._deliver(entry, self._makes_tensors)
+    def _to_device(self, entry: Any) -> Any:
+        return self._deliver_all(entry, self._makes_tensors)
 
 
 def _has_pixels(role: str | None) -> bool:
@@ -184,8 +170,9 @@ def _take(array: Array, indices: Integers) -> Array:
     return take_samples(array, indices)
 
 
-def _could_follow(array: Array, frame: Frame) -> bool:
-    """Whether its items have the images' size, or a whole multiple of it."""
-    sizes, item = tuple(frame.sizes.values()), tuple(array.shape[1:])
-    factors = [(at, length // sizes[0]) for at, length in enumerate(item) if length and sizes[0]]
-    return any(item[at : at + len(sizes)] == tuple(k * n for n in sizes) for at, k in factors)
+def _first_rows(array: Array, count: int) -> list[Any]:
+    """Only the objects of a ragged target are read. Of any other array, the shapes are enough."""
+    rows = range(min(count, array.shape[0]))
+    if len(array.shape) == 1:
+        return [array[n] for n in rows] if getattr(array, "dtype", None) == object else []  # noqa: E721
+    return [_lazy.Row(array, n) if _lazy.is_lazy(array) else array[n, ...] for n in rows]

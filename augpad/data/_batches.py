@@ -2,16 +2,20 @@
 
 import abc
 import contextlib
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
+from ..core._coordinate_checks import unmoved_table
+from ..core._leaves import refilled
 from ..executors._execute import tensors
 from ..support._arrays import is_tensor
+from ._columns import map_columns, with_lists
 from ._joining import join, leaves_of
 from ._order import Integers
 from ._prefetch import run_ahead, thread_count
+from ._stacking import without_pil
 from ._stages import Batch, Stages, run
 
 if TYPE_CHECKING:
@@ -65,6 +69,25 @@ class Batches(abc.ABC, Generic[Result]):
         """Whether a stage after so many of the later ones looks for images in the batch."""
         return any(part.stages[0].per_sample for part in self.stages.later[done:])
 
+    def _delivered(self, batch: Batch, what: str) -> tuple[Any, ...]:
+        """The finished entries. If the images are tensors, so are all other numbers."""
+        if batch.tables and batch.layout.history.has_moved:
+            raise unmoved_table(f"{what} {batch.tables[0]}")
+        as_tensors = self._makes_tensors or _holds_tensor(batch.entries[0])
+        delivered = [self._deliver_all(entry, as_tensors) for entry in batch.entries]
+        return refilled(batch.entries, delivered)
+
+    def _deliver_all(self, entry: Any, as_tensors: bool) -> Any:
+        if type(entry) is np.ndarray or is_tensor(entry):
+            return self._deliver(entry, as_tensors)
+        columns = map_columns(lambda _, column: self._deliver_column(column, as_tensors), entry)
+        return with_lists(columns)
+
+    def _deliver_column(self, column: Any, as_tensors: bool) -> Any:
+        if isinstance(column, list):
+            return [self._deliver_column(sample, as_tensors) for sample in column]
+        return self._deliver(without_pil(column), as_tensors)
+
     def _deliver(self, part: Any, as_tensor: bool) -> Any:
         if as_tensor and isinstance(part, np.ndarray) and part.dtype.kind in "biufc":
             part = tensors().from_array(np.ascontiguousarray(part))
@@ -80,3 +103,9 @@ class Batches(abc.ABC, Generic[Result]):
                 f"Got inputs={self.stages.roles}, but there are only {count} {what}. Give at most "
                 "one role for each."
             )
+
+
+def _holds_tensor(entry: Any) -> bool:
+    if isinstance(entry, (tuple, Mapping)):
+        return any(map(_holds_tensor, entry.values() if isinstance(entry, Mapping) else entry))
+    return _holds_tensor(entry[0]) if isinstance(entry, list) and entry else is_tensor(entry)

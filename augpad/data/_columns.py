@@ -1,13 +1,14 @@
 """Turns items into a batch: the same tuples and dicts, with a column of samples in each place."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ..core._leaves import refilled
 from ..executors._execute import tensors
+from ..foreign._items import are_several_pictures
 from ..support import _pil
 from ..support._arrays import Array, Host, empty, is_tensor
 from ._stacking import copied, pixels_of, shape_of
@@ -41,6 +42,55 @@ def structure_error(index: int, other: int) -> ValueError:
 def _holds_pictures(entries: tuple[object, ...]) -> bool:
     """Whether this holds views of one sample, say, rather than a box's numbers or a name."""
     return bool(entries) and len(shape_of(entries[0])) > 1
+
+
+class ListOfColumns(tuple[Any, ...]):
+    """A list that a step has made for each sample. As a list, it would pass for a column."""
+
+
+def with_new_columns(before: Any, after: Any, is_listed: bool) -> Any:
+    """Where a step has made several things of each sample's one, give each of those a column."""
+    if isinstance(after, Mapping):
+        old = before if isinstance(before, Mapping) else {}
+        return refilled(
+            after, [with_new_columns(old.get(n), v, is_listed) for n, v in after.items()]
+        )
+    if isinstance(after, tuple):
+        is_alike = isinstance(before, tuple) and len(before) == len(after)
+        pairs = zip(before if is_alike else [before] * len(after), after, strict=True)
+        return refilled(after, [with_new_columns(*pair, is_listed) for pair in pairs])
+    if not isinstance(after, list) or not after:
+        return after
+    had, has = shape_of(before), shape_of(after[0])
+    if not is_listed and had and (has[:1], len(has)) == (had[:1], len(had)):
+        return ListOfColumns(after)  # of stacked batches
+    first = after[0]
+    was = before[0] if isinstance(before, list) and before else None
+    if not isinstance(first, (tuple, list, Mapping)) or _depth(first) <= _depth(was):
+        return after
+    is_view = isinstance(first, tuple) and all(
+        type(x) is tuple and len(x) == len(first) for x in after
+    )
+    if not (is_view or are_several_pictures(after)):
+        return after
+    names = first if isinstance(first, Mapping) else range(len(first))
+    columns = [with_new_columns(before, [sample[n] for sample in after], True) for n in names]
+    return ListOfColumns(columns) if isinstance(first, list) else refilled(first, columns)
+
+
+def _depth(value: Any) -> int:
+    """How many containers lie around the first thing in it."""
+    if not isinstance(value, (tuple, list, Mapping)):
+        return 0
+    return 1 + _depth(next(iter(value.values() if isinstance(value, Mapping) else value), None))
+
+
+def with_lists(batch: Any) -> Any:
+    """The finished batch, with a list in place of each `ListOfColumns`."""
+    if isinstance(batch, (tuple, Mapping)):
+        values = list(map(with_lists, batch.values() if isinstance(batch, Mapping) else batch))
+        return values if type(batch) is ListOfColumns else refilled(batch, values)
+    return batch
 
 
 def map_columns(function: Callable[[Path, Any], object], batch: Any, path: Path = ()) -> Any:
@@ -99,14 +149,16 @@ class Column:
         self.memory = slot and empty((size, *slot.shape), slot.dtype, slot.order)
         self._others: dict[int, object] = {}  # by their place
 
-    def put(self, start: int, samples: list[object], out: Host | None, is_borrowed: bool) -> None:
+    def put(
+        self, start: int, samples: list[object], out: Host | None, borrowed: Container[int]
+    ) -> None:
         """`out` stands for a sample that a kernel has written into the memory itself."""
         for place, sample in enumerate(samples, start):
             is_placed = self._slot and (
                 (out is not None and sample is out) or self._copy(place, sample)
             )
             if not is_placed:
-                self._others[place] = copied(sample) if is_borrowed else sample
+                self._others[place] = copied(sample) if id(sample) in borrowed else sample
 
     def _copy(self, place: int, sample: object) -> bool:
         host, slot = pixels_of(sample) if _pil.is_pil(sample) else _on_host(sample), self._slot
@@ -151,16 +203,16 @@ class Columns:
         return None if memory is None else memory[start:stop]
 
     def put(
-        self, start: int, lists: tuple[Any, ...], out: Host | None, borrowed: Sequence[int]
+        self, start: int, lists: tuple[Any, ...], out: Host | None, borrowed: Container[int]
     ) -> tuple[Any, ...]:
         """Return the same structure, with the columns in place of the lists.
 
-        Samples of the `borrowed` entries still belong to the data set.
+        `borrowed` has the ids of the samples that still belong to the data set.
         """
 
         def put(path: Path, samples: list[object]) -> Column:
             column = self._at(path)
-            column.put(start, samples, out, path[0] in borrowed)
+            column.put(start, samples, out, borrowed)
             return column
 
         return map_columns(put, lists)

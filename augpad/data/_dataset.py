@@ -9,6 +9,8 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
+from ..core._layout import Layout
+from ..core._leaves import as_result
 from ..core._streams import Source, Stream, as_word, global_word
 from ..expressions._draws import mix
 from ..support._threads import loader_worker
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     import ctypes
 
 _UNSET = -1
+_ITEM = Layout(is_item=True)
 _INSTANCES: "weakref.WeakValueDictionary[int, AugmentedDataset]" = weakref.WeakValueDictionary()
 
 
@@ -67,12 +70,16 @@ class AugmentedDataset:
 
     def _start(self, epoch: "ctypes.c_longlong") -> None:
         self._epoch, self._repeats = epoch, RepeatCounter()
-        self._call = self._transform
+        self._call: Callable[..., object] = self._transform_item
         if _is_foreign_with_key(self._transform):
             self._call = functools.partial(
                 Source(self._fresh, self._seed).lend_seed, self._transform
             )
         _INSTANCES[id(self)] = self
+
+    def _transform_item(self, item: object, key: tuple[int, int]) -> object:
+        assert isinstance(self._transform, Transform)
+        return as_result(self._transform._pipeline.run((item,), key, _ITEM)[0])
 
     def _own_epoch(self) -> None:
         """Stop sharing the epoch with a parent process, unless this is one of its workers."""

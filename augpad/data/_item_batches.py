@@ -6,16 +6,17 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..core._layout import Layout
-from ..core._leaves import TV_ROLES, Leaf, Roles, kind_of
+from ..core._leaves import Leaf
 from ..core._rows import has_rows
 from ..executors._coordinates import COORDINATE_ROLES
 from ..support._limits import check_inputs
 from ._batches import Batches
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
+from ._entries import Fate, fate_of
 from ._joining import join, leaves_of
 from ._order import Integers, indices_of
 from ._sources import Items
-from ._stacking import may_lie_on_the_image, shape_of, without_pil
+from ._stacking import shape_of, snapshot
 from ._stages import Batch, Stages, run
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ class ItemBatches(Batches[Groups]):
         super().__init__(stages, size, device, prefetch)
         self._source = source
         self._slots: dict[Path, Slot] = {}
+        stages.check_callables(of_items=True)
 
     # On any thread -------------------------------------------------------------------------------
 
@@ -49,7 +51,10 @@ class ItemBatches(Batches[Groups]):
     def _fill(self, columns: Columns, epoch: int, keys: Integers, start: int, stop: int) -> Groups:
         indices, groups = indices_of(keys[:stop]), []
         while start < stop:
-            batch, read = self._read_group(indices[start : start + _GROUP_SAMPLES].tolist())
+            borrowed: set[int] = set()
+            batch, read = self._read_group(
+                indices[start : start + _GROUP_SAMPLES].tolist(), borrowed
+            )
             end = start + len(read)
             out = columns.offer(start, end)
             try:
@@ -61,62 +66,73 @@ class ItemBatches(Batches[Groups]):
                     f"holds {types}."
                 )
                 raise
-            # A step may work in place, so what no kernel has made is copied.
-            borrowed = () if self.stages.ahead else batch.moved
+            if self.stages.ahead is None:  # a step may work in place
+                borrowed.update(*[_ids_in(batch.entries[n]) for n in batch.moved])
             batch = batch._replace(entries=columns.put(start, batch.entries, out, borrowed))
             groups.append((read[0], batch))
             start = end
         return groups
 
-    def _read_group(self, indices: list[int]) -> tuple[Batch, list[int]]:
-        """Read the first few of these items, and return them as lists, with their indices."""
-        source, items, values = self._source, [], 0
+    def _read_group(self, indices: list[int], borrowed: set[int]) -> tuple[Batch, list[int]]:
+        """Read the first few of these items, and return them as lists, with their indices.
+
+        `borrowed` gains the ids of large arrays that the data set may write to again. The group
+        ends with such an item, so it is transformed before the next is read.
+        """
+        source, values = self._source, 0
+        items: list[tuple[object, ...]] = []
         for index in indices:
             try:
-                items.append(source.read(index))
-                if len(items) == 1:  # the others must have its structure
-                    check_inputs(items[0])
+                item = source.read(index)
+                if not items:  # the others must have its structure
+                    check_inputs(item)
+                items.append(
+                    item if source.keeps_items else snapshot(item, _GROUP_VALUES, borrowed)
+                )
             except Exception as error:
                 error.add_note(f"The Loader was reading item {index} of the data set.")
                 raise
             values += 0 if source.is_in_memory else _count_values(items[-1])
             if values >= _GROUP_VALUES:
                 break
-        indices, layout = indices[: len(items)], Layout(listed=True)
+        indices, layout = indices[: len(items)], Layout(listed=True, is_item=True)
         entries = to_columns(items, indices)
         if source.is_hwc:
-            layout = Layout("HWC", listed=True, rank=3, channels=shape_of(items[0][0])[2])
-        return Batch(entries, self._moved_in(items, indices), layout), indices
+            layout = layout.with_axes("HWC", False, True, 3, shape_of(items[0][0])[2])
+        return self._sorted(Batch(entries, (), layout), items), indices
 
-    def _moved_in(self, items: list[tuple[object, ...]], indices: list[int]) -> tuple[int, ...]:
-        """Which entries the transform gets: those with a role by their place, keys or type."""
+    def _sorted(self, batch: Batch, items: list[tuple[object, ...]]) -> Batch:
+        """With the entries that the transform gets, and those that may be targets."""
+        stages = self.stages
         self._check_role_count(len(items[0]), "entries in an item")
-        moved = list(range(len(self.stages.roles)))
+        moved, tables = list(range(len(stages.roles))), []
         for n in range(len(moved), len(items[0])):
             entries = [item[n] for item in items]
             if {int, float, str}.issuperset(map(type, entries)):
                 continue
-            if all(_names_roles(entry, self.stages.inputs) for entry in entries):
+            layout = Layout(stages.layout and stages.layout.removeprefix("N"), is_item=True)
+            fate = fate_of(entries, [item[0] for item in items], stages.inputs, layout)
+            # Under roles by name any list goes along, as an empty one may stand for dicts.
+            is_list = isinstance(stages.inputs, Mapping) and isinstance(entries[0], list)
+            if fate is Fate.IS_TABLE:
+                tables.append(n)
+            elif fate is Fate.MOVES or is_list:
                 moved.append(n)
-            elif self.stages.transform is not None and any(map(may_lie_on_the_image, entries)):
-                raise ValueError(
-                    f"Entry {n} of the items {indices} may belong with the image, but has no "
-                    'role, so it would not move with it. Give the transform inputs=("image", '
-                    '"mask") or the like, with None for an entry that passes through. For a list '
-                    'of dicts, give the roles by name, as in inputs={"bbox": "xywh"}.'
-                )
-            elif self.stages.drops_rows and any(map(has_rows, entries)):
-                self.stages.check_passed_by(f"Entry {n} of the items")
+            elif stages.drops_rows and any(map(has_rows, entries)):
+                stages.check_passed_by(f"Entry {n} of the items")
                 moved.append(n)
-        return tuple(moved)
+        return batch._replace(moved=tuple(moved), tables=tuple(tables))
 
     # On the caller's thread ----------------------------------------------------------------------
 
     def _finish(self, epoch: int, keys: Integers, results: list[Groups]) -> object:
         (first, batch), *others = [group for groups in results for group in groups]
         for index, other in others:
-            if (other.entries, other.moved) != (batch.entries, batch.moved):
+            if other.entries != batch.entries:
                 raise structure_error(first, index)
+            if (other.moved, other.tables) != (batch.moved, batch.tables):  # one had no targets
+                moved = tuple(sorted({*batch.moved, *other.moved}))
+                batch = batch._replace(moved=moved, tables=batch.tables or other.tables)
         batch = batch._replace(entries=map_columns(lambda _, c: c.value(), batch.entries))
         stages, key = self.stages, (epoch, keys)
         leaves = leaves_of(batch, stages.inputs)
@@ -127,7 +143,7 @@ class ItemBatches(Batches[Groups]):
             self._expect(batch, leaves)
         if stages.later:
             batch = self._join(self._run_later(batch, key, joins=True), len(stages.later))
-        entries = map_columns(lambda _, column: self._deliver_all(column), batch.entries)
+        entries = self._delivered(batch, "Entry")
         return entries[0] if len(entries) == 1 and isinstance(entries[0], Mapping) else entries
 
     def _expect(self, batch: Batch, leaves: Mapping[Path, Leaf]) -> None:
@@ -137,22 +153,16 @@ class ItemBatches(Batches[Groups]):
         paths = [path for path, leaf in leaves.items() if leaf.role not in COORDINATE_ROLES]
         self._slots = {path: slot for path in paths if (slot := Slot.of(columns[path]))}
 
-    def _deliver_all(self, column: object) -> object:
-        if type(column) is list:
-            return [self._deliver_all(sample) for sample in column]
-        return self._deliver(without_pil(column), self._makes_tensors)
 
-
-def _names_roles(entry: object, inputs: Roles | None) -> bool:
-    if isinstance(inputs, tuple):
-        return False
-    if isinstance(entry, list) and inputs:  # a dict for each object, as COCO has
-        # Plain lists go along, unchanged, as an empty list could be either.
-        return all(isinstance(v, Mapping) for v in entry) or not may_lie_on_the_image(entry)
-    return isinstance(entry, Mapping) or kind_of(entry) in ("Image", "Video", *TV_ROLES)
+def _ids_in(columns: object) -> set[int]:
+    found: set[int] = set()
+    map_columns(lambda _, samples: found.update(map(id, samples)), columns)
+    return found
 
 
 def _count_values(value: object) -> int:
-    if isinstance(value, (tuple, dict)):
+    if isinstance(value, (int, float, str)):
+        return 0
+    if isinstance(value, (tuple, list, dict)):
         return sum(map(_count_values, value.values() if isinstance(value, dict) else value))
     return math.prod(shape_of(value))

@@ -3,7 +3,8 @@
 from typing import Any
 
 from ..core._layout import Layout
-from ..core._leaves import Leaf, Parts, Roles, reference
+from ..core._leaves import Leaf, Roles, reference
+from ..core._roles import take_apart
 from ..executors._coordinates import BOX_ROLES
 from ._columns import Path, map_columns
 from ._stacking import shape_of, stacked
@@ -14,7 +15,7 @@ def leaves_of(batch: Batch, inputs: Roles | None) -> dict[Path, Leaf]:
     """The first sample's images and targets by their columns, the first image before all."""
     item = map_columns(lambda _, column: _first_of(column), batch.entries)
     try:
-        parts = Parts(tuple([item[n] for n in batch.moved]), inputs)
+        parts = take_apart(tuple([item[n] for n in batch.moved]), inputs, _of_one(batch.layout))
     except TypeError:  # a callable may take anything, such as a file's name
         return {}
     for leaf in parts.leaves:
@@ -27,6 +28,10 @@ def leaves_of(batch: Batch, inputs: Roles | None) -> dict[Path, Leaf]:
     if image not in leaves.values():  # such as one of a list of frames
         return {}
     return dict(sorted(leaves.items(), key=lambda pair: pair[1] is not image))
+
+
+def _of_one(layout: Layout) -> Layout:
+    return layout.of_a_list()._replace(listed=False, is_item=True)
 
 
 def _first_of(column: Any) -> object:
@@ -56,13 +61,13 @@ def join(batch: Batch, leaves: dict[Path, Leaf], is_moved_later: bool) -> Batch:
                 return column  # as stacked vectors would pass for an image
         return stacked(column)
 
-    return Batch(map_columns(joined, batch.entries), batch.moved, layout)
+    return batch._replace(entries=map_columns(joined, batch.entries), layout=layout)
 
 
 def _as_stacked(layout: Layout) -> Layout:
     letters = layout.letters and "N" + layout.letters.replace("N", "")
     rank = layout.rank and layout.rank + 1
-    return Layout(letters, batched=True, rank=rank, channels=layout.channels)
+    return layout.with_axes(letters, batched=True, rank=rank, channels=layout.channels)
 
 
 def _is_of_instances(leaf: Leaf) -> bool:
@@ -71,4 +76,4 @@ def _is_of_instances(leaf: Leaf) -> bool:
 
 
 def _is_one_per_sample(leaf: Leaf) -> bool:
-    return leaf.role in ("image", "mask", "flow") or leaf.name == "mask"
+    return leaf.role in ("image", "mask", "flow", "depth") or leaf.name == "mask"

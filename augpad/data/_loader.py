@@ -35,8 +35,8 @@ class Loader:
     """Iterate over augmented batches of arrays, of a folder of photos, or of any data set.
 
     There are no worker processes. Each pass over the loader is a new epoch, even if the one before
-    was left early. A sample's draws depend on the seed, the epoch and its index alone. With
-    `ToTensor` or `device` every numeric output is a tensor.
+    was left early. A sample's draws depend on the seed, the epoch and its index alone. If the
+    images come out as tensors, every numeric output is a tensor.
 
     Args:
         images: An array, tensor or memory map with the samples on axis 0. Or a map-style data set
@@ -131,7 +131,7 @@ class Loader:
 
     @cached_property
     def _source(self) -> Arrays | Items:
-        source = as_source(self._arrays, self._transform)
+        source = as_source(self._arrays)
         self._arrays = list(source.parts)
         return source
 
@@ -272,12 +272,7 @@ class Loader:
 
     @transform.setter
     def transform(self, transform: Callable[..., object] | None) -> None:
-        before, self._transform = self._transform, transform  # which `_source` may read
-        try:
-            self._batches = self._batches_for(transform, self._seed)
-        except BaseException:
-            self._transform = before
-            raise
+        self._batches, self._transform = self._batches_for(transform, self._seed), transform
 
     def __setattr__(self, name: str, value: object) -> None:
         if name in _FIXED and type(self) is Loader:  # a subclass may have its own use for a name

@@ -5,12 +5,11 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
+from ..core._leaves import kind_of
 from ..support._arrays import Array, as_array
 from ..support._lazy import Row, is_lazy
-from ..support._limits import check_inputs
 from ._folder import ImageFolder
 from ._stacking import shape_of
-from ._stages import Stages
 
 _DEFAULT_PREFETCH = 2
 
@@ -55,6 +54,8 @@ class Items:
         if isinstance(folder, ImageFolder) and type(folder).__getitem__ is ImageFolder.__getitem__:
             self._read, self.default_prefetch = folder._borrow, _DEFAULT_PREFETCH
             self.is_hwc, self.is_in_memory = True, folder._cache is not None
+        # Whether reading an item leaves the earlier ones as they are.
+        self.keeps_items = self.is_in_memory or self.is_hwc
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -74,9 +75,9 @@ def _row(array: Array, index: int) -> object:
     return Row(array, index) if type(array) is not np.ndarray and is_lazy(array) else array[index]
 
 
-def as_source(parts: Sequence[object], transform: Callable[..., object] | None) -> Arrays | Items:
+def as_source(parts: Sequence[object]) -> Arrays | Items:
     first = parts[0]
-    is_stacked = _is_array(first, has_roles_to_spare=len(Stages(transform).roles) > len(parts))
+    is_stacked = _is_array(first)
     arrays = [_as_target(part, is_stacked) for part in parts[1:]]
     source: Arrays | Items
     if is_stacked:
@@ -96,26 +97,11 @@ def as_source(parts: Sequence[object], transform: Callable[..., object] | None) 
     return source
 
 
-def _is_array(value: object, has_roles_to_spare: bool) -> bool:
-    """Whether this is one array of all images, or a list that stacks to one."""
-    if isinstance(value, (list, tuple)):
-        check_inputs(tuple(value[:1]))
-        if value and isinstance(value[0], (list, tuple)) and has_roles_to_spare:
-            return False  # such as (image, mask) pairs, which only happen to have one shape
-        return not _holds_lazy(value) and len(_shape(value) or ()) >= 3
+def _is_array(value: object) -> bool:
+    """Whether this is one array of all images. A list is a data set, whatever its items' shapes."""
     if isinstance(value, np.ndarray):
         return not (value.dtype == object and value.ndim == 1)
     return hasattr(value, "shape") and (hasattr(value, "dtype") or hasattr(value, "__array__"))
-
-
-def _shape(value: object) -> tuple[int, ...] | None:
-    """The shape that `np.asarray` would give, or None if it is ragged. This reads no pixels."""
-    if not isinstance(value, (list, tuple)):
-        return shape_of(value)
-    first = _shape(value[0]) if value else ()
-    if first is None or any(_shape(item) != first for item in value[1:]):
-        return None
-    return (len(value), *first)
 
 
 def _as_array(value: object) -> Array:
@@ -123,14 +109,12 @@ def _as_array(value: object) -> Array:
     return value if is_lazy(value) and len(value.shape) > 2 else as_array(value)
 
 
-def _holds_lazy(value: object) -> bool:
-    """Whether it is a list of images in files, which stacking would read."""
-    first = value[0] if isinstance(value, (list, tuple)) and value else None
-    return is_lazy(first) and len(first.shape) > 1
-
-
 def _as_target(value: Any, is_stacked: bool) -> Array:
-    if not is_stacked and _holds_lazy(value):
+    first = value[0] if isinstance(value, (list, tuple)) and value else None
+    # Stacking would read the files behind them, widen dtypes, and lose a palette or a box format.
+    if kind_of(first) in ("BoundingBoxes", "KeyPoints") or (
+        len(shape_of(first)) > 1 and not is_stacked
+    ):
         return np.fromiter(value, object, len(value))
     try:
         return _as_array(value)

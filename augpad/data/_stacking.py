@@ -1,12 +1,13 @@
 """Copies samples, and stacks a list of them into one array where they allow it."""
 
+import math
 import numbers
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from ..core._leaves import refilled
 from ..executors._route import take_samples
 from ..support import _lazy, _pil
 from ..support._arrays import Array, Host, is_masked, is_tensor
@@ -16,15 +17,6 @@ from ..support._imports import imported
 def shape_of(value: object) -> tuple[int, ...]:
     """That of an array or a PIL image, and () for anything else."""
     return _pil.describe(value)[0] if _pil.is_pil(value) else tuple(getattr(value, "shape", ()))
-
-
-def may_lie_on_the_image(value: object, axes: int = 0) -> bool:
-    """Whether a sample's target holds a dict, or numbers on two or more axes, counting lists."""
-    if isinstance(value, (list, tuple)):
-        return any(may_lie_on_the_image(entry, axes + 1) for entry in value)
-    if isinstance(value, numbers.Number) or shape_of(value):
-        return axes + len(shape_of(value)) > 1
-    return isinstance(value, Mapping)
 
 
 def packed(pixels: Host) -> Host:
@@ -46,6 +38,22 @@ def copied(value: Any) -> object:
     return value.clone() if is_tensor(value) else _lazy.loaded(value)
 
 
+def snapshot(item: Any, most_values: int, borrowed: set[int]) -> Any:
+    """A copy of a data set's item, as the next may come in the same buffer, dict or list.
+
+    An array of more than `most_values` is not copied, and its id is added to `borrowed`.
+    """
+    if isinstance(item, (int, float, str)):
+        return item
+    if isinstance(item, (tuple, list, dict)):
+        values = item.values() if isinstance(item, dict) else item
+        return refilled(item, [snapshot(value, most_values, borrowed) for value in values])
+    if math.prod(shape_of(item)) > most_values or _lazy.is_lazy(item):
+        borrowed.add(id(item))
+        return item
+    return item.copy("K") if type(item) is np.ndarray else copied(item)
+
+
 def without_pil(value: Any) -> Any:
     """With NumPy arrays in place of PIL images, and of lazy arrays too."""
     if type(value) is list:
@@ -57,6 +65,7 @@ def stacked(samples: Array | list[Any]) -> Array | list[Any]:
     """One array of the samples if they are numbers, or arrays of one shape and dtype."""
     if not isinstance(samples, list):
         return samples
+    samples = list(samples)
     if all(isinstance(sample, (numbers.Number, np.bool_)) for sample in samples):
         return np.array(samples)
     arrays = without_pil(samples)

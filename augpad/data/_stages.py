@@ -4,13 +4,15 @@ import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..core._layout import Layout
 from ..core._leaves import Roles, refilled
 from ..core._pipeline import Pipeline
 from ..core._segment import Segment
-from ..support._arrays import Host
+from ..support._arrays import Host, is_tensor
 from ..transforms._transform import Compose
-from ._columns import sample_of, to_columns
+from ._columns import sample_of, to_columns, with_new_columns
 from ._order import Integers, indices_of
 
 
@@ -20,6 +22,7 @@ class Batch(NamedTuple):
     entries: tuple[Any, ...]
     moved: tuple[int, ...]  # which of them the transform gets
     layout: Layout
+    tables: tuple[int, ...] = ()  # which of the others may hold boxes, points or masks
 
 
 class Stages:
@@ -32,7 +35,7 @@ class Stages:
         pipeline = Pipeline([]) if transform is None else Compose([transform], seed=seed)._pipeline
         stages, entries = pipeline.stages, pipeline.entries
         self.inputs: Roles | None = next((entry.inputs for entry in entries if entry.inputs), None)
-        self.warn = pipeline.warn
+        self._stages = stages
         self.layout = entries[0].layout if entries else None
         self.first_segment = stages[0] if stages and isinstance(stages[0], Segment) else None
         self.makes_tensors = any(stage.makes_tensors for stage in stages)
@@ -55,6 +58,10 @@ class Stages:
     def roles(self) -> tuple[str | None, ...]:
         """Those of a tuple's first entries."""
         return self.inputs if isinstance(self.inputs, tuple) else ("image",)
+
+    def check_callables(self, of_items: bool) -> None:
+        for stage in self._stages:
+            stage.check_in_loader(of_items)
 
     def check_passed_by(self, entry: str) -> None:
         """For an entry that has rows and no role, which may be the labels of boxes."""
@@ -85,10 +92,11 @@ def run(
         results, layout = part.run(call, key, batch.layout, indices, out)
     if len(results) != len(moved):  # a callable has added or dropped some, so they go first
         kept = [entry for n, entry in enumerate(entries) if n not in moved]
-        return Batch((*results, *kept), tuple(range(len(results))), layout)
+        return Batch((*results, *kept), tuple(range(len(results))), layout, batch.tables)
     for n, result in zip(moved, results, strict=True):
-        entries[n] = result
-    return Batch(refilled(batch.entries, entries), batch.moved, layout)
+        is_stacked = type(result) is np.ndarray or is_tensor(result)
+        entries[n] = result if is_stacked else with_new_columns(entries[n], result, layout.listed)
+    return Batch(refilled(batch.entries, entries), batch.moved, layout, batch.tables)
 
 
 def _is_ambiguous(columns: Any) -> bool:

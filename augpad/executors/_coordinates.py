@@ -31,6 +31,10 @@ COORDINATE_ROLES = (*BOX_ROLES, "keypoints", "coco_keypoints")
 _TV_FORMATS = {"XYXY": "bboxes", "XYWH": "xywh", "CXCYWH": "cxcywh"}
 _COLUMN = {"W": 0, "H": 1}
 _MOVE_TYPES = (Shift, Flip, Swap, Scale, Affine, Clip)
+_ID_TOO_LARGE = (
+    "A table of coordinates holds an integer past 2**53, which would change as the table becomes "
+    "float64. Pass such ids beside the table, and not in a column."
+)
 
 
 def gives_reals(role: str, moves: Sequence[Move]) -> bool:
@@ -39,6 +43,13 @@ def gives_reals(role: str, moves: Sequence[Move]) -> bool:
         isinstance(move, Scale) or (isinstance(move, Affine) and not move.is_whole)
         for move in moves
     )
+
+
+def real_dtype(role: str, dtype: object, columns: Number) -> np.dtype[Any]:
+    """What integer coordinates become under a scale. float32 would round an id in a column."""
+    width = 4 if role in BOX_ROLES else 2
+    may_hold_ids = host_dtype(dtype).itemsize >= 4 and role != "coco_keypoints" and columns > width
+    return np.dtype(np.float64 if may_hold_ids else np.float32)
 
 
 def tv_box_role(boxes: Any) -> str:
@@ -307,7 +318,10 @@ def _working_dtype(array: Array, role: str, reals: bool) -> Any:
 def _narrowed(moved: Array, model: Array, role: str, reals: bool) -> Array:
     xp, dtype = namespace(model), host_dtype(model.dtype)
     if reals and dtype.kind in "iu":
-        return xp.astype(moved, xp.float32)
+        wanted = real_dtype(role, dtype, model.shape[-1])
+        if wanted == np.float64 and dtype.itemsize == 8 and widest(model, wanted) == xp.float64:
+            require(xp.abs(xp.astype(model, xp.int64)) <= 2**53, _ID_TOO_LARGE)
+        return xp.astype(moved, widest(model, wanted))
     result = xp.astype(moved, model.dtype, copy=False)
     is_narrow = dtype.kind == "u" or (dtype.kind == "i" and dtype.itemsize < 4)
     if is_narrow:

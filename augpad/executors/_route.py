@@ -46,11 +46,10 @@ class Route:
     `cls` is the `tv_tensors` class that the result has, if it is not the input's.
     `write` takes the output and the input, and gives a PIL image. Without passes, it takes the
     window in place of an output.
-    `notice` is called with the input if a kernel has seen something in it that may be a mistake.
     `slot` is given for a search: the first row of the choices that its result replaces.
     """
 
-    __slots__ = ("cls", "finish", "guards", "native", "notice", "passes", "slot", "window", "write")
+    __slots__ = ("cls", "finish", "guards", "native", "passes", "slot", "window", "write")
 
     def __init__(
         self,
@@ -61,12 +60,11 @@ class Route:
         finish: Callable[[Host], Any] | None = None,
         cls: type | None = None,
         write: Callable[[Any, Any], Any] | None = None,
-        notice: Callable[[Any], None] | None = None,
         slot: int = -1,
         compiled: bool = True,
     ) -> None:
         self.passes, self.guards, self.window, self.slot = passes, guards, window, slot
-        self.finish, self.cls, self.write, self.notice = finish, cls, write, notice
+        self.finish, self.cls, self.write = finish, cls, write
         self.native: NativeRoute | None = (
             compile_route(passes, guards, window) if compiled else None
         )
@@ -88,8 +86,6 @@ class Route:
         values = Values(inputs, choices, bool(self.passes) and self.passes[0].batched)
         if self.write and not self.passes:
             return self.write(tuple(map(values, self.window)), value)
-        if self.notice:
-            self.notice(value)
         array = _pil.read(value, tuple(map(values, self.window))) if self.window else value
         host = host_view(array, values)
         if host is not None and self.native and self.native.has_passes:

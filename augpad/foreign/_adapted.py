@@ -1,31 +1,42 @@
 """The stage that runs a step through its adapter: per sample, and under the pipeline's seed."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core._layout import Layout
+from ..core._checks import Effects, InputChecks
+from ..core._layout import Frame, Layout
 from ..core._leaves import Call
+from ..core._members import Members
 from ..core._stage import Entry, Stage
+from ..ops._effect import Effect
 from ..support._arrays import Array, dynamo_is_tracing, untraced
-from ..support._cache import Cache
-from ..support._warnings import Warn
+from ..support._cache import Cache, cached_property
 from ._adapter import Adapter, Shortcut
 from ._box_changes import box_changes
 from ._caller import Caller, SizesDiffer
-from ._containers import adapter_for, is_own_sequence
+from ._containers import adapter_for, is_library_lambda, is_own_sequence
+from ._functions import FunctionStage
 from ._items import Item, copied, form_of, gathered, unstacked
 from ._samples import Sample, Samples, layout_after
 from ._sequence import MembersInOrder
-from ._stages import AnyCallable, call_as_given
+from ._stages import AnyCallable, call_as_given, held_by, is_own, library_class
 
 
-def adapted_stage(entry: Entry, place: int, warn: Warn) -> Stage:
-    adapter = adapter_for(entry.step)
-    if is_own_sequence(entry.step, adapter):
+def adapted_stage(entry: Entry, place: int) -> Stage:
+    step = entry.step
+    if is_library_lambda(step):
+        return FunctionStage(entry, place, step, "sample")
+    if library_class(step, "monai."):  # which would take four axes for a volume
+        return FunctionStage(entry, place, step, "sample", guesses=False)
+    if is_own(step) and getattr(step, "_name", "") == "Lambda" and step.per != "image":
+        return FunctionStage(entry, place, step.function, step.per, takes_rng=step._takes_rng)
+    adapter = adapter_for(step)
+    if is_own_sequence(step, adapter):
         return MembersInOrder(entry, place)
-    return Adapted(adapter, entry, place, warn) if adapter else AnyCallable(entry, place, warn)
+    return Adapted(adapter, entry, place) if adapter else AnyCallable(entry, place)
 
 
 class Lone(NamedTuple):
@@ -37,8 +48,9 @@ class Lone(NamedTuple):
 
 
 class Adapted(Stage):
-    def __init__(self, adapter: Adapter, entry: Entry, place: int, warn: Warn) -> None:
-        self._adapter, self._entry, self._place, self._warn = adapter, entry, place, warn
+    def __init__(self, adapter: Adapter, entry: Entry, place: int) -> None:
+        self._adapter, self._entry, self._place = adapter, entry, place
+        self._effects, self._checks = Effects(adapter.effects()), InputChecks()
         self._caller = Caller(adapter, entry.source, place)
         self._inputs = entry.inputs
         if adapter.roles and not isinstance(entry.inputs, tuple):
@@ -47,7 +59,7 @@ class Adapted(Stage):
         self.per_sample = not adapter.mixes_samples
         self.makes_tensors = adapter.makes_tensors
         self.box_changes = box_changes(adapter)
-        self.is_random = bool(adapter.generators) or adapter.needs_word()
+        self.is_random = adapter.draws
         self._lone: Cache[Lone] = Cache(256)
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
@@ -55,23 +67,49 @@ class Adapted(Stage):
         if dynamo_is_tracing():
             if self._caller.is_seeded(key):
                 return untraced(self.run, call, key, layout)
-            return self._run(Samples(call, self._inputs, layout, adapter, self._warn), key)
+            samples = Samples(call, self._inputs, layout, adapter)
+            if samples.items:
+                adapter.check(samples.items)
+            return self._run(samples, key)
         if adapter.is_container and not adapter.is_current():
             return self._judged_anew().run(call, key, layout)
         image: Any = call[0] if type(call) is tuple and len(call) == 1 else None
         form = getattr(image, "shape", None) or getattr(image, "mode", None)
-        signature: Any = type(image), form, layout
+        signature: Any = type(image), form, getattr(image, "dtype", None), layout
         if (lone := self._lone.get(signature)) and (done := self._run_lone(image, lone, key)):
             return done
-        samples = Samples(call, self._inputs, layout, adapter, self._warn)
-        if item := samples.lone_image(image):
+        samples = Samples(call, self._inputs, layout, adapter)
+        if not samples.items:
+            samples.layout = layout._replace(history=layout.history.after_function())
+            return self._run(samples, key)
+        is_checked = self._check(samples)
+        history = self._effects.history_after(samples.leaves[0], layout.history)
+        samples.layout = layout._replace(history=history)
+        if is_checked and (item := samples.lone_image(image)):
             shortcut = adapter.shortcut(image, item.layout.removeprefix("N"))
-            self._lone.keep(signature, Lone(item.layout, shortcut, layout_after(item, layout)))
+            after = layout_after(item, samples.layout)
+            self._lone.keep(signature, Lone(item.layout, shortcut, after))
         return self._run(samples, key)
+
+    def effects(self, frame: Frame) -> Sequence[Effect]:
+        return self._effects.in_order
+
+    def _check(self, samples: Samples) -> bool:
+        is_checked = self._checks.check(
+            samples.parts,
+            samples.layout,
+            samples.frame,
+            self._effects,
+            self.is_random,
+            fields=samples.fields.values(),
+            reads_formats=self._adapter.reads_formats,
+        )
+        self._adapter.check(samples.items)
+        return is_checked
 
     def _judged_anew(self) -> Stage:
         """The stage for a container whose members have changed."""
-        stage = adapted_stage(self._entry, self._place, self._warn)
+        stage = adapted_stage(self._entry, self._place)
         if isinstance(stage, Adapted):
             vars(self).update(vars(stage))
         return stage
@@ -80,7 +118,7 @@ class Adapted(Stage):
         """The same as `_run`, in a third of the time beside the step's own. None if it cannot."""
         caller, (letters, shortcut, layout) = self._caller, lone
         if "N" in letters:
-            if not (shortcut and self._adapter.generators and len(image)):
+            if not (shortcut and self._adapter.generators and len(image)) or self._may_unstack:
                 return None
             words = caller.words(key, len(image))
             try:
@@ -112,14 +150,20 @@ class Adapted(Stage):
             return caller.once(as_given, samples.call, words, key, None), samples.layout
         image = samples.items[0].value
         if samples.count is not None and not self._is_one_call(samples):
-            form = _form_of_sample if samples.is_stacked else None
+            may_unstack = samples.is_stacked and self._may_unstack
+            form = _form_of_sample if samples.is_stacked and not may_unstack else None
             try:
-                return samples.join(
-                    caller.each(adapter, samples.split(words), words, key, image, form)
-                )
+                results = caller.each(adapter, samples.split(words), words, key, image, form)
+                return samples.join(results, may_unstack)
             except SizesDiffer:
                 pass
         return samples.join_whole(caller.once(adapter, samples.whole(words), words, key, image))
+
+    @cached_property
+    def _may_unstack(self) -> bool:
+        """Whether the samples may differ in size for a while, as a later step gives them one."""
+        later = [entry.step for entry in self.later_entries]
+        return self._adapter.may_draw_size and any(map(_sets_size, later))
 
     def _is_one_call(self, samples: Samples) -> bool:
         adapter = self._adapter
@@ -130,6 +174,13 @@ class Adapted(Stage):
             )
         has_no_draws = adapter.takes_batch and not adapter.generators
         return adapter.mixes_samples or (samples.is_stacked and has_no_draws)
+
+
+def _sets_size(step: Any) -> bool:
+    step = step.step if isinstance(step, Members) else step
+    has_size = any(getattr(step, name, None) is not None for name in ("size", "height"))
+    is_erasing = "Cutout" in type(step).__name__
+    return (has_size and not is_erasing) or any(map(_sets_size, held_by(step)))
 
 
 def _form_of_sample(sample: Sample) -> object:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..ops._effect import OPAQUE, Effect
 from ..support._arrays import Array, Host
 from ._generators import Generator
 from ._items import Item, as_numpy, copied, to_tensor
@@ -21,9 +22,11 @@ class Adapter:
     """Calls one step. A subclass for each library fills in what it knows of that step."""
 
     generators: tuple[Generator, ...] = ()  # that it draws from, which a seed must govern
+    draws = False  # whether it is known to be random
     takes_batch = False  # whether the library can treat a stacked batch in one call
     moves = False  # whether it may move pixels
     keeps_values = False  # whether it does nothing else, and by whole pixels
+    may_draw_size = False  # whether samples of one size may come out in several
     needs_one_size = False  # whether inputs of different sizes would be moved differently
     is_container = False
     takes_any_call = True  # whether it is called as given if the call has no image
@@ -35,7 +38,8 @@ class Adapter:
     makes_views = False
     reads_fields = False
     spares_tensors = False  # whether an undeclared tensor may be something other than an image
-    roles: Mapping[str, str] = {}  # that the step itself gives to names
+    reads_formats = False  # whether it has been told the format of boxes or points
+    roles: Mapping[str, str | None] = {}  # that the step itself gives to names
 
     def __init__(self, step: Step) -> None:
         self.step = step
@@ -43,6 +47,9 @@ class Adapter:
     def __call__(self, sample: "Sample") -> "Sample":
         """Replace the values of the sample's items and fields by the step's results."""
         raise NotImplementedError
+
+    def effects(self) -> Sequence[Effect]:
+        return [OPAQUE]
 
     def check(self, items: Sequence[Item]) -> None:
         """Refuse inputs that the step would leave behind, whether or not a draw selects it."""

@@ -1,8 +1,9 @@
 """The adapter for albumentations, whose steps take keywords and have generators of their own."""
 
 import copy
+import functools
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import albumentations
@@ -11,35 +12,31 @@ import numpy as np
 from albumentations.core.bbox_utils import BboxProcessor
 from albumentations.core.keypoints_utils import KeypointsProcessor
 
+from ..ops._effect import Effect
 from ..support._arrays import Array, Host, is_tensor
 from ..support._pil import is_pil
 from ..support._threads import loader_worker
-from ..support._warnings import WarnOnce
 from ._adapter import Adapter, Shortcut
+from ._albumentations_facts import (
+    AFFINE,
+    BY_WHOLE_PIXELS,
+    FOR_ANY_SIZES,
+    draws,
+    effects_of,
+    may_draw_size,
+    name_of,
+    nodes,
+)
+from ._albumentations_roles import roles_of
 from ._albumentations_tables import Numbered, tables_of, visible
+from ._containers import changes_parameters
 from ._flow import ADVICE, call_with_flow
 from ._items import Item, as_numpy, ordered, to_kind_of
 from ._samples import Sample
-from ._stages import Step
+from ._stages import Step, library_class
 
 Node = Any  # a transform or a container of the library, which ships no types
 
-_BY_WHOLE_PIXELS = {
-    *("AtLeastOneBBoxRandomCrop", "BBoxSafeRandomCrop", "CenterCrop", "CenterCrop3D", "Crop"),
-    *("CropNonEmptyMaskIfExists", "D4", "HorizontalFlip", "NoOp", "Pad", "Pad3D", "PadIfNeeded"),
-    *("PadIfNeeded3D", "RandomCrop", "RandomCrop3D", "RandomCropFromBorders", "RandomRotate90"),
-    *("SquareSymmetry", "TimeReverse", "Transpose", "VerticalFlip"),
-}
-_FOR_ANY_SIZES = {
-    *("D4", "HorizontalFlip", "NoOp", "RandomRotate90", "RandomScale", "Resize", "SquareSymmetry"),
-    *("TimeReverse", "Transpose", "VerticalFlip"),
-}
-_AFFINE = {
-    *(name for name in _BY_WHOLE_PIXELS | _FOR_ANY_SIZES if not name.endswith("3D")),
-    *("Affine", "CropAndPad", "LongestMaxSize", "RandomCropNearBBox", "RandomResizedCrop"),
-    *("RandomSizedBBoxSafeCrop", "RandomSizedCrop", "Rotate", "SafeRotate", "ShiftScaleRotate"),
-    "SmallestMaxSize",
-}
 _MIRRORING_BORDERS = (cv2.BORDER_REFLECT, cv2.BORDER_REFLECT_101)
 _TO_TENSOR = ("ToTensorV2", "ToTensor3D")
 # The keyword for a plain image or mask, for a stack of them, and for a volume.
@@ -47,18 +44,11 @@ _TARGETS = {"image": ("image", "images", "volume"), "mask": ("mask", "masks", "m
 _MASK_DTYPES = {"b": np.uint8, "i": np.int32, "u": np.int32}
 
 
-def nodes(step: Node) -> Iterator[Node]:
-    yield step
-    for member in step.transforms if isinstance(step, albumentations.BaseCompose) else ():
-        yield from nodes(member)
-
-
 def is_known(step: Node) -> bool:
-    """Whether it is made of the library's own classes, so that we know how it treats its inputs."""
+    """Whether it is made of the library's steps or subclasses, whose inputs are known."""
     return all(
-        type(node).__module__.startswith("albumentations.")
-        and isinstance(node, (albumentations.BaseCompose, albumentations.BasicTransform))
-        and not isinstance(node, albumentations.Lambda)
+        isinstance(node, (albumentations.BaseCompose, albumentations.BasicTransform))
+        and not changes_parameters(node, library_class(node, "albumentations.") or type(node))
         # Such a Compose converts coordinates itself, but only when a draw selects it.
         and not (node is not step and _is_outermost(node) and node.processors)
         for node in nodes(step)
@@ -104,40 +94,36 @@ class Albumentations(Adapter):
         self._nodes = list(nodes(step))
         self.is_container = isinstance(step, albumentations.BaseCompose)
         self.generators = (_OwnGenerators(step),)
+        self.draws = any(map(draws, self._nodes))
+        self.may_draw_size = any(map(may_draw_size, self._nodes))
         moving = [node for node in self._nodes if isinstance(node, albumentations.DualTransform)]
-        converters = [node for node in self._nodes if type(node).__name__ in _TO_TENSOR]
+        converters = [node for node in self._nodes if name_of(node) in _TO_TENSOR]
         self.makes_tensors = bool(converters)
         self._transposes_masks = any(getattr(node, "transpose_mask", True) for node in converters)
         self.moves = bool(moving)
-        self._is_whole = all(type(node).__name__ in _BY_WHOLE_PIXELS for node in moving)
+        self._is_whole = all(name_of(node) in BY_WHOLE_PIXELS for node in moving)
         self.keeps_values = self._is_whole and not any(
             isinstance(node, albumentations.ImageOnlyTransform) for node in self._nodes
         )
         self._needs_volume = any(
-            type(node).__name__.endswith("3D") or isinstance(node, albumentations.Transform3D)
-            for node in self._nodes
+            name_of(node).endswith("3D") or name_of(node) == "Transform3D" for node in self._nodes
         )
-        self._adds_rows = any(isinstance(node, albumentations.Mosaic) for node in moving)
+        self._adds_rows = any(name_of(node) == "Mosaic" for node in moving)
         is_compose = isinstance(step, albumentations.Compose)
         # A Compose compares the sizes itself, unless it was told not to.
         self.needs_one_size = not is_compose and any(
-            type(node).__name__ not in _FOR_ANY_SIZES for node in moving[:1]
+            name_of(node) not in FOR_ANY_SIZES for node in moving[:1]
         )
         self._processors = self.step.processors if is_compose else {}
         # A processor for keypoints may drop those that show how the flow turns.
         self._moves_flow = "keypoints" not in self._processors and all(
-            type(node).__name__ in _AFFINE
-            and vars(node).get("border_mode") not in _MIRRORING_BORDERS
+            name_of(node) in AFFINE and vars(node).get("border_mode") not in _MIRRORING_BORDERS
             for node in moving
         )
         additional = self.step._additional_targets
-        self.roles = {
-            name: target
-            for name, target in additional.items()
-            if target in ("image", "mask", "masks")
-        }
+        self.roles, self.reads_formats = roles_of(step), bool(self._processors)
         self._field_names = {
-            *(name for name in additional if name not in self.roles),
+            *(name for name in additional if not self.roles.get(name)),
             *(
                 name
                 for processor in self._processors.values()
@@ -152,7 +138,9 @@ class Albumentations(Adapter):
             *("images", "volume", "volumes", "mask3d", "masks3d"),
         }
         self.reads_fields = True
-        self._warn = WarnOnce()
+
+    def effects(self) -> Sequence[Effect]:
+        return effects_of(self.step)
 
     def needs_word(self) -> bool:
         # Each worker gets a copy of the step's generators, and each epoch the same copy.
@@ -179,6 +167,12 @@ class Albumentations(Adapter):
                 f'{items[0].layout}. Pass a layout with the axis D, such as "DHWC".'
             )
         for item in items:
+            if item.role == "depth" and any(
+                np.any(vars(x).get("fill_mask") or 0) for x in self._nodes
+            ):
+                raise self._refuse(
+                    item, "It would fill its border. Use augpad's step, or fill_mask=0."
+                )
             if item.role == "flow" and self.moves and not self._moves_flow:
                 raise self._refuse(item, ADVICE)
             if item.role == "image" and is_pil(item.value) and item.value.mode in ("P", "PA"):
@@ -221,7 +215,7 @@ class Albumentations(Adapter):
         given: list[tuple[Item, str, tuple[int, ...]]] = []
         for item in items:
             if item.role == "image" or (
-                item.role in ("mask", "masks") and (self.moves or self.makes_tensors)
+                item.role in ("mask", "masks", "depth") and (self.moves or self.makes_tensors)
             ):
                 name = target = self._target(item)
                 if name in data:
@@ -231,7 +225,7 @@ class Albumentations(Adapter):
                 given.append((item, name, leading))
         tables = []
         if self.moves or self._processors:
-            tables = tables_of(items, size, self._processors, self._warn)
+            tables = tables_of(items, size, self._processors)
         for table in tables:
             if self._adds_rows and isinstance(table, Numbered):
                 raise TypeError(
@@ -344,7 +338,7 @@ def _prepared_copy(
         unmirrored = copy.copy(step)
         unmirrored.border_mode = cv2.BORDER_CONSTANT
         # Some steps leave boxes where they are unless they have a processor to ask.
-        twin.processors = unmirrored.processors = _DEFAULT_PROCESSORS | dict(converted)
+        twin.processors = unmirrored.processors = _default_processors() | dict(converted)
         if "keypoints" not in converted:
             functions["keypoints"] = unmirrored.apply_to_keypoints
         if "bboxes" not in converted:
@@ -352,10 +346,14 @@ def _prepared_copy(
     return twin
 
 
-_DEFAULT_PROCESSORS = {
-    "bboxes": BboxProcessor(albumentations.BboxParams("pascal_voc")),
-    "keypoints": KeypointsProcessor(albumentations.KeypointParams("xy", remove_invisible=False)),
-}
+@functools.cache
+def _default_processors() -> dict[str, object]:
+    return {
+        "bboxes": BboxProcessor(albumentations.BboxParams("pascal_voc")),
+        "keypoints": KeypointsProcessor(
+            albumentations.KeypointParams("xy", remove_invisible=False)
+        ),
+    }
 
 
 def _clipping(move: Callable[..., Host]) -> Callable[..., Host]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..core._boxes import from_corners, to_corners
-from ..executors._coordinates import BOX_ROLES
+from ..executors._coordinates import BOX_ROLES, real_dtype
 from ..support._arrays import Array, Host
-from ..support._warnings import Warn
+from ._albumentations_roles import format_of
 from ._items import Item, as_numpy, is_tv_tensor, to_kind_of
 from ._tables import POINT_ROLES, Table
 
@@ -29,11 +29,14 @@ class AsGiven:
     def keep(self, result: Array, size: tuple[int, ...], is_whole: bool) -> None:
         if isinstance(self.given, np.ndarray):
             is_float = self.given.dtype.kind == "f"
-            result = np.asarray(result, self.given.dtype if is_float else np.float32)
+            result = np.asarray(result, self.given.dtype if is_float else self._real_dtype())
             if not result.size:
                 result = result.reshape(0, *self.given.shape[1:])
             result = to_kind_of(self._item.value, result)
         self._item.value = result
+
+    def _real_dtype(self) -> np.dtype[Any]:
+        return real_dtype(self._item.role, self.given.dtype, self.given.shape[-1])
 
 
 class Numbered:
@@ -50,10 +53,10 @@ class Numbered:
         numbers = np.vstack([table.numbers for table in self._tables])
         self._count, self._width = numbers.shape
         if target == "bboxes":
-            self._format = _BOX_ROLES[processor.params.format] if processor else "fractions"
+            self._format = _BOX_ROLES[format_of(processor)] if processor else "fractions"
             numbers = from_corners(numbers, self._format, size)
         else:
-            self._format = processor.params.format if processor else "xy"
+            self._format = format_of(processor) if processor else "xy"
             columns = len(self._format) if processor else _INNER_POINT_COLUMNS
             numbers = numbers[:, ::-1] if self._format == "yx" else numbers
             numbers = np.hstack([numbers, np.zeros((self._count, columns - 2))])
@@ -112,19 +115,19 @@ def visible(boxes: Host) -> Host:
 
 
 def tables_of(
-    items: Sequence[Item], size: tuple[int, ...], processors: Mapping[str, Processor], warn: Warn
+    items: Sequence[Item], size: tuple[int, ...], processors: Mapping[str, Processor]
 ) -> list[AsGiven | Numbered]:
     tables: list[AsGiven | Numbered] = []
     for target, roles in ("bboxes", BOX_ROLES), ("keypoints", POINT_ROLES):
         own, processor = [item for item in items if item.role in roles], processors.get(target)
-        if processor and len(own) == 1 and _is_as_expected(own[0], processor.params.format, warn):
+        if processor and len(own) == 1 and _is_as_expected(own[0], format_of(processor)):
             tables.append(AsGiven(target, own[0]))
         elif own:
             tables.append(Numbered(target, own, size, processor))
     return tables
 
 
-def _is_as_expected(item: Item, expected: str, warn: Warn) -> bool:
+def _is_as_expected(item: Item, expected: str) -> bool:
     if is_tv_tensor(item.value) or item.role == "coco_keypoints":
         return False
     if np.ndim(item.value[:1]) > 2 or any(
@@ -133,14 +136,4 @@ def _is_as_expected(item: Item, expected: str, warn: Warn) -> bool:
         return False
     if item.role == "keypoints":
         return not (expected == "yx" and item.is_declared)
-    role = _BOX_ROLES[expected]
-    if role != item.role == "bboxes" and not item.is_declared:
-        own = "convert them" if role == "fractions" else f'pass inputs={{"bboxes": "{role}"}}'
-        warn(
-            "format",
-            f"An albumentations Compose gets boxes as they are, and reads them as {expected!r}, "
-            f"but augpad's steps read them as corners in pixels. If they are {expected!r}, {own}. "
-            'If they are corners, pass inputs={"bboxes": "bboxes"}, and they will be converted.',
-        )
-        return True
-    return role == item.role
+    return _BOX_ROLES[expected] == item.role or not item.is_declared

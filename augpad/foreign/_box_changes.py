@@ -9,11 +9,12 @@ from ..core._stage import BoxChange
 from ._adapter import Adapter
 from ._containers import Container
 from ._own import InnerStep
-from ._stages import held_by
+from ._stages import held_by, library_class
 
 # torchvision, albumentations and augpad agree on these names. Any other step that moves pixels
 # may both scale and cut.
 _LIBRARIES = ("torchvision.", "albumentations.", "augpad.")
+_BASES = ("", "BasicTransform", "DualTransform", "Lambda", "Transform")  # of users' own steps
 _KEEP = {
     *("D4", "HorizontalFlip", "NoOp", "PadIfNeeded", "PadTo", "PixelDropout", "RandomFlip"),
     *("RandomHorizontalFlip", "RandomRotate90", "RandomTranspose", "RandomVerticalFlip"),
@@ -58,10 +59,12 @@ def _of_own_step(step: Any) -> BoxChange:
 
 def _of_step(step: Any) -> BoxChange:
     name = _name(step)
-    if name and (members := held_by(step)):
+    if members := held_by(step):
         return _union(map(_of_step, members))
     if name in _KEEP or any(base.__name__ == "ImageOnlyTransform" for base in type(step).__mro__):
         return BoxChange.NONE
+    if name in _BASES:
+        return BoxChange.UNKNOWN
     if name == "Pad":
         widths = step.padding.values() if isinstance(step.padding, dict) else step.padding
         return BoxChange.CUTS if _has_negative(widths) else BoxChange.NONE
@@ -72,8 +75,9 @@ def _of_step(step: Any) -> BoxChange:
 
 
 def _name(step: object) -> str:
-    """The name of a library's own class. A user's class has none, as it may do anything."""
-    return type(step).__name__ if type(step).__module__.startswith(_LIBRARIES) else ""
+    """The name of its class, or of the nearest base that is a library's."""
+    base = library_class(step, *_LIBRARIES)
+    return base.__name__ if base else ""
 
 
 def _has_negative(widths: Any) -> bool:

@@ -1,42 +1,48 @@
 """Picks the adapter for a step, and judges a container by what it holds."""
 
+import inspect
 import sys
 from collections.abc import Sequence
 from typing import Any
 
+from ..ops._effect import Effect
 from ._adapter import Adapter
 from ._generators import PYTHON_GENERATOR
 from ._items import Item
-from ._own import InnerStep, UsersStep
+from ._own import InnerStep, LibraryLambda, UsersStep
 from ._samples import Sample
-from ._stages import Step, is_own
+from ._stages import Step, is_own, library_class
 
 _V1, _V2 = "torchvision.transforms", "torchvision.transforms.v2"
 _RANDOM_CONTAINERS = ("RandomApply", "RandomChoice", "RandomOrder")
+_CALLS = ("__call__", "forward")
 _FACTS_OF_ANY_MEMBER = (
     *("assumes_chw", "makes_tensors", "makes_views", "mixes_samples", "moves", "reads_fields"),
-    "spares_tensors",
+    *("draws", "may_draw_size", "reads_formats", "spares_tensors"),
 )
 
 
 def adapter_for(step: Step) -> Adapter | None:
     """None for a step of which nothing is known, and for a container that holds one.
 
-    Steps go by the module of their own class. So a subclass is unknown, and an adapter is imported
-    only once its library has been.
+    Steps go by the modules of their classes, so an adapter is imported only once its library is.
     """
-    module, name = type(step).__module__, type(step).__name__
     if (steps := members(step)) is not None:
         adapters = [_adapter_for_member(member) for member in steps]
         known = [adapter for adapter in adapters if adapter is not None]
         return Container(step, known) if len(known) == len(steps) else None
     if is_own(step):
         return UsersStep(step)
+    base = library_class(step, _V1, "albumentations.")
+    if base is None or changes_parameters(step, base):
+        return None
+    module = base.__module__
     if module.startswith("albumentations."):
+        check_albumentations_version()
         from ._albumentations import Albumentations, is_known
 
         return Albumentations(step) if is_known(step) else None
-    if name == "Lambda" or not module.startswith(_V1) or module.endswith(("_presets", "_video")):
+    if base.__name__ == "Lambda" or module.endswith(("_presets", "_video")):
         return None
     if module.startswith(_V2):
         from ._torchvision_v2 import TorchvisionV2
@@ -47,7 +53,40 @@ def adapter_for(step: Step) -> Adapter | None:
     return TorchvisionV1(step)
 
 
+def is_library_lambda(step: Step) -> bool:
+    base = library_class(step, _V1)
+    return base is not None and base.__name__ == "Lambda"
+
+
+def _overrides_call(step: Step, base: type) -> bool:
+    return any(getattr(type(step), n, None) is not getattr(base, n, None) for n in _CALLS)
+
+
+def changes_parameters(step: Step, base: type) -> bool:
+    """Whether a subclass is called in another way than its base."""
+
+    def kinds(cls: type, name: str) -> list[object]:
+        method = getattr(cls, name, None)
+        parameters = inspect.signature(method).parameters.values() if method else ()
+        return [parameter.kind for parameter in parameters]
+
+    return _overrides_call(step, base) and any(
+        kinds(type(step), name) != kinds(base, name) for name in _CALLS
+    )
+
+
+def check_albumentations_version() -> None:
+    version = sys.modules["albumentations"].__version__
+    if int(version.partition(".")[0]) < 2:
+        raise RuntimeError(
+            f"augpad runs the steps of albumentations 2.0.0 to 2.0.8, but {version} is installed. "
+            'Upgrade it, or wrap the step: augpad.Lambda(lambda x: step(image=x)["image"]).'
+        )
+
+
 def _adapter_for_member(step: Step) -> Adapter | None:
+    if is_library_lambda(step):
+        return LibraryLambda(step)
     if not is_own(step):
         return adapter_for(step)
     adapter = InnerStep(step)
@@ -56,7 +95,10 @@ def _adapter_for_member(step: Step) -> Adapter | None:
 
 def members(step: Any) -> list[Step] | None:
     """What a container of torch, torchvision or `augpad.nn` holds. None for any other step."""
-    module, name = type(step).__module__, type(step).__name__
+    cls = type(step)
+    if (base := library_class(step, _V1)) and not _overrides_call(step, base):
+        cls = base
+    module, name = cls.__module__, cls.__name__
     if module.startswith(_V1) and (name == "Compose" or name in _RANDOM_CONTAINERS):
         return list(step.transforms)
     if (module, name) == ("torch.nn.modules.container", "Sequential"):
@@ -69,15 +111,25 @@ def is_own_sequence(step: Step, adapter: Adapter | None) -> bool:
 
     augpad's steps are best given a batch, and those that mix or are unknown must be.
     """
-    if type(step).__name__ in _RANDOM_CONTAINERS:
+    if _is_random_container(step) or members(step) is None:
         return False
     if isinstance(adapter, Container):
-        return adapter.holds_own or adapter.mixes_samples or adapter.makes_views
+        return (
+            adapter.holds_own
+            or adapter.mixes_samples
+            or adapter.makes_views
+            or any(map(is_library_lambda, members(step) or ()))
+        )
     return _holds_known(step)
 
 
 def _holds_known(step: Step) -> bool:
-    return any(is_own(m) or adapter_for(m) or _holds_known(m) for m in members(step) or ())
+    return any(is_own(m) or _adapter_for_member(m) or _holds_known(m) for m in members(step) or ())
+
+
+def _is_random_container(step: Step) -> bool:
+    base = library_class(step, _V1)
+    return base is not None and base.__name__ in _RANDOM_CONTAINERS
 
 
 def is_switched_off(step: Any) -> bool:
@@ -96,7 +148,7 @@ class Container(Adapter):
         self._members = members(step)
         generators = [generator for adapter in adapters for generator in adapter.generators]
         self._choose = None
-        if type(step).__name__ in _RANDOM_CONTAINERS:
+        if _is_random_container(step):
             self._choose = getattr(type(step), "forward", type(step).__call__)
             is_module = hasattr(step, "forward")  # the others draw with Python's `random`
             generators.append(
@@ -114,11 +166,20 @@ class Container(Adapter):
         )
         for fact in _FACTS_OF_ANY_MEMBER:
             setattr(self, fact, any(getattr(adapter, fact) for adapter in adapters))
+        self.draws |= self._choose is not None
         self.roles = {name: role for adapter in adapters for name, role in adapter.roles.items()}
 
     @property
     def p(self) -> object:
         return self.step.p
+
+    def effects(self) -> Sequence[Effect]:
+        each = [adapter.effects() for adapter in self.transforms]
+        in_order = [effect for effects in each for effect in effects]
+        if not self._choose or not each:
+            return in_order
+        takes_one = "Choice" in self._choose.__qualname__
+        return [Effect(branches=each if takes_one else [in_order, []])]
 
     def needs_word(self) -> bool:
         return any(adapter.needs_word() for adapter in self.transforms)

@@ -2,10 +2,11 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ..core._leaves import kind_of, refilled
 from ..engine._pad import pad
 from ..executors._coordinates import COORDINATE_ROLES
 from ..support import _pil
@@ -38,7 +39,7 @@ class Item:
 
     def size(self, axes: str = "HW") -> tuple[int, ...]:
         """The lengths of those of `axes` that it has."""
-        shape = shape_of(self.value)
+        shape = shape_of(first_picture(self.value))
         return tuple([int(shape[self.layout.index(axis)]) for axis in axes if axis in self.layout])
 
     def as_tensor(self, dense: bool = False) -> Array:
@@ -118,9 +119,31 @@ def _match_channels(value: Array, layout: str, wanted: str, first: bool) -> tupl
     return value, layout, ordered(wanted + "C", "NT.CDHW") if first else wanted + "C"
 
 
+def first_picture(value: Array) -> Array:
+    """A step may make several images of one, as FiveCrop does, in a tuple, a list or a dict."""
+    while isinstance(value, (tuple, list, Mapping)) and value:
+        value = next(iter(value.values() if isinstance(value, Mapping) else value))
+    return value
+
+
+def are_several_pictures(samples: Sequence[Array]) -> bool:
+    """Whether each is a container of one form, which starts with an image."""
+    first = samples[0]
+    if (
+        not isinstance(first, (tuple, list, Mapping))
+        or kind_of(picture := first_picture(first)) is None
+    ):
+        return False
+    names = set(first) if isinstance(first, Mapping) else None
+    return len(getattr(picture, "shape", "HW")) > 1 and all(
+        type(x) is type(first) and len(x) == len(first) and (not names or set(x) == names)
+        for x in samples
+    )
+
+
 def form_of(image: Array) -> object:
     """What the images of a batch must share to be stacked."""
-    image = image[0] if type(image) is tuple and image else image  # the crops of FiveCrop
+    image = first_picture(image)
     return (tuple(image.shape), image.dtype) if hasattr(image, "dtype") else ()
 
 
@@ -223,10 +246,11 @@ def gathered(samples: list[Array], axis: int, original: Array) -> Array:
     first = samples[0]
     if isinstance(original, (list, tuple)):
         return type(original)(samples)
-    if type(first) is tuple:  # the crops of FiveCrop
-        return tuple(
-            [gathered(list(crops), axis, original) for crops in zip(*samples, strict=True)]
-        )
+    if are_several_pictures(samples):
+        names = first if isinstance(first, Mapping) else range(len(first))
+        return refilled(first, [gathered([x[n] for x in samples], axis, original) for n in names])
+    if isinstance(first, (int, float)):
+        return np.array(samples)
     if isinstance(original, np.ndarray) and original.dtype == object:
         return np.fromiter(samples, object)
     if not hasattr(first, "dtype") or any(sample.shape != first.shape for sample in samples):

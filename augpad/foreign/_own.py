@@ -1,17 +1,19 @@
 """Adapters for subclasses of `Transform`, and for augpad's steps in a library's container."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..core._layout import Layout, layout_of
+from ..core._layout import Frame, Layout, layout_of
 from ..core._leaves import Leaf, kind_of
+from ..core._members import effects_of
 from ..core._pipeline import Pipeline
 from ..core._streams import Source
+from ..ops._effect import Effect
 from ..support._arrays import Array
-from ..support._warnings import WarnOnce
 from ._adapter import Adapter
-from ._items import Item, shape_of
+from ._items import Item, first_picture, shape_of
 from ._samples import Sample, Samples
 from ._stages import Step, stage_for
 
@@ -22,8 +24,11 @@ class UsersStep(Adapter):
 
     def __init__(self, step: Any) -> None:
         super().__init__(step)
-        self.moves = step._may_move
-        self._warn = WarnOnce()
+        self.moves, self.draws = step._may_move, step._takes_rng
+        self.may_draw_size = self.draws
+
+    def effects(self) -> Sequence[Effect]:
+        return [Effect(self.step, moves=self.moves, spares_masks=True, is_opaque=True)]
 
     def needs_word(self) -> bool:
         return self.step._takes_rng
@@ -42,18 +47,20 @@ class UsersStep(Adapter):
                 )
             item.convert(result, _followed(item, result) if item is first else item.layout)
         targets = () if self.moves else [item for item in sample.items if item.role != "image"]
-        if targets and first.layout and first.size("DHW") != size:
-            self._warn(
-                "resized",
-                f"A Lambda changed the image's size from {size} to {first.size('DHW')}, but leaves "
-                f"the {targets[0].role} beside it alone. To move both, subclass augpad.Transform. "
-                "If only the image is to change, filter this warning.",
-            )
+        now = first.size("DHW") if first.layout else size
+        for target in targets if now != size else ():
+            if not target.has_pixels or target.size("DHW") != now:
+                raise ValueError(
+                    f"{step!r} changed the image's size from {size} to {now}, but leaves the "
+                    f'{target.role} beside it as it is. To move both, pass per="sample", or '
+                    "subclass augpad.Transform. To leave the other input, give it the role None."
+                )
         return sample
 
 
 def _followed(item: Item, result: Array) -> str:
     """The layout of what a user's step has made of an image, or "" if there is no telling."""
+    result = first_picture(result)
     kind = kind_of(result)
     if kind is None:
         return ""
@@ -67,11 +74,23 @@ def _followed(item: Item, result: Array) -> str:
     return "" if "N" in layout else layout
 
 
+class LibraryLambda(Adapter):
+    """torchvision's `Lambda` in a container that chooses, where it gets each input as it came."""
+
+    def __call__(self, sample: Sample) -> Sample:
+        takes_targets = hasattr(self.step, "types")  # as v2's does
+        for item in sample.items:
+            if takes_targets or item.role == "image":
+                result = self.step(item.restore())
+                item.convert(result, _followed(item, result) if item.has_pixels else item.layout)
+        return sample
+
+
 class InnerStep(Adapter):
     """An augpad step that a library's container may choose. Its key is the sample's word."""
 
     step: Any
-    moves = True
+    moves = may_draw_size = True
 
     def __init__(self, step: Step) -> None:
         super().__init__(step)
@@ -84,7 +103,13 @@ class InnerStep(Adapter):
             for entry in entries
         )
         self.makes_tensors = any(getattr(entry.step, "_makes_tensors", False) for entry in entries)
+        self._pipeline = Pipeline(entries)
+        self.draws = any(stage.is_random for stage in self._pipeline.stages)
         self._pipelines: dict[tuple[str, ...], Pipeline] = {}
+
+    def effects(self) -> Sequence[Effect]:
+        # The image is not known yet, and a large one in colour suits nearly every step.
+        return effects_of(self._pipeline, Frame("CHW", "tensor", {"H": 4096, "W": 4096}, None, 3))
 
     def __call__(self, sample: Sample) -> Sample:
         values = tuple([item.restore() for item in sample.items])
@@ -93,7 +118,7 @@ class InnerStep(Adapter):
             self._pipelines[roles] = Pipeline(self.step._entries(None, roles, Source()))
         known = Layout(sample.items[0].layout).as_seen_in(shape_of(values[0]))
         call, layout = self._pipelines[roles].run(values, sample.word, known)
-        results = Samples(call, roles, layout, Adapter(self.step), WarnOnce()).items
+        results = Samples(call, roles, layout, Adapter(self.step)).items
         for item, result in zip(sample.items, results, strict=True):
             item.convert(result.value, result.layout)
         if sample.word is not None:  # so that the next such step draws anew

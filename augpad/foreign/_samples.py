@@ -4,15 +4,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..core import _mistakes
 from ..core._layout import PASSIVE, Frame, Layout, fit, frame_of, guess
-from ..core._leaves import Call, Leaf, Parts, Roles, as_result, reference, refilled
+from ..core._leaves import FOREIGN_FORMATS, Call, Leaf, Roles, as_result, reference, refilled
+from ..core._restacking import Unstacked
+from ..core._roles import take_apart
 from ..core._samples import Group, groups_of, own_sample, sample_list
 from ..executors._coordinates import COORDINATE_ROLES
 from ..support._arrays import Array
-from ..support._warnings import Warn
 from ._adapter import Adapter
-from ._items import Item, gathered, shape_of, unstacked
+from ._items import Item, first_picture, form_of, gathered, shape_of, unstacked
 
 _TENSOR_KINDS = ("tensor", "Image", "Video")
 
@@ -48,22 +48,20 @@ class Sample:
 class Samples:
     """A call as items. `count` is the number of samples if it is a batch, stacked or in lists."""
 
-    def __init__(
-        self, call: Call, roles: Roles | None, layout: Layout, adapter: Adapter, warn: Warn
-    ) -> None:
-        self.call, self._roles, self.layout = call, roles, layout
-        self._adapter, self._warn = adapter, warn
-        self._parts = Parts(call, roles)
-        if self._parts.load():
-            self.call = call = self._parts.rebuild()
-            self._parts = Parts(call, roles)
+    def __init__(self, call: Call, roles: Roles | None, layout: Layout, adapter: Adapter) -> None:
+        self.call, self.layout = call, layout
+        self._adapter = adapter
+        self.parts = take_apart(call, roles, layout)
+        if self.parts.load():
+            self.call = call = self.parts.rebuild()
+            self.parts = take_apart(call, roles, layout)
         self.leaves: list[Leaf] = []
         self.items: list[Item] = []
         self._owners: list[int | None] = []  # the sample of each item, unless it serves them all
         self.count: int | None = None
         self.is_stacked = False
-        self._fields: dict[str, Array] = {}
-        leaves = self._parts.leaves
+        self.fields: dict[str, Array] = {}
+        leaves = self.parts.leaves
         image = reference(leaves)
         if image is None or image.role in COORDINATE_ROLES:
             try:
@@ -74,23 +72,20 @@ class Samples:
             return
         if adapter.reads_fields:
             # A leaf without a role, such as one-hot labels, is a field if the step says so.
-            taken = [
-                leaf.value
-                for leaf in leaves
-                if leaf is image or leaf.declared or leaf.role != "image"
-            ]
+            taken = [leaf.value for leaf in leaves if leaf is image or leaf.declared]
             found = adapter.fields(as_result(call)).items()
-            self._fields = {name: value for name, value in found if not _is_among(value, taken)}
-            leaves = [
-                leaf for leaf in leaves if not _is_among(leaf.value, list(self._fields.values()))
-            ]
+            self.fields = {name: value for name, value in found if not _is_among(value, taken)}
+            fields = list(self.fields.values())
+            self.parts.let_pass([leaf for leaf in leaves if _is_among(leaf.value, fields)])
+            leaves = self.parts.leaves
         batch = sample_list(image, layout)
-        for group in groups_of(call, leaves, layout, ()):
-            frame = self._add(group)
+        frame, *_ = [self._add(group) for group in groups_of(call, leaves, layout, ())]
+        self.frame = frame
+        self.parts.let_pass([leaf for leaf in leaves if leaf not in self.leaves])
         self.is_stacked = frame.samples is not None
         self.count = len(batch) if batch is not None else frame.samples  # type: ignore[assignment]
-        adapter.check(self.items)
-        self._doubt(image)
+        if len(self.leaves) > 1 and adapter.moves and adapter.needs_one_size:
+            self._check_sizes()
 
     def _add(self, group: Group) -> Frame:
         image, frame = group.image, self._frame(group)
@@ -99,17 +94,17 @@ class Samples:
             if leaf is image and leaf.role != "masks":
                 layout: str | None = frame.layout
             else:
-                layout = self._layout(leaf, frame if owner is None else frame.one_sample())
+                layout = self._layout(leaf, image, frame if owner is None else frame.one_sample())
             if layout is not None:
                 self.leaves.append(leaf)
-                self.items.append(Item(leaf.value, leaf.role, layout, self._is_declared(leaf)))
+                self.items.append(Item(leaf.value, leaf.role, layout, _is_declared(leaf)))
                 self._owners.append(group.number if owner is None else owner)
         return frame
 
     def _frame(self, group: Group) -> Frame:
         image, known = group.image, group.layout
         if not (self._adapter.assumes_chw and image.kind in _TENSOR_KINDS):
-            return frame_of(image, known, self._warn)
+            return frame_of(image, known)
         try:
             return frame_of(image, known)
         except ValueError:
@@ -118,48 +113,18 @@ class Samples:
             letters = "N" * known.batched + "CHW".rjust(len(image.shape) - known.batched, PASSIVE)
             return frame_of(image, Layout(letters))
 
-    def _is_declared(self, leaf: Leaf) -> bool:
-        """For coordinates a key such as "bboxes" is not enough, as it does not say the format."""
-        if leaf.role not in COORDINATE_ROLES:
-            return leaf.declared
-        return leaf.name is None or (isinstance(self._roles, Mapping) and leaf.name in self._roles)
-
-    def _doubt(self, image: Leaf) -> None:
-        """Make the checks that augpad's own steps make of things that have no role."""
-        adapter, parts, warn = self._adapter, self._parts, self._warn
-        fields = list(self._fields.values())
-        parts.unnamed = [each for each in parts.unnamed if not _is_among(each.value, fields)]
-        if parts.unnamed and adapter.moves:
-            _mistakes.check_keywords(parts, self.items[0].size("DHW"), warn)
-            _mistakes.doubt_unmoved_coordinates(parts, warn)
-        if (
-            parts.unnamed
-            and self.layout == Layout()
-            and (adapter.generators or adapter.needs_word())
-        ):
-            _mistakes.doubt_shared_draw(parts, image, warn)
-        if len(self.leaves) > 1 and not adapter.keeps_values:
-            spares = adapter.spares_tensors and not adapter.moves
-            changed = [leaf for leaf in self.leaves if not (spares and leaf.kind == "tensor")]
-            _mistakes.doubt_class_maps(changed, image, warn)
-        if len(self.leaves) > 1 and adapter.moves and adapter.needs_one_size:
-            self._doubt_sizes()
-
-    def _doubt_sizes(self) -> None:
+    def _check_sizes(self) -> None:
         sizes: dict[int | None, tuple[int, ...]] = {}
         for item, owner in zip(self.items, self._owners, strict=True):
-            if not item.has_pixels:
-                continue
-            size = item.size()
-            first = sizes.setdefault(None if self.is_stacked else owner, size)
-            if size != first:
-                self._warn(
-                    "sizes",
+            size = item.size() if item.has_pixels else None
+            if size and size != (
+                first := sizes.setdefault(None if self.is_stacked else owner, size)
+            ):
+                raise ValueError(
                     f"{type(self._adapter.step).__name__} got an image of size {first} beside "
-                    f"another input of size {size}, and will not keep them aligned. Resize them "
+                    f"another input of size {size}, and would not keep them aligned. Resize them "
                     "to one size first, or use augpad's step, which keeps inputs aligned if one's "
-                    "size is a whole multiple of the other's. If they need not be aligned, filter "
-                    "this warning.",
+                    "size is a whole multiple of the other's. To leave one, give it the role None."
                 )
 
     def lone_image(self, value: object) -> Item | None:
@@ -170,7 +135,7 @@ class Samples:
         )
         return item if is_lone else None
 
-    def _layout(self, leaf: Leaf, frame: Frame) -> str | None:
+    def _layout(self, leaf: Leaf, image: Leaf, frame: Frame) -> str | None:
         """The layout of an input beside the first image, or None if it is no part of the sample."""
         if leaf.role in COORDINATE_ROLES:
             if frame.samples is None:
@@ -190,13 +155,15 @@ class Samples:
                 return None
             # Another size is no mistake before a resize, so long as the axes are plain.
             layout = guess(leaf.kind, leaf.shape)
-            if frame.samples is not None or layout is None or "N" in layout:
+            is_unlike = (leaf.dtype, len(leaf.shape)) != (image.dtype, len(image.shape))
+            is_undecided = is_unlike and not leaf.declared
+            if frame.samples is not None or layout is None or "N" in layout or is_undecided:
                 raise
             return layout if leaf.role != "masks" else PASSIVE * (len(layout) - 2) + "HW"
 
     def whole(self, words: list[int] | None) -> Sample:
         items = [Item(i.original, i.role, i.original_layout, i.is_declared) for i in self.items]
-        return Sample(items, dict(self._fields), words[0] if words else None, self, self.leaves)
+        return Sample(items, dict(self.fields), words[0] if words else None, self, self.leaves)
 
     def split(self, words: list[int] | None) -> list[Sample]:
         count = self.count or 0
@@ -210,7 +177,7 @@ class Samples:
             for sample, value in parts:
                 sample.items.append(Item(value, role, layout, is_declared))
                 sample.leaves.append(leaf)
-        for name, values in self._fields.items():
+        for name, values in self.fields.items():
             if not hasattr(values, "__len__") or len(values) != count:
                 raise ValueError(
                     f"The batch has {count} samples, but a {type(values).__name__} that the step "
@@ -229,8 +196,9 @@ class Samples:
             call |= sample.added
         return call, layout_after(sample.items[0], self.layout)
 
-    def join(self, samples: list[Sample]) -> tuple[Call, Layout]:
+    def join(self, samples: list[Sample], may_unstack: bool = False) -> tuple[Call, Layout]:
         """As `join_whole`, for the samples of `split`."""
+        unstacks = may_unstack and len({form_of(x.items[0].restore()) for x in samples}) > 1
         results: dict[Leaf, list[Item]] = {leaf: [] for leaf in self.leaves}
         for sample in samples:
             for leaf, item in zip(sample.leaves, sample.items, strict=True):
@@ -243,20 +211,31 @@ class Samples:
                 continue
             values, layout = [item.restore() for item in items], items[0].layout
             layout = whole.layout if layout == whole.layout.replace("N", "") else "N" + layout
+            if unstacks:
+                leaf.value = Unstacked(values)
+                continue
             leaf.value = gathered(values, layout.index("N"), whole.value)
-            if items[0] is first and not isinstance(leaf.value, list):
+            is_listed = leaf.value is values or not hasattr(first_picture(leaf.value), "dtype")
+            if items[0] is first and not is_listed:
                 first = Item(leaf.value, leaf.role, layout)
         fields = {
             name: gathered([sample.fields[name] for sample in samples], 0, original)
-            for name, original in self._fields.items()
+            for name, original in self.fields.items()
         }
         return self.rebuilt(fields), layout_after(first, self.layout, "N" not in first.layout)
 
     def rebuilt(self, fields: Mapping[str, Array]) -> Call:
         """The call with the leaves' present values, and these in place of its fields."""
-        call = self._parts.rebuild()
-        new = {id(self._fields[n]): v for n, v in fields.items() if v is not self._fields[n]}
+        call = self.parts.rebuild()
+        new = {id(self.fields[n]): v for n, v in fields.items() if v is not self.fields[n]}
         return _replaced(self.call, call, new) if new else call
+
+
+def _is_declared(leaf: Leaf) -> bool:
+    """For coordinates a key such as "bboxes" is not enough, as it does not say the format."""
+    if leaf.role not in COORDINATE_ROLES:
+        return leaf.declared
+    return leaf.is_in_inputs and leaf.given not in FOREIGN_FORMATS
 
 
 def layout_after(image: Item, known: Layout, is_listed: bool = False) -> Layout:
@@ -266,10 +245,10 @@ def layout_after(image: Item, known: Layout, is_listed: bool = False) -> Layout:
     if image.role != "image":  # a mask's own axes do not tell an image's
         return known
     if "W" not in letters or PASSIVE in letters:
-        return Layout(None, batched or letters == "N", is_listed)
-    shape = shape_of(value[0] if type(value) is tuple else value)
+        return known.with_axes(None, batched or letters == "N", is_listed)
+    shape = shape_of(first_picture(value))
     channels = shape[letters.index("C")] if "C" in letters else None
-    return Layout(letters, batched, is_listed, len(letters), channels)
+    return known.with_axes(letters, batched, is_listed, len(letters), channels)
 
 
 def _is_among(value: object, values: Sequence[object]) -> bool:

@@ -1,9 +1,8 @@
 """Picks the stage for a step that is not fused. And the stage that calls any callable."""
 
+import functools
 import inspect
-import pickle
 import sys
-import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -13,16 +12,13 @@ from ..core._layout import Layout, as_tensor_layout, guess
 from ..core._leaves import Call, Roles, kind_of
 from ..core._stage import Entry, Stage
 from ..core._streams import Source
-from ..support._arrays import dynamo_is_tracing
 from ..support._imports import imported
-from ..support._warnings import Warn
 from ._unadapted import ARRAY_IGNORED, ONE_IMAGE_BY_KEYWORD, ignores_arrays, is_albumentations
 
 Step = Callable[..., Any]
 
 _LIBRARIES = ("torchvision.", "albumentations.", "torch.nn.modules.container", "augpad.nn")
 _STEP_CLASSES = ("torchvision.transforms.", "albumentations.")
-_WATCHED_BATCHES = 8  # reading the generators takes about 100 microseconds
 
 
 def is_own(step: Step) -> bool:
@@ -30,11 +26,16 @@ def is_own(step: Step) -> bool:
     return getattr(type(step), "_has_plain_call", False)
 
 
+def library_class(step: object, *modules: str) -> type | None:
+    """The step's class, or its nearest base, that comes from one of these modules."""
+    return next((cls for cls in type(step).__mro__ if cls.__module__.startswith(modules)), None)
+
+
 def held_by(step: Step) -> Sequence[Step]:
     """The steps directly inside a container of any library."""
     if isinstance(own := getattr(step, "transforms", None), (list, tuple)):
         return own
-    if isinstance(step, type) or not type(step).__module__.startswith(_LIBRARIES):
+    if isinstance(step, type) or not library_class(step, *_LIBRARIES):
         return ()
     from ._containers import members
 
@@ -58,72 +59,75 @@ def entries_of(
                 layout = as_tensor_layout(layout)
 
 
-def stage_for(entry: Entry, place: int, warn: Warn) -> Stage:
-    if isinstance(entry.step, type) and entry.step.__module__.startswith(_STEP_CLASSES):
-        name = entry.step.__name__
+def stage_for(entry: Entry, place: int) -> Stage:
+    step = entry.step
+    if isinstance(step, type) and step.__module__.startswith(_STEP_CLASSES):
+        name = step.__name__
         raise TypeError(f"Step {place} is the class {name}. Pass an instance, {name}(...).")
-    if is_own(entry.step) or type(entry.step).__module__.startswith(_LIBRARIES):
+    if is_own(step) or library_class(step, *_LIBRARIES, "monai."):
         from ._adapted import adapted_stage  # here, to keep `import augpad` quick
 
-        return adapted_stage(entry, place, warn)
-    return AnyCallable(entry, place, warn)
+        return adapted_stage(entry, place)
+    return AnyCallable(entry, place)
 
 
 class AnyCallable(Stage):
     """Calls the step in the call's own form."""
 
-    def __init__(self, entry: Entry, place: int, warn: Warn) -> None:
-        step, self._source = entry.step, entry.source
-        self.step, self._place, self._warn = step, place, warn
+    def __init__(self, entry: Entry, place: int) -> None:
+        self.step = step = entry.step
+        self._place, self._source = place, entry.source
         self._key_position = _key_position(step)
-        self.takes_key = self.is_random = self._key_position is not None
-        self._batches_to_watch = _WATCHED_BATCHES
+        self.takes_key = self._key_position is not None
+        self.is_random = self.takes_key or library_class(step, "kornia.augmentation") is not None
         self._ignores_arrays, self._takes_one_image = ignores_arrays(step), is_albumentations(step)
 
-    def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
-        before = None
-        if self._batches_to_watch > 0 and _is_batch(call, layout) and not dynamo_is_tracing():
-            # On one of several threads, the draws that are seen may be the others'.
-            is_main = threading.current_thread() is threading.main_thread()
-            before = _global_states() if is_main else None
-        if self._takes_one_image and isinstance(call, dict) and _is_batch(call, layout):
-            self._warn(
-                f"one image {self._place}",
-                f"{_shown(self.step)} got a whole batch as one image. {ONE_IMAGE_BY_KEYWORD}",
+    def check_in_loader(self, of_items: bool) -> None:
+        if not takes_batches(self.step):
+            raise TypeError(
+                f"Step {self._place} of the Loader's transform, {_shown(self.step)}, is a plain "
+                "callable, and may be written for an image, a sample or a batch. Say which: "
+                'Lambda(f) calls it on each image, Lambda(f, per="sample") on each sample with its '
+                'targets, and Lambda(f, per="batch") on the whole batch.'
             )
-        is_array = self._ignores_arrays and isinstance(_first_image(call), np.ndarray)
+
+    def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
+        if self._takes_one_image and isinstance(call, dict) and _is_batch(call, layout):
+            raise TypeError(f"{_shown(self.step)} got a batch. {ONE_IMAGE_BY_KEYWORD}")
         try:
-            position = self._key_position
-            if position is not None and (type(call) is dict or position >= len(call)):
-                call = self._source.lend_seed(call_as_given, self.step, call, key=key)
-            elif type(call) is tuple and len(call) == 1:
-                call = (self.step(call[0]),)
-            else:
-                call = call_as_given(self.step, call)
+            call = self.call(call, key)
         except Exception as error:
             add_note(error, self.step, self._place)
             if self._takes_one_image and not isinstance(call, dict):
                 error.add_note(ONE_IMAGE_BY_KEYWORD)
             raise
-        if is_array and isinstance(_first_image(call), np.ndarray):
-            self._warn(f"array {self._place}", f"{_shown(self.step)} got an array. {ARRAY_IGNORED}")
-        if before is not None:
-            self._compare(before)
+        if layout.history.range or layout.history.has_only_decided:
+            layout = layout._replace(history=layout.history.after_function())
         return call, layout
 
-    def _compare(self, before: dict[str, bytes]) -> None:
-        after = _global_states()
-        for name in before:
-            if after[name] != before[name]:
-                self._warn(
-                    f"one draw {self._place}",
-                    f"{_shown(self.step)} got a whole batch and drew from {name}'s global "
-                    "generator, so the samples may share one draw, which follows no seed or key. "
-                    "To call it per sample, wrap it in augpad.Lambda; give the function a "
-                    "parameter rng to get a generator that follows them. If it is written for "
-                    "batches, filter this warning.",
-                )
-        self._batches_to_watch -= 1
+    def call(self, call: Call, key: Any, **keywords: object) -> Call:
+        is_array = self._ignores_arrays and isinstance(_first_image(call), np.ndarray)
+        position = self._key_position
+        if position is not None and (type(call) is dict or position >= len(call)):
+            call = self._source.lend_seed(call_as_given, self.step, call, key=key, **keywords)
+        else:
+            call = call_as_given(self.step, call, **keywords)
+        if is_array and isinstance(_first_image(call), np.ndarray):
+            raise TypeError(f"{_shown(self.step)} got an array. {ARRAY_IGNORED}")
+        return call
+
+
+def takes_batches(step: Step) -> bool:
+    """Whether a callable that has no adapter is known to be written for batches."""
+    while isinstance(step, functools.partial):
+        step = step.func
+    module = getattr(step, "__module__", None) or ""
+    if module.startswith(("augpad.", "kornia.")) or library_class(step, "kornia."):
+        return True
+    if module == "torch.nn.modules.container":
+        return all(map(takes_batches, held_by(step)))
+    is_identity = (module, type(step).__name__) == ("torch.nn.modules.linear", "Identity")
+    return is_identity or _key_position(step) is not None
 
 
 def call_as_given(step: Step, call: Call, **keywords: object) -> Call:
@@ -171,7 +175,7 @@ def _key_position(step: Step) -> int | None:
 
 
 def _is_batch(call: Call, layout: Layout) -> bool:
-    letters, batched, listed, _, _ = layout
+    letters, batched, listed = layout[:3]
     if letters or batched or listed:
         return batched or listed or "N" in letters  # type: ignore[operator]
     first = _first_image(call)
@@ -184,14 +188,3 @@ def _first_image(call: Call) -> Any:
     if isinstance(first, (tuple, dict)) and first:
         return first.get("image") if isinstance(first, dict) else first[0]
     return first
-
-
-def _global_states() -> dict[str, bytes]:
-    states = {}
-    if torch := imported("torch"):
-        states["torch"] = bytes(torch.get_rng_state().tolist())  # an old torch may lack `.numpy()`
-    if numpy_random := imported("numpy.random"):
-        states["NumPy"] = pickle.dumps(numpy_random.get_state(legacy=False))
-    if random := imported("random"):
-        states["Python"] = pickle.dumps(random.getstate())
-    return states

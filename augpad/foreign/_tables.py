@@ -5,7 +5,7 @@ import sys
 import numpy as np
 
 from ..core._boxes import from_corners, to_corners
-from ..executors._coordinates import BOX_ROLES, tv_box_role
+from ..executors._coordinates import BOX_ROLES, real_dtype, tv_box_role
 from ..support._arrays import Array, Host
 from ._items import Item, as_numpy, is_tv_tensor, to_kind_of
 
@@ -66,7 +66,9 @@ class Table:
             )
         else:
             is_whole = is_whole and rows.dtype.kind in "iu"
-        result = rows.astype(rows.dtype if is_whole or rows.dtype.kind in "fO" else np.float32)
+        keeps_dtype = is_whole or rows.dtype.kind in "fO"
+        real = real_dtype(self._role, rows.dtype, rows.shape[1])
+        result = rows.astype(rows.dtype if keeps_dtype else real)
         if is_whole:
             numbers = numbers.round().astype(np.int64)
         result[:, :width] = numbers

@@ -1,12 +1,11 @@
 """The adapter for `torchvision.transforms.v2`, whose steps tell their inputs apart by type."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 from torch.utils._pytree import tree_leaves
 from torchvision import tv_tensors
-from torchvision.transforms.v2 import functional
 
 from ..executors._coordinates import BOX_ROLES
 from ..ops._op import MIRRORING_MODES
@@ -17,7 +16,7 @@ from ._items import Item, as_numpy, to_tensor
 from ._samples import Sample
 from ._stages import Step
 from ._tables import Table
-from ._torchvision_v1 import CONVERTERS, FIXED_VALUES, RANDOM_VALUES, TorchvisionV1
+from ._torchvision_v1 import CONVERTERS, FIXED_VALUES, RANDOM_VALUES, TorchvisionV1, is_filled
 
 _MIXERS = {"CutMix", "MixUp"}
 _SANITISERS = {"SanitizeBoundingBoxes", "SanitizeKeyPoints"}
@@ -30,29 +29,6 @@ _AFFINE = {
     *("RandomResize", "RandomResizedCrop", "RandomRotation", "RandomShortestSize"),
     *("RandomVerticalFlip", "RandomZoomOut", "Resize", "ScaleJitter"),
 }
-_GEOMETRIC_FUNCTIONS = (
-    *("affine", "center_crop", "crop", "elastic", "horizontal_flip", "pad", "perspective"),
-    *("resize", "resized_crop", "rotate", "vertical_flip"),
-)
-
-
-class OtherTensor(tv_tensors.Mask):  # type: ignore[misc]
-    """An undeclared tensor beside the image, such as depths.
-
-    It is interpolated as an image is. Like a mask, it is left alone by value steps and refused by
-    the steps that cannot move it.
-    """
-
-
-def _register(function: Callable[..., torch.Tensor]) -> None:
-    @functional.register_kernel(function, OtherTensor)
-    def kernel(tensor: OtherTensor, *arguments: object, **keywords: object) -> torch.Tensor:
-        moved = function(tensor.as_subclass(torch.Tensor), *arguments, **keywords)
-        return moved.as_subclass(OtherTensor)
-
-
-for _name in _GEOMETRIC_FUNCTIONS:
-    _register(getattr(functional, _name))
 
 
 class TorchvisionV2(TorchvisionV1):
@@ -62,7 +38,8 @@ class TorchvisionV2(TorchvisionV1):
         super().__init__(step)
         name = self._name
         if name in _COORDINATES | _TYPES | {"UniformTemporalSubsample"}:
-            self.generators, self.moves = (), False
+            self.draws = self.moves = False
+            self.generators = self.generators if self.is_subclass else ()
         self.takes_batch &= name not in _READ_ONE_SAMPLE
         self.keeps_values |= name in _COORDINATES
         self.mixes_samples = name in _MIXERS
@@ -70,13 +47,23 @@ class TorchvisionV2(TorchvisionV1):
         self._is_for_images = (
             name in CONVERTERS | FIXED_VALUES | RANDOM_VALUES and name not in _TYPES
         )
+        # A subclass's own `forward` may expect its inputs in the order that its user gives them.
+        self._reads_structure = not type(step).forward.__module__.startswith("torchvision.")  # type: ignore[attr-defined]
         self._reads_coordinates = self.moves or name in _COORDINATES
         # Such a dict has an entry for each class, and would not know a plain tensor for an image.
         self._goes_by_class = any(isinstance(vars(step).get(n), dict) for n in ("fill", "dtype"))
         self.takes_plain_tensor &= not (self.reads_fields or self._goes_by_class)
 
+    def _spares_masks(self, fill: object) -> bool:
+        """A fill that is no dict serves masks too."""
+        if self._name in _COORDINATES | {"Identity", "ToPureTensor"}:
+            return False
+        return self.mixes_samples or super()._spares_masks(fill if isinstance(fill, dict) else None)
+
     def check(self, items: Sequence[Item]) -> None:
         for item in items:
+            if item.role == "depth" and is_filled(vars(self.step).get("fill")):
+                raise self._refuse(item, "It would fill its border. Use augpad's step, or fill=0.")
             if self.makes_views and item.role != "image":
                 raise self._refuse(item, f"Use augpad.{self._name}, which moves targets too.")
             is_mirroring = vars(self.step).get("padding_mode") in MIRRORING_MODES
@@ -122,8 +109,6 @@ class TorchvisionV2(TorchvisionV1):
 
     def _convert(self, items: Sequence[Item]) -> None:
         for item in items:
-            if _is_other_tensor(item, items[0]):
-                continue
             if item.role == "image":
                 if not (self._name == "ToTensor" and is_tensor(item.original)):
                     self._keep(item, self.step(self._prepared(item)))
@@ -131,13 +116,13 @@ class TorchvisionV2(TorchvisionV1):
                 mask = item.as_tensor()
                 if is_pil(item.original) and mask.ndim == 2:  # as the library reads a picture
                     mask, item.layout = mask[None], "CHW" if item.role == "mask" else ".HW"
-                is_mask = self._name == "ToImage" and item.role != "flow"
+                is_mask = self._name == "ToImage" and item.role in ("mask", "masks")
                 item.convert(tv_tensors.Mask(mask) if is_mask else mask, item.layout)
 
     def _call_on_all(self, sample: Sample) -> None:
         first = sample.items[0]
-        items = [item for item in sample.items if self._is_given(item, first)]
-        images = [i for i in items if i.role == "image" and not _is_other_tensor(i, first)]
+        items = [item for item in sample.items if self._is_given(item)]
+        images = [i for i in items if i.role == "image"]
         # The library transforms a plain tensor only if it is the one image.
         stays_plain = len(images) == 1 and (
             is_tensor(images[0].original) or not self._goes_by_class
@@ -152,9 +137,7 @@ class TorchvisionV2(TorchvisionV1):
                         tv_tensors.Video if "T" in item.layout else tv_tensors.Image
                     )
             elif item.has_pixels:
-                value = item.as_tensor().as_subclass(
-                    OtherTensor if item.role == "image" else tv_tensors.Mask
-                )
+                value = item.as_tensor().as_subclass(tv_tensors.Mask)
             elif isinstance(item.value, tv_tensors.TVTensor):
                 value = item.value
             else:
@@ -165,7 +148,7 @@ class TorchvisionV2(TorchvisionV1):
             return
         results = (
             self._call_with_labels(sample, items, values)
-            if self.reads_fields
+            if self.reads_fields or self._reads_structure
             else self.step(values)
         )
         for item, result in zip(items, results, strict=True):
@@ -180,8 +163,8 @@ class TorchvisionV2(TorchvisionV1):
             else:
                 item.keep(result)
 
-    def _is_given(self, item: Item, first: Item) -> bool:
-        if _is_other_tensor(item, first):
+    def _is_given(self, item: Item) -> bool:
+        if item.role == "depth":
             return self.moves
         if item.role in ("image", "flow") or self._is_for_images:
             return item.role == "image"
@@ -198,7 +181,11 @@ class TorchvisionV2(TorchvisionV1):
             if name.startswith(f"{id(self)} ")
         }
         inputs = sample.assemble(dict(zip(items, values, strict=True)), labels)
-        pairs = zip(tree_leaves(inputs), tree_leaves(self.step(inputs)), strict=True)
+        are_several = self._reads_structure and sample.source and len(sample.source.call) > 1
+        outputs = (
+            self.step(*inputs) if are_several and isinstance(inputs, tuple) else self.step(inputs)
+        )
+        pairs = zip(tree_leaves(inputs), tree_leaves(outputs), strict=True)
         results = {id(given): result for given, result in pairs}
         for name, given in labels.items():
             original, result = sample.fields[name], results[id(given)]
@@ -233,16 +220,6 @@ class TorchvisionV2(TorchvisionV1):
         numbers = as_numpy(result.as_subclass(torch.Tensor)).astype(np.float64)
         kept = np.arange(len(numbers)) if loses_rows else None
         item.value = table.rebuilt(numbers, result.canvas_size, self.keeps_values, kept)
-
-
-def _is_other_tensor(item: Item, first: Item) -> bool:
-    return (
-        item is not first
-        and item.role == "image"
-        and not item.is_declared
-        and is_tensor(item.original)
-        and not isinstance(item.original, tv_tensors.TVTensor)
-    )
 
 
 def _as_tv_tensor(item: Item, table: Table, size: tuple[int, ...]) -> torch.Tensor:

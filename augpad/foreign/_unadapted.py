@@ -1,4 +1,4 @@
-"""What goes wrong when a library's step has no adapter: a subclass, or a container of a lambda."""
+"""What goes wrong when a library's step has no adapter, such as a container of a function."""
 
 from typing import Any
 
@@ -25,12 +25,11 @@ def is_albumentations(step: object) -> bool:
 
 
 ARRAY_IGNORED = (
-    "torchvision v2 leaves NumPy arrays as they are, and augpad converts them only for the "
-    "library's own steps, given directly. Put augpad.ToTensor before this step."
+    "torchvision v2 leaves NumPy arrays as they are, and augpad converts them only for the steps "
+    "that it adapts. Put augpad.ToTensor before this step."
 )
 ONE_IMAGE_BY_KEYWORD = (
-    "The step takes one image by keyword. But augpad hands it the Compose's arguments unchanged, "
-    "because it is or holds an albumentations Lambda or a subclass of yours. To call it per "
-    'sample, use augpad.Lambda(lambda image: step(image=image)["image"]). To move targets too, '
-    "use it in an AugmentedDataset whose items are dicts."
+    "The step takes one image by keyword, but it is a plain callable to augpad: it changes the "
+    "parameters of __call__, or holds a Compose with bbox_params. To call it for each sample, use "
+    'augpad.Lambda(step, per="sample") on keywords, or Lambda(lambda x: step(image=x)["image"]).'
 )

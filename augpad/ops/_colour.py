@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from ..executors._colour import Adjustment, ColourPass
 from ..executors._levels import WHITES, white_of
 from ..expressions._symbols import Number, is_constant, where
-from ..support._arrays import dtype_name, host_dtype
+from ..support._arrays import dtype_name
+from ._effect import Effect
 from ._lowering import Passes
-from ._op import Fill, Op
+from ._op import Op
 
 _GREY_MODES = ("L", "F", "I;16", "I;16L", "I;16B", "I;16N")
-_UNCLAMPED = {Adjustment.NONE, Adjustment.GREY, Adjustment.INVERT, Adjustment.SOLARIZE}
+_FOR_ANY_RANGE = {Adjustment.NONE, Adjustment.GREY}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,7 +22,9 @@ class ValueOp(Op):
     step: str  # its name, for errors
     when: Number = 1
     drawn: Mapping[str, Number] = dataclasses.field(default_factory=dict)  # for a plan's `repr`
-    changes_values = True
+
+    def effect(self) -> Effect:
+        return Effect(spares_masks=True)
 
     def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
         return [f"{name} {show(number)}" for name, number in self.drawn.items()]
@@ -36,7 +39,7 @@ class ValueOp(Op):
                 "as mask= or name it in inputs=."
             )
 
-    def check_colours(self, passes: Passes, clamps: bool) -> None:
+    def check_colours(self, passes: Passes) -> None:
         if passes.pil_mode not in (None, "RGB", *_GREY_MODES):
             raise self._mode_error(passes, "takes RGB or grey")
         self.check_levels(passes)
@@ -45,18 +48,6 @@ class ValueOp(Op):
                 f"{self.step} takes RGB or grey, but the input, read as {passes.letters}, has "
                 f"{passes.channels} channels. Give it 1 or 3 channels. If the axes were misread, "
                 "pass layout."
-            )
-        if clamps and passes.is_normalised:
-            raise ValueError(
-                f"{self.step} takes floats from 0 to 1 and clamps to that range, but comes after "
-                "a Normalize. Put it before the Normalize."
-            )
-        if clamps and passes.may_be_normalised and host_dtype(passes.dtype).kind == "f":
-            passes.warn(
-                "normalised",
-                f"{self.step} clamps floats to [0, 1], but a Normalize comes earlier in this "
-                "Compose. Put it before the Normalize. If a step between them undoes the "
-                "Normalize, split the Compose there and call the two parts in turn.",
             )
 
     def _mode_error(self, passes: Passes, need: str) -> ValueError:
@@ -75,15 +66,18 @@ class Colour(ValueOp):
     amount: Number = 0.0
     is_relative: bool = False  # a threshold is a share of white, and not in the image's units
 
+    def effect(self) -> Effect:
+        return Effect(spares_masks=True, needs_unit=not set(self.possible) <= _FOR_ANY_RANGE)
+
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
             return
-        self.check_colours(passes, clamps=not set(self.possible) <= _UNCLAMPED)
+        self.check_colours(passes)
         amount, white = self.amount, white_of(passes.dtype)
         if self.is_relative:
             amount = where(self.adjustment == Adjustment.SOLARIZE.value, amount * white, amount)
         elif Adjustment.SOLARIZE in self.possible:
-            self._check_threshold(passes, white)
+            amount = self._threshold_in_levels(passes, white)
         passes.settle(planar=True)
         passes.add(
             ColourPass,
@@ -94,43 +88,14 @@ class Colour(ValueOp):
             possible=self.possible,
         )
 
-    def _check_threshold(self, passes: Passes, white: int) -> None:
-        facts = (
-            f"{self.step} got threshold={self.amount}, but white is {white} in the "
-            f"{dtype_name(passes.dtype)} image at this step"
-        )
-        if self.amount > white and not passes.is_normalised:
+    def _threshold_in_levels(self, passes: Passes, white: int) -> Number:
+        if self.amount > white:
             raise ValueError(
-                f"{facts}. Give the threshold in those units. If the image holds floats from 0 to "
-                "255, divide both by 255."
+                f"{self.step} got threshold={self.amount}, but white is {white} in the "
+                f"{dtype_name(passes.dtype)} image at this step. Give the threshold in those "
+                "units, or as a share of white, such as 0.5."
             )
-        if 0 < self.amount < 1 < white:
-            passes.warn(
-                "threshold",
-                f"{facts}, so everything but black is inverted. If you meant a fraction of white, "
-                f"pass threshold={self.amount * white:g}. To keep this result, pass threshold=1.",
-            )
-
-
-@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class CheckFill(ValueOp):
-    """Does nothing but warn of a fill in 8-bit units for floats from 0 to 1."""
-
-    name: str  # of the argument
-    fill: Fill
-    takes_any_range: bool = False  # then the range is known only after `ToTensor` has scaled
-
-    def lower(self, passes: Passes) -> None:
-        is_float = host_dtype(passes.dtype).kind == "f"
-        if not (passes.is_image and is_float and (passes.was_scaled or not self.takes_any_range)):
-            return
-        if (passes.pixel(self.fill) > 1).any():
-            passes.warn(
-                "fill above white",
-                f"{self.step} got {self.name}={self.fill}, but white is 1 in the "
-                f"{dtype_name(passes.dtype)} image at this step. For a colour in 8-bit units, "
-                "divide it by 255. To keep this result, filter this warning.",
-            )
+        return self.amount * white if self.amount < 1 else self.amount
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -142,7 +107,7 @@ class Grey(ValueOp):
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
             return
-        self.check_colours(passes, clamps=False)
+        self.check_colours(passes)
         if passes.channels == self.channels == 1:
             return
         if passes.channels != self.channels and not is_constant(self.when, 1):

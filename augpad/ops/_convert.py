@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..support._arrays import dtype_name, host_dtype
+from ._effect import Effect, Normalising
 from ._lowering import TENSOR_ORDER, Passes
 from ._op import Op
 
@@ -17,9 +18,8 @@ class MakeTensor(Op):
     memory_format: str | None
     mask_dtype: str | None
 
-    @property
-    def changes_values(self) -> bool:  # type: ignore[override]
-        return "float" in self.dtype
+    def effect(self) -> Effect:
+        return Effect(spares_masks=True, to_float="scaled" if "float" in self.dtype else None)
 
     def lower(self, passes: Passes) -> None:
         passes.close_if_pasted()
@@ -33,7 +33,6 @@ class MakeTensor(Op):
         if passes.is_image and str(self.memory_format).startswith("channels_last"):
             channel = letters.index("C")
             passes.order = (*[axis for axis in range(len(letters)) if axis != channel], channel)
-        is_palette = passes.pil_mode in ("P", "PA")
         if not passes.is_tensor:
             passes.become(torch.Tensor)
         passes.use_native_byte_order()
@@ -44,9 +43,6 @@ class MakeTensor(Op):
             return
         have, want = _number_dtype(passes, "ToTensor"), getattr(torch, self.dtype)
         if want.is_floating_point:
-            if is_palette:
-                passes.warn("palette", _PALETTE)
-            passes.was_scaled = have.kind == "u"
             passes.convert(want, _default_scale(have))
         elif np.can_cast(have, self.dtype):
             passes.convert(want)
@@ -57,19 +53,14 @@ class MakeTensor(Op):
             )
 
 
-_PALETTE = (
-    "ToTensor got a palette image, and scales its indices as if they were grey levels. For its "
-    'colours, call image.convert("RGB") first. If it is a mask, pass it as mask= or name it in '
-    "inputs=. To scale the indices without this warning, pass np.asarray(image)."
-)
-
-
 @dataclass(frozen=True, eq=False)
 class Standardize(Op):
     mean: tuple[float, ...]
     std: tuple[float, ...]
     scale: float | None
-    changes_values = True
+
+    def effect(self) -> Effect:
+        return Effect(spares_masks=True, normalising=Normalising(self.mean, self.std, self.scale))
 
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
@@ -78,24 +69,11 @@ class Standardize(Op):
         have = _number_dtype(passes, "Normalize")
         passes.check_channels(len(self.mean), f"mean={self.mean}")
         passes.check_channels(len(self.std), f"std={self.std}")
-        if self.scale is None and max(self.mean) > 1 and (have.kind == "u" or passes.was_scaled):
-            raise ValueError(
-                f"Normalize got mean={self.mean}, but unsigned integers are scaled to [0, 1]. For "
-                "a mean in their own units, pass scale=1 and put Normalize before any ToTensor."
-            )
-        if self.scale is not None and passes.was_scaled and max(self.mean) > max(self.scale, 1):
-            passes.warn(
-                "scaled twice",
-                f"Normalize got mean={self.mean} and scale={self.scale}, but ToTensor has scaled "
-                "the image to [0, 1] already. For a mean in the image's own units, put Normalize "
-                "before ToTensor. To keep this result, call Normalize outside this Compose.",
-            )
         scale = passes.scale * (_default_scale(have) if self.scale is None else self.scale)
         passes.shift, passes.scale = (
             passes.shift + np.divide(self.mean, scale),
             np.divide(scale, self.std),
         )
-        passes.was_scaled, passes.is_normalised = False, True
         passes.use_native_byte_order()
         passes.convert(passes.dtype if have.kind == "f" else np.dtype(np.float32))
         if passes.pil_mode:

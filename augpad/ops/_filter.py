@@ -5,6 +5,7 @@ import dataclasses
 from ..executors._filter import BlurPass, SharpenPass
 from ..expressions._symbols import Number
 from ._colour import ValueOp
+from ._effect import Effect
 from ._lowering import Passes
 
 
@@ -12,9 +13,12 @@ from ._lowering import Passes
 class Sharpen(ValueOp):
     factor: Number
 
+    def effect(self) -> Effect:
+        return Effect(spares_masks=True, needs_unit=True)
+
     def lower(self, passes: Passes) -> None:
         if passes.is_image:
-            self.check_colours(passes, clamps=True)
+            self.check_colours(passes)
             passes.settle(planar=True)
             passes.add(SharpenPass, planar=True, when=self.when, factor=self.factor)
 

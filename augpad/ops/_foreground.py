@@ -10,6 +10,7 @@ from ..executors._foreground import ForegroundPass
 from ..executors._pass import Pass
 from ..expressions._symbols import Number
 from ..support._arrays import Host, dtype_name, host_dtype
+from ._effect import Effect
 from ._lowering import Passes
 from ._op import Op
 
@@ -29,8 +30,14 @@ class FindForeground(Op):
     when: Number
     picks: tuple[Number, Number]
 
-    def search(self, passes: Passes) -> list[Pass]:
-        """The passes so far, and then the one that gives the pixel."""
+    def effect(self) -> Effect:
+        return Effect(spares_masks=True)
+
+    def search(self, passes: Passes, borders: tuple[float, ...]) -> list[Pass]:
+        """The passes so far, and then the one that gives the pixel.
+
+        `borders` are the values with which earlier stages have padded masks.
+        """
         dtype = host_dtype(passes.dtype).newbyteorder("=")
         if dtype.kind not in "biuf":
             raise TypeError(
@@ -50,7 +57,7 @@ class FindForeground(Op):
             axes=(*planes, *[letters.index(axis) for axis in "TDHW" if axis in letters]),
             planes=len(planes),
             factors=tuple([passes.factors[axis] for axis in spatial]),
-            ignored=_held_by(dtype, self.ignore),
+            ignored=_held_by(dtype, self.ignore + borders),
             by_class=self.by_class,
             searches=self.when,
             picks=self.picks,

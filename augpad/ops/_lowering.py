@@ -12,7 +12,6 @@ from ..expressions._symbols import Number, is_constant, is_drawn
 from ..support._arguments import check_extendable, exact_fill
 from ..support._arrays import DType, Host, Order, host_dtype
 from ..support._imports import imported
-from ..support._warnings import Warn
 from ._op import Fill
 
 TENSOR_ORDER = "NT.CDHW"
@@ -28,8 +27,8 @@ class Passes:
     with a kernel of its own calls `settle` and then `add`.
     """
 
-    is_image: bool  # if neither, it is a mask
-    is_flow: bool = False
+    role: str
+    has_no_border: bool  # for a mask in which a border must not count as an object
     undoes: bool = False  # the ops are a plan's inverse
     cls: type  # which entry of a dict of fills applies
     is_tensor: bool
@@ -39,10 +38,6 @@ class Passes:
     letters: str
     factors: Mapping[str, int]  # by axis, how many of its pixels match one of the first image's
     batched: bool
-    warn: Warn
-    may_be_normalised: bool  # by a step before a foreign one, which may have undone it
-    was_scaled = False  # to [0, 1], from unsigned integers
-    is_normalised = False
 
     def start(self, shape: Sequence[Number]) -> None:
         self.done: list[Pass] = []
@@ -64,13 +59,17 @@ class Passes:
         return tuple([axis.size for axis in self.axes])
 
     @property
+    def is_image(self) -> bool:
+        return self.role == "image"
+
+    @property
     def is_mask(self) -> bool:
-        return not (self.is_image or self.is_flow)
+        return self.role in ("mask", "masks")
 
     @property
     def blends(self) -> bool:
         """Whether it may get values between those that it has."""
-        return not self.is_mask and self.pil_mode not in ("1", "P", "PA")
+        return self.role in ("image", "flow") and self.pil_mode not in ("1", "P", "PA")
 
     @property
     def channels(self) -> Number:
@@ -226,20 +225,16 @@ class Passes:
         """The boundary rule and the fill for this input, from a step's three arguments."""
         if self.is_image:
             return mode, fill
-        if self.is_flow:
+        if not self.is_mask:  # flow or depth
             return mode, fill if self.undoes else 0
         if mask_fill is not None:
-            return "constant", mask_fill
-        tv = imported("torchvision.tv_tensors")
-        if not isinstance(fill, dict):
-            return mode, 0
-        if mode == "constant" and np.any(fill.get("others")) and not (tv and tv.Mask in fill):  # type: ignore[arg-type]
-            self.warn(
-                "others",
-                f'The entry "others" of fill={fill} does not apply to masks, as it would in '
-                f"torchvision: their border is 0. Pass mask_fill={fill['others']} or mask_fill=0.",
-            )
-        return mode, fill.get(tv.Mask) if tv else 0
+            mode, fill = "constant", mask_fill
+        elif isinstance(fill, dict):
+            tv = imported("torchvision.tv_tensors")
+            fill = fill.get(tv.Mask if tv else "others", fill.get("others"))
+        else:
+            fill = 0
+        return mode, 0 if self.has_no_border and not self.undoes else fill
 
     def pixel(self, value: Fill) -> Host:
         """A fill as one value, or one per channel, in the present dtype."""

@@ -1,10 +1,11 @@
 """What every op offers. An op is plain data: expressions and constants."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ..executors._moves import Move
 from ..expressions._symbols import Number
+from ._effect import Effect
 
 if TYPE_CHECKING:
     from ._lowering import Passes
@@ -25,8 +26,9 @@ class Reading(NamedTuple):
 
 
 class Op:
-    # Whether it gives an image values that it did not have, which would spoil a class map.
-    changes_values: ClassVar[bool] = False
+    def effect(self) -> Effect:
+        """What the rules for roles and ranges need to know. The segment adds the step."""
+        return Effect(moves=bool(self.moves()))
 
     def lower(self, passes: "Passes") -> None:
         """Add the work on one image or mask."""

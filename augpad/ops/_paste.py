@@ -7,6 +7,7 @@ from ..executors._gather import Paste
 from ..executors._noise import NoisePass
 from ..expressions._symbols import Number
 from ..support._arrays import dtype_name, host_dtype
+from ._effect import Effect
 from ._lowering import Passes
 from ._op import Fill, Op
 
@@ -16,6 +17,9 @@ class PasteBox(Op):
     sides: Mapping[str, tuple[Number, Number]]  # by axis, the start and the size
     fill: Fill
     when: Number
+
+    def effect(self) -> Effect:
+        return Effect(spares_masks=True, fill=self.fill)
 
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
@@ -41,7 +45,9 @@ class PasteNoise(Op):
     sides: Mapping[str, tuple[Number, Number]]  # of H and W, inside the image
     key: tuple[Number, Number]
     when: Number
-    changes_values = True
+
+    def effect(self) -> Effect:
+        return Effect(spares_masks=True)
 
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:

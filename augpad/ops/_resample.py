@@ -8,6 +8,7 @@ from ..executors._moves import Move, Scale, Shift
 from ..executors._resample import AxisScaling, ResamplePass
 from ..expressions._symbols import Number, is_constant
 from ..support._arrays import dtype_name, host_dtype
+from ._effect import Effect
 from ._lowering import Passes
 from ._op import Fill, Op
 from ._window import Outside, Window
@@ -28,9 +29,8 @@ class Resample(Op):
     interpolation: str
     antialias: bool
 
-    @property
-    def changes_values(self) -> bool:  # type: ignore[override]
-        return self.interpolation != "nearest"
+    def effect(self) -> Effect:
+        return Effect(moves=True, blends=self.interpolation != "nearest")
 
     def lower(self, passes: Passes) -> None:
         interpolation = self.interpolation if passes.blends else "nearest"

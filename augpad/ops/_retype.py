@@ -8,13 +8,17 @@ import numpy as np
 from ..executors._execute import tensors
 from ..support._arrays import dtype_name, host_dtype
 from ._convert import MakeTensor
+from ._effect import Effect
 from ._lowering import Passes
 from ._op import Op
 
 
 @dataclass(frozen=True, eq=False)
 class MakeTensorOfSameDtype(Op):
-    image_class: type | None  # that a plain image gains, unless it is a tracer's
+    image_class: type | None  # to wrap a plain image in; traced tensors are never wrapped
+
+    def effect(self) -> Effect:
+        return Effect(spares_masks=True)
 
     def lower(self, passes: Passes) -> None:
         MakeTensor(dtype_name(passes.dtype), None, None).lower(passes)
@@ -31,9 +35,9 @@ class Cast(Op):
     dtype: str
     scales: bool  # integers, by their dtype's maximum
 
-    @property
-    def changes_values(self) -> bool:  # type: ignore[override]
-        return self.scales and "float" in self.dtype
+    def effect(self) -> Effect:
+        to_float = "scaled" if self.scales else "cast"
+        return Effect(spares_masks=True, to_float=to_float if "float" in self.dtype else None)  # type: ignore[arg-type]
 
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
@@ -54,5 +58,4 @@ class Cast(Op):
             )
         passes.close_if_pasted()
         scales = self.scales and have.kind in "iu"
-        passes.was_scaled |= scales and have.kind == "u"
         passes.convert(want, 1 / np.iinfo(have).max if scales else 1.0)

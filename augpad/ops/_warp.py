@@ -10,6 +10,7 @@ from ..expressions._functions import sin_cos
 from ..expressions._symbols import Number, is_drawn, where
 from ..support._arguments import check_extendable
 from ..support._arrays import dtype_name, host_dtype
+from ._effect import Effect
 from ._lowering import Passes
 from ._op import MIRRORING_MODES, Fill, Op, Reading
 from ._window import Outside
@@ -33,6 +34,9 @@ class Warp(Op):
     is_whole: bool = False  # a quarter turn or a transposition, with a matrix of integers
     swaps: tuple[tuple[int, int], ...] = ()  # joints that trade places
     planar: bool = False  # the passes around it are faster with the channels outermost
+
+    def effect(self) -> Effect:
+        return self.outside.effect(blends=self.interpolation != "nearest")
 
     def lower(self, passes: Passes) -> None:
         taps = TAPS[self.interpolation] if passes.blends else 1

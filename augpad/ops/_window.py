@@ -4,8 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from ..executors._moves import Clip, Flip, Move, Shift, Swap
 from ..expressions._symbols import Number, may
+from ._effect import Effect
 from ._lowering import Passes
 from ._op import MIRRORING_MODES, Fill, Op, Reading
 
@@ -16,6 +19,23 @@ class Outside(NamedTuple):
     mode: str = "constant"
     fill: Fill = 0
     mask_fill: Fill = None
+
+    def effect(self, blends: bool = False) -> Effect:
+        """That of an op which moves pixels, and may bring this border into view."""
+        fill, is_constant = self.fill, self.mode == "constant"
+        if self.mask_fill is not None:
+            is_alike = is_constant and fill == self.mask_fill
+        elif isinstance(fill, dict):
+            is_alike = not (is_constant and any(map(np.any, fill.values())))  # type: ignore[arg-type]
+        else:
+            is_alike = not (is_constant and np.any(fill or 0))
+        return Effect(
+            moves=True,
+            blends=blends,
+            spares_masks=not is_alike,
+            mask_fill=self.mask_fill,
+            fill=fill if is_constant else None,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +60,9 @@ class Window(Op):
         if may(greatest > least) or may(least != 0) or may(self.size != self.length):
             shifted = passes.axis(self.axis).shifted(self.start * factor, self.size * factor)
             passes.set_axis(self.axis, shifted)
+
+    def effect(self) -> Effect:
+        return self.outside.effect()
 
     def _may_overhang(self) -> bool:
         overhangs = may(self.least < 0) or may(self.greatest + self.size > self.length)

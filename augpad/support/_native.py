@@ -3,18 +3,23 @@
 import atexit
 import importlib
 import os
+import sys
 import warnings
 from typing import TYPE_CHECKING, Any
 
 from ._threads import get_num_threads
-from ._warnings import WarnOnce
+from ._warnings import AugpadWarning
 
 if TYPE_CHECKING:
     from .. import _kernels
 
 
 _failure: str | None = None  # why the module did not load
-_warn = WarnOnce(RuntimeWarning)
+_has_warned = False
+
+
+class SlowRuntimeWarning(AugpadWarning, RuntimeWarning):
+    """The portable executor runs a call, as the native kernels did not load."""
 
 
 def _load() -> Any:
@@ -44,14 +49,25 @@ else:
 
 def warn_of_slow_call() -> None:
     """For a call that the kernels would have served. One on a GPU loses little without them."""
-    if _failure is not None:
-        _warn(
-            "slow",
+    global _has_warned
+    if _failure is not None and not _has_warned:
+        _has_warned = True
+        warnings.warn(
             f"augpad's native kernels did not load ({_failure}), so it runs on its portable "
             "executor: same results, much slower. Building them takes a C++ compiler and Python's "
             "headers. With those, reinstall augpad with pip's --no-cache-dir, and with "
             "AUGPAD_REQUIRE_KERNELS=1 in the environment to see why a build fails.",
+            SlowRuntimeWarning,
+            stacklevel=_depth_in_augpad(),
         )
+
+
+def _depth_in_augpad() -> int:
+    """The `stacklevel` at which a warning points to the line that called augpad."""
+    frame, level = sys._getframe(1), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("augpad."):
+        frame, level = frame.f_back, level + 1
+    return level
 
 
 def backend_info() -> dict[str, Any]:

@@ -48,9 +48,6 @@ def _as_jitter(value: Range | None, name: str) -> tuple[float, float] | None:
 class ColorJitter(SameKind):
     """Change brightness, contrast, saturation and hue by drawn amounts, in a drawn order.
 
-    Floats must run from 0 to 1. That is not checked, and results are clamped to that range, so a
-    float image from 0 to 255 comes out almost white. Divide it by 255 first.
-
     Args:
         brightness: The range `(low, high)` of the factor. A number `x` means
             `(max(1 - x, 0), 1 + x)`. A factor of 0 gives black.
@@ -217,9 +214,6 @@ class RandomGrayscale(_RandomAdjustment):
 class RandomInvert(_RandomAdjustment):
     """With probability `p`, subtract each value from white.
 
-    Floats must run from 0 to 1, as white is taken to be 1. That is not checked, so a float image
-    from 0 to 255 comes out negative. Divide it by 255 first.
-
     Args:
         p: The probability, for each sample.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
@@ -237,11 +231,8 @@ class RandomInvert(_RandomAdjustment):
 class RandomSolarize(_RandomAdjustment):
     """With probability `p`, invert the values at or above a threshold.
 
-    Floats must run from 0 to 1, as white is taken to be 1. That is not checked, so a float image
-    from 0 to 255 comes out negative. Divide it by 255 first.
-
     Args:
-        threshold: In the units that the image has at this step: 128 for uint8, 0.5 for floats.
+        threshold: Below 1, a share of white, such as 0.5. Otherwise a level, such as 128 for uint8.
         p: The probability, for each sample.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
         inputs: The role of each input, by position or by name, such as `("image", "mask")`.
@@ -273,9 +264,6 @@ class RandomSolarize(_RandomAdjustment):
 
 class RandomPosterize(_RandomAdjustment):
     """With probability `p`, keep only the highest bits of each value.
-
-    Floats must run from 0 to 1. That is not checked, and results are clamped to that range, so a
-    float image from 0 to 255 comes out almost white. Divide it by 255 first.
 
     Args:
         bits: How many bits to keep, from 0 to 8. Floats are rounded down to `2 ** bits` levels.
@@ -313,8 +301,7 @@ class RandomPosterize(_RandomAdjustment):
 class RandomAutocontrast(_RandomAdjustment):
     """With probability `p`, stretch each channel so that it reaches from black to white.
 
-    A channel of one value stays as it is. Each frame of a clip is stretched on its own. For floats,
-    white is 1, so a float image from 0 to 255 comes out from 0 to 1.
+    A channel of one value stays as it is. Each frame of a clip is stretched on its own.
 
     Args:
         p: The probability, for each sample.
@@ -335,9 +322,6 @@ class RandomEqualize(_RandomAdjustment):
 
     A channel with fewer than 255 pixels below its highest bin stays as it is, as in Pillow. Each
     frame of a clip has its own histogram.
-
-    Floats must run from 0 to 1. That is not checked, and every value above 1 falls in the highest
-    bin. So divide a float image from 0 to 255 by 255 first.
 
     Args:
         p: The probability, for each sample.

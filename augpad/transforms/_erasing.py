@@ -8,7 +8,6 @@ from ..core._streams import Seed
 from ..expressions._draws import MAX_COUNT
 from ..expressions._functions import exp, log
 from ..expressions._symbols import Number, floor, maximum, nearest, real, sqrt, where
-from ..ops._colour import CheckFill
 from ..ops._op import Fill
 from ..ops._paste import PasteBox, PasteNoise
 from ._arguments import Inputs, as_fill, as_flag, as_floats, as_probability
@@ -93,9 +92,6 @@ class RandomErasing(SameKind):
             key = script.draw("noise0", MAX_COUNT), script.draw("noise1", MAX_COUNT)
             script.add(PasteNoise(sides, key, when))
         else:
-            script.add(
-                CheckFill(step=self._name, name="value", fill=self.value, takes_any_range=True)
-            )
             script.add(PasteBox(sides, self.value, when))
 
     def _draw_sizes(self, script: Script, height: Number, width: Number) -> tuple[Number, Number]:

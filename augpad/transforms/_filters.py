@@ -17,9 +17,6 @@ class RandomAdjustSharpness(SameKind):
     It scales the difference between the image and a copy that is smoothed over 3x3 pixels. The
     outermost pixels stay as they are.
 
-    Floats must run from 0 to 1. That is not checked, and results are clamped to that range, so a
-    float image from 0 to 255 comes out almost white. Divide it by 255 first.
-
     Args:
         sharpness_factor: 0 gives the smoothed copy, 1 the image as it is, and 2 a sharper image.
         p: The probability, for each sample.

@@ -1,8 +1,9 @@
 """The transforms that pad and crop."""
 
 import functools
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from numbers import Integral
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from ..core._script import Script
 from ..core._streams import Seed
@@ -21,6 +22,8 @@ from ._arguments import (
 )
 from ._transform import SameKind
 
+Crop = TypeVar("Crop")
+Arguments = ParamSpec("Arguments")
 Widths = dict[str, tuple[Number, Number]]
 _ANCHORS = ("center", "start", "end", "random")
 
@@ -155,6 +158,27 @@ class Pad(SameKind):
         script.clip()
 
 
+def _refusing_a_second_size(
+    init: Callable[Concatenate[Crop, Arguments], None],
+) -> Callable[Concatenate[Crop, Arguments], None]:
+    """albumentations writes `RandomCrop(256, 256)`. Only a wrapper sees what came by position."""
+
+    @functools.wraps(init)
+    def checked(self: Crop, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> None:
+        size, padding, *_ = *arguments, None, None
+        if isinstance(size, Integral) and isinstance(padding, Integral):
+            size, padding = int(size), int(padding)
+            if padding >= max(16, size / 2):
+                raise ValueError(
+                    f"RandomCrop({size}, {padding}) would pad by {padding} on each side, as its "
+                    "second argument is the padding. For a height and a width, pass "
+                    f"RandomCrop(({size}, {padding})). To pad that much, pass padding={padding}."
+                )
+        init(self, *arguments, **named)
+
+    return checked
+
+
 class RandomCrop(SameKind):
     """Crop at a uniformly drawn place, after padding if that is asked for.
 
@@ -185,6 +209,7 @@ class RandomCrop(SameKind):
     pad_if_needed: bool
     _is_random = True
 
+    @_refusing_a_second_size
     def __init__(
         self,
         size: Size,

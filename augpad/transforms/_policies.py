@@ -9,7 +9,7 @@ from ..core._script import Script
 from ..core._streams import Seed
 from ..executors._colour import Adjustment
 from ..expressions._symbols import Number, look_up
-from ..ops._colour import CheckFill, Colour
+from ..ops._colour import Colour
 from ..ops._filter import Sharpen
 from ..ops._op import Fill, Op
 from ..ops._warp import Warp, affine_matrix
@@ -130,7 +130,6 @@ class _Policy(SameKind):
             translate=(shift("translate_x", width), shift("translate_y", height)),
             slopes=(limits.shear * level("shear_x") / last, limits.shear * level("shear_y") / last),
         )
-        script.add(CheckFill(step=self._name, name="fill", fill=self.fill))
         outside, when = Outside("constant", self.fill, self.mask_fill), is_one_of(*_WARPS)
         add_warp(script, Warp(matrix, size, size, self.interpolation, outside, when, planar=True))
 
@@ -151,9 +150,6 @@ class TrivialAugmentWide(_Policy):
 
     Masks, boxes and points move with the image. From Müller and Hutter, "TrivialAugment:
     Tuning-free Yet State-of-the-Art Data Augmentation", 2021.
-
-    Floats must run from 0 to 1. That is not checked, and most colour operations clamp to that
-    range, so they turn a float image from 0 to 255 almost white. Divide it by 255 first.
 
     Args:
         num_magnitude_bins: How many levels of strength there are, from none to the strongest.
@@ -209,9 +205,6 @@ class RandAugment(_Policy):
 
     Masks, boxes and points move with the image. From Cubuk, Zoph, Shlens and Le, "RandAugment:
     Practical automated data augmentation with a reduced search space", 2019.
-
-    Floats must run from 0 to 1. That is not checked, and most colour operations clamp to that
-    range, so they turn a float image from 0 to 255 almost white. Divide it by 255 first.
 
     Args:
         num_ops: How many operations a sample gets. Each is drawn on its own, so one may come
@@ -271,9 +264,6 @@ class AutoAugment(_Policy):
 
     Masks, boxes and points move with the image. From Cubuk, Zoph, Mané, Vasudevan and Le,
     "AutoAugment: Learning Augmentation Strategies from Data", 2019.
-
-    Floats must run from 0 to 1. That is not checked, and most colour operations clamp to that
-    range, so they turn a float image from 0 to 255 almost white. Divide it by 255 first.
 
     Args:
         policy: Which data the pairs were learned on: `"imagenet"`, `"cifar10"` or `"svhn"`, or

@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..core._checks import Effects
 from ..core._drawing import check_not_traced, take_words
-from ..core._layout import Frame, Layout, check_layout, frame_of, spelled
-from ..core._leaves import Call, Leaf, Parts, Roles, as_call, as_result, reference
+from ..core._layout import Frame, History, Layout, check_layout, frame_of, spelled
+from ..core._leaves import Call, Leaf, Roles, as_call, as_result, reference
 from ..core._members import key_on_host
-from ..core._mistakes import check_keywords, check_palettes, least_factor
 from ..core._program import Program, Undo
+from ..core._roles import take_apart
 from ..core._samples import by_sample, groups_of
 from ..core._segment import Segment, draw
-from ..executors._coordinates import COORDINATE_ROLES
 from ..executors._moves import matrix_of
 from ..expressions._symbols import Number, is_drawn
 from ..expressions._values import Values
-from ..support._arrays import Host, untraced
+from ..ops._effect import Effect
+from ..support._arrays import Host, host_dtype, untraced
 from ._arguments import as_fill
 from ._stored import FORMAT, check_format
 
@@ -102,12 +103,15 @@ class Plan:
         return untraced(self._apply, as_call(inputs, named))
 
     def _apply(self, call: Call) -> Any:
+        history = History()
         for index, segment in enumerate(self._transform._pipeline.segments):
-            parts = segment.take_apart(call)
+            known = self._layout_for(index)._replace(history=history)
+            parts = segment.take_apart(call, known)
             for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
                 frame, program, inputs, choices = drawn[index]
-                check_palettes(group)
-                check_keywords(parts, list(map(int, frame.sizes.values())), segment.warn)
+                if drawn is self._samples[0]:
+                    segment.checks.check(parts, known, frame, program.effects, False)
+                    history = program.effects.history_after(reference(group), history)
                 program.run(group, reference(group), inputs, choices)
             call = parts.rebuild()
         return as_result(call)
@@ -117,11 +121,11 @@ class Plan:
         segments = self._transform._pipeline.segments
         last = max([n for n, segment in enumerate(segments) if segment.reads_mask], default=-1)
         for index, segment in enumerate(segments[: last + 1]):
-            parts = segment.take_apart(call)
+            parts = segment.take_apart(call, self._layout_for(index))
             for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
                 (frame, program, inputs, choices), image = drawn[index], reference(group)
                 assert image
-                choices = program.search(group, image, inputs, choices)
+                choices = program.search(group, image, inputs, choices, parts.has_empty_masks)
                 drawn[index] = Drawn(frame, program, inputs, choices)
                 if index < last:
                     program.run(group, image, inputs, choices)
@@ -136,8 +140,8 @@ class Plan:
             y: Something of the transform's output size, with any channels.
             *others: Further inputs, with the roles that they have in a call.
             fill: What takes the place of the parts that were cropped away. Borders are discarded.
-            layout: That of the inputs. Without it, each is read as the transform's output was, or
-                else with its spatial axes last.
+            layout: That of the inputs. It is needed if the output's size fits on several of their
+                axes.
             **named: Or the inputs by keyword, in place of `y`.
 
         >>> import numpy as np, augpad
@@ -159,32 +163,31 @@ class Plan:
         if layout and self._is_list:
             layout = layout.replace("N", "")
         segment = self._transform._pipeline.segments[-1]
-        parts = segment.take_apart(call) if self._has_roles(call, segment) else Parts(call, None)
+        roles = segment.inputs
+        if isinstance(roles, tuple) and not _has_entry_for_each(call, roles):
+            roles = None  # one positional input, such as a network's output
+        known = Layout(layout, listed=self._is_list)
+        parts = take_apart(call, roles, known)
         _check_lone_flow(parts.leaves, segment.inputs)
+        for leaf in parts.leaves:
+            if leaf.undecided and host_dtype(leaf.dtype).kind == "f":  # a network's second output
+                leaf.role, leaf.undecided = "image", False
         for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
-            check_keywords(
-                parts, list(map(int, drawn[-1].frame_after().sizes.values())), segment.warn
-            )
+            blends = [x for each in drawn if (x := each.program.effects.blending)]
+            moves = [x for each in drawn if (x := each.program.effects.moving)]
+            effects = Effects([Effect(x.step, x.moves, x.blends) for x in blends + moves])
+            if drawn is self._samples[0]:
+                segment.checks.check(parts, known, drawn[-1].frame_after(), effects, False)
             for _, program, inputs, choices in reversed(drawn):
                 program.run(group, reference(group), inputs, choices, undo=Undo(fill, layout))
                 for leaf in group:
                     leaf.describe()
         return as_result(parts.rebuild())
 
-    def _has_roles(self, call: Call, segment: Segment) -> bool:
-        """One positional input, such as a network's outputs, is not held to `inputs`.
-
-        The exception is a tuple or list with an entry for each, if its coordinates are no images.
-        """
-        roles = segment.inputs
-        if isinstance(call, dict) or len(call) > 1 or not isinstance(roles, tuple):
-            return True
-        if not isinstance(call[0], (tuple, list)) or len(call[0]) != len(roles):
-            return False
-        entries = zip(call[0], roles, strict=True)
-        tables = [value for value, role in entries if role in COORDINATE_ROLES]
-        sizes = self.size if self._is_list else [self.size]
-        return bool(tables) and not any(least_factor(tables, size) for size in sizes)
+    def _layout_for(self, index: int) -> Layout:
+        """What is known of the inputs of one of the transform's segments."""
+        letters = self._samples[0][index].frame.layout if self._samples else None
+        return Layout(letters, listed=self._is_list)
 
     def _groups(self, leaves: list[Leaf]) -> list[list[Leaf]]:
         if self._samples and not leaves:
@@ -206,6 +209,12 @@ class Plan:
             for drawn in self._samples
         ]
         return restore_plan, (FORMAT, self._transform, samples, self._is_list)
+
+
+def _has_entry_for_each(call: Call, roles: tuple[str | None, ...]) -> bool:
+    if isinstance(call, dict) or len(call) > 1:
+        return True
+    return isinstance(call[0], (tuple, list)) and len(call[0]) == len(roles)
 
 
 def _check_lone_flow(leaves: list[Leaf], roles: Roles | None) -> None:
@@ -233,13 +242,14 @@ def sample_plan(transform: "Transform", call: Call, key: Any) -> Plan:
                 "sanitising have none. Sample from a Compose of augpad's other transforms."
             )
     first, parts = pipeline.segments[0], key_on_host(key)
-    groups = groups_of(call, Parts(call, first.inputs).leaves, Layout(first.layout), parts)
+    known = Layout(first.layout)
+    groups = groups_of(call, take_apart(call, first.inputs, known).leaves, known, parts)
     if groups and not parts and any(segment.is_random for segment in pipeline.segments):
         check_not_traced(groups[0].image.value, "sample")
     words = [take_words(segment.sources, parts) for segment in pipeline.segments]
     samples = []
     for group in groups:
-        frame, drawn = frame_of(group.image, group.layout, pipeline.warn), []
+        frame, drawn = frame_of(group.image, group.layout), []
         for segment, own_words in zip(pipeline.segments, words, strict=True):
             program, inputs = segment.program_for_frame(frame)
             choices = draw(program, inputs, own_words, parts, group.number)

@@ -17,6 +17,7 @@ from ..foreign._stages import entries_of, stage_for
 from ..support import _native
 from ..support._arrays import untraced
 from ..support._cache import cached_property
+from ..support._imports import imported
 from . import _HOME_OF
 from ._arguments import Inputs, as_roles
 from ._nesting import as_steps, check_views
@@ -76,6 +77,8 @@ class Transform:
             _native.kernels.call_natively(cls)  # what C++ cannot run still reaches `__call__`
         cls._takes_rng = cls.make_params is not Transform.make_params
         cls._is_users = not issubclass(cls, tuple(CLASSES.values()))
+        if cls._has_plain_call and not (cls._is_users or cls.__module__.startswith("augpad.")):
+            _check_nothing_is_ignored(cls)
         if cls._is_users and not cls.__module__.startswith("augpad."):
             cls._segment_state = None  # a user's step may never call `__init__`
 
@@ -135,6 +138,10 @@ class Transform:
     def _pipeline(self) -> Pipeline:
         entries = list(self._entries(None, None, Source()))
         check_views(entries)
+        if imported("albumentations") and any(entry.make_stage for entry in entries):
+            from ..foreign._albumentations_roles import with_their_roles
+
+            return Pipeline(with_their_roles(entries))
         return Pipeline(entries)
 
     def _describe(self, script: Script) -> None:
@@ -244,6 +251,21 @@ class Transform:
         return restore_transform, stored, added or None
 
 
+def _check_nothing_is_ignored(cls: type[Transform]) -> None:
+    """For a subclass of one of augpad's steps, which never calls the methods below."""
+    ignored = ["forward", "get_params", "_get_params", "_transform"]
+    is_fused = cls._describe is not Transform._describe or cls._entries is not Transform._entries
+    ignored += ["make_params", "transform"] * is_fused
+    if defined := [
+        name for name in ignored if callable(getattr(cls, name, None)) and name in vars(cls)
+    ]:
+        raise TypeError(
+            f"{cls.__name__} defines {defined[0]}, which augpad's {cls._name} would never call. "
+            "For a step of your own, subclass augpad.Transform and define make_params and "
+            "transform. Or subclass torchvision's step, which a Compose also takes."
+        )
+
+
 class SameKind(Transform):
     """Tells type checkers that one input comes back as the kind it was."""
 
@@ -260,8 +282,8 @@ class Compose(Transform):
     """Run steps in order. Neighbouring steps of augpad are fused, and run as one native call.
 
     Steps of torchvision and albumentations work too: each gets its inputs in the form that it
-    needs, and a draw for each sample. Any other callable is called as the `Compose` was, so with
-    the whole batch. `layout`, `inputs` and `seed` apply to the steps that have none of their own.
+    needs, and a draw for each sample. A plain callable gets what the `Compose` was called with.
+    `layout`, `inputs` and `seed` apply to the steps that have none of their own.
 
     Args:
         transforms: A list of steps.

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..core._layout import as_tensor_layout
 from ..core._script import Script
 from ..core._streams import Seed
 from ..ops._convert import MakeTensor, Standardize
 from ..ops._paste import PasteBox
 from ..support._arrays import dtype_name
-from ..support._warnings import WarnOnce
 from ._arguments import Inputs, Size, as_fill, as_flag, as_floats, as_probability, as_size
 from ._transform import SameKind, Transform
 
@@ -130,7 +131,8 @@ class Normalize(Transform):
         mean: One number, or one per channel.
         std: One number, or one per channel.
         scale: By default it scales as `ToTensor` does: unsigned integers to [0, 1], and other
-            dtypes not at all. For a mean in the image's own units, such as 125, pass 1.
+            dtypes not at all. For a mean in the image's own units, such as 125, pass 1. For floats
+            from 0 to 255 and a mean below 1, pass `1 / 255`.
         inplace: Accepted so that torchvision's calls work. The input is never changed.
         layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
         inputs: The role of each input, by position or by name, such as `("image", "mask")`.
@@ -156,13 +158,12 @@ class Normalize(Transform):
         inputs: Inputs = None,
     ) -> None:
         means, stds = as_floats(mean, "mean"), as_floats(std, "std")
-        scales = () if scale is None else as_floats(scale, "scale")
-        if scale is True:
-            WarnOnce()(
-                "scale",
-                "Normalize's scale is a factor, so scale=True is 1, and turns scaling off. To "
-                "scale integers to [0, 1], leave it out. To keep their units, pass scale=1.",
+        if isinstance(scale, (bool, np.bool_)):
+            raise ValueError(
+                f"Normalize's scale is a factor, but got scale={scale}. To scale unsigned integers "
+                "to [0, 1], leave it out. To keep their units, pass scale=1."
             )
+        scales = () if scale is None else as_floats(scale, "scale")
         if 0 in stds:
             raise ValueError(f"std must not be 0, but got std={std}.")
         if 0 in scales or len(scales) > 1:

@@ -25,8 +25,8 @@ class Views(WithMembers):
 
     Each image or target becomes a tuple with an entry for each view, and other inputs stay as they
     are: `(image, label)` gives `((first, second), label)`. Later steps of a `Compose` run on each
-    view separately. That ends at a step that takes the whole call, such as a plain function or
-    `MixUp`.
+    view separately. A step that takes the whole call, such as a plain function or `MixUp`, gets all
+    the views together.
 
     Args:
         transforms: A transform for each view. The same one may be listed several times.

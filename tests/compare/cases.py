@@ -125,6 +125,7 @@ def loaders(dice, trial):
         options |= {"rank": dice.between(0, 2), "world_size": 3, "seed": 4}
     if dice.chance(0.9):
         options["transform"] = any_pipeline(dice, data)
+    options.setdefault("shuffle", True)  # the released default
     recipe = Make(augpad.Loader, *columns, batch_size=dice.between(2, 4), **options)
     loader = _build(trial, recipe)
     if loader is FAILED or trial.call("epoch", lambda: (len(loader), list(loader))) is FAILED:
@@ -134,7 +135,9 @@ def loaders(dice, trial):
     if dice.chance(0.5):
         trial.call("first batch", lambda: next(iter(loader), None))
         state = loader.state_dict()
-        trial.call("state", lambda: [state[name] for name in (*_STATE, "epoch", "batch")])
+        trial.call(
+            "state", lambda: [(state | {"format": 1})[n] for n in (*_STATE, "epoch", "batch")]
+        )
         stored = trial.reopen(types.SimpleNamespace(state=state))  # unread: it may gain entries
         loader = recipe.build()
         trial.call("load the state", lambda: loader.load_state_dict(stored.state))
@@ -159,7 +162,7 @@ def datasets(dice, trial):
     data = dataclasses.replace(data, form="positional" if len(data.roles) == 1 else form)
     sized = [data, data, calls.changed(dice, data, "lengths")]
     items = [calls.make_call(dice, each)[0][0] for each in sized]
-    options = {"seed": dice.between(-1, 9)} if dice.chance(0.7) else {}
+    options = {"seed": dice.between(-1, 9)} if dice.chance(0.7) else {"seed": 0}
     recipe = Make(augpad.AugmentedDataset, tuple(items), any_pipeline(dice, data), **options)
     dataset = _build(trial, recipe)
     for _ in range(5):

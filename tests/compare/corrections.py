@@ -10,6 +10,7 @@ import augpad
 
 from . import foreign
 from .steps import Make
+from .trial import describe
 
 
 def coordinates_are_c_contiguous(call, released):
@@ -87,7 +88,57 @@ def a_list_stays_a_batch(call, released):
     return is_refused and redeclares and augpad.ToTensor in {step.constructor for step in steps}
 
 
+def global_draws_ignore_fixed_steps(call, released):
+    """A step's place in its `Compose` no longer changes what it draws from the global generator."""
+    steps = [step for step in _steps(call) if isinstance(step, Make)]
+    is_unkeyed = call.options.get("key") is None and call.action in ("call", "sample", "repr")
+    is_alike = call.summary().error == released.error or "not fit dtype" in str(call.result)
+    has_random_step = any(getattr(step.constructor, "_is_random", False) for step in steps)
+    is_seeded = isinstance(call.subject, Make) and "seed" in call.subject.options
+    return is_unkeyed and is_alike and has_random_step and len(_steps(call)) > 2 and not is_seeded
+
+
+def borders_of_masks(call, released):
+    """With `mask_fill`, every instance owned the border. And "others" spared masks."""
+    options = [step.options for step in _steps(call) if isinstance(step, Make)]
+    types = " ".join(describe((call.arguments, call.options))[0])
+    has_instances = "masks" in f"{options}{call.arguments}{call.options}" or "Mask" in types
+    has_fill = has_instances and any(each.get("mask_fill") for each in options)
+    has_others = "'others'" in str(options) and "mask" in f"{options}{call.options}{call.arguments}"
+    return (has_fill or has_others) and not isinstance(call.result, Exception)
+
+
+def an_item_is_one_sample(call, released):
+    """A data set's clip got a draw for each frame."""
+    first = next(iter(call.result.values())) if isinstance(call.result, dict) else call.result
+    first = first[0] if isinstance(first, (tuple, list)) else first
+    return call.action == "item" and getattr(first, "ndim", 0) == 4
+
+
+def targets_in_lists_become_tensors(call, released):
+    """Beside tensors, a Loader left labels and ragged targets as arrays."""
+    return call.action == "epoch" and call.summary()._replace(types=released.types) == released
+
+
+def a_doubtful_input_is_refused(call, released):
+    """Random values and shapes often break the rules for roles and ranges, which were warnings."""
+    error = call.result
+    return isinstance(error, (TypeError, ValueError)) and any(x in str(error) for x in _REFUSALS)
+
+
+_REFUSALS = (
+    *("takes floats from 0 to 1", "scaled twice", "but white is", "got a palette image"),
+    *("no role", "Cannot tell what the axes", "end before they start", "in the first pixel"),
+    *("is a plain callable", "in eval mode", "fits the plan in several ways", "ends in CHW"),
+    "images in a list",
+)
+
 CORRECTIONS = [
+    global_draws_ignore_fixed_steps,
+    a_doubtful_input_is_refused,
+    borders_of_masks,
+    an_item_is_one_sample,
+    targets_in_lists_become_tensors,
     a_loader_takes_ragged_masks,
     a_device_leaves_the_layout_alone,
     a_list_stays_a_batch,

@@ -204,13 +204,13 @@ def test_targets_follow_a_policy(executor, policy):
 
 @pytest.mark.parametrize("step", CLAMPING, ids=repr)
 def test_a_step_that_clamps_refuses_normalised_input(step, image):
-    with pytest.raises(ValueError, match="Put it before the Normalize"):
+    with pytest.raises(ValueError, match="before the Normalize"):
         Compose([Normalize(0.5, 0.25), step])(image)
 
 
 def test_other_steps_take_normalised_input(image):
     normalised = Normalize(0.5, 0.25)(image)
-    for step in Grayscale(), GaussianBlur(3, 1), augpad.RandomInvert(1):
+    for step in Grayscale(), GaussianBlur(3, 1):
         result = Compose([Normalize(0.5, 0.25), step])(image)
         assert np.array_equal(result, step(normalised))
         assert result.min() < 0
@@ -232,7 +232,7 @@ def test_blur_takes_any_channels(executor):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("policy", [augpad.TrivialAugmentWide, RandAugment, augpad.AutoAugment])
 def test_a_fill_in_the_wrong_units(policy, image):
-    with pytest.warns(augpad.AugpadWarning, match=r"fill=\(0, 116, 104\), but white is 1"):
+    with pytest.raises(ValueError, match="fills with 116, but white is 1"):
         policy(fill=(0, 116, 104))(image / 255)
     policy(fill=128)(image)
     policy(fill=1, mask_fill=255)(image=image / 255, mask=np.zeros(image.shape[:2]))
@@ -241,8 +241,6 @@ def test_a_fill_in_the_wrong_units(policy, image):
 def test_a_threshold_in_the_wrong_units(image):
     with pytest.raises(ValueError, match="white is 1 in the float64 image"):
         augpad.RandomSolarize(128)(image / 255)
-    with pytest.warns(augpad.AugpadWarning, match=r"pass threshold=127\.5"):
-        augpad.RandomSolarize(0.5)(image)
 
 
 @pytest.mark.parametrize(

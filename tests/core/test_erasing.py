@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from augpad import AugpadWarning, Compose, Normalize, PadCrop, RandomApply, RandomErasing
+from augpad import Compose, Normalize, PadCrop, RandomApply, RandomErasing
 from augpad.support import _native
 
 DTYPES = ["?", "u1", "i1", "u2", ">i2", "u4", "i8", "u8", "f2", "f4", "f8"]
@@ -100,9 +100,3 @@ def test_it_fuses_and_has_plans(executor, batch, value):
 def test_bad_arguments(arguments, error, image):
     with pytest.raises(ValueError, match=error):
         RandomErasing(**arguments)(image)
-
-
-@pytest.mark.parametrize("value", [0, "random"])
-def test_a_mask_without_a_role_warns(value, image):
-    with pytest.warns(AugpadWarning, match="may be a class map"):
-        RandomErasing(value=value)(image, image[..., 0])

@@ -118,12 +118,8 @@ def test_a_plan_inverts_it(executor):
     assert back[0].tolist() == [[7, 7]] * 2 + [[5, 3]] * 4 + [[7, 7]] * 2
 
 
-def test_flow_without_its_role_is_pointed_out():
+def test_a_prediction_of_flow_needs_its_role():
     image, flow = np.zeros((6, 8, 3)), uniform(5, 3)
-    with pytest.warns(augpad.AugpadWarning, match="'flow_fw': 'flow'"):
-        augpad.RandomHorizontalFlip()({"image": image, "flow_fw": flow})
-    with pytest.raises(TypeError, match="'flow': 'flow'"):
-        FLIP(image=image, flow=flow)
     plan = Compose([FLIP], inputs=("image", "flow")).sample(image, flow)
     with pytest.raises(TypeError, match=r"plan.invert\(None, prediction\)"):
         plan.invert(flow)
@@ -162,8 +158,6 @@ def test_what_is_no_flow_is_refused(image):
         flip(image=image, flow=image / 1)
     with pytest.raises(TypeError, match=r"floats.* got dtype uint8"):
         flip(image=image, flow=image[..., :2])
-    with pytest.raises(TypeError, match="flow= holds something of the image's size"):
-        FLIP(image=image, flow=uniform(5, 3, size=(32, 32)))
 
 
 @pytest.mark.parametrize(

@@ -146,11 +146,5 @@ def test_without_a_mask_it_is_an_error_every_time(image):
         ForegroundCrop(4, ignore="void")
 
 
-def test_a_list_of_instances_warns(image):
-    masks = [np.zeros((32, 32), bool), np.eye(32, dtype=bool)]
-    with pytest.warns(augpad.AugpadWarning, match="reads only the first"):
-        ForegroundCrop(8)(image=image, masks=masks)
-
-
 def test_random_cases():
     fuzz.run(fuzz_dense.check_foreground_crop, range(250))

@@ -104,8 +104,7 @@ def test_targets_follow_in_any_container(scene):
         assert FLIP(image=scene, boxes=Store(boxes))["boxes"].tolist() == [[470, 10, 490, 30]]
         names = Store(np.arange(3))
         assert FLIP(Store(scene), names)[1] is names
-    with pytest.raises(TypeError, match="depth= holds something of the image's size"):
-        FLIP(image=scene, depth=Store(mask))
+    assert_same(FLIP(image=scene, depth=Store(mask))["depth"], mask[:, ::-1])
 
 
 def test_a_plan_reads_nothing_until_it_is_applied(scene):

@@ -94,7 +94,7 @@ def test_what_would_never_end_is_refused_under_a_cap(python):
             flip(image=image, bboxes=[[1] * 10**6] * 10**6)
             Compose([Lambda(np.copy)])(own_dict)
             MixUp(num_classes=2)(image[None], own_list)
-            next(iter(Loader([own_dict], batch_size=1)))
+            next(iter(Loader([own_dict], batch_size=1, shuffle=False)))
             next(iter(Loader([(image, own_list)], batch_size=1, transform=flip)))
             Compose(itertools.repeat(flip))
             doubled(flip, Compose)

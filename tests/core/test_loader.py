@@ -9,8 +9,8 @@ from loader_cases import STEPS, digest, order
 from oracle import assert_same
 
 from augpad import (
-    AugpadWarning,
     Compose,
+    Lambda,
     Loader,
     PadCrop,
 )
@@ -27,7 +27,7 @@ def test_a_samples_draw_depends_on_seed_epoch_and_index_alone(options, make_load
                 assert_same(image, oracle.recipe(batch[index], (epoch, index), seed=3))
 
 
-def test_declared_targets_follow_and_undeclared_ones_are_refused(batch):
+def test_declared_targets_follow(batch):
     masks, points = batch[..., 0], np.full((12, 1, 2), 16)
     transform = Compose(STEPS, inputs=("image", "mask", "keypoints", None))
     loader = Loader(batch, masks, points, masks, np.arange(12), batch_size=12, transform=transform)
@@ -35,27 +35,17 @@ def test_declared_targets_follow_and_undeclared_ones_are_refused(batch):
     assert_same(moved, images[..., 0])
     assert_same(kept, masks[indices])
     assert_same(moved[range(12), centres[:, 0, 1], centres[:, 0, 0]], kept[:, 16, 16])
-    for undeclared in masks, batch.repeat(2, 1).repeat(2, 2):
-        with pytest.raises(ValueError, match="inputs="):
-            Loader(batch, undeclared, batch_size=2, transform=PadCrop(4))
-
-
-def test_ragged_targets_come_as_an_object_array(batch):
-    boxes = np.array([np.tile([1, 2, 9, 9], (n % 3, 1)) for n in range(12)], object)
-    transform = Compose(STEPS, inputs=("image", "bboxes"), seed=3)
-    for _, moved, indices in Loader(batch, boxes, range(12), batch_size=5, transform=transform):
-        for result, i in zip(moved, indices, strict=True):
-            assert_same(result, transform(batch[i], boxes[i], key=(0, i))[1])
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("row", [np.ones(4), [1, 2, 9, 9], np.ones((32, 32)), {"bbox": [1, 2]}])
-def test_a_ragged_target_without_a_role_warns(row, batch):
+def test_a_ragged_target_without_a_role_is_refused(row, batch):
     targets, labels = [[row] * (n % 3) for n in range(12)], [[1] * n for n in range(12)]
-    with pytest.warns(AugpadWarning, match="Array 1 may hold boxes"):
-        Loader(batch, targets, batch_size=2, transform=PadCrop(4))
-    Loader(batch, targets, labels, batch_size=2, transform=PadCrop(4, inputs=("image", None)))
-    Loader(batch, targets, batch_size=2)
+    with pytest.raises(ValueError, match="no role"):
+        next(iter(Loader(batch, targets, batch_size=2, transform=PadCrop(4))))
+    for transform in PadCrop(4, inputs=("image", None)), None:
+        loader = Loader(batch, targets, labels, batch_size=2, transform=transform, shuffle=False)
+        assert len(next(iter(loader))[1][1]) == 1
 
 
 def test_axis_0_is_always_the_samples():
@@ -65,14 +55,15 @@ def test_axis_0_is_always_the_samples():
         assert images.shape == (*shape[:-2], 5, 5)
 
 
-def test_foreign_steps_receive_the_batch(make_loader, batch):
+def test_a_function_may_take_the_batch(make_loader, batch):
     def negate(images):
         images *= 255  # in place, which must not reach the data set
         return images
 
-    before = batch.copy()
-    for steps in [negate, *STEPS], [*STEPS, negate], [negate]:
-        assert [x.shape for x, _ in make_loader(transform=Compose(steps))] == [(2, 32, 32, 3)] * 6
+    before, step = batch.copy(), Lambda(negate, per="batch")
+    for steps in [step, *STEPS], [*STEPS, step], [step]:
+        loader = make_loader(transform=Compose(steps), shuffle=False)
+        assert [x.shape for x, _ in loader] == [(2, 32, 32, 3)] * 6
     assert_same(batch, before)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from oracle import assert_same
 
-from augpad import CenterCrop, Compose, Loader, Pad, RandomCrop, RandomHorizontalFlip
+from augpad import CenterCrop, Compose, Lambda, Loader, Pad, RandomCrop, RandomHorizontalFlip
 
 pytestmark = pytest.mark.usefixtures("executor")
 STEPS = RandomCrop(8), RandomHorizontalFlip()
@@ -127,9 +127,9 @@ def test_masks_stack_and_boxes_stay_a_list(form, counts, prefetch, images):
 
 def test_a_target_without_a_role_is_refused(images):
     for target in [images[0]], [{"bbox": [1, 2, 3, 4]}], [[1, 2, 9, 9]], [np.ones(4)]:
-        with pytest.raises(ValueError, match=r"Entry 1.*inputs="):
+        with pytest.raises(ValueError, match=r"no role.*inputs="):
             only_batch([(images[0], []), (images[0], target)], transform=CenterCrop(8))
-    for target in images[0][..., 0], np.zeros((2, 4)):
+    for target in images[0][::2, ::2, 0], np.zeros((2, 4)):
         items = [(images[0], target)]
         with pytest.raises(ValueError, match=r"Entry 1.*inputs="):
             only_batch(items, transform=CenterCrop(8))
@@ -139,15 +139,7 @@ def test_a_target_without_a_role_is_refused(images):
         only_batch(images, transform=CenterCrop(8, inputs=("image", "mask")))
 
 
-def test_a_list_that_stacks_keeps_its_meaning():
-    grids = np.arange(4 * 2 * 9 * 9).reshape(4, 2, 9, 9)
-    for data in list(grids), grids.tolist(), [tuple(pair) for pair in grids]:
-        assert_same(only_batch(data, transform=CenterCrop(7))[0], grids[..., 1:-1, 1:-1])
-    x, masks = only_batch(data, transform=CenterCrop(7, inputs=("image", "mask")))
-    assert_same(np.stack([x, masks], 1), grids[..., 1:-1, 1:-1])
-
-
-def test_a_plain_callable_gets_the_whole_batch(images):
+def test_a_function_may_take_the_whole_batch(images):
     def blank(batch):
         kinds.append((type(batch), len(batch)))
         for image in batch:
@@ -155,7 +147,8 @@ def test_a_plain_callable_gets_the_whole_batch(images):
         return batch
 
     kinds, items = [], [(image, 0) for image in images]
-    for steps in [blank, *STEPS], [*STEPS, blank], [*STEPS, blank, CenterCrop(8)]:
+    step = Lambda(blank, per="batch")
+    for steps in [step, *STEPS], [*STEPS, step], [*STEPS, step, CenterCrop(8)]:
         x, _ = only_batch(items, transform=Compose(steps))
         assert x.shape == (7, 8, 8, 3) and not x.any()
     assert kinds == [(list, 7), (np.ndarray, 7), (np.ndarray, 7)]
@@ -242,7 +235,9 @@ def test_samples_are_written_straight_into_their_batch(executor):
 
 def test_stacked_vectors_are_not_taken_for_images(images):
     items = [{"image": image, "embedding": np.arange(5.0)} for image in images]
-    batch = only_batch(items, transform=Compose([CenterCrop(8), lambda batch: batch, Pad(1)]))
+    batch = only_batch(
+        items, transform=Compose([CenterCrop(8), Lambda(lambda batch: batch, per="batch"), Pad(1)])
+    )
     assert batch["image"].shape == (7, 10, 10, 3)
     assert_same(batch["embedding"], np.tile(np.arange(5.0), (7, 1)))
 

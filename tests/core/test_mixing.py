@@ -208,7 +208,7 @@ def test_a_larger_image_gets_a_larger_box(executor):
         (lambda t, x: t(image=x, mask=x[..., 0], label=LABELS), "got mask of shape"),
         (lambda t, x: t(image=x, bboxes=np.ones((12, 1, 4)), label=LABELS), "got bboxes"),
         (lambda t, x: Compose([t], inputs=("image", "mask"))(x, x[..., 0]), "got mask"),
-        (lambda t, x: t(image=x, depth=x, label=LABELS), "depth="),
+        (lambda t, x: t(image=x, depth=x, label=LABELS), "got depth"),
         (lambda t, x: t.sample(x, LABELS), "Cannot make a plan"),
         (lambda t, x: type(t)()(x, LABELS), "needs num_classes"),
         (lambda t, x: type(t)(alpha=0), "alpha=0"),

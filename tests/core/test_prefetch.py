@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import augpad
-from augpad import Compose, Loader, PadCrop, RandomCrop
+from augpad import Compose, Lambda, Loader, PadCrop, RandomCrop
 
 
 class Recorded:
@@ -66,14 +66,18 @@ def test_threads_read_so_many_batches_ahead_and_no_more():
     assert threading.current_thread() not in dataset.reads.values()
 
 
-def test_plain_callables_run_in_order_on_the_callers_thread():
+def test_functions_run_in_order_on_the_callers_thread():
     calls = []
 
     def record(images):
         calls.append((threading.current_thread(), images[0, 0, 0, 0]))
         return images
 
-    list(make(Recorded(), transform=Compose([RandomCrop(8), record, PadCrop(1)])))
+    list(
+        make(
+            Recorded(), transform=Compose([RandomCrop(8), Lambda(record, per="batch"), PadCrop(1)])
+        )
+    )
     assert calls == [(threading.current_thread(), first) for first in range(0, 40, 4)]
 
 

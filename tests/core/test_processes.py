@@ -177,7 +177,7 @@ def test_without_kernels_the_first_call_says_so_once_and_gives_the_same_result(p
         print(result.argmax())
     """
     native, warning, _, place = python(code=code).splitlines()
-    assert re.search(r"script\.py:8: RuntimeWarning: .*portable executor", warning)
+    assert re.search(r"script\.py:8: SlowRuntimeWarning: .*portable executor", warning)
     assert (native, int(place)) == ("False", augpad.PadCrop(4)(np.eye(9), key=1).argmax())
 
 

@@ -39,7 +39,7 @@ def test_a_new_size_needs_no_python(form, dtype, monkeypatch):
     layout = "NHWC" if form.startswith("list") else None
     transform = Compose([PadCrop(4), RandomHorizontalFlip(), Normalize(0.5, 1)], layout=layout)
     for size in range(8, 20):
-        inputs, named = FORMS[form](np.ones((size, 30 - size, 3), dtype))
+        inputs, named = FORMS[form](np.eye(size, 30 - size)[..., None].repeat(3, 2).astype(dtype))
         transform(*inputs, **named)
         monkeypatch.setattr(Segment, "_run_in_python", None)  # a call of which would fail
 

@@ -29,7 +29,9 @@ def noise(*shape, dtype="u1"):
 
 
 def resized_row(values, width, *arguments, dtype="u1", **options):
-    return Resize((1, width), *arguments, **options)(np.array([values], dtype))[0].tolist()
+    return Resize((1, width), *arguments, inputs="image", **options)(np.array([values], dtype))[
+        0
+    ].tolist()
 
 
 @pytest.mark.parametrize("check", fuzz_resample.CHECKS)
@@ -200,7 +202,7 @@ def test_keyed_windows_never_change(executor):
     crop = RandomResizedCrop(2, interpolation="nearest")
     assert crop(places, key=0).tolist() == [[24061, 24131], [51061, 51131]]
     assert crop(places, key=1).tolist() == [[44183, 44353], [115183, 115353]]
-    assert ScaleJitter((64, 64))(places, key=0).shape == (44, 59)
+    assert ScaleJitter((64, 64), inputs="image")(places, key=0).shape == (44, 59)
 
 
 def test_a_batch_equals_its_samples(batch, executor):
@@ -322,7 +324,7 @@ def test_masks_of_any_dtype_gain_no_value(dtype, executor):
 
 def test_a_larger_image_stays_that_many_times_larger():
     small = noise(10, 12)
-    results = RandomResizedCrop(8, interpolation="box")(
+    results = RandomResizedCrop(8, interpolation="box", inputs=("image", "image"))(
         small, small.repeat(2, 0).repeat(2, 1), key=0
     )
     assert [result.shape for result in results] == [(8, 8), (16, 16)]

@@ -1,8 +1,7 @@
-"""Roles by name, the formats of boxes and points, and the warnings for likely mistakes."""
+"""Roles by name, and the formats of boxes and points."""
 
 import pickle
 import random
-import warnings
 
 import fuzz
 import numpy as np
@@ -11,10 +10,8 @@ from oracle import assert_same
 
 import augpad
 from augpad import (
-    AugpadWarning,
     CenterCrop,
     Compose,
-    Normalize,
     Pad,
     PadCrop,
     PadTo,
@@ -92,7 +89,7 @@ def test_a_coco_point_that_has_left_stays_unlabelled():
 
 def test_names_reach_into_other_keywords_and_none_passes_through():
     target = {"bbox": [50, 10, 20, 30], "mask": IMAGE[:7], "id": IMAGE}
-    transform = flip(bbox="xywh", id=None, depth="image")
+    transform = flip(bbox="xywh", id=None, mask=None, depth="image")
     for _ in range(2):
         result = transform(image=IMAGE, target=target, depth=IMAGE[..., 0])
         assert result["target"]["bbox"] == [10, 10, 20, 30] and result["target"]["id"] is IMAGE
@@ -132,48 +129,6 @@ def test_invert_takes_every_call_form():
     assert plan.invert(**plan.apply(**named))["keypoints"] == [[3, 4]]
 
 
-@pytest.mark.parametrize(
-    ("transform", "call", "advice"),
-    [
-        (flip, {"bbox": [10, 10, 30, 30]}, "'bbox': 'bboxes'.*'bbox': None"),
-        (flip, {"points": np.ones((3, 2))}, "'points': 'keypoints'.*'points': None"),
-        (flip, {"landmarks": [(1.5, 2)]}, "'landmarks': 'keypoints'"),
-        (flip, {"target": [{"boxes": np.ones((1, 4))}]}, "'boxes': 'bboxes'"),
-        (flip, {"object": {"bndbox": {"xmin": "10", "ymin": "7"}}}, "'bndbox'"),
-        (flip, {"boxes": [["10", "10", "30", "20"]]}, "'boxes': None"),
-        (flip, {"keypoints": [[1, 1, 2] * 17] * 2}, "51 numbers"),
-        (flip, {"keypoints": np.ones((2, 10))}, "reshape pairs"),
-        (lambda: flip(b="yolo"), {"b": np.array([[17, 0.3, 0.3, 0.1, 0.1]])}, "class in a later"),
-        (flip, {"image": [IMAGE.T] * 2, "bboxes": [[[1, 1, 5, 5]]] * 2}, '"NCHW".*"CHW"'),
-        (flip, {"hr": np.zeros((120, 160, 3))}, "2 times.*'hr': 'image'.*'hr': None"),
-        (flip, {"bboxes": [[50, 10, 20, 30]]}, "end before.*xywh.*yolo"),
-        (flip, {"bboxes": np.float32([[0.1, 0.2, 0.3, 0.4]])}, "first pixel.*yolo"),
-        (flip, {"keypoints": [10, 10, 2, 20, 20, 2]}, "coco_keypoints"),
-        (flip, {"keypoints": np.array([10, 10, 2, 20, 20, 2])}, "coco_keypoints"),
-        (lambda: Pad(1, {np.ndarray: 9, "others": 255}), {"mask": IMAGE}, "mask_fill=255"),
-        (lambda: Pad(1), {"image": np.zeros((13, 60, 80))}, 'layout="HWC"'),
-        (flip, {"image": [IMAGE] * 32, "label": list(range(32))}, '"NHWC".*"HWC"'),
-    ],
-)
-def test_a_likely_mistake_warns_once_and_says_what_to_pass(transform, call, advice):
-    transform, call = transform(), {"image": IMAGE} | call
-    for _ in range(2):  # as an error, it is raised each time
-        with pytest.raises(AugpadWarning, match=advice):
-            transform(**call)
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        for _ in range(3):
-            transform(**call)
-    assert [warning.filename for warning in caught] == [__file__]
-
-
-def test_a_list_of_items_without_a_layout_warns():
-    for call in ([IMAGE] * 3, [0, 1, 2]), ([(IMAGE, 0), (IMAGE, 1)],):
-        with pytest.warns(AugpadWarning, match="share one draw"):
-            flip()(*call)
-    assert flip()([IMAGE, 3])[1] == 3
-    assert len(flip()(image=[IMAGE] * 2, mask=[IMAGE] * 2, label=3)["mask"]) == 2
-
-
 def test_names_add_up_through_a_compose():
     call = {"image": IMAGE, "seg": IMAGE[..., 0], "bboxes": [[10, 10, 30, 20]]}
     for transform in (
@@ -202,28 +157,6 @@ def test_invert_takes_a_keyword_y_and_a_lists_stacked_outputs():
     assert [x.shape for x in plan.invert(np.zeros((2, 21, 64, 96)))] == [(21, 60, 80), (21, 50, 50)]
 
 
-def test_a_wrong_box_is_noticed_in_any_call():
-    transform = flip()
-    for _ in range(3):
-        transform(image=IMAGE, bboxes=np.array([[5, 5, 20, 30]]))
-    with pytest.warns(AugpadWarning, match="xywh"):
-        transform(image=IMAGE, bboxes=np.array([[50, 10, 20, 30]]))
-
-
-def test_a_class_map_without_a_role_warns():
-    item = {"image": IMAGE, "label": np.full((60, 80), 7, "u1")}
-    with pytest.warns(AugpadWarning, match='"label": "mask".*"label": "image"'):
-        Normalize(0, 1)(item)
-    assert Normalize(0, 1, inputs={"label": "mask"})(item)["label"].max() == 7
-    assert Normalize(0, 1, inputs={"label": "image"})(item)["label"].max() == pytest.approx(7 / 255)
-    assert flip()(item)["label"].max() == 7
-
-
-def test_ordinary_layouts_do_not_warn():
-    for shape in (60, 80, 13), (3, 60, 80), (8, 60, 80, 3):
-        assert Pad(0)(np.zeros(shape)).shape == shape
-
-
 def test_a_larger_image_first_is_told_to_come_last():
     with pytest.raises(ValueError, match="smallest first"):
         RandomCrop(192)(np.zeros((400, 400, 3)), np.zeros((200, 200, 3)))
@@ -246,11 +179,3 @@ def test_dicts_among_the_arguments_cannot_change():
 def test_bad_names_and_roles(inputs):
     with pytest.raises(ValueError, match="each name"):
         Pad(1, inputs=inputs)
-
-
-def test_a_clamping_step_warns_of_a_normalize_before_a_function():
-    with pytest.warns(AugpadWarning, match="Normalize comes earlier"):
-        Compose([Normalize(0.5, 0.25), np.copy, augpad.ColorJitter(0.4)])(IMAGE)
-    with pytest.warns(AugpadWarning, match="Normalize comes earlier"):
-        Compose([Normalize(0.5, 0.25), augpad.Views([augpad.ColorJitter(0.4)] * 2)])(IMAGE)
-    assert Compose([np.copy, augpad.ColorJitter(0.4), Normalize(0, 1)])(IMAGE).max() <= 1

@@ -104,16 +104,7 @@ def test_visibility_follows_stacked_boxes_through_a_choice_that_runs_python(p):
 
 class Zoom(augpad.Transform):
     def transform(self, value, role, params):
-        return value
-
-
-@pytest.mark.parametrize("step", [Zoom(), lambda **call: call], ids=["subclass", "function"])
-@pytest.mark.parametrize("boxes", [BOXES, [[4, 4, 6, 6]], []])
-def test_an_unknown_share_is_refused_whatever_the_boxes_and_the_draw(step, boxes):
-    for steps in [step], [augpad.RandomApply([step], p=0), Pad(1)], [augpad.Views([Pad(1), step])]:
-        with pytest.raises(ValueError, match=r"cannot know how much.*(Zoom|lambda).*augpad.Lambda"):
-            kept(steps, boxes, 0.5)
-    assert len(kept([step], boxes)) == len(boxes)
+        return np.divide(value, 2) if role == "bboxes" else value
 
 
 def test_an_unknown_step_may_come_after_the_count():
@@ -123,11 +114,21 @@ def test_an_unknown_step_may_come_after_the_count():
     assert list(map(len, Compose([views, Zoom()])(**call)["bboxes"])) == [1, 2]
 
 
+@pytest.mark.parametrize(
+    "step", [Zoom(), lambda **call: call | {"bboxes": np.divide(call["bboxes"], 2)}]
+)
+def test_a_step_of_the_users_must_leave_the_boxes_alone(step):
+    for steps in [step], [augpad.RandomApply([step], p=1), Pad(1)], [augpad.Views([Pad(1), step])]:
+        with pytest.raises(ValueError, match="has changed the boxes"):
+            kept(steps, BOXES, 0.5)
+    assert len(kept([step], BOXES)) == len(kept([lambda **call: call], BOXES, 0.5)) == len(BOXES)
+
+
 def test_a_loader_refuses_an_unknown_share_at_its_first_batch():
     steps = [Zoom(), SanitizeBoundingBoxes(min_visibility=0.5)]
-    transform, boxes = Compose(steps, inputs=("image", "bboxes")), np.zeros((1, 0, 4))
+    transform, boxes = Compose(steps, inputs=("image", "bboxes")), np.array([[[4, 4, 6, 6]]])
     for data in [[(IMAGE, boxes[0])]], [IMAGE[None], boxes]:
-        with pytest.raises(ValueError, match="cannot know how much"):
+        with pytest.raises(ValueError, match="has changed the boxes"):
             next(iter(Loader(*data, batch_size=1, shuffle=False, transform=transform)))
 
 

@@ -46,7 +46,7 @@ def test_a_larger_image_gets_the_window_at_its_own_scale():
     window = Pad((-2, -1, 0, -1))(small, large)
     assert_same(window[0], small[1:3, 2:4])
     assert_same(window[1], large[2:6, 4:8])
-    transform = Compose([PadCrop(2), RandomHorizontalFlip(), Cutout(2)])
+    transform = Compose([PadCrop(2), RandomHorizontalFlip(), Cutout(2)], inputs=("image", "image"))
     for key in range(20):
         low, high = transform(small, small.repeat(3, 0).repeat(3, 1), key=key)
         assert_same(high, low.repeat(3, 0).repeat(3, 1))
@@ -123,7 +123,7 @@ def test_an_image_may_have_no_boxes(empty, image):
         ({"mask": np.zeros((16, 16))}, ValueError, "does not fit"),
         ({"masks": np.zeros((32, 32, 3))}, ValueError, "spatial axes last"),
         ({"mask": "mask.png"}, TypeError, "str"),
-        ({"depth": np.zeros((32, 32))}, TypeError, "depth="),
+        ({"depth": np.zeros((16, 16))}, ValueError, "depth="),
         ({"bboxes": np.zeros((2, 3))}, ValueError, "4 or more columns"),
         ({"keypoints": np.zeros((1, 2), "u1")}, ValueError, "uint8"),
     ],

@@ -149,7 +149,9 @@ def test_a_larger_image_of_a_pair_moves_at_its_own_scale(step):
             getattr(step, *each)
             for each in (("interpolation", "nearest"), ("padding_mode", "edge"), ("fill", 0))
         ]
-        oracle_warp.assert_matches(step(small, large, key=key)[1], large, matrix, *settings)
+        oracle_warp.assert_matches(
+            step(image=[small, large], key=key)["image"][1], large, matrix, *settings
+        )
 
 
 def test_whole_coordinates_become_floats_only_in_a_warp():

@@ -2,17 +2,13 @@
 
 import copy
 import pickle
-import random
-import warnings
 
 import numpy as np
 import pytest
 from oracle import assert_same
 
 import augpad
-from augpad import AugmentedDataset, AugpadWarning, Compose, Lambda, Loader, Pad, PadCrop
-
-pytestmark = pytest.mark.filterwarnings("error::augpad.AugpadWarning")
+from augpad import AugmentedDataset, Compose, Lambda, Loader, Pad
 
 
 class Roll(augpad.Transform):
@@ -174,19 +170,6 @@ def test_a_callable_gets_the_key_only_if_it_asks_for_it(image):
     assert seen == [(1, 2), (1, 2), None, None]
     # As released, an input of that name is passed by position.
     assert Compose([lambda x, key: (x, key + 1)])(image, 1)[1] == 2
-
-
-@pytest.mark.parametrize("draw", [random.random, np.random.random])
-def test_one_draw_for_a_whole_batch_warns_once(draw, image, batch):
-    compose = Compose([lambda x: x * draw()])
-    compose(image)
-    with pytest.warns(AugpadWarning, match="Lambda"):
-        compose(batch)
-    compose(batch)
-    with pytest.warns(AugpadWarning, match="Lambda"):
-        next(iter(Loader(batch[..., 0], batch_size=4, transform=lambda x: x * draw(), seed=0)))
-    with warnings.catch_warnings(action="error"):
-        Compose([PadCrop(1), np.copy, PadCrop(1)])(batch)
 
 
 def test_no_library_is_imported_for_a_users_step(python):

@@ -18,7 +18,6 @@ import augpad
 import augpad.nn
 from augpad import Compose, ForegroundCrop, SanitizeBoundingBoxes, ToTensor
 
-pytestmark = pytest.mark.filterwarnings("error::augpad.AugpadWarning")
 PAIR = ("image", "mask")
 
 

@@ -1,10 +1,8 @@
 """Every step on each device that is here, and always on a simulated CUDA and MPS device."""
 
 import contextlib
-import os
 import random
 from types import SimpleNamespace
-from unittest import mock
 
 import fuzz
 import numpy as np
@@ -17,7 +15,6 @@ from torch._subclasses import FakeTensorMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 import augpad
-from augpad.data import _ranks
 from augpad.support import _uploads
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -81,6 +78,7 @@ def test_each_step_gives_the_cpus_result_with_no_wait(name, device):
     ):
         inputs = to("cpu", inputs_for(name, dtype))
         moved = to(device.name, inputs)
+        transform(**moved, key=(1, part))  # the first call reads floats and boxes, to check them
         fetches_key = not part.is_cpu and (name in DRAWN_SIZES or not device.is_cuda)
         with contextlib.nullcontext() if fetches_key or name in READS_BACK else device.unwaited():
             result = transform(**moved, key=(1, part))
@@ -123,8 +121,10 @@ def test_pad(mode, dtype, device):
 def test_narrow_coordinates_are_checked_with_no_wait(device):
     call = {"image": torch.zeros(1, 9, 9), "keypoints": torch.tensor([[1, 2]], dtype=torch.int16)}
     moved = to(device.name, call)
+    pad = augpad.Pad(3)
+    pad(**moved)
     with device.unwaited():
-        result = augpad.Pad(3)(**moved)
+        result = pad(**moved)
     assert result["keypoints"].tolist() == [[4, 5]]
 
 
@@ -189,9 +189,9 @@ def test_a_constant_from_inference_mode_or_vmap_serves_autograd():
 
 
 def fixed_model():
-    steps = [augpad.Resize(8), augpad.Normalize(MEAN, STD)]
+    steps = augpad.Compose([augpad.Resize(8), augpad.Normalize(MEAN, STD, scale=1)])
     pad = augpad.nn.Pad(2, fill=7, axes=(2, 3))
-    return torch.nn.Sequential(pad, augpad.nn.Augment(augpad.Compose(steps)))
+    return lambda x: steps(pad(x))
 
 
 @needs_cuda
@@ -250,7 +250,6 @@ def test_a_loader_augments_on_the_device(dtype, starts_there, batch, device):
     assert_close_on(device, batches, list(augpad.Loader(images, range(12), **options)))
 
 
-@pytest.mark.filterwarnings("ignore::augpad.AugpadWarning")
 @pytest.mark.parametrize("kinds", ["aa", "at", "ta", "tt"])
 @pytest.mark.parametrize(
     "shapes",
@@ -283,29 +282,10 @@ def test_a_device_never_changes_how_a_layout_is_read(shapes, kinds):
 def test_arrays_that_only_a_tensors_convention_can_read_still_load_on_a_device():
     frames = np.zeros((2, 9, 16, 16), np.uint8)
     (batch,) = next(
-        iter(augpad.Loader(frames, batch_size=2, transform=augpad.Pad(1), device="meta"))
+        iter(
+            augpad.Loader(
+                frames, batch_size=2, transform=augpad.Pad(1), device="meta", shuffle=False
+            )
+        )
     )
     assert batch.shape == (2, 9, 18, 18)
-
-
-@pytest.mark.parametrize(
-    ("backend", "device", "current", "bound", "expected"),
-    [
-        ("cuda:nccl", None, 0, None, "cuda:3"),
-        ("cuda:nccl", "cuda:1", 0, None, "cuda:1"),
-        ("cuda:nccl", None, 2, None, "cuda:2"),
-        ("cuda:nccl", None, 0, "cuda:1", "cuda:1"),
-        ("cpu:gloo,cuda:nccl", "cuda:1", 0, None, None),
-    ],
-)
-def test_each_rank_sends_the_seed_from_its_own_gpu(backend, device, current, bound, expected):
-    group = mock.Mock(get_world_size=lambda: 8, get_backend_config=lambda: backend)
-    group.group.WORLD.bound_device_id = bound and torch.device(bound)
-    with (
-        mock.patch.object(_ranks, "process_group", lambda: group),
-        mock.patch.multiple(torch.cuda, current_device=lambda: current, device_count=lambda: 4),
-        mock.patch.dict(os.environ, LOCAL_RANK="3"),
-    ):
-        _ranks.seed_of_rank_0(5, 8, device and torch.device(device))
-    sent_from = group.broadcast_object_list.call_args.kwargs["device"]
-    assert sent_from == (expected and torch.device(expected))

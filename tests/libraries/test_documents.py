@@ -121,6 +121,7 @@ def result(step):
         inputs["mask"] = IMAGES[..., 0] == 7
     if name == "SanitizeBoundingBoxes":
         inputs |= {"bboxes": [[[0, 0, 9, 9]]] * 4, "area": [[81]] * 4}
+        step = augpad.Compose([augpad.Pad(0), step], layout="NHWC")  # which min_visibility needs
     labels = [[0]] * 4 if "bboxes" in inputs else [0, 1, 2, 3]
     images = step(**inputs, labels=labels, key=3)["image"]
     return [np.asarray(view) for view in (images if isinstance(images, tuple) else [images])]

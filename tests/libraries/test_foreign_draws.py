@@ -16,8 +16,6 @@ from torchvision.transforms import v2
 import augpad
 from augpad import AugmentedDataset, Compose, Loader, Pad, ToTensor
 
-pytestmark = pytest.mark.filterwarnings("error::augpad.AugpadWarning")
-
 
 def test_each_array_of_a_loader_is_rotated_by_its_own_angle(image):
     (images,) = first_batch(copies(image, 16), steps=[v2.RandomRotation(30), ToTensor()])
@@ -42,7 +40,7 @@ def test_images_and_frames_of_a_sample_share_a_draw(step):
 
 CONTAINERS = [
     v2.Compose([augpad.RandomCrop(4)]),
-    v1.Compose([augpad.RandomCrop(4, seed=1), lambda x: x]),
+    v1.Compose([augpad.RandomCrop(4, seed=1), v1.Lambda(lambda x: x)]),
     v2.RandomApply([augpad.RandomCrop(4, seed=1)], p=1),
     v1.RandomChoice([v1.RandomCrop(4), v2.RandomCrop(4), augpad.RandomCrop(4), A.RandomCrop(4, 4)]),
     v1.RandomOrder([v1.RandomCrop(4), v1.RandomInvert()]),

@@ -12,10 +12,7 @@ from torchvision import transforms as v1, tv_tensors
 from torchvision.transforms import v2
 from versions import needs_keypoints
 
-import augpad
-from augpad import AugpadWarning, Compose, Pad, ToTensor
-
-pytestmark = pytest.mark.filterwarnings("error::augpad.AugpadWarning")
+from augpad import Compose, Pad, ToTensor
 
 
 def test_a_mask_follows_after_to_tensor():
@@ -91,16 +88,18 @@ def test_every_kind_of_target_moves_in_a_batch(mirror):
     assert_same(got["keypoints"], np.broadcast_to([70.0, 9], points.shape))
 
 
-def test_an_undeclared_tensor_moves_but_keeps_its_values():
+def test_depth_moves_but_keeps_its_values():
     image, depth = CHW / 255, torch.rand(1, 60, 80)
     normalize, resize = v2.Normalize([0.5], [0.25]), v2.Resize(20)
-    result = Compose([normalize, resize])(image, depth)
-    torch.testing.assert_close(result, (resize(normalize(image)), resize(depth)))
+    result = Compose([normalize, resize], inputs=("image", "depth"))(image, depth)
+    torch.testing.assert_close(
+        result, (resize(normalize(image)), resize(tv_tensors.Mask(depth)).data)
+    )
     assert [type(value) for value in result] == [torch.Tensor] * 2
     declared = Compose([normalize], inputs=("image", "image"))(image, depth)
     torch.testing.assert_close(declared, (normalize(image), normalize(depth)))
-    with pytest.raises(TypeError, match="not supported by RandAugment"):
-        Compose([v2.RandAugment()])(image, depth)
+    with pytest.raises(TypeError, match="fill its border"):
+        Compose([v2.Pad(1, fill=1)])(image=image, depth=depth)
 
 
 def test_fills_by_class_reach_arrays():
@@ -144,8 +143,7 @@ def test_an_albumentations_compose_keeps_its_own_parameters():
         result = make(format, inputs={"bboxes": "xywh"})(**inputs, bboxes=xywh)
         np.testing.assert_allclose(result["bboxes"], [[0, 5, 5, 10]], atol=1e-4)
         assert result["names"] == ["kept"] and torch.equal(result["extra"], CHW[0, 20:40, 30:50])
-    with pytest.warns(AugpadWarning, match='"xywh"'):
-        result = make("coco")(**inputs, bboxes=xywh)
+    result = make("coco")(**inputs, bboxes=xywh)
     np.testing.assert_allclose(result["bboxes"], [[0, 5, 5, 10]], atol=1e-4)
     result = make("coco", inputs={"bboxes": "bboxes"})(
         **inputs, bboxes=[[0, 0, 5, 5], [25, 25, 35, 35]]
@@ -164,22 +162,16 @@ def test_what_would_be_left_behind_is_refused():
     with pytest.raises(TypeError, match=r"v2\.RandomCrop"):
         Compose([v1.RandomApply([v1.RandomCrop(4)], p=0)])(image=IMG, mask=IMG[..., 0])
     for step in MIRRORS:
-        with pytest.raises(TypeError, match="second="):
-            Compose([step])(image=IMG, second=IMG)
+        with pytest.raises(ValueError, match="second="):
+            Compose([step])(image=IMG, second=IMG[::2, ::2])
     with pytest.raises(TypeError, match="palette"):
         Compose([A.InvertImg()])(Image.fromarray(IMG).convert("P"))
 
 
-def test_a_lambda_that_resizes_beside_a_target_warns():
-    with pytest.warns(AugpadWarning, match="leaves the bboxes"):
-        augpad.Lambda(lambda image: image[::2])(image=IMG, bboxes=[[1, 2, 9, 9]])
-    assert augpad.Lambda(lambda image: image[..., 0])(image=IMG, mask=IMG)["image"].ndim == 2
-
-
 @pytest.mark.parametrize("crop", [v1.RandomCrop(9), v2.CenterCrop(9), A.RandomCrop(9, 9)])
-def test_a_crop_of_two_sizes_warns(crop):
+def test_a_crop_of_two_sizes_is_refused(crop):
     small = IMG[::2, ::2]
-    with pytest.warns(AugpadWarning, match="aligned"):
+    with pytest.raises(ValueError, match="aligned"):
         Compose([crop])(small, IMG)
     assert_same(*Compose([v2.Compose([v2.Resize(30), crop])])(small * 0, IMG * 0))
     assert len(Compose([crop], layout="NHWC")([small, IMG])) == 2

@@ -51,7 +51,7 @@ def test_a_compiled_transform_draws_afresh_without_recompiling(seed, backend):
 
 @needs_torch(2, 10)
 def test_keys_and_seeds_give_eager_results_when_compiled(batch):
-    steps = [PadCrop(4), RandomHorizontalFlip(), ToTensor(), torch.neg, Normalize(MEAN, STD)]
+    steps = [PadCrop(4), RandomHorizontalFlip(), ToTensor(), torch.square, Normalize(MEAN, STD)]
     transform, images = Compose(steps, seed=1), torch.from_numpy(batch)
     compiled = torch.compile(copy.deepcopy(transform), fullgraph=True, backend="aot_eager")
     for count in 12, 7, 5:
@@ -67,7 +67,7 @@ def test_targets_in_a_compiled_call():
     call = {
         "image": GRIDS,
         "mask": GRIDS[:, 0].long(),
-        "bboxes": torch.rand(16, 2, 4) * 9,
+        "bboxes": torch.rand(16, 2, 4).sort().values * 9,
         "key": 1,
     }
     compiled = torch.compile(transform, fullgraph=True, backend="aot_eager")
@@ -136,7 +136,7 @@ def test_a_seeded_transform_follows_vmaps_randomness():
         return len(torch.vmap(PadCrop(4, seed=0), **options)(GRIDS).unique(dim=0))
 
     assert draws(randomness="different") > 8 and draws(randomness="same") == 1
-    with pytest.warns(augpad.AugpadWarning, match="shares one draw"):
+    with pytest.raises(RuntimeError, match="randomness"):
         draws()
 
 

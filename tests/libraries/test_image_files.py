@@ -75,8 +75,8 @@ def test_white_in_a_bilevel_image():
 
 def test_a_palette_image_beside_another_must_be_declared():
     pair = Image.new("RGB", (8, 8)), Image.new("P", (8, 8), 3)
-    with pytest.raises(TypeError, match="palette"):
-        augpad.Pad(1)(*pair)
+    with pytest.raises(ValueError, match="no role"):
+        augpad.Pad(1, fill=9)(*pair)
     steps = [augpad.Pad(1, mask_fill=255), augpad.ToTensor()]
     mask = augpad.Compose(steps, inputs=("image", "mask"))(*pair)[1]
     assert_same(mask.numpy(), np.pad(np.asarray(pair[1]), 1, constant_values=255))

@@ -169,11 +169,6 @@ def test_to_image_gives_a_tracer_a_plain_tensor():
     assert torch.equal(compiled(batch), batch.permute(0, 3, 1, 2))
 
 
-def test_a_flag_as_the_scale_of_normalize_warns():
-    with pytest.warns(augpad.AugpadWarning, match="turns scaling off"):
-        assert transforms.Normalize(0, 1, scale=True)(np.full((1, 1), 9, np.uint8)) == 9
-
-
 def test_conversions_leave_targets_their_values():
     steps = transforms.Compose([transforms.ToImage(), transforms.ConvertImageDtype()])
     mask = np.full((150, 128), 7, np.uint8)

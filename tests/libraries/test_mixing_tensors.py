@@ -217,7 +217,7 @@ def test_simclrs_loss_falls(examples, cifar_folder):
 @pytest.mark.filterwarnings("error")
 def test_an_erasing_value_in_the_wrong_units(image):
     erase, to_tensor = augpad.RandomErasing(value=128), augpad.ToTensor()
-    with pytest.warns(augpad.AugpadWarning, match="value=128, but white is 1"):
+    with pytest.raises(ValueError, match="128, but white is 1"):
         augpad.Compose([to_tensor, erase])(image)
     augpad.Compose([to_tensor, augpad.Normalize(0, 1 / 255), erase])(image)
     erase(image.astype("f4"))

@@ -98,9 +98,11 @@ def test_the_portable_form_in_torch_gives_the_kernels_bytes(
     name, interpolation, batch, monkeypatch
 ):
     images = torch.from_numpy(batch // 2 * (batch % 2)).to(getattr(torch, name))
-    expected = RandomResizedCrop((9, 40), interpolation=interpolation)(images, key=0)
+    expected = RandomResizedCrop((9, 40), interpolation=interpolation, inputs="image")(
+        images, key=0
+    )
     monkeypatch.setattr("augpad.support._native.kernels", None)
-    result = RandomResizedCrop((9, 40), interpolation=interpolation)(images, key=0)
+    result = RandomResizedCrop((9, 40), interpolation=interpolation, inputs="image")(images, key=0)
     assert result.dtype == images.dtype and result.tolist() == expected.tolist()
 
 

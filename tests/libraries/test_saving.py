@@ -19,10 +19,9 @@ IMAGES = torch.from_numpy(inputs_for("Pad")["image"])
 
 
 def model_of(*steps, **options):
-    transform = augpad.Compose(
-        [*steps, augpad.ToTensor(memory_format=torch.channels_last)], **options
+    return torch.nn.Sequential(
+        Augment(augpad.Compose(steps, **options)), Pad(1, fill=5, axes=(2, 3))
     )
-    return torch.nn.Sequential(Augment(transform), Pad(1, fill=0.5, axes=(2, 3)))
 
 
 def results_of(model):
@@ -33,7 +32,7 @@ def results_of(model):
 @needs_torch(2, 5)
 @pytest.mark.parametrize("name", ALL)
 def test_each_step_loads_with_weights_only(name):
-    module, file = Augment(pipeline(name, seed=3, inputs={"id": None})), io.BytesIO()
+    module, file = pipeline(name, seed=3, inputs={"id": None}), io.BytesIO()
     torch.save(module, file)
     file.seek(0)
     inputs = tree_map(torch.from_numpy, inputs_for(name))

@@ -22,7 +22,7 @@ def test_a_batch_equals_first_calls(dtype):
             augpad.PadCrop(rng.choice([4, 70]), fill=fill, padding_mode=mode),
             augpad.RandomHorizontalFlip(),
             augpad.ToTensor(memory_format=order),
-            augpad.Normalize(np.linspace(0.2, 0.6, channels), 0.3),
+            augpad.Normalize(np.linspace(-0.2, 0.6, channels), 0.3),
         ]
         batch = fuzz.random_array(rng, (3, 6, width, channels), dtype)
         results = augpad.Compose(steps, layout="NHWC")(batch, key=7)

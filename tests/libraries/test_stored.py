@@ -90,6 +90,24 @@ def test_a_stored_mistake_still_opens(name, kind):
     assert type(opened(name, kind)).__name__ == RECORDS[name]["type"]
 
 
+# Nothing in these tells a mistake from an argument that was meant, or the mistake is corrected.
+NOT_REFUSED = ("that is a width", "that is a flag", "without shuffle", "a fraction", "for others")
+
+
+@pytest.mark.parametrize("name", [name for name in MISTAKES if not name.endswith(NOT_REFUSED)])
+def test_a_stored_mistake_raises_at_its_first_call(name):
+    it, image = opened(name), torch.arange(3 * 8 * 8, dtype=torch.uint8).view(3, 8, 8)
+    with pytest.raises((TypeError, ValueError), match=r"Pass|pass|Put|put|Say which|Give|Use"):
+        if isinstance(it, augpad.Loader | augpad.AugmentedDataset):
+            next(iter(it))
+        elif "plan" in name:
+            it.apply(evaluate("IMAGES[0]"))
+        elif "visibility" in name:
+            it(image=image.permute(1, 2, 0).numpy(), bboxes=[[1, 1, 5, 5]], key=1)
+        else:
+            it(image)
+
+
 def test_both_formats_of_a_state_are_among_the_fixtures():
     states = [json.loads(data) for name, data in FILES.items() if name.endswith(".state")]
     assert {state["format"] for state in states} == {1, 2}

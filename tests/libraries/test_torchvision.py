@@ -90,7 +90,7 @@ def test_tv_tensors_move_as_they_do_in_torchvision(form, clamping, dtype):
 
 
 def test_a_mask_never_takes_the_images_fill():
-    for fill in 114, {"others": 114}:
+    for fill in 114, {torch.Tensor: 114}:
         assert augpad.Pad(1, fill)(PIXELS, tv_tensors.Mask(PIXELS[0]))[1][0, 0] == 0
 
 
@@ -138,7 +138,7 @@ def test_several_inputs_inside_v2_compose():
 def test_an_arrays_plan_undoes_a_networks_output(image):
     plan = augpad.Compose([augpad.PadTo(multiple=20), augpad.ToTensor()]).sample(image)
     logits = plan.apply(image).repeat(14, 1, 1)[:40]  # as many classes as rows
-    assert plan.invert(logits).shape == (40, 32, 32)
-    assert plan.invert(logits[None]).shape == (1, 40, 32, 32)
+    assert plan.invert(logits, layout="CHW").shape == (40, 32, 32)
+    assert plan.invert(logits[None, :21]).shape == (1, 21, 32, 32)
     assert plan.invert(logits, layout="HWC").shape == (32, 32, 40)
     assert torch.equal(plan.invert(logits[:3]), augpad.ToTensor()(image))

@@ -11,6 +11,8 @@ namespace {
 enum class Format { xyxy, xywh, cxcywh, yolo, keypoints, coco_keypoints };
 enum class Kind { shift, flip, swap, scale, affine, clip };
 
+constexpr Index kLargestExact = Index{1} << 53;  // that a double holds with all below it
+
 struct Move {
   Kind kind;
   int axis;                   // 0 for x, 1 for y
@@ -39,7 +41,7 @@ struct Whole {
 class CoordinatePass : public Pass {
  public:
   // The integers and parameters are as `CoordinatePass.native_form` lists them.
-  explicit CoordinatePass(const PassSpec& spec) : from_(spec.source.type) {
+  explicit CoordinatePass(const PassSpec& spec) : from_(spec.source.type), to_(spec.target.type) {
     std::size_t read = 0;
     const auto next = [&](Index most) {
       require(
@@ -71,7 +73,8 @@ class CoordinatePass : public Pass {
     require(parameters == spec.parameters && !spec.letters.empty() &&
                 std::is_sorted(spec.order.begin(), spec.order.end()) &&
                 (is_integer || from_ == Scalar::float32 || from_ == Scalar::float64) &&
-                spec.target.type == (is_integer && in_reals_ ? Scalar::float32 : from_),
+                (is_integer && in_reals_ ? to_ == Scalar::float32 || to_ == Scalar::float64
+                                         : to_ == from_),
             "a bad pass over coordinates");
   }
 
@@ -79,6 +82,9 @@ class CoordinatePass : public Pass {
     if (from_ == Scalar::float64) return run_as<double, double, double>(work);
     if (from_ == Scalar::float32)
       return in_reals_ ? run_as<float, double, float>(work) : run_as<float, float, float>(work);
+    if (to_ == Scalar::float64)
+      return from_ == Scalar::int64 ? run_as<Index, double, double>(work)
+                                    : run_as<std::int32_t, double, double>(work);
     if (from_ == Scalar::int64)
       return in_reals_ ? run_as<Index, double, float>(work) : run_as<Index, Whole, Index>(work);
     in_reals_ ? run_as<std::int32_t, double, float>(work)
@@ -111,15 +117,15 @@ class CoordinatePass : public Pass {
       for (Index column = 0; column < last; ++column) {
         From value;
         std::memcpy(&value, from + column * source.strides[rank - 1], sizeof value);
+        if constexpr (std::is_same_v<From, Index> && std::is_same_v<To, double>) {
+          require(value >= -kLargestExact && value <= kLargestExact,
+                  "A table of coordinates holds an integer past 2**53, which would change as the "
+                  "table becomes float64. Pass such ids beside the table, and not in a column.");
+        }
         values[row * last + column] = static_cast<T>(value);
       }
     }
     const Rows<T> rows{values, values + count, width};
-    if (format_ == Format::xyxy) work.workspace.noticed |= looks_wrong(rows);
-    if (format_ == Format::yolo) {
-      rows.each(
-          [&](T* box) { work.workspace.noticed |= T(1.5) < *std::max_element(box, box + 4); });
-    }
     to_edges(rows, work.parameters);
     for (const Move& move : moves_) apply(move, rows, joints, work.parameters.from(move.parameter));
     from_edges(rows, work.parameters.from(2));
@@ -137,17 +143,6 @@ class CoordinatePass : public Pass {
       for (T* row = first; row < end; row += width) body(row);
     }
   };
-
-  // Whether a box is inverted, or all lie in the first pixel.
-  template <class T>
-  static bool looks_wrong(const Rows<T>& rows) {
-    bool is_inverted = false, are_tiny = !std::is_same_v<T, Whole>;
-    rows.each([&](T* box) {
-      is_inverted |= box[2] < box[0] || box[3] < box[1];
-      are_tiny &= box[2] <= T(1) && box[3] <= T(1);
-    });
-    return is_inverted || are_tiny;
-  }
 
   template <class T>
   void to_edges(const Rows<T>& rows, const Parameters& size) const {
@@ -260,7 +255,7 @@ class CoordinatePass : public Pass {
     }
   }
 
-  Scalar from_;
+  Scalar from_, to_;
   Format format_;
   bool in_reals_, measures_;
   std::vector<Move> moves_;

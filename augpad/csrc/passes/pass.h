@@ -35,7 +35,6 @@ struct PassSpec {
 struct Workspace {
   Buffer scratch;
   std::shared_ptr<void> state;
-  bool noticed = false;  // set it to have Python look at the input for a likely mistake
 };
 
 // The target is dense, aligned, not empty, and apart from the source, which may be anything.

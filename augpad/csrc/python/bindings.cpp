@@ -104,9 +104,8 @@ nb::object run_route(const ArrayRoute& route, nb::handle array, nb::handle input
             "the choices do not fit the route");
   }
   Tasks tasks(arena);
-  std::atomic<bool> noticed;
-  nb::object result = tasks.add(route, source, indices,
-                                tasks.evaluate(code, registers, made, samples), {out, -1}, noticed);
+  nb::object result =
+      tasks.add(route, source, indices, tasks.evaluate(code, registers, made, samples), {out, -1});
   tasks.run();
   return result;
 }

@@ -52,11 +52,24 @@ nb::object copy_lists(nb::handle value, int depth) {
 }  // namespace
 
 bool Walk::read(nb::handle call, nb::handle layout, bool is_indexed) {
-  for (Index i = 0; i < length_of(layout); ++i) {
-    if (!text_.put_plain(item(layout, i).ptr())) return false;
-  }
+  if (!add_fields(layout)) return false;
   text_.put(is_indexed);
   return add(call.ptr(), nullptr, 0);
+}
+
+// Those of a `Layout`, or of the `History` in one.
+bool Walk::add_fields(nb::handle fields) {
+  for (Index i = 0; i < length_of(fields); ++i) {
+    PyObject* const field = item(fields, i).ptr();
+    if (PyFloat_CheckExact(field)) {
+      const double number = PyFloat_AS_DOUBLE(field);
+      text_.put(Py_TYPE(field));
+      text_.put_bytes(&number, sizeof number);
+    } else if (!(PyTuple_Check(field) ? add_fields(field) : text_.put_plain(field))) {
+      return false;
+    }
+  }
+  return true;
 }
 
 void Walk::name(PyObject* object) {

@@ -35,6 +35,7 @@ class Walk {
 
  private:
   bool add(PyObject* value, PyObject* key, int depth);
+  bool add_fields(nb::handle fields);
   bool add_children(PyObject* container, int depth);
   bool add_table(PyObject* sequence);
   bool is_too_large() const;

@@ -126,9 +126,8 @@ nb::object apply_function(nb::handle state, nb::handle source, nb::handle number
 
   const ArrayRoute& route = *found.native;
   Tasks tasks(arena);
-  std::atomic<bool> noticed;
   const Parameters parameters = tasks.evaluate(route.route.code(), found.registers, {}, 1);
-  nb::object result = tasks.add(route, memory, {}, parameters, {out, -1}, noticed);
+  nb::object result = tasks.add(route, memory, {}, parameters, {out, -1});
   if (!out.is_none() && !result.is(out)) return nb::none();  // Python says what is wrong with it
   tasks.run();
   return route.finish.is_none() ? result : call(route.finish, result);

@@ -85,7 +85,6 @@ class Runner {
   SmallVector<Group, 2> groups_;
   SmallVector<Job, 4> jobs_;
   std::size_t finished_ = 0;
-  std::atomic<bool> noticed_{false};
   nb::handle out_;
   Tasks tasks_{arena_};
 };
@@ -294,7 +293,7 @@ void Runner::start(Job& job, const Group& group, const Index* choices, const Off
     job.window = call(helpers.read_picture, value, tuple_of(window, 4));
     job.source = Source(as_array(job.window), arena_);
   }
-  job.result = tasks_.add(route, job.source, indices, parameters, offer, noticed_);
+  job.result = tasks_.add(route, job.source, indices, parameters, offer);
 }
 
 void Runner::finish_search(Job& job, const Group& group, Index* choices) {
@@ -314,8 +313,6 @@ void Runner::finish_search(Job& job, const Group& group, Index* choices) {
 
 void Runner::finish_jobs(std::size_t end) {
   tasks_.run();
-  const bool noticed = noticed_.load(std::memory_order_relaxed);
-  noticed_.store(false, std::memory_order_relaxed);
   for (; finished_ < end; ++finished_) {
     Job& job = jobs_[finished_];
     if (job.is_search) continue;
@@ -324,10 +321,6 @@ void Runner::finish_jobs(std::size_t end) {
     if (route.route.has_passes() && !job.result.is(out_)) {
       if (!route.finish.is_none()) job.result = call(route.finish, job.result);
       if (!route.write.is_none()) job.result = call(route.write, job.result, value);
-    }
-    if (noticed) {
-      const nb::object notice = attribute(job.route.variant, AUGPAD_NAME("notice"));
-      if (!notice.is_none()) call(notice, value);
     }
     job.window.reset();
     walk_.replace(job.node, std::move(job.result));

@@ -70,8 +70,7 @@ Parameters Tasks::evaluate(const Code& code, Value* registers, const Randomness&
 }
 
 nb::object Tasks::add(const ArrayRoute& route, const Source& source, const Indices& indices,
-                      const Parameters& parameters, const Offer& offer,
-                      std::atomic<bool>& noticed) {
+                      const Parameters& parameters, const Offer& offer) {
   require(route.route.has_passes() &&
               PyDataType_ELSIZE(as_dtype(source.dtype)) == route.route.source_size() &&
               count_samples(route, source, indices) == parameters.samples,
@@ -111,8 +110,7 @@ nb::object Tasks::add(const ArrayRoute& route, const Source& source, const Indic
   nb::object result =
       target ? nb::borrow(offer.array) : new_output(dtype, rank, shape, strides, bytes);
   if (!target) target = bytes_of(as_array(result));
-  effort_ +=
-      route.route.effort(tasks_.add(&route.route, sample, batch, target, parameters, &noticed));
+  effort_ += route.route.effort(tasks_.add(&route.route, sample, batch, target, parameters));
   return result;
 }
 

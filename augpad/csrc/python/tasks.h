@@ -50,7 +50,7 @@ class Tasks {
   // Returns the output, or the offer if that is taken. It is written by the next `run`, until which
   // the source's memory must be kept.
   nb::object add(const ArrayRoute& route, const Source& source, const Indices& indices,
-                 const Parameters& parameters, const Offer& offer, std::atomic<bool>& noticed);
+                 const Parameters& parameters, const Offer& offer);
   bool is_full() const { return tasks_.size() == kMost; }
   void run();
 

@@ -1,0 +1,52 @@
+"""Which of a sample's entries a `Loader` hands to its transform."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..core._coordinate_checks import is_table
+from ..core._layout import Frame, Layout, frame_of
+from ..core._leaves import TV_ROLES, Roles, kind_of, reference
+from ..core._roles import size_ratio, take_apart
+from ._stacking import shape_of
+
+
+class Fate(enum.Enum):
+    """That of an entry for which `inputs` has no role."""
+
+    PASSES = enum.auto()
+    MOVES = enum.auto()  # the transform gets it, and the rules for roles say what it is
+    IS_TABLE = enum.auto()  # it passes, which is an error if a step moves pixels
+
+
+def fate_of(
+    samples: Sequence[Any], images: Sequence[Any], inputs: Roles | None, layout: Layout
+) -> Fate:
+    """For one entry of some samples, beside their first entries. `layout` is one sample's."""
+    fate = Fate.PASSES
+    for sample, image in zip(samples, images, strict=True):
+        if _names_roles(sample):
+            return Fate.MOVES
+        if len(shape := shape_of(sample)) > 1:
+            frame = _frame_of(image, inputs, layout)
+            has_image_size = frame is not None and (size_ratio(shape, frame) or 0) >= 1
+            if has_image_size or kind_of(sample) == "pil":
+                return Fate.MOVES
+        if is_table(sample, is_batch=False):
+            fate = Fate.IS_TABLE
+    return fate
+
+
+def _names_roles(entry: object) -> bool:
+    if isinstance(entry, (list, tuple)):  # such as a dict for each object, as COCO has
+        return bool(entry) and _names_roles(entry[0])
+    return isinstance(entry, Mapping) or kind_of(entry) in ("Image", "Video", *TV_ROLES)
+
+
+def _frame_of(entry: object, inputs: Roles | None, layout: Layout) -> Frame | None:
+    try:
+        names = inputs if isinstance(inputs, Mapping) else None
+        image = reference(take_apart((entry,), names, layout).leaves)
+        return frame_of(image, layout) if image else None
+    except (TypeError, ValueError):  # the transform says what is wrong, or a function mends it
+        return None

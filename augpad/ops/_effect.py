@@ -1,0 +1,49 @@
+"""`Effect`: what a step of any library does, as far as the rules for roles and ranges care."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+
+class Range(NamedTuple):
+    """The values that stand for black and for white: one, or one for each channel."""
+
+    black: tuple[float, ...]
+    white: tuple[float, ...]
+
+
+UNIT = Range((0.0,), (1.0,))
+
+
+class Normalising(NamedTuple):
+    """`(x * scale - mean) / std`. Without a scale, unsigned integers are scaled to [0, 1]."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    scale: float | None = None
+
+
+class Effect(NamedTuple):
+    step: object = None  # for errors
+
+    # For the rules on roles.
+    moves: bool = False
+    blends: bool = False  # it interpolates between an image's pixels
+    spares_masks: bool = False  # it does to an image what it would not do to a mask
+    drops_rows: bool = False  # of boxes, and of instance masks with them
+    mask_fill: Any = None
+
+    # For the rules on ranges.
+    needs_unit: bool = False  # floats must run from 0 to 1
+    fill: Any = None  # in the image's units
+    threshold: float | None = None  # likewise
+    # What becomes of unsigned integers. With "bytes", only uint8 is sure to be scaled.
+    to_float: Literal["scaled", "bytes", "cast"] | None = None
+    normalising: Normalising | None = None
+    gives: Range | None = None  # whatever the range was before
+    is_opaque: bool = False  # nothing is known of the values that it gives
+
+    branches: Sequence[Sequence["Effect"]] = ()  # of which a sample takes one
+
+
+# Nothing is known of it, so it is left to look after itself.
+OPAQUE = Effect(is_opaque=True)
