@@ -7,7 +7,7 @@ validation: { omitted_files: warn, absolute_links: warn, unrecognized_links: war
 exclude_docs: |
   site/*.py
   __pycache__/
-watch: [README.md, augpad]
+watch: [README.md, CHANGELOG.md, augpad]
 
 nav:
   - Start:
@@ -32,6 +32,7 @@ nav:
       - processes.md
   - Training:
       - training.md
+      - folders.md
       - recipes.md
       - cifar.md
   - Notebooks:
@@ -45,6 +46,7 @@ nav:
   - The project:
       - performance.md
       - architecture.md
+      - changelog.md
 not_in_nav: |
   *.py.md
 

@@ -16,6 +16,7 @@ from mkdocs.structure.files import File
 import augpad
 
 ROOT = Path(__file__).parents[2]
+AT_THE_ROOT = {"README.md": "index.md", "CHANGELOG.md": "changelog.md"}
 MARK = re.compile(r"\*`make docs` builds the rest of this page.*\*")
 LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")
 _PLAN = "augpad.transforms._replay.Plan"
@@ -36,7 +37,7 @@ def on_files(files, config):
     generated, pictures = gallery.page_and_pictures()
     generated = {"gallery.md": generated, **_reference()}
     pages = {f"docs/{page.src_uri}": page.content_string for page in files.documentation_pages()}
-    pages["README.md"] = (ROOT / "README.md").read_text("utf-8")
+    pages |= {name: (ROOT / name).read_text("utf-8") for name in AT_THE_ROOT}
     for notebook in ROOT.glob("notebooks/*.ipynb"):
         pages[f"notebooks/{notebook.name}"] = _notebook(notebook, pictures)
     for source, text in pages.items():
@@ -54,8 +55,8 @@ def on_files(files, config):
 
 def _on_site(path):
     """Where a file of the repository is on the site."""
-    if path == "README.md":
-        return "index.md"
+    if path in AT_THE_ROOT:
+        return AT_THE_ROOT[path]
     return path.removeprefix("docs/").replace(".ipynb", ".md") + ".md" * path.endswith(".py")
 
 
