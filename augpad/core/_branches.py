@@ -11,7 +11,7 @@ from ..ops._choice import Chosen
 from ..ops._effect import UNIT, Effect
 from ..support._arrays import dynamo_is_tracing, untraced
 from ..support._cache import Cache
-from ._checks import Effects, InputChecks
+from ._checks import Effects, InputChecks, signature_of
 from ._layout import Frame, History, Layout, frame_of
 from ._leaves import Call, Parts, reference
 from ._members import Holder, Members, effects_of, key_on_host, own_pipeline
@@ -99,8 +99,9 @@ class ChoiceStage(Holder):
         self._hold([own_pipeline(own, "Choice", place, n) for n, own in enumerate(branches)])
         self.is_random = self.per_sample = True
         self._global_words = [sum(s.is_global for s in _sources_of(own)) for own in branches]
-        self._checks = InputChecks()
+        self._checks, self._untried = InputChecks(), set(range(len(branches)))
         self._effects: Cache[Effects] = Cache(64)
+        self._histories: Cache[tuple[History, History, object]] = Cache(256)  # by signature
 
     def effects(self, frame: Frame) -> Sequence[Effect]:
         branches = [effects_of(pipeline, frame) for pipeline in self._pipelines]
@@ -112,27 +113,49 @@ class ChoiceStage(Holder):
         parts = take_apart(call, self._entry.inputs, layout)
         if parts.load():
             return self.run(parts.rebuild(), key, layout)
-        inside, after = self._check_every_branch(call, parts, layout)
-        call, layout = self._choose(call, parts, key, layout._replace(history=inside))
-        return call, layout._replace(history=after)
+        signed = signature_of(parts, layout)
+        known = signed and self._histories.get(signed[0])
+        inside, after, _ = known or self._check_every_branch(call, parts, layout, signed)
+        call, layout = self._choose(call, parts, key, layout.with_history(inside))
+        return call, layout.with_history(after)
 
     def _check_every_branch(
-        self, call: Call, parts: Parts, layout: Layout
-    ) -> tuple[History, History]:
+        self, call: Call, parts: Parts, layout: Layout, signed: Any
+    ) -> tuple[History, History, object]:
         """No error may wait for a draw. Returns the history for a branch, and for later stages."""
         history = layout.history
         if reference(parts.leaves) is None:
-            return history, history.after_function()
+            return history, history.after_function(), None
         first = groups_of(call, parts.leaves, layout, ())[0]
         frame = frame_of(first.image, first.layout)
         form = frame.layout, frame.kind, frame.channels
         effects = self._effects.get(form) or self._effects.keep(
             form, Effects(self.effects(frame.one_sample()))
         )
-        self._checks.check(parts, layout, frame, effects, True)
+        is_done = self._checks.check(parts, layout, frame, effects, True)
+        self._try_branches(call, parts, layout, frame)
         is_checked = effects.values_after(first.image, history).assumed_by is not None
         inside = history._replace(range=UNIT) if is_checked else history
-        return inside, effects.history_after(first.image, inside)
+        found = inside, effects.history_after(first.image, inside), signed
+        return self._histories.keep(signed[0] if signed and is_done else None, found)
+
+    def _try_branches(self, call: Call, parts: Parts, layout: Layout, frame: Frame) -> None:
+        for number, pipeline in enumerate(self._pipelines):
+            for stage in pipeline.stages:
+                stage.check_call(call, layout)
+            if number in self._untried:
+                # Only running a function shows whether the step after it gets floats from 0 to 1.
+                effects = effects_of(pipeline, frame.one_sample())
+                later = itertools.dropwhile(lambda effect: not effect.is_opaque, effects)
+                if any(effect.needs_unit for effect in later):
+                    batch = Batch.of(parts, layout)
+                    if batch is None or batch.count:
+                        pipeline.run(
+                            batch.sample(0) if batch else parts.rebuild(),
+                            (0, 0),
+                            batch.layout if batch else layout,
+                        )
+                self._untried.discard(number)
 
     def _choose(self, call: Call, parts: Parts, key: Any, layout: Layout) -> tuple[Call, Layout]:
         source = self._entry.source

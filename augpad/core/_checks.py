@@ -1,19 +1,20 @@
 """Refuses a call whose inputs the steps would spoil. It runs when a kind of call is first seen."""
 
 import collections
-import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..executors._execute import tensors
 from ..ops._effect import Effect
+from ..support import _native
 from ..support._arrays import Host, dtype_name, dynamo_is_tracing, is_readable, is_tensor
 from ..support._cache import Cache
-from ._coordinate_checks import check_format, check_unmoved
+from ..support._names import words_of
+from ._coordinate_checks import check_format, check_unmoved, inputs_for
 from ._layout import Frame, History, Layout, guess
-from ._leaves import COORDINATE_ROLES, PIXEL_ROLES, Container, Leaf, Part, Parts, reference
-from ._ranges import Values, check_pixels, follow_range
-from ._roles import size_ratio
+from ._leaves import COORDINATE_ROLES, PIXEL_ROLES, ROLES, Container, Leaf, Part, Parts, reference
+from ._ranges import KnownValues, check_pixels, follow_range
+from ._roles import is_named_as_map, size_ratio
 
 # A blank image or an empty table says nothing, so the next is looked at. That ends after this many
 # calls, as an error must not come hours into a run.
@@ -21,7 +22,7 @@ _MOST_BLANK_CALLS = 256
 
 
 class Effects:
-    """Those of a stage's steps, in order."""
+    """The effects of a stage's steps, and the first step that has each kind of effect."""
 
     def __init__(self, effects: Iterable[Effect]) -> None:
         self.in_order = list(effects)
@@ -30,23 +31,33 @@ class Effects:
         self.blending = next((each for each in every if each.blends), None)
         self.sparing = next((each for each in every if each.spares_masks or each.blends), None)
         self.dropping = next((each for each in every if each.drops_rows), None)
-        fills = [each.mask_fill for each in every if type(each.mask_fill) in (int, float)]
+        fills = [
+            each.mask_fill
+            for each in every
+            if type(each.mask_fill) in (int, float) and each.mask_fill
+        ]
         self._mask_fills = tuple(fills)
-        self._values: Cache[Values] = Cache(64)
+        self._values: Cache[KnownValues] = Cache(64)
+        self._histories: Cache[History] = Cache(64)
 
-    def values_after(self, image: Leaf, history: History) -> Values:
-        before = Values.of(image, history.range)
+    def values_after(self, image: Leaf, history: History) -> KnownValues:
+        before = KnownValues.of(image, history)
         return self._values.get(before) or self._values.keep(
             before, follow_range(self.in_order, before)
         )
 
     def history_after(self, image: Leaf | None, history: History) -> History:
+        key = image and (image.role, image.dtype, image.kind == "pil" and image.value.mode), history
+        return self._histories.get(key) or self._histories.keep(key, self._history(image, history))
+
+    def _history(self, image: Leaf | None, history: History) -> History:
         values = self.values_after(image, history) if image and image.role == "image" else None
         return History(
             values.range if values and values.kind == "f" else None,
             history.has_moved or self.moving is not None,
             history.has_only_decided or self.sparing is not None,
             tuple(dict.fromkeys(history.mask_fills + self._mask_fills)),
+            values is not None and values.is_palette,
         )
 
 
@@ -62,6 +73,7 @@ class InputChecks:
 
     def __init__(self) -> None:
         self._calls_left: dict[object, int] = collections.defaultdict(lambda: _MOST_BLANK_CALLS)
+        self._passed: Cache[object] = Cache(256)
 
     def check(
         self,
@@ -74,13 +86,18 @@ class InputChecks:
         samples: Host | None = None,
         fields: Collection[object] = (),
         reads_formats: bool = False,
+        are_predictions: bool = False,
     ) -> bool:
         """Return whether calls of this kind need no further look.
 
         `samples` picks those of a stacked batch. `fields` have no role, but the step reads them.
         With `reads_formats`, it has been told the format of the coordinates in its own way.
+        A network's predictions may hold any numbers.
         """
-        leaves = parts.leaves
+        leaves, signed = parts.leaves, signature_of(parts, layout)
+        if signed and (signed[0], effects) in self._passed:
+            return True
+        _check_no_settings(parts)
         for leaf in leaves:
             if not leaf.declared:
                 check_undeclared(leaf, effects)
@@ -89,28 +106,32 @@ class InputChecks:
             check_unmoved(parts, layout, frame, effects.moving.step, fields)
         if is_random and layout.letters is None and not (layout.listed or layout.is_item):
             self._check_shared_draw(parts)
-        waiting: set[object] = set()
+        alike: dict[object, list[Leaf]] = collections.defaultdict(list)  # such as a list's images
         for leaf in leaves:
-            key: object = leaf.role, leaf.name, leaf.dtype
-            if leaf.role == "image":
-                step = effects.values_after(leaf, layout.history).assumed_by
-            else:
-                step = (
-                    (effects.moving or effects.dropping) if leaf.role in COORDINATE_ROLES else None
-                )
-            if step is None or not self._calls_left[key] or not _has_values(leaf.value):
+            alike[leaf.role, leaf.name, leaf.dtype].append(leaf)
+        waiting = []
+        for key, group in alike.items():
+            role, step = group[0].role, None
+            if role == "image":
+                step = effects.values_after(group[0], layout.history).assumed_by
+            elif role in COORDINATE_ROLES and not are_predictions:
+                step = effects.moving or effects.dropping
+            if step is None or not self._calls_left[key] or not _has_values(group[0].value):
                 continue
-            if leaf.role == "image":
-                has_passed = check_pixels(leaf, step, None if leaf.nesting else samples)
+            if role == "image":
+                has_passed = check_pixels(group, step, samples)
             else:
-                has_passed = check_format(leaf, frame, reads_formats, effects.moving is None)
+                has_passed = check_format(group, frame, reads_formats, effects.moving is None)
             if has_passed:
                 self._calls_left[key] = 0
             else:
-                waiting.add(key)
+                waiting.append(key)
         for key in waiting:
             self._calls_left[key] = max(self._calls_left[key] - 1, 0)
-        return not any(self._calls_left[key] for key in waiting)
+        is_done = not any(self._calls_left[key] for key in waiting)
+        if signed and is_done:
+            self._passed.keep((signed[0], effects), signed)
+        return is_done
 
     def _check_shared_draw(self, parts: Parts) -> None:
         image = reference(parts.leaves)
@@ -127,6 +148,13 @@ class InputChecks:
         self._calls_left[key] = 0
 
 
+def signature_of(parts: Parts, layout: Layout) -> tuple[bytes, object] | None:
+    """Equal for calls that the checks cannot tell apart, and what keeps its types alive."""
+    if parts.passing or not _native.kernels or not all(x.declared for x in parts.leaves[1:]):
+        return None  # the roles of undeclared arrays depend on their sizes
+    return _native.kernels.signature(parts.root.model, layout, False)
+
+
 def _has_values(value: Any) -> bool:
     """A trace has none, and to read them would break the capture of a CUDA graph."""
     if is_tensor(value) and (dynamo_is_tracing() or tensors().is_capturing(value.device)):
@@ -134,13 +162,34 @@ def _has_values(value: Any) -> bool:
     return is_readable(value)
 
 
+def _check_no_settings(parts: Parts) -> None:
+    """A keyword passes through, so a setting that is given in the call would do nothing."""
+    call = parts.root.model
+    declared = parts.inputs if isinstance(parts.inputs, Mapping) else ()
+    for name, is_setting in ("inputs", _names_roles), ("layout", _is_layout):
+        if type(call) is dict and name not in declared and is_setting(call.get(name)):
+            raise TypeError(
+                f"Got {name}={call[name]!r} in a call, where it would pass through as data. Give "
+                f"it to the step or the Compose when you make that, as in Compose(steps, "
+                f'{name}=...). If it is data, give the transform inputs={{"{name}": None}}.'
+            )
+
+
+def _names_roles(value: object) -> bool:
+    roles = [*value.values()] if isinstance(value, dict) else value
+    return isinstance(roles, (tuple, list)) and any(type(x) is str and x in ROLES for x in roles)
+
+
+def _is_layout(value: object) -> bool:
+    return isinstance(value, str) and "HW" in value and set(value) <= set("NTCDHW")
+
+
 def check_undeclared(leaf: Leaf, effects: Effects) -> None:
-    words = re.split("[^a-z]", str(leaf.name).lower())
-    if effects.moving and "flow" in words and leaf.role != "flow" and 2 in leaf.shape:
+    if effects.moving and "flow" in words_of(leaf.name) and leaf.role != "flow" and 2 in leaf.shape:
         raise ValueError(
             f"The {leaf} has no role, so {effects.moving.step!r} would not turn its vectors. If it "
-            f"is optical flow, pass {_inputs_for(leaf, 'flow')}, and if it is an image, "
-            f"{_inputs_for(leaf, 'image')}."
+            f"is optical flow, pass {inputs_for(leaf, 'flow')}, and if it is an image, "
+            f"{inputs_for(leaf, 'image')}."
         )
     dtype = dtype_name(leaf.dtype)
     may_have_rows = effects.dropping if len(leaf.shape) > 2 else None
@@ -148,7 +197,7 @@ def check_undeclared(leaf: Leaf, effects: Effects) -> None:
         raise ValueError(
             f"The {leaf}, of dtype {dtype}, has the image's size but no role, and "
             f"{refusing.step!r} treats images and masks differently. If it is a mask, pass "
-            f"{_inputs_for(leaf, 'mask')}. If it is an image, pass {_inputs_for(leaf, 'image')}. "
+            f"{inputs_for(leaf, 'mask')}. If it is an image, pass {inputs_for(leaf, 'image')}. "
             'There are also the roles "masks", "depth" and "flow", and None leaves it as it is.'
         )
     may_be_classes = leaf.role == "image" and leaf.kind != "pil" and dtype in ("bool", "int64")
@@ -161,24 +210,19 @@ def check_undeclared(leaf: Leaf, effects: Effects) -> None:
         )
 
 
-def _inputs_for(leaf: Leaf, role: str) -> str:
-    if isinstance(leaf.name, str):
-        return f'inputs={{"{leaf.name}": "{role}"}}'
-    return f'inputs=("image", "{role}") or the like'
-
-
 def _check_passing(parts: Parts, frame: Frame, step: object, fields: Collection[object]) -> None:
     """A keyword that passes through must not be a picture of the scene at another resolution."""
     for leaf in parts.passing:
         ratio = size_ratio(leaf.shape, frame)
-        if ratio and not any(leaf.value is field for field in fields):
-            size = f"{ratio:g} times" if ratio >= 1 else f"1/{1 / ratio:g} of"
-            order = "" if ratio >= 1 else ", and pass the smallest input first"
+        if (ratio or is_named_as_map(leaf)) and not any(leaf.value is field for field in fields):
+            size = "another size than the image"
+            if ratio:
+                size = f"about {ratio:.3g} times the image's size"
             raise ValueError(
                 f"The input {'' if leaf.name is None else f'{leaf.name}= '}of shape {leaf.shape} "
-                f"has {size} the image's size, but no role, so {step!r} would not move it. To move "
-                f"it, pass {_inputs_for(leaf, 'image')} or another role{order}. To leave it, give "
-                "it the role None."
+                f"has {size}, and no role, so {step!r} would not move it. To move it, give the "
+                f"transform {inputs_for(leaf, 'image')} or another role. Each input then needs the "
+                "first image's size or a whole multiple of it. To leave it, give it the role None."
             )
 
 

@@ -1,6 +1,6 @@
 """Finds boxes and points that have no role, or whose numbers plainly do not fit their role."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ _FRACTION_SLACK = 0.05  # by which a box in fractions may reach past the image
 def check_unmoved(
     parts: Parts, layout: Layout, frame: Frame, step: object, fields: Collection[object]
 ) -> None:
-    """For a step that moves pixels."""
+    """Refuse boxes and points that have no role, as `step` would move the image without them."""
     call, inputs = parts.root.model, parts.inputs
     if isinstance(inputs, tuple) and isinstance(call, tuple):
         call = call[len(inputs) :]
@@ -33,14 +33,25 @@ def check_unmoved(
             continue
         name = next(filter(named_role, reversed(path)), None)
         if name and _holds_rows(value):
-            role = named_role(name)
-            formats = '"xywh", "cxcywh" or "yolo"' if role == "bboxes" else '"coco_keypoints"'
             raise ValueError(
                 f"The numbers under {name!r} have no role, so {step!r} would not move them with "
-                f'the image. To move them, pass inputs={{"{name}": "{role}"}}, or the role '
-                f"{formats} for such a format. The corners of a polygon move as keypoints of shape "
-                f'(n, 2). To leave them, pass inputs={{"{name}": None}}.'
+                f"the image. {_how_to_move(name)} To leave them, give the transform "
+                f'inputs={{"{name}": None}}.'
             )
+
+
+def _how_to_move(name: object) -> str:
+    role = named_role(name)
+    if role == "polygons":
+        return (
+            "To move polygons, first reshape each to an array of shape (corners, 2), and give "
+            'those the role "keypoints". Or draw them, and pass them as masks.'
+        )
+    formats = '"xywh", "cxcywh" or "yolo"' if role == "bboxes" else '"coco_keypoints"'
+    return (
+        f'To move them, give the transform inputs={{"{name}": "{role}"}}, or the role {formats} '
+        "for such a format."
+    )
 
 
 def unmoved_table(subject: str, step: object = None) -> ValueError:
@@ -92,14 +103,19 @@ def _holds_rows(value: Any) -> bool:
     """Two or more numbers in a row, or their text as it comes out of XML."""
     if isinstance(value, (list, tuple)) and len(value) >= 2 and isinstance(value[0], str):
         return value[0].lstrip("-").replace(".", "").isdigit()
-    return max(table_widths(value), default=0) >= 2
+    # An empty one counts too, or the error would wait for the first sample that has objects.
+    widths = list(table_widths(value))
+    return max(widths, default=0) >= 2 or (bool(widths) and not any(widths))
 
 
-def check_format(leaf: Leaf, frame: Frame, step_reads_format: bool, step_drops: bool) -> bool:
-    """Return False if the table has no rows to judge by.
+def check_format(
+    tables: Sequence[Leaf], frame: Frame, step_reads_format: bool, step_drops: bool
+) -> bool:
+    """Return False if the tables, of one name and role, have no rows to judge by.
 
     With `step_drops`, the step is there to drop a few boxes that end before they start.
     """
+    leaf = tables[0]
     if leaf.kind in TV_ROLES or leaf.role == "coco_keypoints":
         return True
     if leaf.given in FOREIGN_FORMATS and not step_reads_format:
@@ -108,11 +124,12 @@ def check_format(leaf: Leaf, frame: Frame, step_reads_format: bool, step_drops: 
             "the other steps do not know. Pass pixels with x first, and say so with "
             f'inputs={{"{leaf.name}": "{leaf.role}"}}: they are then converted for that Compose.'
         )
-    rows = _rows_of(leaf)
-    if rows is None or leaf.given in FOREIGN_FORMATS:
+    found = list(map(_rows_of, tables))
+    if leaf.given in FOREIGN_FORMATS or any(rows is None for rows in found):
         return True
-    if not len(rows):
+    if not (filled := [rows for rows in found if rows is not None and len(rows)]):
         return False
+    rows = np.concatenate([rows for rows in filled if rows.shape[1] == filled[0].shape[1]])
     is_large = max(map(int, frame.sizes.values())) >= _LEAST_SIDE
     if leaf.role in BOX_ROLES:
         fault = _fault_of_boxes(leaf, rows, is_large, "D" in frame.sizes, step_drops)
@@ -155,8 +172,11 @@ def _are_fractions(numbers: Host) -> bool:
     return bool(is_inside.all() and (numbers % 1 != 0).any())
 
 
-def _declaring(leaf: Leaf, role: str) -> str:
-    return f'inputs={{"{leaf.name}": "{role}"}}'
+def inputs_for(leaf: Leaf, role: str) -> str:
+    """The argument that gives a leaf this role."""
+    if isinstance(leaf.name, str):
+        return f'inputs={{"{leaf.name}": "{role}"}}'
+    return f'inputs=("image", "{role}") or the like'
 
 
 def _fault_of_boxes(
@@ -164,10 +184,17 @@ def _fault_of_boxes(
 ) -> str | None:
     boxes = rows[:, :4]
     # These roles can only be declared, and say what the unit is.
-    if leaf.role == "yolo" and (boxes >= 2).any():
+    starts_with_class = (
+        rows.shape[1] > 4
+        and not (rows[:, 0] % 1).any()
+        and _are_fractions(rows[:, 1:5])
+        and (rows[:, 4] % 1).all()
+    )
+    if leaf.role == "yolo" and ((boxes >= 2).any() or starts_with_class):
         return (
-            "must be fractions of the image's size. If the first column is a class, as in a label "
-            'file, pass np.roll(rows, -1, axis=1). If they are pixels, use the role "cxcywh".'
+            "must be a centre and a size, in fractions of the image's size. If the first column "
+            "is a class, as in a label file, pass np.roll(rows, -1, axis=1). If they are pixels, "
+            'use the role "cxcywh".'
         )
     if leaf.role in ("xywh", "cxcywh") and is_large and _are_fractions(boxes):
         return (
@@ -177,11 +204,11 @@ def _fault_of_boxes(
         )
     if leaf.role != "bboxes" or leaf.is_in_inputs:
         return None
-    as_they_are = f"If they are meant as they are, pass {_declaring(leaf, 'bboxes')}."
+    as_they_are = f"If they are meant as they are, pass {inputs_for(leaf, 'bboxes')}."
     if rows.shape[1] >= 8 and _are_quadrilaterals(rows[:, :8]):
         return (
             "hold four corners, of which only two would move. Reshape them to (boxes, 4, 2), and "
-            f"pass {_declaring(leaf, 'keypoints')}. {as_they_are}"
+            f"pass {inputs_for(leaf, 'keypoints')}. {as_they_are}"
         )
     if is_volume and rows.shape[1] >= 6:
         return (
@@ -193,7 +220,7 @@ def _fault_of_boxes(
         fault = "end before they start" if is_inverted else "all lie in the first pixel"
         return (
             f"{fault}, read as x1, y1, x2, y2 in pixels. For COCO's format, pass "
-            f'{_declaring(leaf, "xywh")}. For a centre and a size, the role is "cxcywh" in pixels '
+            f'{inputs_for(leaf, "xywh")}. For a centre and a size, the role is "cxcywh" in pixels '
             f'and "yolo" in fractions. Multiply corners in fractions by the size. {as_they_are}'
         )
     return None
@@ -213,13 +240,13 @@ def _are_quadrilaterals(rows: Host) -> bool:
 
 
 def _fault_of_points(leaf: Leaf, rows: Host, is_large: bool) -> str | None:
-    as_they_are = f"If they are meant as they are, pass {_declaring(leaf, 'keypoints')}."
+    as_they_are = f"If they are meant as they are, pass {inputs_for(leaf, 'keypoints')}."
     is_one_row = len(leaf.value) == rows.shape[1] and len(rows) == 1
     # A table's rows may have a few more columns, as albumentations' do.
     if rows.shape[1] >= (6 if is_one_row else 8):
         return (
             f"are in rows of {rows.shape[1]} numbers, of which only the first two would move. For "
-            f"COCO's triples, pass {_declaring(leaf, 'coco_keypoints')}. Reshape pairs to "
+            f"COCO's triples, pass {inputs_for(leaf, 'coco_keypoints')}. Reshape pairs to "
             f"(..., 2). {as_they_are}"
         )
     if is_large and len(rows) > 2 and _are_fractions(rows[:, :2]):

@@ -37,7 +37,7 @@ class Form(NamedTuple):
     leaf_count: int
     is_list: bool
     samples: int | None  # if lists were matched to a stacked batch, its length, or -1 for no batch
-    accepts: Callable[[Any, Program, Sequence[int]], bool] | None  # a check that depends on sizes
+    accepts: Callable[[Any, Program, tuple[int, ...]], bool] | None  # a check that depends on sizes
     named: list[object]  # keeps alive the types that the signature names by address
 
 
@@ -47,7 +47,7 @@ def make_form(
     programs: Sequence[list[Program]],
     searches: Sequence[FindForeground],
     samples: int | None,
-    accepts: Callable[[Any, Program, Sequence[int]], bool] | None,
+    accepts: Callable[[Any, Program, tuple[int, ...]], bool] | None,
     named: list[object],
 ) -> Form:
     """Any list in `programs` may still be empty. All their programs have the same `searches`."""

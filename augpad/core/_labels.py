@@ -39,7 +39,7 @@ class Labels:
         self._path = _found_by(getter, call) if getter else _usual_place(call, roles)
         if self._path is None:
             return
-        holder = _at(call, self._path[:-1])
+        holder = at(call, self._path[:-1])
         self.value = loaded(holder[self._path[-1]])
         # `inputs` need not name them, as a Loader hands them over unasked.
         self._is_extra = (
@@ -55,8 +55,8 @@ class Labels:
         return _spliced(rest, self._path, 0 if self._is_extra else 1, [labels])
 
 
-def _at(value: Any, path: Path) -> Any:
-    return _at(value[path[0]], path[1:]) if path else value
+def at(value: Any, path: Path) -> Any:
+    return at(value[path[0]], path[1:]) if path else value
 
 
 def _spliced(holder: Any, path: Path, count: int, new: list[Any]) -> Any:
@@ -89,7 +89,7 @@ def _usual_place(call: Call, roles: Roles | None) -> Path | None:
 
 def _found_by(getter: Callable[[Any], object], call: Call) -> Path:
     labels = getter(as_result(call))
-    for path in _paths_to(labels, call):
+    for path in paths_to(labels, call):
         return path
     raise TypeError(
         f"labels_getter returned a {type(labels).__name__} that is not among the inputs. It must "
@@ -97,10 +97,10 @@ def _found_by(getter: Callable[[Any], object], call: Call) -> Path:
     )
 
 
-def _paths_to(wanted: object, holder: Any) -> Iterator[Path]:
+def paths_to(wanted: object, holder: Any) -> Iterator[Path]:
     if isinstance(holder, (Mapping, tuple, list)):
         for name, value in holder.items() if isinstance(holder, Mapping) else enumerate(holder):
-            inner = [()] if value is wanted else _paths_to(wanted, value)
+            inner = [()] if value is wanted else paths_to(wanted, value)
             yield from [(name, *path) for path in inner]
 
 

@@ -26,6 +26,7 @@ class History(NamedTuple):
     has_moved: bool = False
     has_only_decided: bool = False  # a stage would have refused an input of undecided role
     mask_fills: tuple[float, ...] = ()  # the borders that masks have been given
+    holds_indices: bool = False  # the image came from a palette picture
 
     def after_function(self) -> "History":
         """A function may return anything."""
@@ -53,6 +54,9 @@ class Layout(NamedTuple):
         channels: int | None = None,
     ) -> "Layout":
         return Layout(letters, batched, listed, rank, channels, self.is_item, self.history)
+
+    def with_history(self, history: History) -> "Layout":
+        return Layout(*self[:-1], history)
 
     def of_a_list(self) -> "Layout":
         """For one sample of a batch that is given as lists."""
@@ -303,7 +307,7 @@ def fit(
     raise ValueError(
         f"The {leaf} does not fit the {spelled(frame.sizes)} {frame.layout} image{batch}. "
         f"It needs {rule}, and the image's size or a whole multiple of it.{order} If it is "
-        "something else, say so with inputs=."
+        "something else, give it a role in the transform's inputs, or None to leave it as it is."
     )
 
 

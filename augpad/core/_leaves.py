@@ -122,7 +122,8 @@ class Leaf:
 
     def __str__(self) -> str:
         where = "" if self.name in (None, self.role) else f" under {self.name!r}"
-        return f"{'input' if self.undecided else self.role} of shape {self.shape}{where}"
+        what = "input" if self.undecided or self.in_keyword else self.role
+        return f"{what} of shape {self.shape}{where}"
 
 
 _token: Callable[..., object] = functools.lru_cache(1024)(lambda *facts: object())
@@ -153,6 +154,9 @@ class _Place(NamedTuple):
     name: object = None
 
 
+_TOP = _Place()
+
+
 class Parts:
     """A call, taken apart. Replace the leaves' values, and `rebuild` gives the result.
 
@@ -168,9 +172,9 @@ class Parts:
         self.has_empty_masks = False
         self._names = inputs if isinstance(inputs, Mapping) else {}
         if isinstance(call, dict):
-            self.root = self._split_mapping(call, _Place(), are_keywords=True)
+            self.root = self._split_mapping(call, _TOP, are_keywords=True)
         elif not isinstance(inputs, tuple):
-            self.root = Container(call, [self._split(value, _Place()) for value in call])
+            self.root = Container(call, [self._split(value, _TOP) for value in call])
         elif len(call) == 1 < len(inputs) and isinstance(call[0], (tuple, list)):
             self.root = Container(call, [self._split_by_position(call[0], inputs, False)])
         else:
@@ -209,7 +213,7 @@ class Parts:
             )
         pairs = zip(values, roles, strict=False)
         parts = [self._split(v, _Place(role, True)) if role else Kept(v) for v, role in pairs]
-        return Container(values, parts + [self._split(v, _Place()) for v in values[len(roles) :]])
+        return Container(values, parts + [self._split(v, _TOP) for v in values[len(roles) :]])
 
     def _split_mapping(
         self, values: Mapping[Any, Any], outer: _Place, are_keywords: bool = False
@@ -223,6 +227,9 @@ class Parts:
                 role, is_in_inputs = name, False
             elif name == "boxes" and _holds_boxes(value) and role not in COORDINATE_ROLES:
                 role, is_in_inputs = "bboxes", False
+            elif role is None and isinstance(value, (int, float, str)):
+                parts.append(Kept(value))
+                continue
             place = _Place(role, is_in_inputs, in_keyword or are_keywords, outer.nesting, name)
             is_opaque = role is None and place.in_keyword and not self._may_hold_inputs(value)
             parts.append(Kept(value) if role == "" or is_opaque else self._split(value, place))
@@ -321,7 +328,7 @@ def _is_rows(values: Sequence[Any]) -> bool:
 def _holds_boxes(value: Any) -> bool:
     """Whether it is numbers of shape (..., 4 or more), or a list of such and of empty ones."""
     widths = list(table_widths(value))
-    return any(widths) and all(width == 0 or width >= 4 for width in widths)
+    return all(width == 0 or width >= 4 for width in widths)
 
 
 def table_widths(value: Any) -> Iterator[int]:

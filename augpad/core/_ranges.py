@@ -9,36 +9,41 @@ import numpy as np
 from ..ops._effect import UNIT, Effect, Normalising, Range
 from ..support import _lazy, _pil
 from ..support._arrays import Host, host_dtype, is_tensor, namespace, to_host
+from ._layout import History
 from ._leaves import Leaf
 
 _BYTES = Range((0.0,), (255.0,))
 _PLAINLY_ABOVE_WHITE = 16  # times white; noise and overshoot stay far below
 _PLAINLY_BELOW_BLACK, _SHARE_BELOW_BLACK = -0.5, 0.05
 _ROUNDING = 0.01  # of a mean and deviation that undo others
-_MOST_VALUES, _MOST_LAZY_VALUES = 2**21, 2**16  # that are read of one image
+_SHARE_ABOVE_WHITE = 0.001  # a few hot pixels are less
+_SURELY_UNIT = -0.75, 4
+_MOST_IMAGES = 16
+_MOST_VALUES, _MOST_LAZY_VALUES = 2**20, 2**16  # that are read of one image
 
 
-class Values(NamedTuple):
+class KnownValues(NamedTuple):
     """What is known of an image's values, between two steps."""
 
     range: Range | None
     kind: str  # that of the dtype, as NumPy spells it, or "" if even that is not known
     is_palette: bool = False
     is_input: bool = True  # they are still the values that the stage was given
+    filled_by: tuple[object, float] | None = None  # a step and its fill, while the range is unknown
     assumed_by: object = None  # the step that has taken the input for floats from 0 to 1
 
     @staticmethod
-    def of(image: Leaf, known: Range | None) -> "Values":
-        """`known` is what earlier stages have found out about floats."""
-        dtype = host_dtype(image.dtype)
+    def of(image: Leaf, history: History) -> "KnownValues":
+        dtype, known = host_dtype(image.dtype), history.range
         if dtype.kind == "u":
             known = Range((0.0,), (float(np.iinfo(dtype).max),))
         elif dtype.kind != "f":
             known = UNIT if dtype.kind == "b" else None
-        return Values(known, dtype.kind, image.kind == "pil" and image.value.mode in ("P", "PA"))
+        is_palette = image.kind == "pil" and image.value.mode in ("P", "PA")
+        return KnownValues(known, dtype.kind, is_palette or history.holds_indices)
 
 
-def follow_range(effects: Iterable[Effect], values: Values) -> Values:
+def follow_range(effects: Iterable[Effect], values: KnownValues) -> KnownValues:
     """The values after these steps. A step or an argument that contradicts them is an error."""
     for effect in effects:
         step, normalising = effect.step, effect.normalising
@@ -61,28 +66,35 @@ def follow_range(effects: Iterable[Effect], values: Values) -> Values:
         if values.kind == "f":
             if effect.needs_unit or (normalising and _is_for_unit_range(normalising)):
                 values = _as_unit(effect, values)
-            _check_levels(effect, values.range)
+            level = _highest_level(effect.fill)
+            if values.range:
+                _check_fill(step, level, values.range)
+            elif level > 1:
+                values = values._replace(filled_by=(step, level))
         elif values.kind == "u" and 0 < (effect.threshold or 0) < 1:
             raise ValueError(
                 f"{step!r} got integers, so its threshold is less than one level. Give it in the "
                 "image's units, such as 128 for uint8, or use augpad's step, which takes a share."
             )
         if normalising:
-            values = values._replace(range=_normalised(effect, values.range), is_input=False)
+            values = values._replace(
+                range=_normalised(effect, values.range), is_input=False, filled_by=None
+            )
         if effect.gives or effect.is_opaque:
             kind = "f" if effect.gives else ""
-            values = Values(effect.gives, kind, False, False, values.assumed_by)
+            values = KnownValues(effect.gives, kind, False, False, None, values.assumed_by)
     return values
 
 
-def _after_any_of(outcomes: Sequence[Values]) -> Values:
+def _after_any_of(outcomes: Sequence[KnownValues]) -> KnownValues:
     first = outcomes[0]
     assumed_by = next((each.assumed_by for each in outcomes if each.assumed_by is not None), None)
-    return Values(
+    return KnownValues(
         first.range if all(each.range == first.range for each in outcomes) else None,
         first.kind if all(each.kind == first.kind for each in outcomes) else "",
         all(each.is_palette for each in outcomes),
         all(each.is_input for each in outcomes),
+        first.filled_by,
         assumed_by,
     )
 
@@ -97,9 +109,11 @@ def _is_unit(known: Range | None) -> bool:
     return known is not None and min(known.black) > -_ROUNDING and max(known.white) < 1 + _ROUNDING
 
 
-def _as_unit(effect: Effect, values: Values) -> Values:
+def _as_unit(effect: Effect, values: KnownValues) -> KnownValues:
     known = values.range
     if known is None:
+        if values.filled_by:
+            _check_fill(*values.filled_by, UNIT)
         is_first = values.is_input and values.assumed_by is None
         return values._replace(
             range=UNIT, assumed_by=effect.step if is_first else values.assumed_by
@@ -119,14 +133,12 @@ def _as_unit(effect: Effect, values: Values) -> Values:
     )
 
 
-def _check_levels(effect: Effect, known: Range | None) -> None:
+def _check_fill(step: object, level: float, known: Range) -> None:
     """Refuse a fill in 8-bit units for floats that are no longer in those units."""
-    if known is None or effect.fill is None:
-        return
-    white, level = max(known.white), _highest_level(effect.fill)
+    white = max(known.white)
     if level > (1 if _is_unit(known) else max(_PLAINLY_ABOVE_WHITE, 4 * white)):
         raise ValueError(
-            f"{effect.step!r} fills with {level:g}, but white is {white:.3g} in the float image at "
+            f"{step!r} fills with {level:g}, but white is {white:.3g} in the float image at "
             "this step. For a colour in 8-bit units, put the step before ToTensor and Normalize. "
             "Or give the fill in the image's units, such as 114 / 255."
         )
@@ -155,9 +167,9 @@ def _normalised(effect: Effect, known: Range | None) -> Range | None:
     if _is_unit(known) and (max(mean) > max(white, 1) or is_too_wide):
         raise ValueError(
             f"{effect.step!r} is meant for values in the image's own units, such as 0 to 255, but "
-            "unsigned integers are scaled to [0, 1] before it applies, so they would be scaled "
-            "twice. Put it before any ToTensor, and give augpad's Normalize a scale, such as "
-            "scale=1. Or give it a mean and std for 0 to 1, and no scale."
+            "they run from 0 to 1 when it applies, so they would be scaled twice. Give it a mean "
+            "and std for 0 to 1, and no scale. Or put it before ToTensor and any colour step, and "
+            "as it scales unsigned integers by default, give augpad's Normalize scale=1."
         )
     if len({len(mean), len(std), len(known.white)} - {1}) > 1:
         return None  # the step itself says that the channels do not fit
@@ -165,36 +177,42 @@ def _normalised(effect: Effect, known: Range | None) -> Range | None:
     return Range(tuple(np.minimum(*ends).tolist()), tuple(np.maximum(*ends).tolist()))
 
 
-def check_pixels(image: Leaf, step: object, samples: Host | None) -> bool:
-    """Check that an image runs from 0 to 1, as `step` needs. Return False if it is blank.
+def check_pixels(images: Sequence[Leaf], step: object, samples: Host | None) -> bool:
+    """Check that images run from 0 to 1, as `step` needs. Return False if they leave that open.
 
     `samples` picks those of a stacked batch that the call is for.
     """
-    pixels = _some_pixels(image, samples)
+    picks = [None] if samples is None or images[0].nesting else samples[:_MOST_IMAGES].tolist()
+    windows = [_some_pixels(image, n) for image in images[:_MOST_IMAGES] for n in picks]
+    pixels = np.concatenate([np.zeros(0), *[window.ravel() for window in windows]])
     pixels = pixels[np.isfinite(pixels)]
     if not pixels.size:
         return False
     low, high = float(pixels.min()), float(pixels.max())
+    bright = np.mean(pixels > _PLAINLY_ABOVE_WHITE)
     if np.mean(pixels < _PLAINLY_BELOW_BLACK) >= _SHARE_BELOW_BLACK:
         advice = "If it is normalised already, do that after this step and not before it."
-    elif high > _PLAINLY_ABOVE_WHITE:
+    elif bright >= _SHARE_ABOVE_WHITE or (bright and not (pixels % 1).any()):
         advice = "If it runs from 0 to 255, keep it in uint8, or divide it by 255."
-    else:
-        return low < high
+    else:  # a dark image from 0 to 255, or a bright normalised one, may get this far
+        return _SURELY_UNIT[0] <= low < high <= _SURELY_UNIT[1]
     raise ValueError(
-        f"{step!r} takes floats from 0 to 1, but the {image} has values from {low:.4g} to "
-        f"{high:.4g}. {advice} Give a Normalize the factor that takes the values to its own units, "
-        "as in scale=1/255, or scale=1 to leave them as they are."
+        f"{step!r} takes floats from 0 to 1, but the {images[0]} has values from {low:.4g} to "
+        f"{high:.4g}. {advice} For a Normalize, you may instead pass the factor that takes the "
+        "values to its units, as in scale=1/255, or scale=1 to leave them as they are."
     )
 
 
-def _some_pixels(image: Leaf, samples: Host | None) -> Host:
+def _some_pixels(image: Leaf, sample: int | None) -> Host:
     """All of an image, or the middle of one that is too large to read whole."""
     value, shape = image.value, list(image.shape)
     if image.kind == "pil":
         return np.asarray(_pil.read(value))
-    if samples is not None and len(samples):
-        value, shape = value[int(samples[0]) : int(samples[0]) + 1, ...], [1, *shape[1:]]
+    if sample is not None:
+        value, shape = (
+            _lazy.Row(value, sample) if _lazy.is_lazy(value) else value[sample, ...],
+            shape[1:],
+        )
     kept, is_lazy = shape.copy(), _lazy.is_lazy(value)
     while math.prod(kept) > (_MOST_LAZY_VALUES if is_lazy else _MOST_VALUES):
         kept[kept.index(max(kept))] //= 2

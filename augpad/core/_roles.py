@@ -2,11 +2,12 @@
 
 import collections
 import copy
+import functools
 import math
-import re
 from collections.abc import Iterator, Sequence
 
 from ..support._arrays import dtype_name
+from ..support._names import words_of
 from ._layout import SPATIAL, Frame, Layout, fit, frame_of
 from ._leaves import BOX_ROLES, Call, Leaf, Parts, Roles, reference
 from ._samples import place_in_batch, sample_list
@@ -15,13 +16,14 @@ _FIELD_NAMES = ("flow", "depth")  # that are also roles
 _MASK_NAMES = ("label", "labels", "seg", "segmentation", "annotation")
 _MASK_DTYPES = ("bool", "int32", "int64")
 _BOX_WORDS = ("box", "bbox", "bndbox", "corner")
-_POINT_WORDS = ("point", "keypoint", "kpt", "kps", "landmark", "joint")
+_POINT_WORDS = ("point", "keypoint", "kpt", "kp", "landmark", "joint")
 _OUTLINE_WORDS = ("polygon", "segment", "segmentation")
 # With one of these, a name such as `box_labels` or `num_points` says something about coordinates.
 _ABOUT_WORDS = ("label", "id", "idx", "index", "score", "class", "area", "weight", "num", "count")
 _MOST_COLUMNS = 6  # of an array that is taken for a table, and not for an image of another size
 _LEAST_SIDE = 5  # of a smaller map; a camera's matrix is no image at a lower resolution
-_LEAST_FRACTION = 32
+_GREATEST_DIVISOR = 32
+_LEAST_ROUNDED_SIDE = 32  # of a map whose size may have been rounded, as half of 375 is
 
 
 def take_apart(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
@@ -30,22 +32,20 @@ def take_apart(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
     An undecided input, which may be an image or a mask, is given the role "mask".
     """
     parts = Parts(call, inputs, may_have_more=layout.batched or layout.is_item)
-    if len(parts.leaves) > 1 or any(map(_has_other_name, parts.leaves)):
+    leaves = parts.leaves
+    if any(not leaf.declared and (len(leaves) > 1 or leaf.name is not None) for leaf in leaves):
         unplaced = []
-        for leaves, image, frame in _by_sample(parts.leaves, layout):
-            for leaf in leaves:
+        for group, image, frame in _by_sample(leaves, layout):
+            for leaf in group:
                 is_open = not leaf.declared and leaf is not image
                 if is_open and not _give_role(leaf, image, frame, layout):
                     unplaced.append((leaf, frame))
                 elif is_open:
                     leaf.in_keyword = False
         parts.let_pass([leaf for leaf, frame in unplaced if _passes_through(leaf, frame)])
+    if any(leaf.role == "masks" for leaf in leaves):
         _note_instances(parts.leaves, layout)
     return parts
-
-
-def _has_other_name(leaf: Leaf) -> bool:
-    return leaf.in_keyword or leaf.role == "masks" or _name_of(leaf) in _FIELD_NAMES
 
 
 def _name_of(leaf: Leaf) -> str:
@@ -153,21 +153,30 @@ def _note_instances(leaves: Sequence[Leaf], layout: Layout) -> None:
         leaf.least_instances = 0 if leaf.given == "masks" or has_boxes else 2
 
 
+def is_named_as_map(leaf: Leaf) -> bool:
+    """Whether its name says that it lies on the image, though its size does not fit."""
+    name = _name_of(leaf)
+    is_large = sum(length >= _LEAST_ROUNDED_SIDE for length in leaf.shape) > 1
+    return is_large and name in _FIELD_NAMES + _MASK_NAMES and not name.startswith("label")
+
+
+@functools.lru_cache(1024)
 def named_role(name: object) -> str | None:
-    """The role that a name such as `gt_boxes` or `landmarks2d` hints at, if any."""
+    """What a name such as `gt_boxes` hints at: "bboxes", "keypoints", "polygons" or nothing."""
     if not isinstance(name, str):
         return None
-    words = {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
-    words |= {word.removesuffix(end) for word in words for end in ("s", "es")}
+    words = set(words_of(name))
     if words.intersection(_ABOUT_WORDS):
         return None
     if words.intersection(_BOX_WORDS) or "bbox" in name.lower():
         return "bboxes"
-    return "keypoints" if words.intersection(_POINT_WORDS + _OUTLINE_WORDS) else None
+    if words.intersection(_OUTLINE_WORDS):
+        return "polygons"
+    return "keypoints" if words.intersection(_POINT_WORDS) else None
 
 
 def size_ratio(shape: Sequence[int], frame: Frame) -> float | None:
-    """How many times the image's size a shape has: a whole number, or 1 over one."""
+    """How many times the image's size a shape has: about a whole number, or 1 over one."""
     sizes = [int(length) for length in frame.sizes.values()]
     if frame.samples is not None and len(shape) > 1 and shape[0] == frame.samples:
         shape = shape[1:]
@@ -175,11 +184,10 @@ def size_ratio(shape: Sequence[int], frame: Frame) -> float | None:
     for start in range(len(shape) - len(sizes) + 1 if all(sizes) else 0):
         pairs = list(zip(shape[start:], sizes, strict=False))
         own, size = pairs[-1]
-        if own >= size and all(mine == own // size * other for mine, other in pairs):
-            ratios.append(float(own // size))
-        elif _LEAST_SIDE <= own < size and 2 <= (divisor := round(size / own)) <= _LEAST_FRACTION:
-            # A larger map may have been rounded, as half of 375 is.
-            slack = divisor if min(mine for mine, _ in pairs) >= _LEAST_FRACTION else 1
-            if all(mine >= _LEAST_SIDE and abs(mine * divisor - n) < slack for mine, n in pairs):
-                ratios.append(1 / divisor)
+        least = min(mine for mine, _ in pairs)
+        up, down = max(round(own / size), 1), max(round(size / max(own, 1)), 1)
+        is_plausible = down == 1 or (least >= _LEAST_SIDE and down <= _GREATEST_DIVISOR)
+        slack = max(up, down) if least >= _LEAST_ROUNDED_SIDE else 0
+        if is_plausible and all(abs(mine * down - other * up) <= slack for mine, other in pairs):
+            ratios.append(up / down)
     return min(ratios, key=lambda ratio: ratio != 1, default=None)

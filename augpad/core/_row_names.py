@@ -1,12 +1,14 @@
 """Tells from an entry's name whether it has a row for each box.
 
 The number of rows proves nothing: `orig_size` has two, and so may the boxes. The words here are in
-the singular, as `_words` gives them.
+the singular, as `words_of` gives them.
 """
 
 import enum
 import functools
 import re
+
+from ..support._names import words_of
 
 _PER_BOX = {
     *("area", "iscrowd", "crowd", "difficult", "difficulty", "truncated", "truncation"),
@@ -43,11 +45,12 @@ class Rows(enum.Enum):
 
 @functools.lru_cache(1024)
 def rows_under(name: object) -> Rows:
-    words = _words(name)
+    words = words_of(name)
     phrase = " ".join(words)
     if phrase in _PER_BOX or _PREFIX.sub("", phrase) in _PER_BOX:
         return Rows.PER_BOX
-    if phrase in _ROLES or not _PER_IMAGE.isdisjoint(words):
+    is_number_of_class = words[-1:] in (("idx",), ("index",)) and words[0] in _MAYBE_PER_BOX
+    if phrase in _ROLES or not (_PER_IMAGE.isdisjoint(words) or is_number_of_class):
         return Rows.NOT_PER_BOX
     return Rows.UNKNOWN if _MAYBE_PER_BOX.isdisjoint(words) else Rows.MAYBE_PER_BOX
 
@@ -55,22 +58,9 @@ def rows_under(name: object) -> Rows:
 @functools.lru_cache(1024)
 def is_about_the_image(name: object) -> bool:
     """Whether all under it describes the whole image, as `image_labels` and `meta` do."""
-    return not _THE_IMAGE.isdisjoint(_words(name))
+    return not _THE_IMAGE.isdisjoint(words_of(name))
 
 
 def is_map_of_classes(name: object) -> bool:
     """Whether a mask of this name holds no instances, whatever its leading axes are."""
-    return name == "mask" or not _MAP_OF_CLASSES.isdisjoint(_words(name))
-
-
-@functools.lru_cache(1024)
-def _words(name: object) -> tuple[str, ...]:
-    """In lower case and in the singular: "trackIDs" and "track_ids" both give "track", "id"."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+s?(?![a-z])", str(name))
-    return tuple([_singular(word.lower()) for word in words])
-
-
-def _singular(word: str) -> str:
-    if word in ("cls", "is", "pos"):
-        return word
-    return re.sub(r"(?<=ss)es$|(?<=x)es$|(?<!s)s$", "", re.sub(r"ies$", "y", word))
+    return name == "mask" or not _MAP_OF_CLASSES.isdisjoint(words_of(name))

@@ -1,6 +1,5 @@
 """A segment: neighbouring augpad steps, which draw and run as one."""
 
-import functools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeAlias
 
@@ -14,6 +13,7 @@ from ..support._cache import Cache
 from ._checks import Effects, InputChecks
 from ._drawing import check_replayable, draw_table, take_words, traced_tensor
 from ._forms import Form, make_form
+from ._labels import at, paths_to
 from ._layout import Frame, History, Layout, as_tensor_layout, frame_of
 from ._leaves import PIXEL_ROLES, Call, Leaf, Parts, Roles
 from ._program import Program
@@ -171,27 +171,11 @@ class Segment(Stage):
         signature, named = signed
         known = self._forms.get(signature)
         programs = [self._variants(group.image.key(group.layout)) for group in groups]
-        passing = {id(leaf.value) for leaf in parts.passing}
-        places = (
-            [n for n, x in enumerate(self._arrays_in(call)) if id(x.value) in passing]
-            if passing
-            else []
-        )
-        accepts = functools.partial(self._still_pass_through, places) if places else None
+        accepts = _StillPassing(parts) if parts.passing else None
         form = make_form(parts, groups, programs, program.searches, samples, accepts, named)
         if known is None or _routing(known) != _routing(form):
             self._forms.keep(signature, form)
         return known is None
-
-    def _arrays_in(self, call: Call) -> list[Leaf]:
-        return Parts(call, self.inputs, may_have_more=True).leaves
-
-    def _still_pass_through(
-        self, places: list[int], call: Call, program: Program, inputs: Sequence[int]
-    ) -> bool:
-        """Whether an array has no role depends on its size, which is no part of a form."""
-        leaves, frame = self._arrays_in(call), in_numbers(program.frame, inputs)
-        return not any(size_ratio(leaves[place].shape, frame) for place in places)
 
     # Programs ------------------------------------------------------------------------------------
 
@@ -207,7 +191,7 @@ class Segment(Stage):
 
         def layout_after(program: Program) -> Layout:
             frame = program.result
-            after = layout._replace(history=program.effects.history_after(image, layout.history))
+            after = layout.with_history(program.effects.history_after(image, layout.history))
             if image.role == "image":
                 return after.with_axes(
                     frame.layout, layout.batched, layout.listed, len(frame.layout), frame.channels
@@ -272,6 +256,24 @@ class Segment(Stage):
         )
         program.after = layout_after(program)
         return keep_variant(variants, program)
+
+
+class _StillPassing:
+    """Whether an array has no role depends on its size, which is no part of a form."""
+
+    def __init__(self, parts: Parts) -> None:
+        call = parts.root.model
+        self._paths = [path for leaf in parts.passing for path in paths_to(leaf.value, call)]
+        self._answers: Cache[bool] = Cache(256)
+
+    def __call__(self, call: Call, program: Program, inputs: tuple[int, ...]) -> bool:
+        arrays = [at(call, path) for path in self._paths]
+        shapes = tuple([tuple(x.shape) if hasattr(x, "shape") else x.size[::-1] for x in arrays])
+        if (answer := self._answers.get((inputs, shapes))) is None:
+            frame = in_numbers(program.frame, inputs)
+            answer = not any(size_ratio(shape, frame) for shape in shapes)
+            self._answers.keep((inputs, shapes), answer)
+        return answer
 
 
 def _routing(form: Form) -> object:

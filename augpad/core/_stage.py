@@ -68,6 +68,9 @@ class Stage:
         """What it would do to one sample, for the checks of a branch that no draw has chosen."""
         return [OPAQUE]
 
+    def check_call(self, call: Call, layout: Layout) -> None:
+        """Raise if it would refuse these inputs for their roles, without running."""
+
     def check_in_loader(self, of_items: bool) -> None:
         """Raise if a `Loader`, of arrays or of items, could call it in several ways."""
 

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from ._layout import Layout
+from ._layout import History, Layout
 from ._leaves import Call, Container, Leaf, Part, Parts, reference, refilled
 from ._members import Holder, own_pipeline, works_per_sample
 from ._pipeline import Pipeline
@@ -49,12 +49,13 @@ class ViewsStage(Holder):
                 "what it was given, changed or not."
             )
         fields = self.fields_in(parts) if self.drops_rows else ()
-        history = results[0][1].history
-        if any(other.history.range != history.range for _, other in results):
-            history = history._replace(range=None)
+        known, has_moved, _, *rest = results[0][1].history
+        if known and any(other.history.range != known for _, other in results):
+            known = None
         # The views of a grey image are images too, though nothing about them says so.
-        history = history._replace(has_only_decided=not any(x.undecided for x in parts.leaves))
-        return _merged(parts.root, views, fields), results[0][1]._replace(history=history)
+        is_decided = not any(leaf.undecided for leaf in parts.leaves)
+        history = History(known, has_moved, is_decided, *rest)  # type: ignore[arg-type]
+        return _merged(parts.root, views, fields), results[0][1].with_history(history)
 
 
 def _for_each_view(count: int, entry: Entry, place: int) -> Stage | None:

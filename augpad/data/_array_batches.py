@@ -14,7 +14,7 @@ from ..executors._route import take_samples
 from ..support import _lazy
 from ..support._arrays import Array
 from ._batches import Batches
-from ._entries import Fate, fate_of
+from ._entries import EntryKind, kind_of_entry
 from ._order import Integers, indices_of
 from ._sources import Arrays
 from ._stages import Batch, Stages, run
@@ -110,11 +110,11 @@ class ArrayBatches(Batches[Batch]):
         image = _first_rows(images, 1)
         for position, array in list(enumerate(self._arrays))[len(stages.roles) :]:
             rows = _first_rows(array, _SAMPLES_CHECKED if len(array.shape) == 1 else 1)
-            fate = fate_of(rows, image * len(rows), stages.inputs, layout)
-            if fate is Fate.MOVES:
+            kind = kind_of_entry(rows, image * len(rows), stages.inputs, layout)
+            if kind is EntryKind.MOVES:
                 self._moved += (position,)
                 self._roles[position] = "mask"  # or an image; either way, it has pixels
-            elif fate is Fate.IS_TABLE:
+            elif kind is EntryKind.IS_TABLE:
                 self._tables += (position,)
 
     def _check_rows_of_labels(self) -> None:

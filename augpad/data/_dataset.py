@@ -7,7 +7,7 @@ import os
 import sys
 import weakref
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex, cast
 
 from ..core._layout import Layout
 from ..core._leaves import as_result
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     import ctypes
 
 _UNSET = -1
-_ITEM = Layout(is_item=True)
 _INSTANCES: "weakref.WeakValueDictionary[int, AugmentedDataset]" = weakref.WeakValueDictionary()
 
 
@@ -75,11 +74,14 @@ class AugmentedDataset:
             self._call = functools.partial(
                 Source(self._fresh, self._seed).lend_seed, self._transform
             )
+        else:
+            pipeline = cast(Transform, self._transform)._pipeline
+            self._run = (pipeline.only or pipeline).run
+            self._layout = Layout(pipeline.only.layout if pipeline.only else None, is_item=True)
         _INSTANCES[id(self)] = self
 
     def _transform_item(self, item: object, key: tuple[int, int]) -> object:
-        assert isinstance(self._transform, Transform)
-        return as_result(self._transform._pipeline.run((item,), key, _ITEM)[0])
+        return as_result(self._run((item,), key, self._layout)[0])
 
     def _own_epoch(self) -> None:
         """Stop sharing the epoch with a parent process, unless this is one of its workers."""
@@ -141,7 +143,7 @@ class AugmentedDataset:
         from multiprocessing.context import get_spawning_popen
 
         self._own_epoch()
-        derived = "_repeats", "_call"
+        derived = "_repeats", "_call", "_run", "_layout"
         state = {name: value for name, value in vars(self).items() if name not in derived}
         if not get_spawning_popen():
             return state | {"_epoch": self._epoch.value}

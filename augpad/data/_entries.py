@@ -11,30 +11,30 @@ from ..core._roles import size_ratio, take_apart
 from ._stacking import shape_of
 
 
-class Fate(enum.Enum):
-    """That of an entry for which `inputs` has no role."""
+class EntryKind(enum.Enum):
+    """What becomes of an entry for which `inputs` has no role."""
 
     PASSES = enum.auto()
     MOVES = enum.auto()  # the transform gets it, and the rules for roles say what it is
     IS_TABLE = enum.auto()  # it passes, which is an error if a step moves pixels
 
 
-def fate_of(
+def kind_of_entry(
     samples: Sequence[Any], images: Sequence[Any], inputs: Roles | None, layout: Layout
-) -> Fate:
+) -> EntryKind:
     """For one entry of some samples, beside their first entries. `layout` is one sample's."""
-    fate = Fate.PASSES
+    kind = EntryKind.PASSES
     for sample, image in zip(samples, images, strict=True):
         if _names_roles(sample):
-            return Fate.MOVES
+            return EntryKind.MOVES
         if len(shape := shape_of(sample)) > 1:
             frame = _frame_of(image, inputs, layout)
             has_image_size = frame is not None and (size_ratio(shape, frame) or 0) >= 1
             if has_image_size or kind_of(sample) == "pil":
-                return Fate.MOVES
+                return EntryKind.MOVES
         if is_table(sample, is_batch=False):
-            fate = Fate.IS_TABLE
-    return fate
+            kind = EntryKind.IS_TABLE
+    return kind
 
 
 def _names_roles(entry: object) -> bool:

@@ -12,11 +12,11 @@ from ..executors._coordinates import COORDINATE_ROLES
 from ..support._limits import check_inputs
 from ._batches import Batches
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
-from ._entries import Fate, fate_of
+from ._entries import EntryKind, kind_of_entry
 from ._joining import join, leaves_of
 from ._order import Integers, indices_of
 from ._sources import Items
-from ._stacking import shape_of, snapshot
+from ._stacking import Snapshots, shape_of
 from ._stages import Batch, Stages, run
 
 if TYPE_CHECKING:
@@ -51,10 +51,11 @@ class ItemBatches(Batches[Groups]):
     def _fill(self, columns: Columns, epoch: int, keys: Integers, start: int, stop: int) -> Groups:
         indices, groups = indices_of(keys[:stop]), []
         while start < stop:
-            borrowed: set[int] = set()
+            snapshots = Snapshots(_GROUP_VALUES)
             batch, read = self._read_group(
-                indices[start : start + _GROUP_SAMPLES].tolist(), borrowed
+                indices[start : start + _GROUP_SAMPLES].tolist(), snapshots
             )
+            borrowed = snapshots.borrowed
             end = start + len(read)
             out = columns.offer(start, end)
             try:
@@ -73,27 +74,26 @@ class ItemBatches(Batches[Groups]):
             start = end
         return groups
 
-    def _read_group(self, indices: list[int], borrowed: set[int]) -> tuple[Batch, list[int]]:
+    def _read_group(self, indices: list[int], snapshots: Snapshots) -> tuple[Batch, list[int]]:
         """Read the first few of these items, and return them as lists, with their indices.
 
-        `borrowed` gains the ids of large arrays that the data set may write to again. The group
-        ends with such an item, so it is transformed before the next is read.
+        A group ends with an item that is too large to copy, so that is transformed before the next
+        is read.
         """
-        source, values = self._source, 0
+        source = self._source
         items: list[tuple[object, ...]] = []
         for index in indices:
             try:
                 item = source.read(index)
                 if not items:  # the others must have its structure
                     check_inputs(item)
-                items.append(
-                    item if source.keeps_items else snapshot(item, _GROUP_VALUES, borrowed)
-                )
+                items.append(item if source.keeps_items else snapshots.of(item))
             except Exception as error:
                 error.add_note(f"The Loader was reading item {index} of the data set.")
                 raise
-            values += 0 if source.is_in_memory else _count_values(items[-1])
-            if values >= _GROUP_VALUES:
+            if not source.is_in_memory and source.keeps_items:
+                snapshots.values += math.prod(shape_of(item[0]))
+            if snapshots.values >= _GROUP_VALUES:
                 break
         indices, layout = indices[: len(items)], Layout(listed=True, is_item=True)
         entries = to_columns(items, indices)
@@ -111,12 +111,12 @@ class ItemBatches(Batches[Groups]):
             if {int, float, str}.issuperset(map(type, entries)):
                 continue
             layout = Layout(stages.layout and stages.layout.removeprefix("N"), is_item=True)
-            fate = fate_of(entries, [item[0] for item in items], stages.inputs, layout)
+            kind = kind_of_entry(entries, [item[0] for item in items], stages.inputs, layout)
             # Under roles by name any list goes along, as an empty one may stand for dicts.
             is_list = isinstance(stages.inputs, Mapping) and isinstance(entries[0], list)
-            if fate is Fate.IS_TABLE:
+            if kind is EntryKind.IS_TABLE:
                 tables.append(n)
-            elif fate is Fate.MOVES or is_list:
+            elif kind is EntryKind.MOVES or is_list:
                 moved.append(n)
             elif stages.drops_rows and any(map(has_rows, entries)):
                 stages.check_passed_by(f"Entry {n} of the items")
@@ -158,11 +158,3 @@ def _ids_in(columns: object) -> set[int]:
     found: set[int] = set()
     map_columns(lambda _, samples: found.update(map(id, samples)), columns)
     return found
-
-
-def _count_values(value: object) -> int:
-    if isinstance(value, (int, float, str)):
-        return 0
-    if isinstance(value, (tuple, list, dict)):
-        return sum(map(_count_values, value.values() if isinstance(value, dict) else value))
-    return math.prod(shape_of(value))

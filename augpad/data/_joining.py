@@ -5,7 +5,7 @@ from typing import Any
 from ..core._layout import Layout
 from ..core._leaves import Leaf, Roles, reference
 from ..core._roles import take_apart
-from ..executors._coordinates import BOX_ROLES
+from ..executors._coordinates import BOX_ROLES, COORDINATE_ROLES
 from ._columns import Path, map_columns
 from ._stacking import shape_of, stacked
 from ._stages import Batch
@@ -72,7 +72,12 @@ def _as_stacked(layout: Layout) -> Layout:
 
 def _is_of_instances(leaf: Leaf) -> bool:
     """A `tv_tensors.Mask` does not tell, as it may be a map of classes too."""
-    return leaf.role in BOX_ROLES or (leaf.role == "masks" and leaf.kind != "Mask")
+    has_points_of_instances = leaf.role in COORDINATE_ROLES and len(leaf.shape) > 2
+    return (
+        leaf.role in BOX_ROLES
+        or has_points_of_instances
+        or (leaf.role == "masks" and leaf.kind != "Mask")
+    )
 
 
 def _is_one_per_sample(leaf: Leaf) -> bool:

@@ -154,7 +154,7 @@ class Loader:
     def _ranks(self) -> tuple[int, int]:
         return find_ranks(self._rank, self._world_size)
 
-    def _settle_ranks(self) -> None:
+    def _fix_ranks(self) -> None:
         """Fix the ranks, and have them agree on a seed if anything depends on it."""
         self._rank, self._world_size = _, world_size = self._ranks()
         order = self._order
@@ -169,7 +169,7 @@ class Loader:
         self._seed_is_shared = True
 
     def _keys_of_next_pass(self) -> Integers:
-        self._settle_ranks()
+        self._fix_ranks()
         return self._order.keys(self._seed, self._passes.next_start().epoch, *self._ranks())
 
     def _check_length(self) -> None:
@@ -189,7 +189,7 @@ class Loader:
 
     def _run_pass(self, peek: Pass | None) -> Iterator[Any]:
         self._check_length()
-        self._settle_ranks()
+        self._fix_ranks()
         batches, seed, passes, count = self._batches, self._seed, self._passes, len(self)
         rank, world_size = self._ranks()
         # If a peek used up an epoch, ranks could fall out of step, and flips would not alternate.

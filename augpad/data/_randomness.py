@@ -5,15 +5,21 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
+from ..foreign._containers import adapter_for
+from ..foreign._stages import held_by
 from ..support._imports import imported
 from ..transforms._transform import Transform
 
 _LIBRARIES = {"augpad", "torchvision", "albumentations", "kornia", "monai", "timm"}
-# Other libraries' steps that draw, though their names do not start with "Rand".
-_DRAWING = {
-    *("AugMix", "AutoAugment", "ColorJiggle", "ColorJitter", "CutMix", "D4", "ElasticTransform"),
-    *("GaussianNoise", "GaussNoise", "MixUp", "OneOf", "Perspective", "ScaleJitter"),
-    *("ShiftScaleRotate", "SomeOf", "TrivialAugmentWide"),
+# Steps of libraries without an adapter that draw, though their names do not start with "Rand".
+_DRAWING = {"ColorJiggle", "ColorJitter", "OneOf", "SomeOf"}
+# Steps that draw nothing if each of these ranges is one number.
+_RANGES = {
+    "ColorJitter": ("brightness", "contrast", "saturation", "hue"),
+    "GaussianBlur": ("sigma",),
+    "RandomRotation": ("degrees",),
 }
 # Bases that fixed steps, or their parts, have too in MONAI and kornia.
 _NO_SIGN = {"Randomizable", "RandomizableTrait", "RandomGeneratorBase"}
@@ -70,11 +76,20 @@ def _draws(step: Any) -> bool:
     names = _library_names(step)
     if 0 < _probability(step) < 1 or _takes_key(step):
         return True
-    if names & _ONLY_CHANCE:
+    if names & _ONLY_CHANCE or _has_fixed_ranges(step, names):
         return False
     if isinstance(step, Transform):
         return step._is_random or step._takes_rng or "RandomChoice" in names
+    if not held_by(step) and (adapter := adapter_for(step)):
+        return adapter.draws
     return any(name.startswith("Rand") or name in _DRAWING for name in names)
+
+
+def _has_fixed_ranges(step: Any, names: set[str]) -> bool:
+    ranges = [getattr(step, each, ()) for name in names for each in _RANGES.get(name, ())]
+    given = [np.ravel(each) for each in ranges if each is not None]
+    # Of several adjustments, the order is drawn too.
+    return len(given) == 1 and len(set(given[0].tolist())) == 1
 
 
 def _library_names(step: object) -> set[str]:

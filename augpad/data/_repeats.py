@@ -5,6 +5,7 @@ torch tells a data set nothing of its passes or its sampler, so both are found o
 
 import array
 import collections
+import itertools
 import operator
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sized
@@ -14,6 +15,7 @@ from typing import Any, SupportsIndex, cast
 from ..support._frames import callers, module_of
 from ._ranks import find_ranks
 
+_MOST_WRAPPERS = 4
 _BLOCK = 1024  # indices whose counts are allocated together
 # torch's own `fetch`, and the functions of `Subset` and the like between that and a data set.
 READERS = {"fetch", "__getitem__", "__getitems__", "<listcomp>"}
@@ -86,16 +88,30 @@ class RepeatCounter:
     def __init__(self) -> None:
         # A `DataLoader` makes a fetcher for each pass, in each process that reads.
         self._tallies: weakref.WeakKeyDictionary[object, _Tally] = weakref.WeakKeyDictionary()
+        self._last_item: tuple[FrameType | None, dict[int, int]] = None, {}
 
     def count(self, index: int, frame: FrameType) -> int:
         """Which repeat the calling frame asks a data set for. It is 0 outside a `DataLoader`."""
+        item_frame = None  # of the outermost wrapper's `__getitem__`
         while frame.f_code.co_name in READERS:
             if frame.f_globals.get("__name__") == "torch.utils.data._utils.fetch":
                 # A list comprehension has the fetcher as `self` too.
                 fetcher = frame.f_locals["self"]
                 if (tally := self._tallies.get(fetcher)) is None:
                     tally = self._tallies[fetcher] = _Tally()
-                return tally.add(index)
+                if item_frame is None:
+                    return tally.add(index)
+                # A wrapper may read an index twice for one item, as in `base[i][0], base[i][1]`.
+                if self._last_item[0] is not item_frame:
+                    self._last_item = item_frame, {}
+                numbers = self._last_item[1]
+                return (
+                    numbers[index]
+                    if index in numbers
+                    else numbers.setdefault(index, tally.add(index))
+                )
+            if frame.f_code.co_name == "__getitem__":
+                item_frame = frame
             for value in frame.f_locals.values():  # a wrapper may have passed on another index
                 if type(value) is Repeat:
                     return value.number
@@ -119,13 +135,16 @@ def number_repeats_for_workers(dataset: object) -> None:
             return
 
 
-def _holds(outer: object, dataset: object) -> bool:
+def _holds(outer: object, dataset: object, depth: int = 0) -> bool:
     """Whether it is the data set, or wraps it as `Subset` and `ConcatDataset` do."""
-    attributes = getattr(outer, "__dict__", {})
-    inner = [attributes["dataset"]] if "dataset" in attributes else attributes.get("datasets")
-    return outer is dataset or (
-        isinstance(inner, (list, tuple)) and any(_holds(each, dataset) for each in inner)
-    )
+    values = list(getattr(outer, "__dict__", {}).values()) if depth < _MOST_WRAPPERS else []
+    lists = [x for x in values if isinstance(x, (list, tuple)) and x and _is_dataset(x[0])]
+    inner = filter(_is_dataset, itertools.chain(values, *lists))
+    return outer is dataset or any(_holds(each, dataset, depth + 1) for each in inner)
+
+
+def _is_dataset(value: object) -> bool:
+    return hasattr(value, "__dict__") and hasattr(type(value), "__getitem__")
 
 
 class _Numbered:

@@ -74,6 +74,12 @@ class Targets(list[int]):
         super().__init__(_labels_of(samples))
         self._samples = samples
 
+    def __getitem__(self, index: Any) -> Any:
+        try:
+            return super().__getitem__(index)
+        except IndexError:  # as when `samples` has just been cut down by the same indices
+            raise IndexError(f"There is no target {index} among {len(self)}. {_ADVICE}") from None
+
     def __setitem__(self, index: Any, value: Any) -> None:
         old = self._samples[index]
         is_slice = isinstance(index, slice)

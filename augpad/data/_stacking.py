@@ -38,20 +38,33 @@ def copied(value: Any) -> object:
     return value.clone() if is_tensor(value) else _lazy.loaded(value)
 
 
-def snapshot(item: Any, most_values: int, borrowed: set[int]) -> Any:
-    """A copy of a data set's item, as the next may come in the same buffer, dict or list.
+class Snapshots:
+    """Copies a data set's items, as the next may come in the same buffer, dict or list."""
 
-    An array of more than `most_values` is not copied, and its id is added to `borrowed`.
-    """
-    if isinstance(item, (int, float, str)):
+    def __init__(self, most_values: int) -> None:
+        self._most_values = most_values
+        self.values = 0  # in all the arrays so far
+        self.borrowed: set[int] = set()  # the ids of those that were too large to copy
+
+    def of(self, item: Any) -> Any:
+        kind = type(item)
+        if kind is tuple:
+            return tuple([x if type(x) is int else self.of(x) for x in item])
+        if kind is not np.ndarray:
+            if kind in (int, float, str):
+                return item
+            if isinstance(item, (tuple, list, dict)):
+                return refilled(
+                    item, [*map(self.of, item.values() if isinstance(item, dict) else item)]
+                )
+        size = item.size if kind is np.ndarray else math.prod(shape_of(item))
+        self.values += size
+        if size <= self._most_values and kind is np.ndarray:
+            return item.copy("K")
+        if size <= self._most_values and (is_tensor(item) or not _lazy.is_lazy(item)):
+            return copied(item)
+        self.borrowed.add(id(item))
         return item
-    if isinstance(item, (tuple, list, dict)):
-        values = item.values() if isinstance(item, dict) else item
-        return refilled(item, [snapshot(value, most_values, borrowed) for value in values])
-    if math.prod(shape_of(item)) > most_values or _lazy.is_lazy(item):
-        borrowed.add(id(item))
-        return item
-    return item.copy("K") if type(item) is np.ndarray else copied(item)
 
 
 def without_pil(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """The stage that runs a step through its adapter: per sample, and under the pipeline's seed."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -39,7 +40,7 @@ def adapted_stage(entry: Entry, place: int) -> Stage:
     return Adapted(adapter, entry, place) if adapter else AnyCallable(entry, place)
 
 
-class Lone(NamedTuple):
+class SingleImage(NamedTuple):
     """What is known of a call that is one image or stacked batch, and so needs no taking apart."""
 
     letters: str
@@ -60,7 +61,7 @@ class Adapted(Stage):
         self.makes_tensors = adapter.makes_tensors
         self.box_changes = box_changes(adapter)
         self.is_random = adapter.draws
-        self._lone: Cache[Lone] = Cache(256)
+        self._lone: Cache[SingleImage] = Cache(256)
 
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         adapter = self._adapter
@@ -80,19 +81,25 @@ class Adapted(Stage):
             return done
         samples = Samples(call, self._inputs, layout, adapter)
         if not samples.items:
-            samples.layout = layout._replace(history=layout.history.after_function())
+            samples.layout = layout.with_history(layout.history.after_function())
             return self._run(samples, key)
         is_checked = self._check(samples)
         history = self._effects.history_after(samples.leaves[0], layout.history)
-        samples.layout = layout._replace(history=history)
+        samples.layout = layout.with_history(history)
         if is_checked and (item := samples.lone_image(image)):
             shortcut = adapter.shortcut(image, item.layout.removeprefix("N"))
             after = layout_after(item, samples.layout)
-            self._lone.keep(signature, Lone(item.layout, shortcut, after))
+            self._lone.keep(signature, SingleImage(item.layout, shortcut, after))
         return self._run(samples, key)
 
     def effects(self, frame: Frame) -> Sequence[Effect]:
         return self._effects.in_order
+
+    def check_call(self, call: Call, layout: Layout) -> None:
+        # The call may be that of an earlier step, which would have mended a kind or a size.
+        with contextlib.suppress(ValueError):
+            items = Samples(call, self._inputs, layout, self._adapter).items
+            self._adapter.check([item for item in items if item.role != "image"])
 
     def _check(self, samples: Samples) -> bool:
         is_checked = self._checks.check(
@@ -114,7 +121,7 @@ class Adapted(Stage):
             vars(self).update(vars(stage))
         return stage
 
-    def _run_lone(self, image: Array, lone: Lone, key: Any) -> tuple[Call, Layout] | None:
+    def _run_lone(self, image: Array, lone: SingleImage, key: Any) -> tuple[Call, Layout] | None:
         """The same as `_run`, in a third of the time beside the step's own. None if it cannot."""
         caller, (letters, shortcut, layout) = self._caller, lone
         if "N" in letters:

@@ -12,6 +12,7 @@ import numpy as np
 from albumentations.core.bbox_utils import BboxProcessor
 from albumentations.core.keypoints_utils import KeypointsProcessor
 
+from ..executors._coordinates import BOX_ROLES
 from ..ops._effect import Effect
 from ..support._arrays import Array, Host, is_tensor
 from ..support._pil import is_pil
@@ -37,6 +38,7 @@ from ._stages import Step, library_class
 
 Node = Any  # a transform or a container of the library, which ships no types
 
+_IS_FORK = not albumentations.__version__.startswith("2.0.")  # AlbumentationsX
 _MIRRORING_BORDERS = (cv2.BORDER_REFLECT, cv2.BORDER_REFLECT_101)
 _TO_TENSOR = ("ToTensorV2", "ToTensor3D")
 # The keyword for a plain image or mask, for a stack of them, and for a volume.
@@ -161,12 +163,22 @@ class Albumentations(Adapter):
         return lambda array: step(image=as_numpy(array))["image"]
 
     def check(self, items: Sequence[Item]) -> None:
-        if self._needs_volume and "D" not in items[0].layout:
+        if self._needs_volume and items and items[0].has_pixels and "D" not in items[0].layout:
             raise ValueError(
                 f"{type(self.step).__name__} works on volumes, but the image has layout "
                 f'{items[0].layout}. Pass a layout with the axis D, such as "DHWC".'
             )
         for item in items:
+            if (
+                _IS_FORK
+                and self.moves
+                and item.role in BOX_ROLES
+                and "bboxes" not in self._processors
+            ):
+                raise RuntimeError(
+                    f"albumentations {albumentations.__version__} moves boxes only in a Compose "
+                    "with bbox_params. Put the step in one, or use albumentations 2.0.0 to 2.0.8."
+                )
             if item.role == "depth" and any(
                 np.any(vars(x).get("fill_mask") or 0) for x in self._nodes
             ):

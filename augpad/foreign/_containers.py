@@ -28,7 +28,7 @@ def adapter_for(step: Step) -> Adapter | None:
     Steps go by the modules of their classes, so an adapter is imported only once its library is.
     """
     if (steps := members(step)) is not None:
-        adapters = [_adapter_for_member(member) for member in steps]
+        adapters = [adapter_for_member(member) for member in steps]
         known = [adapter for adapter in adapters if adapter is not None]
         return Container(step, known) if len(known) == len(steps) else None
     if is_own(step):
@@ -84,7 +84,7 @@ def check_albumentations_version() -> None:
         )
 
 
-def _adapter_for_member(step: Step) -> Adapter | None:
+def adapter_for_member(step: Step) -> Adapter | None:
     if is_library_lambda(step):
         return LibraryLambda(step)
     if not is_own(step):
@@ -124,7 +124,7 @@ def is_own_sequence(step: Step, adapter: Adapter | None) -> bool:
 
 
 def _holds_known(step: Step) -> bool:
-    return any(is_own(m) or _adapter_for_member(m) or _holds_known(m) for m in members(step) or ())
+    return any(is_own(m) or adapter_for_member(m) or _holds_known(m) for m in members(step) or ())
 
 
 def _is_random_container(step: Step) -> bool:

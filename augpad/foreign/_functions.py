@@ -72,7 +72,7 @@ class FunctionStage(Stage):
     def run(self, call: Call, key: Any, layout: Layout, /) -> tuple[Call, Layout]:
         if dynamo_is_tracing() and self._caller.is_seeded(key):
             return untraced(self.run, call, key, layout)
-        after = layout._replace(history=layout.history.after_function())
+        after = layout.with_history(layout.history.after_function())
         image = self._first_image(call, layout) if self.per_sample else None
         count = self._count(call, image, layout) if self.per_sample else None
         if count is None:

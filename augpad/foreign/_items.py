@@ -121,7 +121,7 @@ def _match_channels(value: Array, layout: str, wanted: str, first: bool) -> tupl
 
 def first_picture(value: Array) -> Array:
     """A step may make several images of one, as FiveCrop does, in a tuple, a list or a dict."""
-    while isinstance(value, (tuple, list, Mapping)) and value:
+    while type(value) is not np.ndarray and isinstance(value, (tuple, list, dict)) and value:
         value = next(iter(value.values() if isinstance(value, Mapping) else value))
     return value
 

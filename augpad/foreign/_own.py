@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core._checks import Effects
 from ..core._layout import Frame, Layout, layout_of
 from ..core._leaves import Leaf, kind_of
 from ..core._members import effects_of
@@ -12,6 +13,7 @@ from ..core._pipeline import Pipeline
 from ..core._streams import Source
 from ..ops._effect import Effect
 from ..support._arrays import Array
+from ..support._cache import cached_property
 from ._adapter import Adapter
 from ._items import Item, first_picture, shape_of
 from ._samples import Sample, Samples
@@ -33,6 +35,22 @@ class UsersStep(Adapter):
     def needs_word(self) -> bool:
         return self.step._takes_rng
 
+    def check(self, items: Sequence[Item]) -> None:
+        targets = [item for item in items if item.role != "image"]
+        if targets and self._wraps_moving_step:
+            raise TypeError(
+                f"{self.step!r} calls its step on the image alone, which moves pixels but leaves "
+                f"the {targets[0].role} behind. Put the step in the Compose without the Lambda."
+            )
+
+    @cached_property
+    def _wraps_moving_step(self) -> bool:
+        from ._containers import adapter_for_member  # which imports this module
+
+        adapter = None if self.moves else adapter_for_member(self.step.function)
+        effects = adapter.effects() if adapter else ()
+        return Effects(effect for effect in effects if not effect.is_opaque).moving is not None
+
     def __call__(self, sample: Sample) -> Sample:
         step, first = self.step, sample.items[0]
         rng = None if sample.word is None else np.random.default_rng(sample.word)
@@ -47,7 +65,7 @@ class UsersStep(Adapter):
                 )
             item.convert(result, _followed(item, result) if item is first else item.layout)
         targets = () if self.moves else [item for item in sample.items if item.role != "image"]
-        now = first.size("DHW") if first.layout else size
+        now = first.size("DHW") if targets and first.layout else size
         for target in targets if now != size else ():
             if not target.has_pixels or target.size("DHW") != now:
                 raise ValueError(

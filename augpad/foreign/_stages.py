@@ -102,16 +102,24 @@ class AnyCallable(Stage):
                 error.add_note(ONE_IMAGE_BY_KEYWORD)
             raise
         if layout.history.range or layout.history.has_only_decided:
-            layout = layout._replace(history=layout.history.after_function())
+            layout = layout.with_history(layout.history.after_function())
         return call, layout
 
     def call(self, call: Call, key: Any, **keywords: object) -> Call:
         is_array = self._ignores_arrays and isinstance(_first_image(call), np.ndarray)
         position = self._key_position
-        if position is not None and (type(call) is dict or position >= len(call)):
-            call = self._source.lend_seed(call_as_given, self.step, call, key=key, **keywords)
-        else:
-            call = call_as_given(self.step, call, **keywords)
+        try:
+            if position is not None and (type(call) is dict or position >= len(call)):
+                call = self._source.lend_seed(call_as_given, self.step, call, key=key, **keywords)
+            else:
+                call = call_as_given(self.step, call, **keywords)
+        except (TypeError, AttributeError) as error:  # it may expect another form of call
+            given = list(call) if type(call) is dict else [type(x).__name__ for x in call]
+            error.add_note(
+                f"It was called with {given}. Lambda(step) would call it on each image alone. A "
+                'Loader passes labels too only if inputs lists them, as in ("image", None).'
+            )
+            raise
         if is_array and isinstance(_first_image(call), np.ndarray):
             raise TypeError(f"{_shown(self.step)} got an array. {ARRAY_IGNORED}")
         return call

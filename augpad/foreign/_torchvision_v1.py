@@ -95,6 +95,7 @@ class TorchvisionV1(Adapter):
             needs_unit=name in _NEED_UNIT
             and settings.get("clip", True)
             and settings.get("mode") != "F",
+            mask_fill=fill if self.moves and self.spares_tensors else None,  # as v2's reaches masks
             fill=fill,
             threshold=settings.get("threshold"),
             is_opaque=name in ("LinearTransformation", "ToPILImage") or self.is_subclass,

@@ -44,7 +44,7 @@ def _trim(script: Script, padding: Any, extra: Mapping[str, Number] | None = Non
 
 
 def _draw_window(
-    script: Script, widths: Widths, window: dict[str, Number], outside: Outside
+    script: Script, widths: Widths, window: dict[str, Number], outside: Outside, advice: str = ""
 ) -> None:
     sizes = dict(script.sizes)
     padded = {axis: length + sum(widths[axis]) for axis, length in sizes.items()}
@@ -53,7 +53,7 @@ def _draw_window(
         script.require(
             size <= padded[axis],
             "cannot take a {} window from a {} image padded to {}. Use padding={} or more, or a "
-            "smaller size.",
+            f"smaller size.{advice}",
             *(window, sizes, padded, (shortfall + 1) // 2),
         )
     for axis, size in window.items():
@@ -165,7 +165,7 @@ def _refusing_a_second_size(
 
     @functools.wraps(init)
     def checked(self: Crop, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> None:
-        size, padding, *_ = *arguments, None, None
+        size, padding, *_ = [*list[object](arguments), None, None]
         if isinstance(size, Integral) and isinstance(padding, Integral):
             size, padding = int(size), int(padding)
             if padding >= max(16, size / 2):
@@ -240,7 +240,13 @@ class RandomCrop(SameKind):
             for axis, size in window.items()
             if self.pad_if_needed
         }
-        _draw_window(script, _trim(script, self.padding, shortfalls), window, outside_of(self))
+        _draw_window(
+            script,
+            _trim(script, self.padding, shortfalls),
+            window,
+            outside_of(self),
+            " If sizes vary, pass pad_if_needed=True.",
+        )
 
 
 class CenterCrop(SameKind):

@@ -105,7 +105,7 @@ class Plan:
     def _apply(self, call: Call) -> Any:
         history = History()
         for index, segment in enumerate(self._transform._pipeline.segments):
-            known = self._layout_for(index)._replace(history=history)
+            known = self._layout_for(index).with_history(history)
             parts = segment.take_apart(call, known)
             for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
                 frame, program, inputs, choices = drawn[index]
@@ -177,7 +177,9 @@ class Plan:
             moves = [x for each in drawn if (x := each.program.effects.moving)]
             effects = Effects([Effect(x.step, x.moves, x.blends) for x in blends + moves])
             if drawn is self._samples[0]:
-                segment.checks.check(parts, known, drawn[-1].frame_after(), effects, False)
+                segment.checks.check(
+                    parts, known, drawn[-1].frame_after(), effects, False, are_predictions=True
+                )
             for _, program, inputs, choices in reversed(drawn):
                 program.run(group, reference(group), inputs, choices, undo=Undo(fill, layout))
                 for leaf in group:

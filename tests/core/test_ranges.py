@@ -69,10 +69,29 @@ def test_the_first_image_that_is_not_blank_is_checked_and_no_later_one():
     assert step(LEVELS[:9]).shape == (9, 80, 3)
 
 
-def test_a_loader_checks_its_first_batch():
-    for data in np.stack([LEVELS] * 4), [LEVELS] * 4:
+def test_a_loader_checks_all_of_its_first_batch():
+    for data in np.stack([UNIT, LEVELS]), [UNIT, LEVELS]:
         with pytest.raises(ValueError, match="255"):
-            next(iter(Loader(data, batch_size=2, transform=ColorJitter(0.2))))
+            next(iter(Loader(data, batch_size=2, transform=ColorJitter(0.2), shuffle=False)))
+
+
+def test_a_dark_image_or_a_hot_pixel_decides_nothing():
+    step, hot = ColorJitter(0.2), UNIT.copy()
+    hot[0, 0] = 40
+    for image in LEVELS / 30, hot:
+        step(image)
+    with pytest.raises(ValueError, match="255"):
+        step(LEVELS)
+
+
+def test_a_check_behind_a_function_does_not_wait_for_a_draw():
+    with pytest.raises(ValueError, match="255"):
+        RandomApply([Lambda(np.copy), ColorJitter(0.2)], p=1e-9)(LEVELS)
+
+
+def test_a_later_step_shows_that_a_fill_was_in_levels():
+    with pytest.raises(ValueError, match="white is 1"):
+        Compose([Pad(2, fill=114), Normalize(0.45, 0.23)])(UNIT)
 
 
 @pytest.mark.parametrize("image", [LEVELS, IMAGE.astype(int)])

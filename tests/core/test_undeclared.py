@@ -158,6 +158,7 @@ def test_names_give_roles_inside_keywords():
     ("entries", "advice"),
     [
         ({"bbox": [10, 10, 30, 30]}, '"bbox": "bboxes".*"bbox": None'),
+        ({"bbox": []}, "no role"),
         ({"bbox_xyxy": [10, 10, 30, 30]}, '"bbox_xyxy": "bboxes"'),
         ({"gtBoxes": np.ones((3, 4))}, '"gtBoxes": "bboxes"'),
         ({"points": np.ones((3, 2))}, '"points": "keypoints".*"points": None'),
@@ -186,7 +187,7 @@ def test_a_table_by_position_is_refused_if_pixels_move(table):
     assert np.array_equal(ColorJitter(0.2)(IMAGE, table)[1], table)
 
 
-@pytest.mark.parametrize("size", [(120, 160, 3), (30, 40, 3), (17, 15, 20)])
+@pytest.mark.parametrize("size", [(120, 160, 3), (30, 40, 3), (17, 15, 20), (121, 161)])
 def test_a_keyword_at_another_resolution_is_refused_if_pixels_move(size):
     with pytest.raises(ValueError, match=r'"other": "image".*None'):
         flip()(image=IMAGE, other=np.zeros(size))
@@ -236,11 +237,37 @@ def test_coordinates_that_do_not_fit_their_role(name, rows, advice):
 
 @pytest.mark.parametrize(
     ("role", "rows", "advice"),
-    [("xywh", [[0.1, 0.2, 0.3, 0.4]], "fractions"), ("yolo", [[17, 0.3, 0.3, 0.1, 0.1]], "class")],
+    [
+        ("xywh", [[0.1, 0.2, 0.3, 0.4]], "fractions"),
+        ("yolo", [[17, 0.3, 0.3, 0.1, 0.1]], "class"),
+        ("yolo", [[0, 0.3, 0.3, 0.1, 0.1]], "class"),
+    ],
 )
 def test_boxes_in_another_unit_than_their_roles(role, rows, advice):
     with pytest.raises(ValueError, match=advice):
         flip(inputs={"b": role})(image=IMAGE, b=rows)
+
+
+def test_all_boxes_of_the_first_batch_are_checked():
+    with pytest.raises(ValueError, match="xywh"):
+        flip(layout="NHWC")(image=[IMAGE] * 2, bboxes=[[[2, 2, 30, 30]], [[40, 40, 10, 10]]])
+
+
+def test_predictions_may_hold_any_numbers():
+    assert flip().sample(IMAGE).invert(bboxes=[[9, 9, 5, 5]])["bboxes"] == [[75, 9, 71, 5]]
+
+
+def test_a_depth_map_of_another_size_is_not_left_behind():
+    with pytest.raises(ValueError, match="another size"):
+        flip()(image=IMAGE, depth=np.zeros((48, 64)))
+
+
+@pytest.mark.parametrize("setting", [{"inputs": {"bboxes": "xywh"}}, {"layout": "HWC"}])
+def test_a_setting_in_a_call_is_refused(setting):
+    with pytest.raises(TypeError, match="when you make"):
+        flip()(image=IMAGE, **setting)
+    assert flip()(image=IMAGE, layout="portrait", inputs=[1, 2])["layout"] == "portrait"
+    assert flip(inputs=dict.fromkeys(setting))(image=IMAGE, **setting).keys() > setting.keys()
 
 
 def test_six_columns_beside_a_volume():

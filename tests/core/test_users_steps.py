@@ -154,6 +154,12 @@ def test_an_error_arrives_as_itself_with_the_step_and_sample(batch):
     assert "step 2" in caught.value.__notes__[0]
 
 
+def test_a_callable_that_expects_another_form_is_told_what_it_got(image):
+    with pytest.raises(TypeError) as caught:
+        Compose([lambda image: image])(image=image, label=3)
+    assert "called with ['image', 'label']" in caught.value.__notes__[0]
+
+
 def test_a_callable_gets_the_key_only_if_it_asks_for_it(image):
     seen = []
 

@@ -140,6 +140,23 @@ def test_a_function_must_not_resize_an_image_beside_its_targets():
         Compose([A.RandomCrop(9, 9)])(image=IMG[:30, :40], mask=MASK)
 
 
+@pytest.mark.parametrize("step", [v2.RandomRotation(9), augpad.RandomHorizontalFlip()])
+def test_a_geometric_step_in_a_lambda_would_leave_the_mask_behind(step):
+    with pytest.raises(TypeError, match="without the Lambda"):
+        Lambda(step)(image=CHW, mask=MASK)
+    assert_same(Lambda(v2.ColorJitter(0.2))(image=CHW, mask=MASK)["mask"], MASK)
+
+
+def test_a_refusal_in_a_branch_does_not_wait_for_a_draw():
+    with pytest.raises(TypeError, match="cannot move the mask"):
+        augpad.RandomApply([v1.RandomPerspective()], p=1e-9)(image=IMG, mask=MASK)
+
+
+def test_a_photo_without_objects_has_boxes_too():
+    target = {"boxes": torch.tensor([]), "labels": torch.tensor([])}
+    assert Compose([v2.RandomIoUCrop()])(CHW, target)[1]["boxes"].numel() == 0
+
+
 class MyShift(v2.Transform):
     def make_params(self, inputs):
         return {"shift": int(torch.randint(1, 80, ()))}

@@ -83,6 +83,14 @@ def test_a_list_is_a_data_set_though_its_shapes_agree():
     assert augpad.Loader(photos, batch_size=2, shuffle=False).dataset is photos
 
 
+class ReadsTwice:
+    def __init__(self, base):
+        self.base = base
+
+    def __getitem__(self, index):
+        return self.base[index][0], self.base[index][1]
+
+
 class OneBuffer:
     def __init__(self, side, make):
         self.item = {"image": make(np.zeros((side, side, 3), "u1")), "vector": make(np.zeros(2))}
@@ -118,6 +126,21 @@ def test_a_clip_is_one_sample():
         *first_batch([clip] * 2, steps=[crop])[0],
     ]
     assert [distinct(each) for each in clips] == [1, 1, 1] and distinct(clips[1:]) == 2
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_wrapper_may_read_an_index_twice_for_one_item(workers):
+    base = augpad.AugmentedDataset([(IMG, IMG)], RandomCrop(9), seed=0)
+    base.set_epoch(0)
+    options = {"sampler": [0] * 6, "num_workers": workers, "batch_size": None}
+    pairs = list(torch.utils.data.DataLoader(ReadsTwice(base), **options))
+    assert all(torch.equal(*pair) for pair in pairs) and distinct(x for x, _ in pairs) == 6
+
+
+@pytest.mark.parametrize("step", [augpad.GaussianBlur(3, 1), augpad.RandomRotation((90, 90))])
+def test_a_range_of_one_number_draws_nothing(step):
+    with pytest.raises(ValueError, match="shuffle="):
+        augpad.Loader([IMG], batch_size=1, transform=step)
 
 
 def test_views_come_before_samples():

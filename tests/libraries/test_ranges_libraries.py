@@ -103,7 +103,14 @@ def test_a_share_is_no_threshold_for_torchvision():
 
 
 @pytest.mark.parametrize(
-    "steps", [[ToTensor()], [Normalize(0.5, 0.5)], [v1.ToTensor()], [ToImage(), Normalize(0, 1)]]
+    "steps",
+    [
+        [ToTensor()],
+        [Normalize(0.5, 0.5)],
+        [v1.ToTensor()],
+        [ToImage(), Normalize(0, 1)],
+        [v2.ToImage(), v2.ToDtype(torch.float32, scale=True)],
+    ],
 )
 def test_a_palettes_indices_are_not_scaled(steps):
     with pytest.raises(ValueError, match="convert"):
