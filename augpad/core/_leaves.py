@@ -219,8 +219,9 @@ class Parts:
         self, values: Mapping[Any, Any], outer: _Place, are_keywords: bool = False
     ) -> Container:
         parts: list[Part] = []
+        in_keyword = outer.in_keyword
         for name, value in values.items():
-            role, is_in_inputs, in_keyword = outer[:3]
+            role, is_in_inputs = outer.role, outer.is_in_inputs
             if name in self._names:
                 role, is_in_inputs = self._names[name] or "", True
             elif name in KEYS and not (in_keyword and _is_plainly_other(value, name)):

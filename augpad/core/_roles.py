@@ -33,7 +33,9 @@ def take_apart(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
     """
     parts = Parts(call, inputs, may_have_more=layout.batched or layout.is_item)
     leaves = parts.leaves
-    if any(not leaf.declared and (len(leaves) > 1 or leaf.name is not None) for leaf in leaves):
+    if len(leaves) == 1 and leaves[0].role == "image" and leaves[0].name is None:
+        return parts
+    if not all(leaf.declared for leaf in leaves):
         unplaced = []
         for group, image, frame in _by_sample(leaves, layout):
             for leaf in group:
@@ -43,7 +45,7 @@ def take_apart(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
                 elif is_open:
                     leaf.in_keyword = False
         parts.let_pass([leaf for leaf, frame in unplaced if _passes_through(leaf, frame)])
-    if any(leaf.role == "masks" for leaf in leaves):
+    if "masks" in [leaf.role for leaf in leaves]:
         _note_instances(parts.leaves, layout)
     return parts
 

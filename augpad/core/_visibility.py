@@ -39,6 +39,7 @@ class Watching(Holder):
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._hold([pipeline])
+        self._is_checked = False
         first = pipeline.stages[0]
         self.reads_windows = isinstance(first, Segment) or first.reads_windows
 
@@ -48,7 +49,9 @@ class Watching(Holder):
         (pipeline,) = self._pipelines
         if OBSERVER.get():
             return pipeline.run(call, key, layout)
-        _check(pipeline, [])  # here and not in `__init__`, as a stored transform must open
+        if not self._is_checked:  # here and not in `__init__`, as a stored transform must open
+            _check(pipeline, [])
+            self._is_checked = True
         token = OBSERVER.set(Ledger())
         try:
             return pipeline.run(call, key, layout)

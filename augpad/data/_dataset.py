@@ -1,6 +1,5 @@
 """`AugmentedDataset`: keyed draws for torch's own DataLoader."""
 
-import functools
 import inspect
 import operator
 import os
@@ -10,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, SupportsIndex, cast
 
 from ..core._layout import Layout
-from ..core._leaves import as_result
+from ..core._leaves import Call, as_result
 from ..core._streams import Source, Stream, as_word, global_word
 from ..expressions._draws import mix
 from ..support._threads import loader_worker
@@ -69,19 +68,17 @@ class AugmentedDataset:
 
     def _start(self, epoch: "ctypes.c_longlong") -> None:
         self._epoch, self._repeats = epoch, RepeatCounter()
-        self._call: Callable[..., object] = self._transform_item
-        if _is_foreign_with_key(self._transform):
-            self._call = functools.partial(
-                Source(self._fresh, self._seed).lend_seed, self._transform
-            )
-        else:
+        self._run: Callable[[Call, Any, Layout], tuple[Call, Layout]] = self._run_with_key
+        self._layout = Layout(is_item=True)
+        if not _is_foreign_with_key(self._transform):
             pipeline = cast(Transform, self._transform)._pipeline
             self._run = (pipeline.only or pipeline).run
             self._layout = Layout(pipeline.only.layout if pipeline.only else None, is_item=True)
         _INSTANCES[id(self)] = self
 
-    def _transform_item(self, item: object, key: tuple[int, int]) -> object:
-        return as_result(self._run((item,), key, self._layout)[0])
+    def _run_with_key(self, call: Call, key: Any, layout: Layout) -> tuple[Call, Layout]:
+        source = Source(self._fresh, self._seed)
+        return (source.lend_seed(self._transform, *call, key=key),), layout
 
     def _own_epoch(self) -> None:
         """Stop sharing the epoch with a parent process, unless this is one of its workers."""
@@ -135,15 +132,20 @@ class AugmentedDataset:
             epoch = mix(self._fresh.next_word(), 0) >> 1
         elif type(index) is Repeat:
             place += index.number * MAX_SAMPLES  # as a Loader keys its repeats
-        elif (caller := sys._getframe().f_back) and caller.f_code.co_name in READERS:
-            place += self._repeats.count(place, caller) * MAX_SAMPLES
-        return self._call(item, key=(epoch, place))
+        else:
+            try:
+                caller = sys._getframe(1)
+            except ValueError:  # native code has called, on a thread of its own
+                caller = None
+            if caller and caller.f_code.co_name in READERS:
+                place += self._repeats.count(place, caller) * MAX_SAMPLES
+        return as_result(self._run((item,), (epoch, place), self._layout)[0])
 
     def __getstate__(self) -> dict[str, object]:
         from multiprocessing.context import get_spawning_popen
 
         self._own_epoch()
-        derived = "_repeats", "_call", "_run", "_layout"
+        derived = "_repeats", "_run", "_layout"
         state = {name: value for name, value in vars(self).items() if name not in derived}
         if not get_spawning_popen():
             return state | {"_epoch": self._epoch.value}

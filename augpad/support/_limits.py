@@ -6,6 +6,8 @@ They turn a container that holds itself, or one that doubles at each level, into
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 MAX_DEPTH = 64  # containers within containers, of inputs or of steps
 MAX_STEPS = 1024  # in one transform, with those of all its containers, each time that they stand
 MAX_VIEW_DEPTH = 8  # views of views, each level of which can double the time to build
@@ -53,6 +55,6 @@ def check_inputs(call: tuple[Any, ...] | dict[str, Any]) -> None:
         level = [
             value
             for container in level
-            for value in (container.values() if isinstance(container, Mapping) else container)
-            if isinstance(value, (list, tuple, Mapping))
+            for value in (container if isinstance(container, (list, tuple)) else container.values())
+            if type(value) is not np.ndarray and isinstance(value, (list, tuple, Mapping))
         ]
