@@ -17,7 +17,7 @@ _PLAINLY_ABOVE_WHITE = 16  # times white; noise and overshoot stay far below
 _PLAINLY_BELOW_BLACK, _SHARE_BELOW_BLACK = -0.5, 0.05
 _ROUNDING = 0.01  # of a mean and deviation that undo others
 _SHARE_ABOVE_WHITE = 0.001  # a few hot pixels are less
-_SURELY_UNIT = -0.75, 4
+_SURELY_UNIT = -0.25, 4  # under 0.1% of CIFAR-10 stays within this when scaled from -1 to 1
 _MOST_IMAGES = 16
 _MOST_VALUES, _MOST_LAZY_VALUES = 2**20, 2**16  # that are read of one image
 

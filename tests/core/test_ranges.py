@@ -84,6 +84,13 @@ def test_a_dark_image_or_a_hot_pixel_decides_nothing():
         step(LEVELS)
 
 
+def test_a_bright_image_from_minus_one_to_one_decides_nothing():
+    step = ColorJitter(0.2)
+    step(UNIT * 1.4 - 0.4)
+    with pytest.raises(ValueError, match="normalised"):
+        step(UNIT * 2 - 1)
+
+
 def test_a_check_behind_a_function_does_not_wait_for_a_draw():
     with pytest.raises(ValueError, match="255"):
         RandomApply([Lambda(np.copy), ColorJitter(0.2)], p=1e-9)(LEVELS)
