@@ -169,7 +169,7 @@ def test_no_constant_is_uploaded_twice(name):
 
 def test_a_constant_outlives_inference_mode_and_is_never_handed_out(device):
     x = torch.rand(2, 3, 4, 4).to(device.name)
-    transform = augpad.Compose([augpad.Pad(1, fill=5), augpad.Normalize(0.123, 0.5)])
+    transform = augpad.Compose([augpad.Pad(1, fill=0.7), augpad.Normalize(0.123, 0.5)])
     with torch.inference_mode() if device.name != "meta" else torch.no_grad():
         transform(x)
     transform(x.requires_grad_()).sum().backward()
