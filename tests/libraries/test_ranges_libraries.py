@@ -8,6 +8,7 @@ from foreign_cases import IMG
 from PIL import Image
 from torchvision import transforms as v1
 from torchvision.transforms import v2
+from versions import needs
 
 import augpad
 from augpad import ColorJitter, Compose, Normalize, Pad, PadCrop, ToTensor
@@ -36,7 +37,6 @@ NORMALISE = [
         augpad.RandomInvert(),
         v2.ColorJitter(0.2),
         v1.RandomSolarize(0.5),
-        v2.GaussianNoise(),
         v2.RandomApply([v2.ColorJitter(0.2)], p=1e-9),
         v2.RandomApply([ColorJitter(0.2)], p=1e-9),
         augpad.RandomApply([v2.ColorJitter(0.2)], p=1e-9),
@@ -51,8 +51,16 @@ def test_a_step_for_zero_to_one_after_a_normalize(steps, step):
 
 @pytest.mark.parametrize("steps", NORMALISE)
 def test_steps_that_may_follow_a_normalize(steps):
-    later = [v2.GaussianNoise(clip=False), v2.RandomErasing(), v2.GaussianBlur(3), A.Blur()]
+    later = [v2.RandomErasing(), v2.GaussianBlur(3), A.Blur()]
     assert Compose([*steps, *later])(IMG).min() < 0
+
+
+@needs("torchvision", 0, 19)
+@pytest.mark.parametrize("steps", NORMALISE)
+def test_noise_may_follow_a_normalize_unless_it_clips(steps):
+    assert Compose([*steps, v2.GaussianNoise(clip=False)])(IMG).min() < 0
+    with pytest.raises(ValueError, match="before the Normalize"):
+        Compose([*steps, v2.GaussianNoise()])(WHITE)
 
 
 @pytest.mark.parametrize("steps", SCALE)
