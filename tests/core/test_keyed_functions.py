@@ -73,11 +73,11 @@ def test_views_through_one_function_differ(image):
 
 def test_the_seed_reaches_neither_later_calls_nor_other_threads(image):
     def fail(image, key):
-        with ThreadPoolExecutor(1) as pool:
-            assert_same(pool.submit(RECIPE, image, key=key).result(), expected)
+        assert_same(pool.submit(RECIPE, image, key=key).result(), expected)
         raise KeyError
 
     expected = oracle.recipe(image, (0, 1), seed=0)
-    with pytest.raises(KeyError):
+    with ThreadPoolExecutor(1) as pool, pytest.raises(KeyError):
+        pool.submit(int).result()  # on free-threaded Python a new thread inherits the context
         Compose([fail], seed=5)(image, key=(0, 1))
     assert_same(RECIPE(image, key=(0, 1)), expected)
