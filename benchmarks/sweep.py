@@ -65,7 +65,7 @@ def conversions() -> Cells:
         images = noise(8, size, size, 3, dtype=source)
         steps = [
             augpad.ToTensor(dtype=dtype, memory_format=order),
-            augpad.Normalize(peers.MEAN, peers.STD),
+            augpad.Normalize(peers.MEAN, peers.STD, scale=1 / 255 if source == "f4" else None),
         ]
 
         def by_torch(images=images, dtype=dtype, order=order):
