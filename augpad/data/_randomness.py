@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..foreign._containers import adapter_for
-from ..foreign._stages import held_by
+from ..foreign._stages import held_by, key_position
 from ..support._imports import imported
 from ..transforms._transform import Transform
 
@@ -106,9 +106,4 @@ def _probability(step: object) -> float:
 
 def _takes_key(step: Any) -> bool:
     """Whether it is a function of the user's that asks for the key, which serves only to draw."""
-    if _library_names(step):
-        return False
-    try:
-        return "key" in inspect.signature(getattr(step, "forward", step)).parameters
-    except (TypeError, ValueError, RuntimeError):  # a built-in or a script without a signature
-        return False
+    return not _library_names(step) and key_position(step) is not None

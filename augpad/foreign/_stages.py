@@ -77,7 +77,7 @@ class AnyCallable(Stage):
     def __init__(self, entry: Entry, place: int) -> None:
         self.step = step = entry.step
         self._place, self._source = place, entry.source
-        self._key_position = _key_position(step)
+        self._key_position = key_position(step)
         self.takes_key = self._key_position is not None
         self.is_random = self.takes_key or library_class(step, "kornia.augmentation") is not None
         self._ignores_arrays, self._takes_one_image = ignores_arrays(step), is_albumentations(step)
@@ -135,7 +135,7 @@ def takes_batches(step: Step) -> bool:
     if module == "torch.nn.modules.container":
         return all(map(takes_batches, held_by(step)))
     is_identity = (module, type(step).__name__) == ("torch.nn.modules.linear", "Identity")
-    return is_identity or _key_position(step) is not None
+    return is_identity or key_position(step) is not None
 
 
 def call_as_given(step: Step, call: Call, **keywords: object) -> Call:
@@ -166,7 +166,7 @@ def _shown(step: Step) -> str:
     return text if len(text) <= 200 else text[:197] + "..."
 
 
-def _key_position(step: Step) -> int | None:
+def key_position(step: Step) -> int | None:
     """If it takes the call's key, how many inputs it can take by position before that."""
     torch = imported("torch")
     is_module = torch and isinstance(step, torch.nn.Module)

@@ -206,3 +206,11 @@ def test_a_short_last_batch_is_not_refused_for_having_nothing_to_mix(make_loader
     loader = make_loader(transform=MixUp(num_classes=12, alpha=9), batch_size=11, repeats=2)
     classes = [(labels > 0).sum(axis=1).tolist() for _, labels in loader]
     assert classes == [[2] * 11, [2] * 11, [1] * 2]
+
+
+def test_a_parameter_key_that_names_an_entry_is_no_sign_of_a_draw(make_loader):
+    def scale(sample, key="image"):
+        return sample
+
+    with pytest.raises(ValueError, match="shuffle=False"):
+        make_loader(transform=Lambda(scale, per="sample"))
