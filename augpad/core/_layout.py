@@ -65,6 +65,11 @@ class Layout(NamedTuple):
             rank -= 1
         return self.with_axes(letters, False, True, rank, self.channels)
 
+    def of_a_stack(self, batched: bool) -> "Layout":
+        """For the samples of such lists, once they have been stacked."""
+        letters = self.letters and "N" + self.letters.replace("N", "")
+        return self.with_axes(letters, batched, False, self.rank and self.rank + 1, self.channels)
+
     def as_seen_in(self, shape: Sequence[Number]) -> "Layout":
         letters = self.letters or ""
         if len(letters) != len(shape):  # a sample of a list, or a batch of what the letters name

@@ -9,7 +9,7 @@ from ..support._arrays import Array, Host, dynamo_is_tracing, untraced
 from ._layout import Layout, as_tensor_layout, layout_of
 from ._leaves import Call, Parts, Roles, merged_roles, reference
 from ._restacking import restacked
-from ._roles import take_apart
+from ._roles import image_in
 from ._samples import sample_list
 from ._segment import Segment
 from ._stage import Entry, ForEachView, Stage
@@ -168,10 +168,7 @@ def _declare(declared: Layout, known: Layout) -> Layout:
 
 def _as_seen(layout: Layout, call: Call, inputs: Roles | None) -> Layout:
     """Note the first image's rank and channels, to tell later whether a foreign step kept them."""
-    try:
-        image = reference(take_apart(call, inputs, layout).leaves)
-    except TypeError:  # a foreign step may take anything, such as a path
-        return layout
+    image = image_in(call, inputs, layout)
     if image is None or (letters := layout.letters) is None:
         return layout
     if layout.batched and "N" not in letters:

@@ -276,8 +276,10 @@ class Program:
         undo = aim if isinstance(aim, Undo) else None
         search = aim if isinstance(aim, FindForeground) else None
         letters, factors = fit(leaf, frame, undo and undo.layout, lenient=undo is not None)
-        if not (leaf.declared or undo):  # its role follows from its channels, so guard those
-            [int(n) for axis, n in zip(letters, leaf.shape, strict=True) if axis in "C."]
+        if not (leaf.declared or undo):  # its role follows from its channels
+            for axis, length in zip(letters, leaf.shape, strict=True):
+                if axis in ("C", PASSIVE):
+                    int(length)  # which adds a guard on a symbol's value
         is_pil, is_lazy = leaf.kind == "pil", _lazy.is_lazy(leaf.value)
         lowering = Passes(
             role=leaf.role,

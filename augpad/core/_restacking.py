@@ -17,8 +17,7 @@ def restacked(call: Call, layout: Layout) -> tuple[Call, Layout]:
     lists = list(_unstacked_in(call))
     if not lists or not all(map(_can_stack, lists)):
         return call, layout
-    letters, rank = layout.letters and "N" + layout.letters, layout.rank and layout.rank + 1
-    return _stacked(call), layout.with_axes(letters, letters is None, False, rank, layout.channels)
+    return _stacked(call), layout.of_a_stack(batched=layout.letters is None)
 
 
 def _unstacked_in(value: Any) -> Iterator[Unstacked]:

@@ -50,6 +50,14 @@ def take_apart(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
     return parts
 
 
+def image_in(call: Call, inputs: Roles | None, layout: Layout) -> Leaf | None:
+    """The first image of a call to foreign code, which may take anything, such as a file's name."""
+    try:
+        return reference(take_apart(call, inputs, layout).leaves)
+    except TypeError:
+        return None
+
+
 def _name_of(leaf: Leaf) -> str:
     return leaf.name.lower() if isinstance(leaf.name, str) else ""
 

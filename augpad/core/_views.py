@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from ._layout import History, Layout
+from ._layout import Layout
 from ._leaves import Call, Container, Leaf, Part, Parts, reference, refilled
 from ._members import Holder, own_pipeline, works_per_sample
 from ._pipeline import Pipeline
@@ -49,13 +49,14 @@ class ViewsStage(Holder):
                 "what it was given, changed or not."
             )
         fields = self.fields_in(parts) if self.drops_rows else ()
-        known, has_moved, _, *rest = results[0][1].history
+        after = results[0][1]
+        known = after.history.range
         if known and any(other.history.range != known for _, other in results):
             known = None
         # The views of a grey image are images too, though nothing about them says so.
         is_decided = not any(leaf.undecided for leaf in parts.leaves)
-        history = History(known, has_moved, is_decided, *rest)  # type: ignore[arg-type]
-        return _merged(parts.root, views, fields), results[0][1].with_history(history)
+        history = after.history._replace(range=known, has_only_decided=is_decided)
+        return _merged(parts.root, views, fields), after.with_history(history)
 
 
 def _for_each_view(count: int, entry: Entry, place: int) -> Stage | None:

@@ -106,11 +106,10 @@ class ArrayBatches(Batches[Batch]):
     def _sort_entries(self) -> None:
         """Find out what becomes of the arrays for which the transform has no role."""
         stages, images = self.stages, self._arrays[0]
-        layout = Layout(stages.layout and stages.layout.removeprefix("N"), is_item=True)
         image = _first_rows(images, 1)
         for position, array in list(enumerate(self._arrays))[len(stages.roles) :]:
             rows = _first_rows(array, _SAMPLES_CHECKED if len(array.shape) == 1 else 1)
-            kind = kind_of_entry(rows, image * len(rows), stages.inputs, layout)
+            kind = kind_of_entry(rows, image * len(rows), stages.inputs, stages.sample_layout)
             if kind is EntryKind.MOVES:
                 self._moved += (position,)
                 self._roles[position] = "mask"  # or an image; either way, it has pixels

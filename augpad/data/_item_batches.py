@@ -110,8 +110,8 @@ class ItemBatches(Batches[Groups]):
             entries = [item[n] for item in items]
             if {int, float, str}.issuperset(map(type, entries)):
                 continue
-            layout = Layout(stages.layout and stages.layout.removeprefix("N"), is_item=True)
-            kind = kind_of_entry(entries, [item[0] for item in items], stages.inputs, layout)
+            images = [item[0] for item in items]
+            kind = kind_of_entry(entries, images, stages.inputs, stages.sample_layout)
             # Under roles by name any list goes along, as an empty one may stand for dicts.
             is_list = isinstance(stages.inputs, Mapping) and isinstance(entries[0], list)
             if kind is EntryKind.IS_TABLE:

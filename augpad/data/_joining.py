@@ -46,7 +46,7 @@ def join(batch: Batch, leaves: dict[Path, Leaf], is_moved_later: bool) -> Batch:
     if image is not None:
         columns[image] = stacked(columns[image])
         is_ragged = isinstance(columns[image], list)
-        layout = _as_stacked(layout) if layout.listed and not is_ragged else layout
+        layout = layout.of_a_stack(batched=True) if layout.listed and not is_ragged else layout
     has_instances = any(map(_is_of_instances, leaves.values()))
 
     def joined(path: Path, _: object) -> object:
@@ -62,12 +62,6 @@ def join(batch: Batch, leaves: dict[Path, Leaf], is_moved_later: bool) -> Batch:
         return stacked(column)
 
     return batch._replace(entries=map_columns(joined, batch.entries), layout=layout)
-
-
-def _as_stacked(layout: Layout) -> Layout:
-    letters = layout.letters and "N" + layout.letters.replace("N", "")
-    rank = layout.rank and layout.rank + 1
-    return layout.with_axes(letters, batched=True, rank=rank, channels=layout.channels)
 
 
 def _is_of_instances(leaf: Leaf) -> bool:

@@ -105,11 +105,9 @@ class RepeatCounter:
                 if self._last_item[0] is not item_frame:
                     self._last_item = item_frame, {}
                 numbers = self._last_item[1]
-                return (
-                    numbers[index]
-                    if index in numbers
-                    else numbers.setdefault(index, tally.add(index))
-                )
+                if index not in numbers:
+                    numbers[index] = tally.add(index)
+                return numbers[index]
             if frame.f_code.co_name == "__getitem__":
                 item_frame = frame
             for value in frame.f_locals.values():  # a wrapper may have passed on another index

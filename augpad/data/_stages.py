@@ -37,6 +37,7 @@ class Stages:
         self.inputs: Roles | None = next((entry.inputs for entry in entries if entry.inputs), None)
         self._stages = stages
         self.layout = entries[0].layout if entries else None
+        self.sample_layout = Layout(self.layout and self.layout.removeprefix("N"), is_item=True)
         self.first_segment = stages[0] if stages and isinstance(stages[0], Segment) else None
         self.makes_tensors = any(stage.makes_tensors for stage in stages)
         self.is_random = any(stage.is_random for stage in stages)

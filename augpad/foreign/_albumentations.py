@@ -4,7 +4,6 @@ import copy
 import functools
 import random
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import albumentations
 import cv2
@@ -22,6 +21,7 @@ from ._albumentations_facts import (
     AFFINE,
     BY_WHOLE_PIXELS,
     FOR_ANY_SIZES,
+    Node,
     draws,
     effects_of,
     may_draw_size,
@@ -35,8 +35,6 @@ from ._flow import ADVICE, call_with_flow
 from ._items import Item, as_numpy, ordered, to_kind_of
 from ._samples import Sample
 from ._stages import Step, library_class
-
-Node = Any  # a transform or a container of the library, which ships no types
 
 _IS_FORK = not albumentations.__version__.startswith("2.0.")  # AlbumentationsX
 _MIRRORING_BORDERS = (cv2.BORDER_REFLECT, cv2.BORDER_REFLECT_101)
@@ -107,9 +105,7 @@ class Albumentations(Adapter):
         self.keeps_values = self._is_whole and not any(
             isinstance(node, albumentations.ImageOnlyTransform) for node in self._nodes
         )
-        self._needs_volume = any(
-            name_of(node).endswith("3D") or name_of(node) == "Transform3D" for node in self._nodes
-        )
+        self._needs_volume = any(name_of(node).endswith("3D") for node in self._nodes)
         self._adds_rows = any(name_of(node) == "Mosaic" for node in moving)
         is_compose = isinstance(step, albumentations.Compose)
         # A Compose compares the sizes itself, unless it was told not to.

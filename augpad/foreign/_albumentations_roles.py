@@ -10,7 +10,7 @@ from ._functions import FunctionStage
 from ._stages import AnyCallable, held_by
 from ._unadapted import is_albumentations
 
-_BOX_ROLES = {"pascal_voc": "bboxes", "coco": "xywh", "yolo": "yolo"}
+ROLE_OF_FORMAT = {"pascal_voc": "bboxes", "coco": "xywh", "yolo": "yolo"}
 
 
 def format_of(processor: Any) -> str:
@@ -32,7 +32,7 @@ def roles_of(step: Any) -> dict[str, str | None]:
         roles[name] = None
     for target, processor in step.processors.items() if held_by(step) else ():
         given = format_of(processor)
-        if role := _BOX_ROLES.get(given, given if given in FOREIGN_FORMATS else None):
+        if role := ROLE_OF_FORMAT.get(given, given if given in FOREIGN_FORMATS else None):
             roles |= dict.fromkeys(("bboxes", "boxes") if target == "bboxes" else (target,), role)
     return roles
 

@@ -8,13 +8,13 @@ import numpy as np
 from ..core._boxes import from_corners, to_corners
 from ..executors._coordinates import BOX_ROLES, real_dtype
 from ..support._arrays import Array, Host
-from ._albumentations_roles import format_of
+from ._albumentations_roles import ROLE_OF_FORMAT, format_of
 from ._items import Item, as_numpy, is_tv_tensor, to_kind_of
 from ._tables import POINT_ROLES, Table
 
 Processor = Any  # what a Compose of the library makes of its bbox_params or keypoint_params
 
-_BOX_ROLES = {"pascal_voc": "bboxes", "coco": "xywh", "yolo": "yolo", "albumentations": "fractions"}
+_BOX_ROLES = ROLE_OF_FORMAT | {"albumentations": "fractions"}
 _INNER_POINT_COLUMNS = 5  # x, y, z, angle and scale
 
 

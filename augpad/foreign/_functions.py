@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..core._layout import Layout, layout_of
-from ..core._leaves import Call, Leaf, reference, refilled
+from ..core._leaves import Call, Leaf, refilled
 from ..core._members import key_on_host
-from ..core._roles import take_apart
+from ..core._roles import image_in
 from ..core._samples import key_for, sample_list
 from ..core._stage import Entry, Stage
 from ..support._arrays import dynamo_is_tracing, is_array, untraced
@@ -73,7 +73,7 @@ class FunctionStage(Stage):
         if dynamo_is_tracing() and self._caller.is_seeded(key):
             return untraced(self.run, call, key, layout)
         after = layout.with_history(layout.history.after_function())
-        image = self._first_image(call, layout) if self.per_sample else None
+        image = image_in(call, self._inputs, layout) if self.per_sample else None
         count = self._count(call, image, layout) if self.per_sample else None
         if count is None:
             # A batch's key may have a part for each sample, and then the first sample's serves.
@@ -97,12 +97,6 @@ class FunctionStage(Stage):
         call, key, word = job
         keywords = {"rng": np.random.default_rng(word)} if self._adapter.needs_word() else {}
         return self._plain.call(call, key, **keywords)
-
-    def _first_image(self, call: Call, layout: Layout) -> Leaf | None:
-        try:
-            return reference(take_apart(call, self._inputs, layout).leaves)
-        except TypeError:  # a function may take anything, such as a file's name
-            return None
 
     def _count(self, call: Call, image: Leaf | None, layout: Layout) -> int | None:
         """How many samples the call has, if it is a batch."""

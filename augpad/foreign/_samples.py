@@ -116,10 +116,10 @@ class Samples:
     def _check_sizes(self) -> None:
         sizes: dict[int | None, tuple[int, ...]] = {}
         for item, owner in zip(self.items, self._owners, strict=True):
-            size = item.size() if item.has_pixels else None
-            if size and size != (
-                first := sizes.setdefault(None if self.is_stacked else owner, size)
-            ):
+            if not (item.has_pixels and (size := item.size())):
+                continue
+            first = sizes.setdefault(None if self.is_stacked else owner, size)
+            if size != first:
                 raise ValueError(
                     f"{type(self._adapter.step).__name__} got an image of size {first} beside "
                     f"another input of size {size}, and would not keep them aligned. Resize them "

@@ -78,8 +78,8 @@ class AnyCallable(Stage):
         self.step = step = entry.step
         self._place, self._source = place, entry.source
         self._key_position = key_position(step)
-        self.takes_key = self._key_position is not None
-        self.is_random = self.takes_key or library_class(step, "kornia.augmentation") is not None
+        is_kornias = library_class(step, "kornia.augmentation") is not None
+        self.is_random = self._key_position is not None or is_kornias
         self._ignores_arrays, self._takes_one_image = ignores_arrays(step), is_albumentations(step)
 
     def check_in_loader(self, of_items: bool) -> None:

@@ -1,15 +1,12 @@
 """Lazy arrays, such as zarr's, h5py's and xarray's: those that are read by slicing them."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ._arrays import Host, is_array
-
-_SLAB_BYTES = 32 << 20
 
 
 class Sliceable(Protocol):
@@ -86,16 +83,6 @@ def chunk_length(array: Sliceable, axis: int) -> int:
     if not isinstance(chunks, tuple) or len(chunks) != len(array.shape):
         return 1
     return chunks[axis] if isinstance(chunks[axis], int) else 1
-
-
-def slabs(array: Sliceable, axis: int = 0) -> Iterator[tuple[int, Host]]:
-    """All of it, in pieces along an axis that split no chunk, each with its first index."""
-    shape, dtype = describe(array)
-    chunk = chunk_length(array, axis)
-    chunk_bytes = chunk * dtype.itemsize * math.prod(shape) // max(shape[axis], 1)
-    step = chunk * max(_SLAB_BYTES // max(chunk_bytes, 1), 1)
-    for first in range(0, shape[axis], step):
-        yield first, read(array, {axis: (first, min(first + step, shape[axis]))})
 
 
 class Row:

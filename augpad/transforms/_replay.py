@@ -173,10 +173,10 @@ class Plan:
             if leaf.undecided and host_dtype(leaf.dtype).kind == "f":  # a network's second output
                 leaf.role, leaf.undecided = "image", False
         for group, drawn in zip(self._groups(parts.leaves), self._samples, strict=True):
-            blends = [x for each in drawn if (x := each.program.effects.blending)]
-            moves = [x for each in drawn if (x := each.program.effects.moving)]
-            effects = Effects([Effect(x.step, x.moves, x.blends) for x in blends + moves])
             if drawn is self._samples[0]:
+                blends = [x for each in drawn if (x := each.program.effects.blending)]
+                moves = [x for each in drawn if (x := each.program.effects.moving)]
+                effects = Effects([Effect(x.step, x.moves, x.blends) for x in blends + moves])
                 segment.checks.check(
                     parts, known, drawn[-1].frame_after(), effects, False, are_predictions=True
                 )
