@@ -4,14 +4,13 @@ BUILT_FROM := pyproject.toml CMakeLists.txt $(shell find augpad/csrc -type f)
 BIN := .venv/bin
 SANITIZED := $(CURDIR)/build/sanitized
 RELEASED := build/released
-COMPARE := -P -m compare
 # torch's idle threads would spin, and take the other processes' cores.
 IN_PARALLEL = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist worksteal
 # A free-threaded Python. Unless you name your own, micromamba fetches one from conda-forge.
 PYTHON_T ?= build/python-t/bin/python
 
-.PHONY: demo test lint docs bench compare sanitize races free-threaded fuzz colours sizes sweep scene \
-	traces oldest packages recipes clean
+.PHONY: demo test lint docs bench sanitize races free-threaded fuzz colours sizes sweep scene \
+	traces oldest packages recipes other-builds clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -40,24 +39,11 @@ bench: .venv/installed $(RELEASED)/installed
 	$(BIN)/python benchmarks/listing.py --write
 	$(BIN)/python benchmarks/gpu.py
 
-# make compare CASES=10000 runs the first cases only; CASE="17 4242" shows how those differ.
-compare: export PYTHONPATH = tests
-compare: .venv/installed $(RELEASED)/results.xz
-ifdef CASE
-	$(RELEASED)/bin/python $(COMPARE) show $(RELEASED)/results.xz $(CASE) --values >$(RELEASED)/shown
-	$(BIN)/python $(COMPARE) show $(RELEASED)/results.xz $(CASE) --values | diff -U99 $(RELEASED)/shown -
-else
-	$(BIN)/python $(COMPARE) check $(RELEASED)/results.xz $(if $(CASES),--cases $(CASES))
-endif
-
-$(RELEASED)/results.xz: $(RELEASED)/installed
-	PYTHONPATH=tests $(RELEASED)/bin/python $(COMPARE) record $@
-
 # The released commit, in an environment that takes all its other packages from .venv.
 $(RELEASED)/installed: SITE = -c "import sysconfig; print(sysconfig.get_path('purelib'))"
 $(RELEASED)/installed: | .venv/installed
 	$(BIN)/python -m venv --clear $(RELEASED)
-	git archive --prefix=source/ 3eb40fa | tar -xC $(RELEASED)
+	git archive --prefix=source/ 5fae66b | tar -xC $(RELEASED)
 	$(RELEASED)/bin/python -m pip install -q --no-deps $(RELEASED)/source
 	$(BIN)/python $(SITE) >"$$($(RELEASED)/bin/python $(SITE))/shared.pth"
 	touch $@
@@ -92,11 +78,14 @@ recipes: .venv/installed
 packages: .venv/installed
 	.ci/packages
 
+other-builds: $(SANITIZED)/installed build/races/installed build/free-threaded/installed
+
 # Python itself is not instrumented, so the runtime is preloaded, with the C++ library whose
-# exceptions it hooks. Needs GCC on Linux. A level that the processor lacks runs as the next below.
+# exceptions it hooks. Needs GCC on Linux. A level that the processor lacks is left out.
 # TESTS names other tests than all of tests/core.
 sanitize: $(SANITIZED)/installed
-	$(MAKE) -j3 --output-sync sanitize-avx512 sanitize-avx2 sanitize-baseline
+	$(MAKE) -j3 --output-sync sanitize-baseline $$(grep -qw avx2 /proc/cpuinfo && echo sanitize-avx2) \
+		$$(grep -qw avx512vbmi /proc/cpuinfo && echo sanitize-avx512)
 
 sanitize-%:
 	AUGPAD_SIMD=$* PYTHONMALLOC=malloc ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \

@@ -1,34 +1,51 @@
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .core._program import Program
-
 _Host = NDArray[Any]
 _Call = tuple[Any, ...] | dict[str, Any]
-_Code = tuple[list[int], list[int], list[int], list[int]]
+_Batch = TypeVar("_Batch", bound=tuple[Any, ...])
+_Code = tuple[list[int], list[int], list[int], list[int], Sequence[str]]
 
 simd: str
 
 def set_thread_policy(policy: Callable[[], int], /) -> None: ...
 def prepare_for_exit() -> None: ...
 def call_natively(cls: type, /) -> None: ...
-def set_helpers(*helpers: object) -> None: ...
+def set_helpers(**helpers: object) -> None: ...
 
-# Transforms. The first gives None, having drawn nothing, if Python has to see the call.
+# Transforms.
+class SegmentState:
+    def __init__(
+        self,
+        *,
+        forms: dict[object, Any],
+        layout: tuple[Any, ...],  # as it is declared
+        skipped_names: frozenset[str],  # of the entries that are no part of a form
+        checked_forms: dict[object, None],
+        next_words: tuple[Callable[[], int], ...],  # for each source of randomness, without a key
+        seeds: tuple[int, ...],  # and with one
+        numbers: tuple[float, ...],
+    ) -> None: ...
+
+class Form:
+    source: Any  # the `Form` of run/_forms.py
+    def __init__(self, source: object, /) -> None: ...
+
+# It gives None, having drawn nothing, if Python has to see the call.
 def run(
-    state: tuple[Any, ...],
-    call: _Call,
+    state: SegmentState,
+    batch: _Batch,
     key: object,
-    layout: tuple[Any, ...],
     indices: _Host | None,
     out: _Host | None,
+    log: list[Any] | None,
     /,
-) -> tuple[_Call, Program] | None: ...
+) -> _Batch | None: ...
 def signature(
-    call: _Call, layout: tuple[Any, ...], is_indexed: bool, /
+    call: _Call, layout: tuple[Any, ...], is_indexed: bool, skipped_names: frozenset[str], /
 ) -> tuple[bytes, list[object]] | None: ...
 
 # Pad functions. `kind` is None for a NumPy array, and a tensor's class and dtype.
@@ -57,12 +74,12 @@ def view_arrow(
     /,
 ) -> _Host: ...
 
-# MixUp and CutMix. executors/_mix.py says what the table holds.
+# MixUp and CutMix. ops/_mix.py says what the table holds.
 def mix(
-    source: _Host, target: _Host, scalar: int, table: _Host, shift: int, threads: int, /
+    source: _Host, target: _Host, scalar: str, table: _Host, shift: int, threads: int, /
 ) -> None: ...
 
-# Tiles. tiling/_means.py says what it does.
+# Tiles. tools/_means.py says what it does.
 def blend(
     means: _Host,
     values: _Host,
@@ -74,12 +91,18 @@ def blend(
 
 class Code:
     def __init__(
-        self, instructions: list[int], draws: list[int], guards: list[int], outputs: list[int], /
+        self,
+        instructions: list[int],
+        draws: list[int],
+        guards: list[int],
+        outputs: list[int],
+        operations: Sequence[str],
+        /,
     ) -> None: ...
-    def holds(self, inputs: Sequence[int], /) -> bool: ...
+    def holds(self, inputs: Sequence[float], /) -> bool: ...
     def draw(
         self,
-        inputs: Sequence[int],
+        inputs: Sequence[float],
         words: Sequence[int],
         key: tuple[int | NDArray[np.int64], ...],
         numbered: bool,
@@ -91,7 +114,7 @@ class Route:
     def __init__(
         self,
         code: _Code,
-        passes: Sequence[tuple[Any, ...]],
+        passes: Sequence[dict[str, Any]],
         sample_axis: int,
         is_ragged: bool,
         dtype: np.dtype[Any] | None,
@@ -99,14 +122,19 @@ class Route:
     ) -> None: ...
     @property
     def has_passes(self) -> bool: ...
-    def holds(self, inputs: Sequence[int], /) -> bool: ...
+    def holds(self, inputs: Sequence[float], /) -> bool: ...
     def set_endings(
-        self, finish: Callable[[_Host], Any] | None, write: Callable[[_Host, Any], Any] | None, /
+        self,
+        finish: Callable[[_Host], Any] | None,
+        write: Callable[[_Host, Any], Any] | None,
+        listed_coordinates: int,
+        keeps_integers: bool,
+        /,
     ) -> None: ...
     def run(
         self,
         array: _Host,
-        inputs: Sequence[int],
+        inputs: Sequence[float],
         choices: _Host | None,
         indices: _Host | None,
         out: _Host | None,

@@ -9,9 +9,10 @@ from typing import Any as _Any
 
 import numpy as _np
 
-from .engine import _arguments, _out
-from .engine._pad import pad as _pad
-from .support import _arguments as _checks, _arrays
+from .arrays import _arrays, _lazy, _types
+from .padding import _arguments, _out
+from .padding._pad import pad as _pad
+from .support import _arguments as _checks
 
 __all__ = ["copy_make_border", "mxnet_pad", "onnx_pad", "tf_pad", "torch_pad"]
 
@@ -41,7 +42,7 @@ def mxnet_pad(data: _Any, mode: str, pad_width: _Sequence[int], constant_value: 
     >>> mxnet_pad(np.zeros((32, 32, 3), np.uint8), "constant", (4, 4, 4, 4, 0, 0)).shape
     (40, 40, 3)
     """
-    data = _arrays.as_array(data)
+    data = _lazy.as_array(data)
     flat = _flat_widths(pad_width, data.ndim, "pad_width")
     widths = dict(enumerate(zip(flat[::2], flat[1::2], strict=True)))
     return _crop_then_pad(data, widths, _translate(mode, _MXNET_MODES), constant_value)
@@ -67,12 +68,12 @@ def onnx_pad(
     >>> onnx_pad([1, 2, 3, 4], [-2, 1], mode="wrap")
     array([3, 4, 3])
     """
-    data = _arrays.as_array(data)
+    data = _lazy.as_array(data)
     listed = _arguments.as_axes(axes, data.ndim)
     flat = _flat_widths(pads, len(listed), "pads")
     pairs = zip(flat[: len(listed)], flat[len(listed) :], strict=True)
     if constant_value is None:
-        constant_value = "" if _arrays.host_dtype(data.dtype).kind in "OSTU" else 0
+        constant_value = "" if _types.host_dtype(data.dtype).kind in "OSTU" else 0
     widths = dict(zip(listed, pairs, strict=True))
     return _crop_then_pad(data, widths, _translate(mode, _MXNET_MODES), constant_value)
 
@@ -94,7 +95,7 @@ def tf_pad(
     >>> tf_pad([1, 2, 3], [[2, 0]], "SYMMETRIC")
     array([2, 1, 1, 2, 3])
     """
-    tensor = _arrays.as_array(tensor)
+    tensor = _lazy.as_array(tensor)
     pairs = [_checks.as_ints(pair, "paddings") for pair in paddings]
     if len(pairs) != tensor.ndim or any(len(pair) != 2 for pair in pairs):
         raise ValueError(f"paddings={paddings} must be {tensor.ndim} pairs, one per axis.")
@@ -114,7 +115,7 @@ def torch_pad(input: _Any, pad: _Sequence[int], mode: str = "constant", value: _
     >>> torch_pad([1, 2, 3], (0, 4), "reflect")
     array([1, 2, 3, 2, 1, 2, 3])
     """
-    array = _arrays.as_array(input)
+    array = _lazy.as_array(input)
     flat = _checks.as_ints(pad, "pad")
     if len(flat) % 2 or len(flat) > 2 * array.ndim:
         raise ValueError(f"pad={pad} must be pairs of widths, for at most {array.ndim} axes.")
@@ -123,7 +124,7 @@ def torch_pad(input: _Any, pad: _Sequence[int], mode: str = "constant", value: _
         raise ValueError(f"value={value} is for mode 'constant', but the mode is {mode!r}.")
     widths = {array.ndim - 1 - i // 2: (flat[i], flat[i + 1]) for i in range(0, len(flat), 2)}
     value = 0 if value is None else value
-    kind = _arrays.host_dtype(array.dtype).kind
+    kind = _types.host_dtype(array.dtype).kind
     if kind in "biu":  # torch truncates
         value = bool(value) if kind == "b" else int(value)
     # torch's reflection and replication read what a negative width on the other side removes.
@@ -162,7 +163,7 @@ def copy_make_border(
     >>> copy_make_border(np.array([[1, 2, 3]]), 0, 0, 2, 0, 4)  # cv2.BORDER_REFLECT_101
     array([[3, 2, 1, 2, 3]])
     """
-    image = _arrays.as_array(src)
+    image = _lazy.as_array(src)
     if image.ndim < 2:
         raise ValueError(f"src must have axes H and W, but its shape is {tuple(image.shape)}.")
     mode = _translate(_checks.as_int(borderType, "borderType") & ~_BORDER_ISOLATED, _OPENCV_MODES)
@@ -170,7 +171,7 @@ def copy_make_border(
     widths = {0: (above, below), 1: (before, after)}
     fill, (height, width, *channels) = _opencv_fill(image, value), image.shape
     shape = height + above + below, width + before + after, *channels
-    if _arrays.is_array(dst) and _arrays.is_tensor(dst) == _arrays.is_tensor(image):
+    if _arrays.is_array(dst) and _arrays.backend_of(dst) is _arrays.backend_of(image):
         if dst.dtype != image.dtype or _with_channels(dst.shape) != _with_channels(shape):
             dst = None
         elif dst.ndim != image.ndim or _out.overlaps(dst, image):
@@ -189,7 +190,7 @@ def _opencv_fill(image: _Any, value: _Any) -> _Any:
     if channels > 4 and listed.size == 4 and (listed == listed[0]).all():
         listed = _np.full(channels, listed[0])  # OpenCV's one way to fill more than four channels
     pixel = _np.concatenate([listed, _np.zeros(channels)])[:channels]
-    dtype = _arrays.host_dtype(image.dtype)
+    dtype = _types.host_dtype(image.dtype)
     if dtype.kind in "iu":
         limits = _np.iinfo(dtype)
         return [min(max(round(number), limits.min), limits.max) for number in pixel.tolist()]

@@ -5,10 +5,12 @@ from typing import Any as _Any
 
 import torch as _torch
 
-from .core import _traced as _traced  # defines the operators that an exported program may name
-from .engine import _arguments, _pad
-from .foreign._stages import held_by as _held_by
-from .transforms._stored import restore_transform as _restore_transform
+# `_traced` and `_operators` define the operators that an exported program may name.
+from .expr import _traced as _traced
+from .interop._recognition import held_by as _held_by
+from .padding import _arguments, _pad
+from .run import _operators as _operators
+from .storage import _format_1, _pickles
 
 __all__ = ["Augment", "Pad"]
 
@@ -124,4 +126,6 @@ def _cancel_out(steps: list[_Any]) -> bool:
 
 # Loading these runs only augpad's own constructors, which check their arguments.
 if hasattr(_torch.serialization, "add_safe_globals"):  # from torch 2.4
-    _torch.serialization.add_safe_globals([Augment, Pad, _restore_transform])
+    _torch.serialization.add_safe_globals(
+        [Augment, Pad, _pickles.restore, _format_1.restore_transform]
+    )

@@ -1,7 +1,6 @@
 """Batches on a GPU: whether the host waits, and the time beside torchvision, kornia and a cast."""
 
 import argparse
-import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -82,11 +81,6 @@ def single_steps(images: torch.Tensor) -> Iterator[Case]:
         yield f"`{name}`", floats, lambda x, ours=ours: ours(x, labels.to(x.device))[0], others
 
 
-def with_triton(setting: str, transform: Callable, images: torch.Tensor) -> torch.Tensor:
-    os.environ["AUGPAD_TRITON"] = setting
-    return transform(images)
-
-
 def check(work: str, function: Callable[[], torch.Tensor], on_cpu: torch.Tensor) -> None:
     torch.manual_seed(0)
     if (function().cpu().float() - on_cpu).abs().mean() > 0.01:
@@ -120,23 +114,22 @@ def main() -> None:
         for array in (cifar_batch(args.images), photos)
     )
 
-    table = Table("gpu", "Work", "Portable", "With Triton", "Beside it", "Waits", "Over a cast")
+    table = Table("gpu", "Work", "augpad", "Beside it", "Waits", "Over a cast")
     for work, images, transform, others in (*basic_recipes(cifar), *single_steps(photos)):
-        ours = {setting: partial(with_triton, setting, transform, images) for setting in "01"}
+        ours = partial(transform, images)
         torch.manual_seed(0)
         on_cpu = transform(images.cpu())
-        for function in ours.values():
-            check(work, function, on_cpu)
-        has_waited = is_cuda and any(map(waits, ours.values()))
-        contenders = ours | others | {"`x.float()`": partial(images.to, torch.float32, copy=True)}
+        check(work, ours, on_cpu)
+        has_waited = is_cuda and waits(ours)
+        cast = partial(images.to, torch.float32, copy=True)
+        contenders = {"augpad": ours, **others, "`x.float()`": cast}
         times = race({name: lambda f=f: (f(), synchronize()) for name, f in contenders.items()}, 3)
-        portable, fused = times.pop("0"), times.pop("1")
-        ratio = min(portable, fused) / times["`x.float()`"]
+        own = times.pop("augpad")
+        ratio = own / times["`x.float()`"]
         verdict = "met" if ratio <= TARGET and not has_waited else "**missed**"
         table.add(
             f"{work}, {'x'.join(map(str, images.shape))}",
-            duration(portable),
-            duration(fused),
+            duration(own),
             ", ".join(f"{name} {duration(seconds)}" for name, seconds in times.items()),
             "yes" if has_waited else "no",
             f"{ratio:.2f}x" + f" ({TARGET}x: {verdict})" * (work == "Basic recipe"),

@@ -6,7 +6,6 @@ The rows come from every module `rows*.py` in this folder. Its `GROUPS` maps row
 
 import argparse
 import functools
-import importlib
 import time
 from pathlib import Path
 
@@ -15,19 +14,10 @@ import released
 import report
 import torch
 from report import TABLES, Times
-from timing import SLOW, Contenders, Row, race, threads
+from timing import SLOW, Contenders, Row, find_rows, race, threads
 from tqdm import tqdm
 
 import augpad
-
-
-def find_rows(numbers: set[str]) -> list[Row]:
-    found = []
-    for path in sorted(Path(__file__).parent.glob("rows*.py")):
-        for key, group in importlib.import_module(path.stem).GROUPS.items():
-            if numbers & set(key.split(",")):
-                found += [row for row in group() if row.number in numbers]
-    return found
 
 
 def check(row: Row) -> None:
@@ -97,14 +87,15 @@ def main() -> None:
     results = [(row, {}) for row in find_rows(numbers)]
     if not results:
         parser.error(f"there are no rows {args.rows}")
-    for row, _ in results:
+    for row, _ in results if names != ["released"] else ():
         check(row)
     if rival:
         rival.wait_until_ready()
     # A shared machine is slow for seconds on end, so each row is revisited over the whole run.
     for turn in tqdm(range(3 if args.quick else 12), "passes", leave=False, disable=None):
         for row, times in results:
-            measure(row, times, "9" in numbers, turn < 2 - args.quick)
+            if names != ["released"]:  # which needs no peers
+                measure(row, times, "9" in numbers, turn < 2 - args.quick)
             if rival and row.number in compared:
                 lower(times, "alone", released.time_alone(row))
                 lower(times, "released", rival.time(row))

@@ -1,6 +1,7 @@
 """Times contenders against each other in one run."""
 
 import contextlib
+import importlib
 import platform
 import re
 import time
@@ -28,6 +29,7 @@ class Row(NamedTuple):
     peers: Contenders
     beats: Mapping[str, float] = {}  # augpad should be so many times faster than these peers,
     within: Mapping[str, float] = {}  # and take at most so many times as long as these
+    beyond: Mapping[str, float] = {}  # or at most so many seconds more than these
     check: Callable[[Any], bool] | None = None  # of each result, but for the peers in `within`
     items: int = 1  # how many one call handles; times are shown per item
     on_two_threads: int = 0  # the bytes of a copy whose gain from a second thread it should match
@@ -42,6 +44,16 @@ class Per(NamedTuple):
 
     def __call__(self) -> object:
         return self.function()
+
+
+def find_rows(numbers: set[str]) -> list[Row]:
+    """From every module `rows*.py` in this folder."""
+    found = []
+    for path in sorted(Path(__file__).parent.glob("rows*.py")):
+        for key, group in importlib.import_module(path.stem).GROUPS.items():
+            if numbers & set(key.split(",")):
+                found += [row for row in group() if row.number in numbers]
+    return found
 
 
 def each(function: Callable[[Any], object], items: Sequence[Any]) -> Callable[[], object]:

@@ -11,10 +11,22 @@ from loader_cases import STEPS
 
 from augpad import *  # noqa: F403 (imports every name, for tests that evaluate in `vars(augpad)`)
 from augpad import Compose, Loader
-from augpad.support import _native
+from augpad.arrays import _native
+from augpad.run import _programs
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 ROOT = Path(__file__).parents[1]
+
+
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.path.name not in ("test_docs.py", "test_examples.py"))
+
+
+@pytest.fixture(autouse=True)
+def no_shared_programs():
+    """Steps share their programs, so a test's first calls would depend on the tests before it."""
+    _programs._SHARED.clear()
 
 
 @pytest.fixture(params=["native", "portable"])

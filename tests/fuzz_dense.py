@@ -7,7 +7,7 @@ from fuzz import random_array
 from oracle import MODES, assert_same
 
 import augpad
-from augpad.support import _native
+from augpad.arrays import _native
 
 MASK_DTYPES = ["u1", "u1", "?", "i1", "u2", ">i2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
 

@@ -6,12 +6,12 @@ import operator
 
 import numpy as np
 
-from augpad.expressions import _symbols as symbols
-from augpad.expressions._code import Draw, compile_code
-from augpad.expressions._draws import Sampler, drawn
-from augpad.expressions._symbols import Expr, is_real
-from augpad.expressions._values import Values
-from augpad.support import _native
+from augpad.arrays import _native
+from augpad.expr import _symbols as symbols
+from augpad.expr._code import Draw, compile_code
+from augpad.expr._draws import Drawer, drawn
+from augpad.expr._symbols import Expr, is_real
+from augpad.expr._values import Values
 
 LARGEST = 2**61
 SMALL = [0, 1, 1, 2, 3, 7, 32, 100, -1, -2, -9]
@@ -45,8 +45,8 @@ def random_expressions(rng):
     known, draws = list(symbols.input_symbols(0, 3)), []
     for slot in range(rng.choice([1, 2, 3, 40])):
         count = rng.choice([1, 2, 9, 2**32, integer(rng), *known[:5]])
-        threshold, alternate = rng.choice([-1, -1, 2**31, 1]), rng.random() < 0.1
-        draw = Draw(slot, rng.randrange(2), rng.getrandbits(32), slot, threshold, alternate)
+        is_chance, alternate = rng.random() < 0.4, rng.random() < 0.1
+        draw = Draw(slot, rng.randrange(2), rng.getrandbits(32), slot, is_chance, alternate)
         draws.append(drawn(draw, count))
         known += draws[-1:] * (slot < 3)
     for _ in range(rng.randint(1, 25)):
@@ -78,7 +78,7 @@ def random_draw_arguments(rng):
 
 def overflows(outputs, values):
     """Whether Python's unbounded integers leave the evaluator's range on the way."""
-    for node in symbols.in_order(outputs):
+    for node in symbols.operands_first(outputs):
         if node.op == "sum":
             constant, weights = node.data
             terms = [constant, *weights.values(), *(w * values(x) for x, w in weights.items())]
@@ -98,7 +98,7 @@ def check_expressions(rng):
     """C++, plain numbers and array operations agree, unless C++ refuses a true overflow."""
     draws, outputs = random_expressions(rng)
     inputs, *_, samples = arguments = random_draw_arguments(rng)
-    in_arrays = Sampler(compile_code(draws, (), draws=True))
+    in_arrays = Drawer(compile_code(draws, (), draws=True))
     in_arrays.native = None
     choices = in_arrays.draw(*arguments)
     singles = [Values(inputs, choices[:, sample : sample + 1]) for sample in range(samples)]
@@ -135,7 +135,7 @@ def check_junk_code(rng):
     with contextlib.suppress(ValueError):
         code = compile_code(outputs, symbols.input_symbols(0, rng.randrange(2)), rng.random() < 0.9)
         for _ in range(rng.randint(1, 2)):
-            spoil(rng, rng.choice([*code, code.instructions, code.instructions, inputs]), JUNK)
+            spoil(rng, rng.choice([*code[:4], code.instructions, code.instructions, inputs]), JUNK)
         native = _native.kernels.Code(*code)
         native.holds(inputs)
         words, key = words[: rng.choice([2, 2, 2, 0])], key[: rng.choice([3, 3, 3, 0])]

@@ -7,9 +7,10 @@ from fuzz import NUMBERS, random_array
 from portable import without_kernels
 
 import augpad
-from augpad.executors._noise import NoisePass
-from augpad.expressions._values import Values
-from augpad.support import _native
+from augpad.arrays import _native
+from augpad.expr._values import Values
+from augpad.ops._noise import NoisePass
+from augpad.ops._pass import SCALARS
 
 # Steps that draw nothing that matters, so that a branch has one right result.
 CERTAIN = [
@@ -134,7 +135,9 @@ def check_junk_mixing(rng):
         table.flat[rng.randrange(table.size)] = number()
     with contextlib.suppress(TypeError, ValueError):
         target = np.empty(shape, rng.choice([source.dtype] * 5 + ["u1"]))
-        _native.kernels.mix(source, target, rng.randrange(-1, 15), table, number(), number())
+        _native.kernels.mix(
+            source, target, rng.choice([*SCALARS, "other"]), table, number(), number()
+        )
     assert np.array_equal(source, before)
 
     image = random_array(rng, (3, 5), "u2")

@@ -5,8 +5,8 @@ import oracle_resample as oracle
 from fuzz import NUMBERS, random_array
 
 import augpad
-from augpad.executors._gather import Conversion
-from augpad.executors._resample import AxisScaling, ResamplePass
+from augpad.ops._gather import Conversion
+from augpad.ops._resample import AxisScaling, ResamplePass
 
 LAYOUTS = ["HW", "HWC", "HWC", "CHW", "CHW", "WHC", "THWC", "CTHW", "NHWC", "NCHW", "DHW", "DHWC"]
 

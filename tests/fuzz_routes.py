@@ -17,7 +17,8 @@ from oracle import MODES, assert_same
 from portable import without_kernels
 
 import augpad
-from augpad.support import _native
+from augpad.arrays import _native
+from augpad.ops._pass import SCALARS
 
 REFUSALS = (TypeError, ValueError, MemoryError)
 # A size between these would be legal, and take gigabytes.
@@ -62,11 +63,12 @@ def _move_coordinates(rng):
 
 def _replace_output(rng, code, passes):
     """Make one size or parameter a constant of the same type."""
-    instructions, _, _, outputs = code
+    instructions, outputs = code.instructions, code.outputs
     place = rng.randrange(len(outputs))
-    is_size = any(first < place <= first + len(order) for _, _, _, _, order, first, *_ in passes)
+    is_size = any(0 < place - each["first"] <= len(each["order"]) for each in passes)
     opcode, on_reals = instructions[5 * outputs[place] :][:2]
-    gives_real = opcode == _REAL or (on_reals and opcode not in _GIVE_INTEGERS)
+    name = code.operations[opcode]
+    gives_real = name == "real" or (on_reals and name not in ("less", "equal", "floor", "nearest"))
     value = rng.choice(SIZES if is_size else SIZES + JUNK)
     if gives_real:
         real = rng.choice([*REALS, *SIZES, 1e9]) * rng.choice([1, -1])
@@ -75,24 +77,43 @@ def _replace_output(rng, code, passes):
     instructions += 0, int(gives_real), value, 0, 0
 
 
-_REAL, _GIVE_INTEGERS = 16, (13, 14, 18, 19)  # as `Operation` in csrc/code.h numbers them
-
-
 def _spoil_pass(rng, described):
-    field = rng.choice([1, 2, 3, 4, 5, 6, 6, 6, 6, 6, 7, 8])
+    field = rng.choice(
+        ["letters", "source", "target", "order", "first", "parameters"] + ["settings"] * 6
+    )
     value = described[field]
-    if field == 1:
+    if field == "letters":
         value = "".join(rng.sample(value, len(value))).replace(rng.choice("CHWT"), ".")
-    elif field in (2, 3):
-        value = rng.randrange(15), rng.choice([value[1], value[1], 0, 1, 2, 4, 8, 2**62])
-    elif field == 4 and rng.random() < 0.7:
+    elif field in ("source", "target"):
+        value = (
+            rng.choice([*SCALARS, "other"]),
+            rng.choice([value[1], value[1], 0, 1, 2, 4, 8, 2**62]),
+        )
+    elif field == "order":
         value = rng.sample(value, len(value))
-    elif field == 5:
+        if rng.random() < 0.3:
+            spoil(rng, value, range(-1, 5))
+    elif field == "first":
         value += rng.choice([-1, 1, 4])
-    else:
-        value = list(value)
-        spoil(rng, value, {4: range(-1, 5), 6: JUNK, 7: REALS, 8: [b"", b"abc", b"a" * 64]}[field])
+    elif value:
+        name = rng.choice(list(value))
+        value = value | {name: _spoilt_setting(rng, value[name], field == "settings")}
     described[field] = value
+
+
+_TEXTS = [*MODES, *SCALARS, "affine", "projective", "swap", "clip", "power", "where", "yolo", ""]
+
+
+def _spoilt_setting(rng, setting, may_be_list):
+    values = list(setting) if isinstance(setting, list | tuple) else [setting]
+    if not may_be_list:
+        return setting + rng.choice([-1, 1, 2])
+    kind = type(values[0]) if values else int
+    junk = {float: REALS, bytes: [b"", b"abc", b"a" * 64], str: _TEXTS}.get(kind, JUNK)
+    if len(values) == 1 and rng.random() < 0.8:
+        return rng.choice(junk)
+    spoil(rng, values, junk)
+    return values
 
 
 def _spoil_array(rng, array):
@@ -106,7 +127,7 @@ def check_junk_routes(rng):
     runs = real_runs(rng)
     for made, (array, inputs, choices, indices, _) in rng.choices(runs, k=12) if runs else ():
         code, passes, sample_axis, is_ragged, dtype = made
-        code, passes, inputs = copy.deepcopy(code), list(map(list, passes)), list(inputs)
+        code, passes, inputs = copy.deepcopy(code), list(map(dict, passes)), list(inputs)
         for kind in rng.choices(range(14), k=rng.choice([1, 1, 2, 3])):
             if kind < 6:
                 _replace_output(rng, code, made[1])
@@ -131,8 +152,7 @@ def check_junk_routes(rng):
                 sample_axis, is_ragged = rng.choice([sample_axis, -1, 0, 9]), rng.random() < 0.5
         before = array.tobytes()
         with contextlib.suppress(*REFUSALS):
-            described = list(map(tuple, passes))
-            route = _native.kernels.Route(code, described, sample_axis, is_ragged, dtype)
+            route = _native.kernels.Route(code, passes, sample_axis, is_ragged, dtype)
             route.run(array, inputs, choices, indices, None)
         assert array.tobytes() == before
 

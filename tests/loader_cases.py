@@ -1,9 +1,6 @@
 """What the tests of a `Loader` of arrays share."""
 
-from augpad import (
-    PadCrop,
-    RandomHorizontalFlip,
-)
+from augpad import PadCrop, RandomHorizontalFlip
 
 STEPS = PadCrop(4), RandomHorizontalFlip()
 

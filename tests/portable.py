@@ -1,6 +1,6 @@
 from unittest import mock
 
-from augpad.support import _native
+from augpad.arrays import _native
 
 
 def without_kernels():

@@ -11,8 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from augpad.executors import _tensors
-from augpad.support import _arrays, _uploads
+from augpad.arrays import _torch, _torch_devices
 
 aten = torch.ops.aten
 DEVICE = torch.device("meta")
@@ -91,14 +90,14 @@ class Device(TorchDispatchMode):
 @contextlib.contextmanager
 def simulated_device(has_float64=True):
     """While this is entered, augpad takes the path that it takes on a GPU."""
-    modes = _tensors._dispatch_modes
+    modes = _torch._dispatch_modes
     with (
         Device(has_float64) as device,
         # To augpad the simulation must look like neither a tracer nor a device without values.
-        mock.patch.object(_tensors, "_dispatch_modes", lambda: modes() - 1),
-        mock.patch.object(_uploads, "_disable_current_modes", contextlib.nullcontext),
-        mock.patch.object(_uploads, "_has_values", lambda tensor: True),
-        mock.patch.object(_arrays, "_DEVICES_WITHOUT_FLOAT64", () if has_float64 else ("meta",)),
-        mock.patch.dict(_uploads._kept, clear=True),
+        mock.patch.object(_torch, "_dispatch_modes", lambda: modes() - 1),
+        mock.patch.object(_torch_devices, "_disable_current_modes", contextlib.nullcontext),
+        mock.patch.object(_torch_devices, "_has_values", lambda tensor: True),
+        mock.patch.object(_torch, "_DEVICES_WITHOUT_FLOAT64", () if has_float64 else ("meta",)),
+        mock.patch.dict(_torch_devices._kept, clear=True),
     ):
         yield device

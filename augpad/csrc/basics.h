@@ -5,38 +5,13 @@
 #include <cstdint>
 #include <stdexcept>
 
-namespace augpad {
+#include "pixels/elements.h"
 
-using Index = std::int64_t;
-using Byte = unsigned char;
+namespace augpad {
 
 constexpr int kMaxRank = 64;
 // No position is further than this from zero, so sums of a few of them cannot overflow.
 constexpr Index kMaxPosition = Index{1} << 60;
-
-// Element types in native byte order. `other` can only be moved.
-enum class Scalar {
-  boolean,
-  uint8,
-  int8,
-  uint16,
-  int16,
-  uint32,
-  int32,
-  uint64,
-  int64,
-  float16,
-  bfloat16,
-  float32,
-  float64,
-  other
-};
-
-// Static, like the loops, so that no copy compiled for a wider instruction set is ever shared.
-static inline Index size_of(Scalar scalar) {
-  constexpr Index kSizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 0};
-  return kSizes[static_cast<int>(scalar)];
-}
 
 // Reaches Python as a ValueError.
 static inline void require(bool holds, const char* fault) {

@@ -1,5 +1,10 @@
 #include "code.h"
 
+#include <atomic>
+#include <utility>
+
+#include "passes/spec.h"
+
 namespace augpad {
 namespace {
 
@@ -9,6 +14,10 @@ using std::uint64_t;
 constexpr int kGroup = CodeLoops::kGroup;
 constexpr Index kMaxRegisters = Index{1} << 20;
 
+constexpr const char* kOperationNames[] = {
+    "constant", "input",  "choice",       "draw",      "look_up", "add",     "subtract",
+    "multiply", "divide", "floor_divide", "remainder", "minimum", "maximum", "less",
+    "equal",    "where",  "real",         "sqrt",      "floor",   "nearest"};
 const CodeLoops& executor = pick_code_loops();
 
 bool fits(Index value) { return value >= -kLargestInteger && value <= kLargestInteger; }
@@ -52,11 +61,15 @@ int arity(Operation operation) {
 }  // namespace
 
 Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& draws,
-           const std::vector<Index>& guards, const std::vector<Index>& outputs) {
+           const std::vector<Index>& guards, const std::vector<Index>& outputs,
+           const std::vector<std::string>& operations) {
   const Index count = static_cast<Index>(instructions.size() / 5);
   require(instructions.size() % 5 == 0 && draws.size() % 6 == 0, "the code is cut off");
   require(count <= kMaxRegisters, "the transform has too many steps");
   constants_.resize(count);
+  std::vector<Operation> by_opcode;
+  for (const std::string& name : operations)
+    by_opcode.push_back(named<Operation>(name, kOperationNames));
   // Registers are given out as they are needed, since most constants are entries of tables.
   std::vector<int> places(count, -1);
   const auto place_of = [&](Index number) {
@@ -69,8 +82,8 @@ Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& dra
   std::vector<bool> is_drawn(count), is_real(count), is_constant(count), is_shared(count);
   for (int result = 0; result < count; ++result) {
     const Index* const fields = &instructions[5 * result];
-    require(fields[0] >= 0 && fields[0] <= static_cast<Index>(Operation::nearest), "a bad opcode");
-    const auto operation = static_cast<Operation>(fields[0]);
+    require(fields[0] >= 0 && fields[0] < static_cast<Index>(by_opcode.size()), "a bad opcode");
+    const Operation operation = by_opcode[fields[0]];
     const bool on_reals = fields[1] != 0;
     const Index a = fields[2], b = fields[3], c = fields[4];
     if (operation == Operation::constant) {
@@ -91,7 +104,8 @@ Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& dra
       is_drawn[result] = is_drawn[result] || is_drawn[operand];
     }
     const bool needs_reals = operation == Operation::divide || operation >= Operation::sqrt;
-    const bool needs_integers = operation <= Operation::draw || operation == Operation::real ||
+    const bool needs_integers = operation == Operation::choice || operation == Operation::draw ||
+                                operation == Operation::real ||
                                 operation == Operation::floor_divide ||
                                 operation == Operation::remainder;
     require(on_reals ? !needs_integers : !needs_reals, "an operation has the wrong type");
@@ -110,7 +124,7 @@ Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& dra
     }
     if (operation == Operation::input) {
       inputs_ = std::max(inputs_, a + 1);
-      loads_.push_back({instruction.result, a});
+      (on_reals ? real_loads_ : loads_).push_back({instruction.result, a});
       continue;
     }
     if (operation == Operation::choice) {
@@ -137,8 +151,7 @@ Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& dra
       draws_.push_back(read_draw(b));
       unkeyed_draws_.push_back(read_draw(c));
       const Index* const draw = &draws[6 * b];
-      constants_[result].integer = draw[4];
-      instruction.b = result;
+      instruction.b = draw[4] != 0;
       instruction.c = draw[5] != 0;
       alternates_ |= draw[5] != 0;
     }
@@ -158,9 +171,47 @@ Code::Code(const std::vector<Index>& instructions, const std::vector<Index>& dra
   }
 }
 
+std::uint64_t Code::next_serial() {
+  static std::atomic<std::uint64_t> count{0};
+  return ++count;
+}
+
+// Most calls have the sizes of an earlier one, and a step's numbers never change. So each thread
+// keeps a few answers. It keeps one when it is asked a second time, so that new sizes cost little.
 bool Code::start(const Index* inputs, Index count, Value* registers) const {
+  constexpr std::size_t kInputs = 24, kRegisters = 96, kAnswers = 16;
+  struct Answer {
+    std::uint64_t serial;
+    Index inputs[kInputs];
+    Value registers[kRegisters];
+    bool holds;
+  };
+  struct Memory {
+    std::uint64_t asked[kAnswers];  // hashes
+    Answer answers[kAnswers];
+  };
   if (count < inputs_) return false;
+  const std::size_t used = static_cast<std::size_t>(inputs_), made = initial_.size();
+  if (used > kInputs || made > kRegisters) return start_anew(inputs, registers);
+  std::uint64_t hash = serial_;
+  for (std::size_t i = 0; i < used; ++i) hash = hash * 31 + static_cast<std::uint64_t>(inputs[i]);
+  hash *= 0x9e3779b97f4a7c15u;
+  thread_local Memory memory;
+  const std::size_t place = hash >> 60;
+  if (std::exchange(memory.asked[place], hash) != hash) return start_anew(inputs, registers);
+  Answer& kept = memory.answers[place];
+  if (kept.serial != serial_ || !std::equal(inputs, inputs + used, kept.inputs)) {
+    kept.holds = start_anew(inputs, kept.registers);
+    kept.serial = serial_;
+    std::copy_n(inputs, used, kept.inputs);
+  }
+  std::copy_n(kept.registers, made, registers);
+  return kept.holds;
+}
+
+bool Code::start_anew(const Index* inputs, Value* registers) const {
   std::copy(initial_.begin(), initial_.end(), registers);
+  for (const Load& load : real_loads_) registers[load.result].integer = inputs[load.index];
   bool holds = true;
   for (const Load& load : loads_)
     holds &= fits(registers[load.result].integer = inputs[load.index]);

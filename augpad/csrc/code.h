@@ -1,6 +1,8 @@
 // Evaluates expressions for each sample. augpad/expressions defines the same in Python.
 #pragma once
 
+#include <string>
+
 #include "loops/code_loops.h"
 #include "memory.h"
 
@@ -52,9 +54,10 @@ struct Parameters {
 
 class Code {
  public:
-  // The lists are those of `Code` in expressions/_code.py. Throws unless they make sense.
+  // The lists are those of `Code` in expr/_code.py. Throws unless they make sense.
   Code(const std::vector<Index>& instructions, const std::vector<Index>& draws,
-       const std::vector<Index>& guards, const std::vector<Index>& outputs);
+       const std::vector<Index>& guards, const std::vector<Index>& outputs,
+       const std::vector<std::string>& operations);
 
   Index registers() const { return static_cast<Index>(initial_.size()); }
   Index rows() const { return static_cast<Index>(rows_.size()); }
@@ -66,6 +69,7 @@ class Code {
   bool is_real(Index output) const { return real_outputs_[output]; }
 
   // Evaluates what depends on the inputs alone. False if a guard fails or an integer overflows.
+  // A real input is given by its bits.
   bool start(const Index* inputs, Index count, Value* registers) const;
   // Evaluates the rest, into a table with `rows()` rows and a column for each sample.
   void finish(Value* registers, const Randomness& randomness, Index samples, Value* table) const;
@@ -82,6 +86,8 @@ class Code {
     bool alternate;                // drawn for epoch 0, and inverted in odd epochs
   };
 
+  bool start_anew(const Index* inputs, Value* registers) const;
+  static std::uint64_t next_serial();
   Instructions listed(const std::vector<Instruction>& list, const Index* parities) const {
     return {list.data(), list.data() + list.size(), constants_.data(), parities};
   }
@@ -93,9 +99,10 @@ class Code {
   void encrypt_one(const Randomness& randomness, Value* registers) const;
   void encrypt_group(const Randomness& randomness, int count, Value* lanes) const;
 
-  std::vector<Value> initial_;    // the registers, with the constants in place
-  std::vector<Value> constants_;  // tables and thresholds, which take no registers
-  std::vector<Load> loads_, choices_;
+  std::uint64_t serial_ = next_serial();  // never 0, and unlike an address never used again
+  std::vector<Value> initial_;            // the registers, with the constants in place
+  std::vector<Value> constants_;          // tables, which take no registers
+  std::vector<Load> loads_, real_loads_, choices_;
   std::vector<Instruction> fixed_, drawn_;
   std::vector<Draw> draws_, unkeyed_draws_;   // for the same registers, with a key and without
   std::vector<std::pair<int, bool>> guards_;  // a register, and whether it must be 0

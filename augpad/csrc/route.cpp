@@ -18,7 +18,7 @@ Route::Route(Code code, std::vector<Description> passes, bool is_ragged)
   const Index outputs = static_cast<Index>(code_.outputs().size());
   require(code_.sources() == 0, "a route makes no draws");
   for (std::size_t i = 0; i < passes.size(); ++i) {
-    auto& [name, spec, first] = passes[i];
+    auto& [name, spec, first, groups] = passes[i];
     const Index rank = static_cast<Index>(spec.order.size());
     const Index end = i + 1 < passes.size() ? passes[i + 1].first : outputs;
     require(rank <= kMaxRank && spec.letters.size() == spec.order.size() &&
@@ -36,16 +36,40 @@ Route::Route(Code code, std::vector<Description> passes, bool is_ragged)
     }
     require(i == 0 || spec.source.size == steps_.back().itemsize,
             "the passes' dtypes do not match");
-    for (Index at = i == 0 ? 0 : first; at < end; ++at) {
-      if (at > first + rank) spec.parameters.push_back(code_.is_real(at));
-      require(at > first + rank || !code_.is_real(at), "a size must be an integer");
+    const Index start = first + 1 + rank;
+    for (Index at = i == 0 ? 0 : first; at < start; ++at)
+      require(!code_.is_real(at), "a size must be an integer");
+    Index at = start;
+    for (const auto& [group, count] : groups) {
+      require(count >= 0 && count <= end - at, "a pass lacks its parameters");
+      ParameterGroup& own = spec.parameters[group] = {static_cast<int>(at - start), {}};
+      for (Index left = count; left > 0; --left) own.are_real.push_back(code_.is_real(at++));
     }
-    steps_.push_back({make_pass(name, spec), first, spec.target.size, spec.order});
+    std::unique_ptr<Pass> pass = make_pass(name, spec);
+    const PassSpec& last = passes.back().spec;
+    const bool is_view = pass->is_view() && i + 1 < passes.size();
+    const bool suits_output = spec.target.size == last.target.size &&
+                              spec.order.size() == last.order.size() &&
+                              (!pass->needs_own_order() || spec.order == last.order);
+    require(!is_view || spec.source.size == spec.target.size, "a view keeps the dtype");
+    steps_.push_back(
+        {std::move(pass), first, spec.target.size, spec.order, is_view, suits_output && !is_view});
   }
   require(!passes.empty() || outputs == 0 || outputs == 4, "a bad window");
   if (passes.empty()) return;
   source_size_ = passes[0].spec.source.size;
   is_gather_ = passes[0].name == "gather";
+  ends_with_copy_ = steps_.back().pass->is_copy();
+}
+
+// A route whose last pass may be left out ends with a copy. That is not made if the last pass that
+// applies to the sample can write the output itself.
+std::size_t Route::last_to_run(const Parameters& parameters) const {
+  const std::size_t last = steps_.size() - 1;
+  for (std::size_t i = last; ends_with_copy_ && i--;) {
+    if (parameters.integer(steps_[i].first)) return steps_[i].may_write_output ? i : last;
+  }
+  return last;
 }
 
 void Route::describe(const Step& step, const Parameters& parameters, Dense& output) {
@@ -87,6 +111,7 @@ Index Route::effort(const Task& task) const {
   };
   Index each = effort_of(steps_.back(), task.batch.target_stride);
   for (std::size_t i = 0; i + 1 < steps_.size(); ++i) {
+    if (steps_[i].is_view) continue;
     Dense output;
     describe(steps_[i], task.parameters, output);
     each += effort_of(steps_[i], output.bytes);
@@ -95,11 +120,12 @@ Index Route::effort(const Task& task) const {
 }
 
 void Route::run(const Task& task, Index begin, Index end, int threads) const {
-  const Batch& batch = task.batch;
+  const SampleRun& batch = task.batch;
   if (begin >= end || batch.target_stride == 0) return;
   SmallVector<Workspace, 8> workspaces;
   for (std::size_t i = 0; i < steps_.size(); ++i) workspaces.add();
   Dense shapes[2];
+  Index view_shape[kMaxRank];
   Buffer buffers[2];
   const bool fetches = end - begin > 1 && !shares_samples();
   const Index fetched_bytes =
@@ -120,24 +146,31 @@ void Route::run(const Task& task, Index begin, Index end, int threads) const {
     // A small output's lines are fetched bit by bit, while the earlier passes compute.
     Footprint unwritten{task.target + sample * batch.target_stride, fetched_bytes};
     int side = 0;
-    for (std::size_t i = 0; i < steps_.size(); ++i) {
-      if (unwritten.bytes > 0) unwritten.prefetch(fetched_bytes / steps_.size() + 1);
+    const std::size_t last = last_to_run(parameters);
+    for (std::size_t i = 0; i <= last; ++i) {
+      if (unwritten.bytes > 0) unwritten.prefetch(fetched_bytes / (last + 1) + 1);
       const Step& step = steps_[i];
-      const bool is_last = i + 1 == steps_.size();
+      const bool is_last = i == last;
       if (!is_last && !parameters.integer(step.first)) {
         require(step.itemsize == (i == 0 ? source_size_ : steps_[i - 1].itemsize),
                 "a pass that converts cannot be left out");
         continue;
       }
       Dense& dense = shapes[side];
-      describe(step, parameters, dense);
-      Byte* const target =
-          is_last ? task.target + sample * batch.target_stride : buffers[side].reserve(dense.bytes);
+      describe(is_last ? steps_.back() : step, parameters, dense);
+      Byte* const target = is_last        ? task.target + sample * batch.target_stride
+                           : step.is_view ? nullptr
+                                          : buffers[side].reserve(dense.bytes);
       Work work{source,
                 {target, dense.rank, dense.shape, dense.strides},
                 parameters.from(step.first + 1 + dense.rank),
                 threads,
                 workspaces[i]};
+      if (step.is_view) {
+        source.data += step.pass->view_offset(work);
+        source.shape = std::copy_n(dense.shape, dense.rank, view_shape) - dense.rank;
+        continue;
+      }
       if (shares_samples()) {
         if (batch.indices) work.source.data = task.source.data;
         const Index* const indices = batch.indices ? batch.indices + begin : nullptr;

@@ -18,7 +18,7 @@ class Route;
 struct Task {
   const Route* route;
   View source;  // the first sample
-  Batch batch;
+  SampleRun batch;
   Byte* target;
   Parameters parameters;
 };
@@ -29,6 +29,7 @@ class Route {
     std::string name;
     PassSpec spec;
     Index first;  // its outputs start here: whether it applies, its shape, and its parameters
+    std::vector<std::pair<std::string, Index>> parameters;  // how many there are under each name
   };
 
   // With `is_ragged`, the sizes between the passes may differ from sample to sample.
@@ -57,14 +58,17 @@ class Route {
     std::unique_ptr<Pass> pass;
     Index first, itemsize;
     std::vector<int> order;
+    bool is_view, may_write_output;
   };
 
   static void describe(const Step& step, const Parameters& parameters, Dense& output);
 
+  std::size_t last_to_run(const Parameters& parameters) const;
+
   Code code_;
   std::vector<Step> steps_;
   Index source_size_ = 0;
-  bool is_ragged_, is_gather_ = false;
+  bool is_ragged_, is_gather_ = false, ends_with_copy_ = false;
 };
 
 void run_tasks(const Task* tasks, std::size_t count, int threads);

@@ -6,18 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core._layout import Layout, fit, frame_of, guess
-from ..core._leaves import Leaf, kind_of
-from ..core._rows import has_rows
-from ..executors._coordinates import COORDINATE_ROLES
-from ..executors._route import take_samples
-from ..support import _lazy
-from ..support._arrays import Array
+from ..arrays import _lazy
+from ..arrays._types import Array
+from ..batch._fields import COORDINATE_ROLES, Field, kind_of
+from ..batch._layout import Layout, fit, frame_of, guess
+from ..batch._rows import has_rows
+from ..run._route import take_samples
 from ._batches import Batches
 from ._entries import EntryKind, kind_of_entry
 from ._order import Integers, indices_of
 from ._sources import Arrays
-from ._stages import Batch, Stages, run
+from ._stages import Entries, Stages
 
 if TYPE_CHECKING:
     import torch
@@ -25,7 +24,7 @@ if TYPE_CHECKING:
 _SAMPLES_CHECKED = 256  # of a ragged target, as some may be empty and millions would take long
 
 
-class ArrayBatches(Batches[Batch]):
+class ArrayBatches(Batches[Entries]):
     def __init__(
         self,
         source: Arrays,
@@ -56,15 +55,14 @@ class ArrayBatches(Batches[Batch]):
         moves_last = device is not None and self._tensors_would_be_misread()
         self._is_on_host |= moves_last
         # Lazy images are transformed on the host whatever the device, as then less is read.
-        first = stages.ahead.stages[0] if stages.ahead else None
-        takes_lazy = first is not None and (first is stages.first_segment or first.reads_windows)
+        takes_lazy = stages.ahead is not None and stages.ahead.reads_windows
         self._reads_windows = takes_lazy and _lazy.is_lazy(images)
         # Work on a device stays with the caller, as each thread has its own current one.
         self._runs_ahead = (
             device is None or moves_last or self._reads_in_place or self._reads_windows
         )
         # A step such as ToPILImage has to make a list of the batch. One of a callable's stays.
-        self._joins = any(part.stages[0].per_sample for part in stages.later)
+        self._joins = any(part.per_sample for part in stages.later)
 
     def _can_read_in_place(self) -> bool:
         """Whether the first segment can take its samples straight from the arrays."""
@@ -83,24 +81,24 @@ class ArrayBatches(Batches[Batch]):
         Then the batch is transformed on the host, and moves to the device afterwards.
         """
         pairs = zip(self._arrays, self._roles, strict=True)
-        leaves = [
-            Leaf(array, kind, role)
+        fields = [
+            Field(array, kind, role)
             for array, role in pairs
             if _has_pixels(role) and (kind := kind_of(array)) and len(array.shape) > 1
         ]
 
         def readings(layout: Layout) -> list[object] | None:
             try:
-                frame = frame_of(leaves[0], layout)
-                return [fit(leaf, frame) for leaf in leaves]
+                frame = frame_of(fields[0], layout)
+                return [fit(field, frame) for field in fields]
             except ValueError:
                 return None
 
         layout = Layout(self.stages.layout, batched=True)
-        if len(leaves) < 2 or (on_host := readings(layout)) is None:
+        if len(fields) < 2 or (on_host := readings(layout)) is None:
             return False
-        for leaf in leaves:
-            leaf.kind = "tensor" if leaf.kind == "array" else leaf.kind
+        for field in fields:
+            field.kind = "tensor" if field.kind == "array" else field.kind
         return readings(layout if layout.letters else self._layout) != on_host
 
     def _sort_entries(self) -> None:
@@ -123,10 +121,10 @@ class ArrayBatches(Batches[Batch]):
             if position not in self._moved and has_tables:
                 self.stages.check_passed_by(f"Array {position}")
 
-    def _tasks(self, epoch: int, keys: Integers, threads: int) -> list[Callable[[], Batch]]:
+    def _tasks(self, epoch: int, keys: Integers, threads: int) -> list[Callable[[], Entries]]:
         return [functools.partial(self._gather, epoch, keys)]
 
-    def _gather(self, epoch: int, keys: Integers) -> Batch:
+    def _gather(self, epoch: int, keys: Integers) -> Entries:
         indices = indices_of(keys)
         entries: list[Any] = []
         for array, role in zip(self._arrays, self._roles, strict=True):
@@ -140,16 +138,18 @@ class ArrayBatches(Batches[Batch]):
                 taken = _take(array, indices)
                 is_for_cpu = self._reads_in_place and self._device is not None
                 entries.append(self._deliver(taken, True) if is_for_cpu else taken)
-        batch = Batch(tuple(entries), self._moved, self._layout, self._tables)
+        batch = Entries(tuple(entries), self._moved, self._layout, self._tables)
         ahead = self.stages.ahead if self._runs_ahead else None
-        return run(ahead, batch, (epoch, keys), indices if self._reads_in_place else None)
+        return self.stages.run(
+            ahead, batch, (epoch, keys), indices if self._reads_in_place else None
+        )
 
-    def _finish(self, epoch: int, keys: Integers, results: list[Batch]) -> object:
+    def _finish(self, epoch: int, keys: Integers, results: list[Entries]) -> object:
         (batch,), stages, key = results, self.stages, (epoch, keys)
         if not (self._runs_ahead and self._is_on_host):
             batch = batch._replace(entries=tuple(map(self._to_device, batch.entries)))
         if not self._runs_ahead:
-            batch = run(stages.ahead, batch, key)
+            batch = self.stages.run(stages.ahead, batch, key)
         batch = self._run_later(batch, key, self._joins)
         if self._joins and batch.layout.listed:
             batch = self._join(batch, len(stages.later))

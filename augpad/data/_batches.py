@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from ..core._coordinate_checks import unmoved_table
-from ..core._leaves import refilled
-from ..executors._execute import tensors
-from ..support._arrays import is_tensor
+from ..arrays._arrays import backend_of, is_array, torch_backend
+from ..batch._coordinate_checks import unmoved_table
+from ..batch._fields import refilled
 from ._columns import map_columns, with_lists
-from ._joining import join, leaves_of
+from ._joining import fields_of, join
 from ._order import Integers
 from ._prefetch import run_ahead, thread_count
 from ._stacking import without_pil
-from ._stages import Batch, Stages, run
+from ._stages import Entries, Stages
 
 if TYPE_CHECKING:
     import torch
@@ -54,22 +53,25 @@ class Batches(abc.ABC, Generic[Result]):
             for number in numbers:
                 yield self._finish(epoch, keys_of(number), next(results))
 
-    def _run_later(self, batch: Batch, key: tuple[int, Integers], joins: bool) -> Batch:
+    def _run_later(self, batch: Entries, key: tuple[int, Integers], joins: bool) -> Entries:
         """With `joins`, a stage that needs the whole batch gets it stacked where it can be."""
         for number, part in enumerate(self.stages.later):
-            if joins and batch.layout.listed and not part.stages[0].per_sample:
+            if joins and batch.layout.listed and not part.per_sample:
                 batch = self._join(batch, number)
-            batch = run(part, batch, key)
+            if part.mixes and batch.layout.listed:  # some of its PIL images may be arrays already
+                arrays = map_columns(lambda _, column: without_pil(column), batch.entries)
+                batch = batch._replace(entries=arrays)
+            batch = self.stages.run(part, batch, key)
         return batch
 
-    def _join(self, batch: Batch, done: int) -> Batch:
-        return join(batch, leaves_of(batch, self.stages.inputs), self._moves_after(done))
+    def _join(self, batch: Entries, done: int) -> Entries:
+        return join(batch, fields_of(batch, self.stages.inputs), self._moves_after(done))
 
     def _moves_after(self, done: int) -> bool:
         """Whether a stage after so many of the later ones looks for images in the batch."""
-        return any(part.stages[0].per_sample for part in self.stages.later[done:])
+        return any(part.per_sample for part in self.stages.later[done:])
 
-    def _delivered(self, batch: Batch, what: str) -> tuple[Any, ...]:
+    def _delivered(self, batch: Entries, what: str) -> tuple[Any, ...]:
         """The finished entries. If the images are tensors, so are all other numbers."""
         if batch.tables and batch.layout.history.has_moved:
             raise unmoved_table(f"{what} {batch.tables[0]}")
@@ -78,7 +80,7 @@ class Batches(abc.ABC, Generic[Result]):
         return refilled(batch.entries, delivered)
 
     def _deliver_all(self, entry: Any, as_tensors: bool) -> Any:
-        if type(entry) is np.ndarray or is_tensor(entry):
+        if is_array(entry):
             return self._deliver(entry, as_tensors)
         columns = map_columns(lambda _, column: self._deliver_column(column, as_tensors), entry)
         return with_lists(columns)
@@ -90,12 +92,8 @@ class Batches(abc.ABC, Generic[Result]):
 
     def _deliver(self, part: Any, as_tensor: bool) -> Any:
         if as_tensor and isinstance(part, np.ndarray) and part.dtype.kind in "biufc":
-            part = tensors().from_array(np.ascontiguousarray(part))
-        if self._device is None or not is_tensor(part) or part.device == self._device:
-            return part
-        if self._device.type == "cuda" and part.is_cpu:
-            return part.pin_memory().to(self._device, non_blocking=True)
-        return part.to(self._device)
+            part = torch_backend().from_array(np.ascontiguousarray(part))
+        return part if self._device is None else backend_of(part).to_device(part, self._device)
 
     def _check_role_count(self, count: int, what: str) -> None:
         if len(self.stages.roles) > count:
@@ -108,4 +106,6 @@ class Batches(abc.ABC, Generic[Result]):
 def _holds_tensor(entry: Any) -> bool:
     if isinstance(entry, (tuple, Mapping)):
         return any(map(_holds_tensor, entry.values() if isinstance(entry, Mapping) else entry))
-    return _holds_tensor(entry[0]) if isinstance(entry, list) and entry else is_tensor(entry)
+    if isinstance(entry, list) and entry:
+        return _holds_tensor(entry[0])
+    return backend_of(entry).channels_first

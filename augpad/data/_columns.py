@@ -1,16 +1,16 @@
 """Turns items into a batch: the same tuples and dicts, with a column of samples in each place."""
 
-import sys
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..core._leaves import refilled
-from ..executors._execute import tensors
-from ..foreign._items import are_several_pictures
-from ..support import _pil
-from ..support._arrays import Array, Host, empty, is_tensor
+from ..arrays import _pil
+from ..arrays._arrays import backend_of, is_array
+from ..arrays._backend import Backend
+from ..arrays._types import Array, DType, Host, empty
+from ..batch._fields import refilled
+from ..interop._items import are_several_pictures
 from ._stacking import copied, pixels_of, shape_of
 
 Path: TypeAlias = tuple[object, ...]  # the indices and keys that lead to a column
@@ -112,7 +112,7 @@ class Slot(NamedTuple):
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     order: tuple[int, ...]  # the batch's axes, from outermost to innermost
-    tensor: tuple[type, Any] | None  # the class and dtype, if they are tensors
+    kind: tuple[Backend, DType, type | None]  # the arguments that make an array of the memory
 
     @staticmethod
     def of(batch: Array) -> "Slot | None":
@@ -120,25 +120,21 @@ class Slot(NamedTuple):
         if host is None or host.ndim < 3:
             return None
         inner = sorted(range(1, host.ndim), key=lambda axis: -host.strides[axis])
-        return Slot(host.shape[1:], host.dtype, (0, *inner), _tensor_kind(batch))
+        return Slot(host.shape[1:], host.dtype, (0, *inner), _kind(batch))
 
     def wrap(self, memory: Host) -> Array:
-        if self.tensor is None:
-            return memory
-        cls, dtype = self.tensor
-        return tensors().wrapper(dtype, None if cls is sys.modules["torch"].Tensor else cls)(memory)
+        backend, dtype, cls = self.kind
+        return backend.from_host(memory, dtype, cls)
 
 
 def _on_host(value: object) -> Host | None:
     """The memory of a plain array or a CPU tensor."""
-    if is_tensor(value):
-        seen = tensors().look(value)
-        return seen and seen[1]
-    return value if type(value) is np.ndarray else None
+    return backend_of(value).memory(value) if is_array(value) else None
 
 
-def _tensor_kind(value: Any) -> tuple[type, Any] | None:
-    return (type(value), value.dtype) if is_tensor(value) else None
+def _kind(value: Array) -> tuple[Backend, DType, type | None]:
+    backend = backend_of(value)
+    return backend, value.dtype, backend.pixel_class(value)
 
 
 class Column:
@@ -164,7 +160,7 @@ class Column:
         host, slot = pixels_of(sample) if _pil.is_pil(sample) else _on_host(sample), self._slot
         if host is None or slot is None or self.memory is None:
             return False
-        if (host.shape, host.dtype, _tensor_kind(sample)) != (slot.shape, slot.dtype, slot.tensor):
+        if (host.shape, _kind(host if _pil.is_pil(sample) else sample)) != (slot.shape, slot.kind):
             return False
         self.memory[place] = host
         return True

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageMode, UnidentifiedImageError
 
-from ..support import _pil
-from ..support._arrays import Host
+from ..arrays import _pil
+from ..arrays._types import Host
 from . import _depth
 
 _JPEG_START = b"\xff\xd8\xff"

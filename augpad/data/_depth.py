@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageFile
 from PIL.ExifTags import Base as Tag
 
-from ..support._arrays import Host
+from ..arrays._types import Host
 
 WHITE = 65535
 _PNG_DEPTH_AT = 24  # the place of the bit depth in every PNG file

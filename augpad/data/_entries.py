@@ -4,10 +4,11 @@ import enum
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core._coordinate_checks import is_table
-from ..core._layout import Frame, Layout, frame_of
-from ..core._leaves import TV_ROLES, Roles, kind_of, reference
-from ..core._roles import size_ratio, take_apart
+from ..batch._batch import Batch
+from ..batch._coordinate_checks import is_table
+from ..batch._fields import TV_ROLES, Roles, kind_of, reference
+from ..batch._layout import Frame, Layout, frame_of
+from ..batch._roles import size_ratio
 from ._stacking import shape_of
 
 
@@ -46,7 +47,7 @@ def _names_roles(entry: object) -> bool:
 def _frame_of(entry: object, inputs: Roles | None, layout: Layout) -> Frame | None:
     try:
         names = inputs if isinstance(inputs, Mapping) else None
-        image = reference(take_apart((entry,), names, layout).leaves)
+        image = reference(Batch((entry,), layout).read(names).fields)
         return frame_of(image, layout) if image else None
     except (TypeError, ValueError):  # the transform says what is wrong, or a function mends it
         return None

@@ -5,19 +5,18 @@ import math
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
-from ..core._layout import Layout
-from ..core._leaves import Leaf
-from ..core._rows import has_rows
-from ..executors._coordinates import COORDINATE_ROLES
+from ..batch._fields import COORDINATE_ROLES, Field
+from ..batch._layout import Layout
+from ..batch._rows import has_rows
 from ..support._limits import check_inputs
 from ._batches import Batches
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
 from ._entries import EntryKind, kind_of_entry
-from ._joining import join, leaves_of
+from ._joining import fields_of, join
 from ._order import Integers, indices_of
 from ._sources import Items
 from ._stacking import Snapshots, shape_of
-from ._stages import Batch, Stages, run
+from ._stages import Entries, Stages
 
 if TYPE_CHECKING:
     import torch
@@ -28,7 +27,7 @@ _GROUP_VALUES = 2**18  # of its images, so that a thread holds one decoded photo
 _TASK_SAMPLES = 8  # few, as a pass that is ended waits for the running tasks
 
 # For each group, its first index, and its structure with the batch's `Column` in each place.
-Groups: TypeAlias = list[tuple[int, Batch]]
+Groups: TypeAlias = list[tuple[int, Entries]]
 
 
 class ItemBatches(Batches[Groups]):
@@ -59,7 +58,7 @@ class ItemBatches(Batches[Groups]):
             end = start + len(read)
             out = columns.offer(start, end)
             try:
-                batch = run(self.stages.ahead, batch, (epoch, keys[start:end]), out=out)
+                batch = self.stages.run(self.stages.ahead, batch, (epoch, keys[start:end]), out=out)
             except Exception as error:
                 types = map_columns(lambda _, column: type(column[0]).__name__, batch.entries)
                 error.add_note(
@@ -74,7 +73,7 @@ class ItemBatches(Batches[Groups]):
             start = end
         return groups
 
-    def _read_group(self, indices: list[int], snapshots: Snapshots) -> tuple[Batch, list[int]]:
+    def _read_group(self, indices: list[int], snapshots: Snapshots) -> tuple[Entries, list[int]]:
         """Read the first few of these items, and return them as lists, with their indices.
 
         A group ends with an item that is too large to copy, so that is transformed before the next
@@ -99,9 +98,9 @@ class ItemBatches(Batches[Groups]):
         entries = to_columns(items, indices)
         if source.is_hwc:
             layout = layout.with_axes("HWC", False, True, 3, shape_of(items[0][0])[2])
-        return self._sorted(Batch(entries, (), layout), items), indices
+        return self._sorted(Entries(entries, (), layout), items), indices
 
-    def _sorted(self, batch: Batch, items: list[tuple[object, ...]]) -> Batch:
+    def _sorted(self, batch: Entries, items: list[tuple[object, ...]]) -> Entries:
         """With the entries that the transform gets, and those that may be targets."""
         stages = self.stages
         self._check_role_count(len(items[0]), "entries in an item")
@@ -118,7 +117,7 @@ class ItemBatches(Batches[Groups]):
                 tables.append(n)
             elif kind is EntryKind.MOVES or is_list:
                 moved.append(n)
-            elif stages.drops_rows and any(map(has_rows, entries)):
+            elif stages.changes_rows and any(map(has_rows, entries)):
                 stages.check_passed_by(f"Entry {n} of the items")
                 moved.append(n)
         return batch._replace(moved=tuple(moved), tables=tuple(tables))
@@ -135,22 +134,22 @@ class ItemBatches(Batches[Groups]):
                 batch = batch._replace(moved=moved, tables=batch.tables or other.tables)
         batch = batch._replace(entries=map_columns(lambda _, c: c.value(), batch.entries))
         stages, key = self.stages, (epoch, keys)
-        leaves = leaves_of(batch, stages.inputs)
+        fields = fields_of(batch, stages.inputs)
         # Steps that work sample by sample get a data set's items as they are, PIL images too.
-        is_raw = stages.ahead is None or any(leaf.kind == "pil" for leaf in leaves.values())
-        if not (is_raw and stages.later and stages.later[0].stages[0].per_sample):
-            batch = join(batch, leaves, self._moves_after(0))
-            self._expect(batch, leaves)
+        is_raw = stages.ahead is None or any(field.kind == "pil" for field in fields.values())
+        if not (is_raw and stages.later and stages.later[0].per_sample):
+            batch = join(batch, fields, self._moves_after(0))
+            self._expect(batch, fields)
         if stages.later:
             batch = self._join(self._run_later(batch, key, joins=True), len(stages.later))
         entries = self._delivered(batch, "Entry")
         return entries[0] if len(entries) == 1 and isinstance(entries[0], Mapping) else entries
 
-    def _expect(self, batch: Batch, leaves: Mapping[Path, Leaf]) -> None:
+    def _expect(self, batch: Entries, fields: Mapping[Path, Field]) -> None:
         """What has stacked in this batch is likely to stack alike in the next."""
         columns: dict[Path, object] = {}
         map_columns(columns.setdefault, batch.entries)
-        paths = [path for path, leaf in leaves.items() if leaf.role not in COORDINATE_ROLES]
+        paths = [path for path, field in fields.items() if field.role not in COORDINATE_ROLES]
         self._slots = {path: slot for path in paths if (slot := Slot.of(columns[path]))}
 
 

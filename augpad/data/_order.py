@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..core._streams import as_word
-from ..expressions._code import Draw, compile_code
-from ..expressions._draws import Sampler, drawn
+from ..expr._code import Draw, compile_code
+from ..expr._draws import Drawer, drawn
+from ..expr._streams import as_word
 
 MAX_SAMPLES = 2**32
 Integers = NDArray[np.int64]
 
 
-class Order(NamedTuple):
+class SampleOrder(NamedTuple):
     """The `Loader` arguments that decide the order, and the number of samples in the data."""
 
     samples: int
@@ -83,9 +83,9 @@ def _draw(counter: int, bits: int, seed: int, epoch: int, places: Integers) -> I
 
 
 @functools.cache
-def _sampler(counter: int, bits: int) -> Sampler:
+def _sampler(counter: int, bits: int) -> Drawer:
     draw = Draw(0, 0, zlib.crc32(b"Loader"), counter)
-    return Sampler(compile_code([drawn(draw, 2**bits)], (), draws=True))
+    return Drawer(compile_code([drawn(draw, 2**bits)], (), draws=True))
 
 
 def _shuffled(count: int, seed: int, epoch: int) -> Integers:

@@ -3,18 +3,13 @@
 from typing import NamedTuple
 
 
-class Position(NamedTuple):
-    epoch: int
-    batch: int  # how many of the epoch's batches have been handed out
-
-
 class Progress(NamedTuple):
     epoch: int
     batch: int
     skipped: int  # how many of the following epochs other passes have used up meanwhile
 
 
-class Pass:
+class Traversal:
     def __init__(self, start: Progress, can_be_undone: bool) -> None:
         self.start, self.can_be_undone = start, can_be_undone
         self.epoch, self.done = start.epoch, start.batch
@@ -26,25 +21,25 @@ class Pass:
         return self.done == self.start.batch + 1 and not self.is_finished
 
 
-class Passes:
+class Traversals:
     """The passes since the position was last set. Each uses up an epoch, unless it is undone."""
 
     def __init__(self, start: Progress, is_chosen: bool) -> None:
         self._next = start
         self.is_chosen = is_chosen  # whether the user has said where the next pass starts
-        self._reached: Pass | None = None  # the pass that a checkpoint describes
-        self._open: list[Pass] = []  # the one that ran last at the end
-        self._newest: Pass | None = None
+        self._reached: Traversal | None = None  # the pass that a checkpoint describes
+        self._open: list[Traversal] = []  # the one that ran last at the end
+        self._newest: Traversal | None = None
         self._loop_has_ended = False  # since the newest pass began
 
-    def peek_to_undo(self) -> Pass | None:
+    def peek_to_undo(self) -> Traversal | None:
         newest = self._newest
         return newest if newest and newest.is_peek and newest.can_be_undone else None
 
     def next_start(self) -> Progress:
         return peek.start if (peek := self.peek_to_undo()) else self._next
 
-    def begin(self, peek: Pass | None, epoch_matters: bool) -> Pass:
+    def begin(self, peek: Traversal | None, epoch_matters: bool) -> Traversal:
         """`peek` is what `peek_to_undo` gave when the iterator was made.
 
         So in `zip(loader, loader)` the first pass is not taken for a peek. Of several peeks in a
@@ -53,23 +48,23 @@ class Passes:
         start = peek.start if peek and peek is self.peek_to_undo() else self._next
         follows_peek = self._newest and self._newest.is_peek and not self._loop_has_ended
         is_worth_keeping = epoch_matters or self.is_chosen or start.batch > 0
-        this = Pass(start, can_be_undone=is_worth_keeping and not follows_peek)
+        this = Traversal(start, can_be_undone=is_worth_keeping and not follows_peek)
         self._next, self.is_chosen = Progress(start.epoch + 1 + start.skipped, 0, 0), False
         self._newest = self._reached = this
         self._loop_has_ended = False
         self._open.append(this)
         return this
 
-    def advance(self, this: Pass) -> None:
+    def advance(self, this: Traversal) -> None:
         this.done += 1
         self._open.remove(this)
         self._open.append(this)
         self._reached = this
 
-    def finish(self, this: Pass) -> None:
+    def finish(self, this: Traversal) -> None:
         this.is_finished, self._reached = True, None
 
-    def close(self, this: Pass) -> None:
+    def close(self, this: Traversal) -> None:
         self._open.remove(this)
         self._loop_has_ended |= not this.is_peek
         # After a peek in the middle of another pass, the state is that one's.

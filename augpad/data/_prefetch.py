@@ -15,7 +15,7 @@ import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Generic, TypeVar
 
-from ..support._threads import get_num_threads, keep_to_one_thread
+from ..arrays._threads import get_num_threads, keep_to_one_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ..foreign._containers import adapter_for
-from ..foreign._stages import held_by, key_position
+from ..interop._containers import adapter_for
+from ..interop._recognition import held_by
+from ..interop._stages import key_position
+from ..steps._transform import Transform
 from ..support._imports import imported
-from ..transforms._transform import Transform
 
 _LIBRARIES = {"augpad", "torchvision", "albumentations", "kornia", "monai", "timm"}
 # Steps of libraries without an adapter that draw, though their names do not start with "Rand".
@@ -19,6 +20,7 @@ _DRAWING = {"ColorJiggle", "ColorJitter", "OneOf", "SomeOf"}
 _RANGES = {
     "ColorJitter": ("brightness", "contrast", "saturation", "hue"),
     "GaussianBlur": ("sigma",),
+    "RandomGamma": ("gamma",),
     "RandomRotation": ("degrees",),
 }
 # Bases that fixed steps, or their parts, have too in MONAI and kornia.

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..core._streams import process_group
+from ..expr._streams import process_group
 
 _SECONDS_FOR_ALL = 5  # how long a rank waits, if it can go on without the others
 _SECONDS_FOR_RANK_0 = 30  # longer, as a run repeats only if it is always this rank's seed

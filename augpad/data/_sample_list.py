@@ -10,7 +10,7 @@ from typing import Any, NoReturn, Self, SupportsIndex, TypeAlias
 Sample: TypeAlias = tuple[str, int]
 
 
-class Samples(list[Sample]):
+class SampleList(list[Sample]):
     """`(path, label)` pairs. Each edit is repeated on `targets`."""
 
     def __init__(self, samples: Iterable[Sample]) -> None:
@@ -70,7 +70,7 @@ class Samples(list[Sample]):
 class Targets(list[int]):
     """The samples' labels. A label may be replaced, but none may be added, dropped or moved."""
 
-    def __init__(self, samples: Samples) -> None:
+    def __init__(self, samples: SampleList) -> None:
         super().__init__(_labels_of(samples))
         self._samples = samples
 

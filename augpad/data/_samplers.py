@@ -1,18 +1,32 @@
 """A `Loader`'s `sampler` and `batch_sampler`, which frameworks expect of any loader."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import Protocol, SupportsIndex
 
-from ._order import indices_of
+from ._order import Integers, SampleOrder, indices_of
 
-if TYPE_CHECKING:
-    from ._loader import Loader
+
+class _Ordered(Protocol):
+    """What these need of their `Loader`."""
+
+    _order: SampleOrder
+
+    @property
+    def batch_size(self) -> int: ...
+
+    def _ranks(self) -> tuple[int, int]: ...
+
+    def _keys_of_next_pass(self) -> Integers: ...
+
+    def __len__(self) -> int: ...
+
+    def set_epoch(self, epoch: SupportsIndex) -> None: ...
 
 
 class Sampler:
     """The indices that this rank is dealt in the loader's next epoch. Reading starts no pass."""
 
-    def __init__(self, loader: "Loader") -> None:
+    def __init__(self, loader: _Ordered) -> None:
         self._loader = loader
 
     def __len__(self) -> int:
@@ -29,7 +43,7 @@ class Sampler:
 class BatchSampler:
     """The same indices, as a list for each batch."""
 
-    def __init__(self, loader: "Loader") -> None:
+    def __init__(self, loader: _Ordered) -> None:
         self._loader, self.sampler = loader, Sampler(loader)
 
     @property

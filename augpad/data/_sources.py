@@ -5,10 +5,10 @@ from typing import Any, Protocol, cast
 
 import numpy as np
 
-from ..core._leaves import kind_of
-from ..support._arrays import Array, as_array
-from ..support._lazy import Row, is_lazy
-from ._folder import ImageFolder
+from ..arrays._lazy import Row, as_array, is_lazy
+from ..arrays._types import Array
+from ..batch._fields import kind_of
+from ._image_folder import ImageFolder
 from ._stacking import shape_of
 
 _DEFAULT_PREFETCH = 2

@@ -2,16 +2,16 @@
 
 import math
 import numbers
-import sys
 from typing import Any
 
 import numpy as np
 
-from ..core._leaves import refilled
-from ..executors._route import take_samples
-from ..support import _lazy, _pil
-from ..support._arrays import Array, Host, is_masked, is_tensor
-from ..support._imports import imported
+from ..arrays import _lazy, _pil
+from ..arrays._arrays import backend_of, is_array
+from ..arrays._backend import NUMPY
+from ..arrays._types import Array, Host
+from ..batch._fields import refilled
+from ..run._route import take_samples
 
 
 def shape_of(value: object) -> tuple[int, ...]:
@@ -25,7 +25,7 @@ def packed(pixels: Host) -> Host:
 
 
 def pixels_of(picture: object) -> Host:
-    _pil.look(picture)
+    _pil.form_of(picture)
     return _pil.read(picture)
 
 
@@ -35,7 +35,7 @@ def copied(value: Any) -> object:
         return packed(value)
     if isinstance(value, np.ndarray) or _pil.is_pil(value):
         return value.copy()
-    return value.clone() if is_tensor(value) else _lazy.loaded(value)
+    return backend_of(value).copy(value) if is_array(value) else _lazy.loaded(value)
 
 
 class Snapshots:
@@ -61,7 +61,7 @@ class Snapshots:
         self.values += size
         if size <= self._most_values and kind is np.ndarray:
             return item.copy("K")
-        if size <= self._most_values and (is_tensor(item) or not _lazy.is_lazy(item)):
+        if size <= self._most_values and not _lazy.is_lazy(item):
             return copied(item)
         self.borrowed.add(id(item))
         return item
@@ -83,28 +83,20 @@ def stacked(samples: Array | list[Any]) -> Array | list[Any]:
         return np.array(samples)
     arrays = without_pil(samples)
     first = arrays[0]
-    if not (isinstance(first, np.ndarray) or is_tensor(first)):
+    backend = backend_of(first)
+    if not (isinstance(first, np.ndarray) or backend.channels_first):
         return samples
     if any(type(array) is not type(first) or not _match(array, first) for array in arrays):
         return samples
-    if is_tensor(first):
-        return _stacked_tensors(arrays)
-    return np.ma.stack(arrays) if is_masked(first) else np.array(arrays, order="C")
+    if backend is NUMPY:
+        return np.array(arrays, order="C")
+    if backend.channels_first and first.ndim in (3, 4) and first.stride(0) == 1 < len(first):
+        channels_last = backend.stack([sample.movedim(0, -1) for sample in arrays])
+        return backend.wrap_like(channels_last.movedim(-1, 1), first)
+    return backend.wrap_like(backend.stack(arrays), first)
 
 
 def _match(one: Array, other: Array) -> bool:
     if isinstance(one, np.ndarray):
         return one.shape == other.shape and np.can_cast(one.dtype, other.dtype, "equiv")
     return (one.shape, one.dtype) == (other.shape, other.dtype)
-
-
-def _stacked_tensors(samples: list[Array]) -> Array:
-    torch, first = sys.modules["torch"], samples[0]
-    if first.ndim in (3, 4) and first.stride(0) == 1 < len(first):  # keep channels last
-        batch = torch.stack([sample.movedim(0, -1) for sample in samples]).movedim(-1, 1)
-    else:
-        batch = torch.stack(samples)
-    tv_tensors = imported("torchvision.tv_tensors")
-    if tv_tensors and isinstance(first, tv_tensors.TVTensor):
-        return tv_tensors.wrap(batch, like=first)
-    return batch

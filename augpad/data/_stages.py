@@ -4,19 +4,19 @@ import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ..core._layout import Layout
-from ..core._leaves import Roles, refilled
-from ..core._pipeline import Pipeline
-from ..core._segment import Segment
-from ..support._arrays import Host, is_tensor
-from ..transforms._transform import Compose
+from ..arrays._arrays import is_array
+from ..arrays._types import Host
+from ..batch._batch import Batch
+from ..batch._fields import Roles, refilled
+from ..batch._layout import Layout
+from ..run._pipeline import Pipeline
+from ..run._segment import Segment
+from ..steps._compose import Compose
 from ._columns import sample_of, to_columns, with_new_columns
 from ._order import Integers, indices_of
 
 
-class Batch(NamedTuple):
+class Entries(NamedTuple):
     """A batch or a part of one, on its way through the stages."""
 
     entries: tuple[Any, ...]
@@ -35,15 +35,12 @@ class Stages:
         pipeline = Pipeline([]) if transform is None else Compose([transform], seed=seed)._pipeline
         stages, entries = pipeline.stages, pipeline.entries
         self.inputs: Roles | None = next((entry.inputs for entry in entries if entry.inputs), None)
-        self._stages = stages
+        self._pipeline, self.repeats = pipeline, repeats
         self.layout = entries[0].layout if entries else None
         self.sample_layout = Layout(self.layout and self.layout.removeprefix("N"), is_item=True)
         self.first_segment = stages[0] if stages and isinstance(stages[0], Segment) else None
-        self.makes_tensors = any(stage.makes_tensors for stage in stages)
-        self.is_random = any(stage.is_random for stage in stages)
-        self.drops_rows = any(stage.drops_rows for stage in stages)
-        for stage in stages:
-            stage.repeats = repeats
+        self.makes_tensors, self.is_random = pipeline.makes_tensors, pipeline.is_random
+        self.changes_rows, self.mixes = pipeline.changes_rows, pipeline.mixes
 
         # N is known here, and without it a layout serves a single sample too.
         pipeline.entries = [
@@ -61,43 +58,45 @@ class Stages:
         return self.inputs if isinstance(self.inputs, tuple) else ("image",)
 
     def check_callables(self, of_items: bool) -> None:
-        for stage in self._stages:
-            stage.check_in_loader(of_items)
+        self._pipeline.check_in_loader(of_items)
 
     def check_passed_by(self, entry: str) -> None:
         """For an entry that has rows and no role, which may be the labels of boxes."""
-        if self.drops_rows and isinstance(self.inputs, tuple):
+        if self.changes_rows and isinstance(self.inputs, tuple):
             raise ValueError(
                 f"{entry} may have a row for each box, but inputs={self.inputs} leaves it out, so "
                 "it would keep the rows of the boxes that are dropped. Add None to inputs for it."
             )
 
-
-def run(
-    part: Pipeline | None,
-    batch: Batch,
-    key: tuple[int, Integers],
-    indices: Integers | None = None,
-    out: Host | None = None,
-) -> Batch:
-    """Run some stages on the entries that they move. The last two are as in `Pipeline.run`."""
-    if part is None:
-        return batch
-    entries, moved = list(batch.entries), batch.moved
-    if part.stages[0].needs_labels and len(entries) > 1 and 1 not in moved:
-        moved = 0, 1, *moved[1:]
-    call = tuple([entries[n] for n in moved])
-    if batch.layout.listed and part.stages[0].per_sample and _is_ambiguous(call):
-        results, layout = _run_each(part, call, key, batch.layout)
-    else:
-        results, layout = part.run(call, key, batch.layout, indices, out)
-    if len(results) != len(moved):  # a callable has added or dropped some, so they go first
-        kept = [entry for n, entry in enumerate(entries) if n not in moved]
-        return Batch((*results, *kept), tuple(range(len(results))), layout, batch.tables)
-    for n, result in zip(moved, results, strict=True):
-        is_stacked = type(result) is np.ndarray or is_tensor(result)
-        entries[n] = result if is_stacked else with_new_columns(entries[n], result, layout.listed)
-    return Batch(refilled(batch.entries, entries), batch.moved, layout, batch.tables)
+    def run(
+        self,
+        part: Pipeline | None,
+        batch: Entries,
+        key: tuple[int, Integers],
+        indices: Integers | None = None,
+        out: Host | None = None,
+    ) -> Entries:
+        """Run some stages on the entries that they move. The last two are as in `Pipeline.run`."""
+        if part is None:
+            return batch
+        entries, moved = list(batch.entries), batch.moved
+        if part.mixes and len(entries) > 1 and 1 not in moved:
+            moved = 0, 1, *moved[1:]
+        call = tuple([entries[n] for n in moved])
+        if batch.layout.listed and part.per_sample and _is_ambiguous(call):
+            results, layout = _run_each(part, call, key, batch.layout)
+        else:
+            done = part.run(Batch(call, batch.layout, self.repeats), key, indices, out)
+            results, layout = done.call, done.layout
+        if len(results) != len(moved):  # a callable has added or dropped some, so they go first
+            kept = [entry for n, entry in enumerate(entries) if n not in moved]
+            return Entries((*results, *kept), tuple(range(len(results))), layout, batch.tables)
+        for n, result in zip(moved, results, strict=True):
+            is_stacked = is_array(result)
+            entries[n] = (
+                result if is_stacked else with_new_columns(entries[n], result, layout.listed)
+            )
+        return Entries(refilled(batch.entries, entries), batch.moved, layout, batch.tables)
 
 
 def _is_ambiguous(columns: Any) -> bool:
@@ -114,8 +113,8 @@ def _run_each(
 ) -> tuple[Any, Layout]:
     (epoch, keys), single = key, layout._replace(listed=False)
     results = [
-        part.run(sample_of(call, place), (epoch, own), single)
+        part.run(Batch(sample_of(call, place), single), (epoch, own))
         for place, own in enumerate(keys.tolist())
     ]
-    columns = to_columns([result for result, _ in results], indices_of(keys).tolist())
-    return columns, results[0][1]._replace(listed=True)
+    columns = to_columns([result.call for result in results], indices_of(keys).tolist())
+    return columns, results[0].layout._replace(listed=True)

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core._streams import as_word
-from ._order import Order, as_count
+from ..expr._streams import as_word
+from ._order import SampleOrder, as_count
 from ._passes import Progress
 
 # What a stored state may leave out: format 1 had none of these entries.
@@ -18,7 +18,7 @@ _OTHER_FILES = (
 )
 
 
-def configuration(order: Order, world_size: int, seed: int) -> dict[str, object]:
+def configuration(order: SampleOrder, world_size: int, seed: int) -> dict[str, object]:
     """All that decides the batches, but for the data and the transform."""
     digests = {"indices": _digest(order.indices), "weights": _digest(order.weights)}
     return order._asdict() | digests | {"world_size": world_size, "seed": seed}

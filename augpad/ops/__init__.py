@@ -1,1 +1,1 @@
-"""What a step can ask for. Each op holds its coordinate map, its inverse and its passes."""
+"""The primitives. Each states what it reads, how points move, its inverse and its passes."""

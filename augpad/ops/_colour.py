@@ -1,60 +1,70 @@
-"""The ops that adjust an image's colours. They leave masks and coordinates alone."""
+"""Pointwise, with direct kernels: adjusts the colours of images, each sample in its own way."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 
-from ..executors._colour import Adjustment, ColourPass
-from ..executors._levels import WHITES, white_of
-from ..expressions._symbols import Number, is_constant, where
-from ..support._arrays import dtype_name
+import numpy as np
+
+from ..arrays._types import Array, dtype_name
+from ..expr._symbols import Number, is_constant, real, where
+from ..expr._values import Values
+from ._colour_formulas import FORMULAS, Adjustment
 from ._effect import Effect
+from ._levels import Levels, white_of
 from ._lowering import Passes
-from ._op import Op
-
-_GREY_MODES = ("L", "F", "I;16", "I;16L", "I;16B", "I;16N")
-_FOR_ANY_RANGE = {Adjustment.NONE, Adjustment.GREY}
+from ._pass import NativeForm, PointwisePass
+from ._value_op import ValueOp
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class ValueOp(Op):
-    """An op that computes with the values of images, and so can refuse some."""
+class ColourPass(PointwisePass):
+    """The source has 1 or 3 channels. Only `GREY` may change that number."""
 
-    step: str  # its name, for errors
-    when: Number = 1
-    drawn: Mapping[str, Number] = dataclasses.field(default_factory=dict)  # for a plan's `repr`
+    adjustment: Number
+    amount: Number
+    possible: Sequence[Adjustment]  # what `adjustment` can be
+    drops_channels: bool = False  # the source has a last axis C, and the grey result does not
 
-    def effect(self) -> Effect:
-        return Effect(spares_masks=True)
-
-    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
-        return [f"{name} {show(number)}" for name, number in self.drawn.items()]
-
-    def check_levels(self, passes: Passes) -> None:
-        if passes.pil_mode in ("1", "P", "PA", "I"):
-            raise self._mode_error(passes, "takes colours")
-        if dtype_name(passes.dtype) not in WHITES:
-            raise TypeError(
-                f"{self.step} takes uint8, uint16 or floats from 0 to 1, but got dtype "
-                f"{dtype_name(passes.dtype)}. Convert the image first. If it is a mask, pass it "
-                "as mask= or name it in inputs=."
-            )
-
-    def check_colours(self, passes: Passes) -> None:
-        if passes.pil_mode not in (None, "RGB", *_GREY_MODES):
-            raise self._mode_error(passes, "takes RGB or grey")
-        self.check_levels(passes)
-        if not (passes.channels == 1 or passes.channels == 3):
-            raise ValueError(
-                f"{self.step} takes RGB or grey, but the input, read as {passes.letters}, has "
-                f"{passes.channels} channels. Give it 1 or 3 channels. If the axes were misread, "
-                "pass layout."
-            )
-
-    def _mode_error(self, passes: Passes, need: str) -> ValueError:
-        return ValueError(
-            f"{self.step} {need}, but got a PIL image of mode {passes.pil_mode}. Call "
-            'image.convert("RGB") first. If it is a mask, pass it as mask= or name it in inputs=.'
+    @property
+    def is_local(self) -> bool:
+        return {Adjustment.CONTRAST, Adjustment.AUTOCONTRAST, Adjustment.EQUALIZE}.isdisjoint(
+            self.possible
         )
+
+    def native_form(self) -> NativeForm:
+        names = [kind.name.lower() for kind in Adjustment]
+        return NativeForm(
+            "colour",
+            {"chosen": [self.adjustment], "amount": [real(self.amount)]},
+            {"adjustments": names, "drops_channels": self.drops_channels},
+        )
+
+    def run(self, array: Array, values: Values) -> Array:
+        levels = Levels(array, self.letters + "C" * self.drops_channels, values)
+        xp, result = levels.xp, levels.pixels
+        # Where sizes are drawn, a batch comes one sample at a time.
+        shape = (*array.shape[: self.batched], *map(values, self.shape[self.batched :]))
+        if 0 in shape:
+            return levels.stored(xp.reshape(result, shape))
+        drawn = values(self.adjustment)
+        is_known = isinstance(drawn, (int, np.ndarray))
+        chosen = levels.indexing.per_sample(self.adjustment)
+        for kind in self.possible:
+            # To read draws that are not on the host would wait for a device or end a trace.
+            if kind is Adjustment.NONE or (is_known and not np.any(drawn == kind.value)):
+                continue
+            # Another kind's amount might overflow here, and so spoil the gradient.
+            amount = where(self.adjustment == kind.value, self.amount, 0.0)
+            with np.errstate(all="ignore"):
+                adjusted = FORMULAS[kind](levels, amount)
+            is_one = getattr(chosen, "ndim", 0) == 0
+            result = adjusted if is_one else xp.where(chosen == kind.value, adjusted, result)
+        return levels.stored(
+            result[..., 0] if self.drops_channels else xp.broadcast_to(result, shape)
+        )
+
+
+_FOR_ANY_RANGE = {Adjustment.NONE, Adjustment.GREY}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,7 +88,7 @@ class Colour(ValueOp):
             amount = where(self.adjustment == Adjustment.SOLARIZE.value, amount * white, amount)
         elif Adjustment.SOLARIZE in self.possible:
             amount = self._threshold_in_levels(passes, white)
-        passes.settle(planar=True)
+        passes.make_source(planar=True)
         passes.add(
             ColourPass,
             planar=True,
@@ -122,10 +132,10 @@ class Grey(ValueOp):
             )
         if "C" not in passes.letters:
             passes.close_if_pasted()
-            passes.final_letters = with_channels(passes.final_letters, passes.is_tensor)
+            passes.final_letters = with_channels(passes.final_letters, passes.makes_tensor)
             passes.order = None
-            passes.permute(with_channels(passes.letters, passes.is_tensor))
-        passes.settle(planar=True)
+            passes.permute(with_channels(passes.letters, passes.makes_tensor))
+        passes.make_source(planar=True)
         source_letters = passes.letters
         if passes.pil_mode:
             passes.pil_mode = "L" if self.channels == 1 else "RGB"
@@ -143,7 +153,7 @@ class Grey(ValueOp):
         )
 
 
-def with_channels(letters: str, is_tensor: bool) -> str:
+def with_channels(letters: str, channels_first: bool) -> str:
     """With C added where tensors, or else arrays, have it."""
-    place = min(map(letters.index, set(letters) & set("DHW"))) if is_tensor else len(letters)
+    place = min(map(letters.index, set(letters) & set("DHW"))) if channels_first else len(letters)
     return letters[:place] + "C" + letters[place:]

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from ..support._arrays import dtype_name, host_dtype
+from ..arrays._types import dtype_name, host_dtype
+from ..batch._layout import TENSOR_ORDER
 from ._effect import Effect, Normalising
-from ._lowering import TENSOR_ORDER, Passes
-from ._op import Op
+from ._lowering import Passes
+from ._op import StillOp
 
 
 @dataclass(frozen=True, eq=False)
-class MakeTensor(Op):
+class MakeTensor(StillOp):
     dtype: str
     memory_format: str | None
     mask_dtype: str | None
@@ -33,7 +34,7 @@ class MakeTensor(Op):
         if passes.is_image and str(self.memory_format).startswith("channels_last"):
             channel = letters.index("C")
             passes.order = (*[axis for axis in range(len(letters)) if axis != channel], channel)
-        if not passes.is_tensor:
+        if not passes.makes_tensor:
             passes.become(torch.Tensor)
         passes.use_native_byte_order()
         if passes.is_mask and self.mask_dtype not in (None, dtype_name(passes.dtype)):
@@ -54,7 +55,7 @@ class MakeTensor(Op):
 
 
 @dataclass(frozen=True, eq=False)
-class Standardize(Op):
+class ShiftAndScale(StillOp):
     mean: tuple[float, ...]
     std: tuple[float, ...]
     scale: float | None

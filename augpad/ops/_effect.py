@@ -3,15 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from ..batch._layout import ValueRange
 
-class Range(NamedTuple):
-    """The values that stand for black and for white: one, or one for each channel."""
-
-    black: tuple[float, ...]
-    white: tuple[float, ...]
-
-
-UNIT = Range((0.0,), (1.0,))
+UNIT = ValueRange((0.0,), (1.0,))
 
 
 class Normalising(NamedTuple):
@@ -39,7 +33,7 @@ class Effect(NamedTuple):
     # What becomes of unsigned integers. With "bytes", only uint8 is sure to be scaled.
     to_float: Literal["scaled", "bytes", "cast"] | None = None
     normalising: Normalising | None = None
-    gives: Range | None = None  # whatever the range was before
+    gives: ValueRange | None = None  # whatever the range was before
     is_opaque: bool = False  # nothing is known of the values that it gives
 
     branches: Sequence[Sequence["Effect"]] = ()  # of which a sample takes one

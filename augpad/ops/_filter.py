@@ -1,12 +1,146 @@
-"""The ops that make each pixel of an image a weighted sum of those around it."""
+"""Filter: makes each pixel of an image a weighted sum of those around it, along H and W.
 
+The portable forms take the same steps, in the same precision, as csrc/loops/filter_loops.cpp.
+"""
+
+import abc
 import dataclasses
+import math
 
-from ..executors._filter import BlurPass, SharpenPass
-from ..expressions._symbols import Number
-from ._colour import ValueOp
+import numpy as np
+
+from ..arrays._types import Array, DType, along, dtype_name
+from ..expr._functions import exp
+from ..expr._symbols import Number, floor, maximum, minimum, real, where
+from ..expr._values import Values
+from ._boundary import source_index
 from ._effect import Effect
+from ._gather import view_pass
+from ._levels import Levels
 from ._lowering import Passes
+from ._pass import NativeForm, Pass
+from ._regions import Extent, Spans, lengths_of
+from ._value_op import ValueOp
+
+
+def _neighbours(levels: Levels, pixels: Array, letter: str, radius: int) -> list[Array]:
+    """`pixels` shifted along an axis by `-radius` to `radius`, with reflected borders."""
+    axis, indexing = levels.letters.index(letter), levels.indexing
+    length = pixels.shape[axis]
+    positions = indexing.arange(length + 2 * radius) - radius
+    index = source_index(indexing.xp, positions, length, "reflect")
+    padded = indexing.take(pixels, index, axis, per_sample=False)
+    return [padded[along(axis, start, start + length)] for start in range(2 * radius + 1)]
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class FilterPass(Pass):
+    is_local = True
+
+    @property
+    @abc.abstractmethod
+    def margins(self) -> tuple[int, ...]:
+        """How far a pixel's neighbours reach, along H and W."""
+
+    @abc.abstractmethod
+    def filtered(self, levels: Levels) -> Array: ...
+
+    def narrowed(self, wanted: Spans, source: Extent) -> tuple[Spans, list[Pass]]:
+        """It filters a margin too, where a false border spoils it, and a crop drops that."""
+        needed, margins = dict(wanted), dict(zip("HW", self.margins, strict=True))
+        for axis, (first, stop) in wanted.items():
+            margin = margins.get(self.letters[axis], 0)
+            needed[axis] = maximum(first - margin, 0), minimum(stop + margin, source.shape[axis])
+        filtered = dataclasses.replace(self, shape=lengths_of(needed, self.shape))
+        inner = {
+            axis: (first - needed[axis][0], stop - needed[axis][0])
+            for axis, (first, stop) in wanted.items()
+        }
+        fields = {"order": self.order, "batched": self.batched, "when": self.when}
+        return needed, [filtered, view_pass(inner, filtered.shape, self.dtype, **fields)]
+
+    def run(self, array: Array, values: Values) -> Array:
+        levels = Levels(array, self.letters, values)
+        with np.errstate(all="ignore"):
+            return levels.stored(levels.pixels if 0 in array.shape else self.filtered(levels))
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class SharpenPass(FilterPass):
+    """Moves each inner pixel away from a smoothed copy by `factor`."""
+
+    factor: Number
+    margins = (1, 1)
+
+    def native_form(self) -> NativeForm:
+        return NativeForm("sharpen", {"factor": [real(self.factor)]})
+
+    def filtered(self, levels: Levels) -> Array:
+        xp, pixels, indexing = levels.xp, levels.pixels, levels.indexing
+        square, inner = pixels, []
+        for letter in "HW":
+            before, centre, after = _neighbours(levels, square, letter, 1)
+            square = before + centre + after
+            axis = self.letters.index(letter)
+            places = indexing.arange(pixels.shape[axis])
+            inner.append(indexing.spread((places > 0) & (places < pixels.shape[axis] - 1), axis))
+        smooth = (square + pixels * 4) * (1 / 13)
+        smooth = xp.floor(smooth + 0.5) if levels.is_integer else smooth
+        sharp = (smooth - pixels) * levels.parameter(1.0 - self.factor) + pixels
+        return levels.clamped(xp.where(inner[0] & inner[1], sharp, pixels))
+
+
+def _least_weight(dtype: DType) -> float:
+    """Weights below this share of the centre's are too small to show, and are left out."""
+    return 2.0 ** {"uint8": -14, "float64": -55}.get(dtype_name(dtype), -26)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class BlurPass(FilterPass):
+    """A Gaussian, cut off at the radii and scaled to sum to 1. Borders are reflected."""
+
+    radii: tuple[int, ...]  # along H and W
+    sigma: Number
+
+    @property
+    def margins(self) -> tuple[int, ...]:
+        return self.radii
+
+    def _decay(self) -> Number:
+        """A pixel `d` away has the weight `decay ** (d * d)`."""
+        sigma = maximum(self.sigma, 0.1)  # below which no neighbour counts in any dtype
+        return exp(-0.5 / (sigma * sigma), limit=50)
+
+    def _weights(self, radius: int) -> list[Number]:
+        """From the centre outwards."""
+        weight = ratio = decay = self._decay()
+        weights: list[Number] = [1.0]
+        total: Number = 1.0
+        for _ in range(radius):
+            weights.append(where(weight >= _least_weight(self.dtype), weight, 0.0))
+            total = total + 2 * weights[-1]
+            ratio = ratio * (decay * decay)
+            weight = weight * ratio
+        return [weight / total for weight in weights]
+
+    def native_form(self) -> NativeForm:
+        rows, columns = self.margins
+        settings = {
+            "row_radius": rows,
+            "column_radius": columns,
+            "least_weight": _least_weight(self.dtype),
+        }
+        return NativeForm("blur", {"decay": [self._decay()]}, settings)
+
+    def filtered(self, levels: Levels) -> Array:
+        pixels = levels.pixels
+        for letter, radius in zip("HW", self.margins, strict=True):
+            near = _neighbours(levels, pixels, letter, radius)
+            weights = list(map(levels.parameter, self._weights(radius)))
+            pixels = near[radius] * weights[0]
+            for d in range(1, radius + 1):
+                pixels = pixels + (near[radius - d] + near[radius + d]) * weights[d]
+        return pixels + 0.5 if levels.is_integer else pixels
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -19,7 +153,7 @@ class Sharpen(ValueOp):
     def lower(self, passes: Passes) -> None:
         if passes.is_image:
             self.check_colours(passes)
-            passes.settle(planar=True)
+            passes.make_source(planar=True)
             passes.add(SharpenPass, planar=True, when=self.when, factor=self.factor)
 
 
@@ -27,17 +161,18 @@ class Sharpen(ValueOp):
 class Blur(ValueOp):
     radii: tuple[int, int]  # along H and W
     sigma: Number
-    greatest_sigma: float
+    greatest_sigma: Number
 
     def lower(self, passes: Passes) -> None:
         if passes.is_image:
             self.check_levels(passes)
-            passes.settle(planar=True)
+            sigmas = math.sqrt(-2 * math.log(_least_weight(passes.dtype)))
+            reach = floor(self.greatest_sigma * sigmas + 1)
+            passes.make_source(planar=True)
             passes.add(
                 BlurPass,
                 planar=True,
                 when=self.when,
-                radii=self.radii,
+                radii=tuple([int(minimum(radius, reach)) for radius in self.radii]),
                 sigma=self.sigma,
-                greatest_sigma=self.greatest_sigma,
             )

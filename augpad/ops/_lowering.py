@@ -2,19 +2,26 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from ..executors._gather import AxisMap, Conversion, GatherPass, Paste, unmoved
-from ..executors._pass import Pass, Span
-from ..expressions._symbols import Number, is_constant, is_drawn
+from ..arrays._types import DType, Host, Order, host_dtype
+from ..batch._layout import TENSOR_ORDER
+from ..expr._symbols import Number, is_constant, is_drawn
 from ..support._arguments import check_extendable, exact_fill
-from ..support._arrays import DType, Host, Order, host_dtype
 from ..support._imports import imported
-from ._op import Fill
+from ._gather import AxisMap, Conversion, GatherPass, Paste, unmoved
+from ._levels import greatest_level
+from ._pass import Pass
+from ._regions import Span
 
-TENSOR_ORDER = "NT.CDHW"
+Fill: TypeAlias = "complex | tuple[complex, ...] | dict[type | str, Fill] | None"
+
+
+class Share(float):
+    """A fill that is a share of white, whatever the image's dtype."""
+
 
 SomePass = TypeVar("SomePass", bound=Pass)
 
@@ -24,14 +31,14 @@ class Passes:
     """The passes so far, and an open gather, which moves elements, then converts, then pastes.
 
     An op joins the open gather if it can take its turn in that order with the same result. An op
-    with a kernel of its own calls `settle` and then `add`.
+    with a kernel of its own calls `make_source` and then `add`.
     """
 
     role: str
     has_no_border: bool  # for a mask in which a border must not count as an object
     undoes: bool = False  # the ops are a plan's inverse
     cls: type  # which entry of a dict of fills applies
-    is_tensor: bool
+    makes_tensor: bool  # the result is one
     pil_mode: str | None  # None once it is no PIL image any more
     dtype: DType
     order: Order  # that the result will have
@@ -77,7 +84,7 @@ class Passes:
 
     # Passes with kernels of their own ------------------------------------------------------------
 
-    def settle(
+    def make_source(
         self, *, planar: bool = False, takes_crop: bool = False, only_moves: bool = False
     ) -> dict[str, Span]:
         """Make the next pass's source exist, in native byte order. Return what it must read.
@@ -104,7 +111,7 @@ class Passes:
         planar: bool = False,
         **fields: Any,
     ) -> None:
-        """Add a pass, after `settle`. `sizes` gives the lengths that change, by letter."""
+        """Add a pass, after `make_source`. `sizes` gives the lengths that change, by letter."""
         lengths = zip(self.letters, self.shape, strict=True)
         shape = tuple([(sizes or {}).get(letter, length) for letter, length in lengths])
         before, self.dtype = self.dtype, self.dtype if dtype is None else dtype
@@ -217,7 +224,7 @@ class Passes:
     def become(self, cls: type) -> None:
         """Make the result an array or a tensor."""
         self.cls, self.pil_mode = cls, None
-        self.is_tensor = self._to_tensor = cls is not np.ndarray
+        self.makes_tensor = self._to_tensor = cls is not np.ndarray
 
     # Fills ---------------------------------------------------------------------------------------
 
@@ -241,6 +248,10 @@ class Passes:
         if isinstance(value, dict) and self.is_image:
             value = value.get(self.cls, value.get("others"))
         dtype, name = host_dtype(self.dtype), "fill" if self.is_image else "mask_fill"
+        if isinstance(value, Share) and dtype.kind != "f":
+            value = level = round(value * greatest_level(dtype))
+            if self.pil_mode in ("RGBA", "LA"):  # and it is opaque
+                value = (*[level] * (len(self.pil_mode) - 1), 255)
         if dtype.kind == "b" and self.pil_mode and value == 255:
             value = True  # how Pillow spells white in mode "1"
         pixel = exact_fill(0 if value is None else value, dtype, name).reshape(-1)

@@ -1,15 +1,157 @@
-"""The op that mixes a sample with its partner. core/_mixing.py runs it, on the whole batch."""
+"""Composite, for a stacked batch: mixes each sample with an earlier one, by a share or in a box."""
 
+import functools
+import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..expressions._symbols import Number
-from ._op import Op
+import numpy as np
+
+from ..arrays import _native
+from ..arrays._arrays import (
+    backend_of,
+    device_of,
+    in_order,
+    is_masked,
+    memory_order,
+    namespace,
+    select,
+    upload,
+    widest,
+)
+from ..arrays._threads import get_num_threads
+from ..arrays._types import Array, Host, Order, dtype_name, host_dtype, inverse
+from ..expr._symbols import Number
+from ..expr._values import Values
+from ._effect import Effect
+from ._gather import dense_copy
+from ._op import BatchOp
+from ._pass import SCALARS, host_view
+
+WHOLE_SHARE = 2**24  # shares are counted in these parts, so float32 holds each and its complement
+
+_name_of = functools.lru_cache(64)(dtype_name)
+
+
+class Mixture(NamedTuple):
+    """What each sample takes from its partner, which is `shift` places before it, cyclically.
+
+    The table has a column per sample. Its rows are the partner's share of every value; and for a
+    sample whose share is 0, the top, bottom, left and right of a box.
+    """
+
+    table: Array
+    shift: int
+    blends: bool  # if not, every share is 0
+    cuts: bool  # if not, every box is empty
+
+
+def mix(array: Array, letters: str, mixture: Mixture, may_overwrite: bool) -> Array:
+    if is_masked(array):
+        raise TypeError("Only pads, crops and flips take masked arrays. Call .filled() first.")
+    dtype, order = host_dtype(array.dtype), memory_order(array)
+    if mixture.blends and dtype.kind not in "biufc":
+        raise TypeError(f"MixUp takes numbers, but got dtype {dtype_name(array.dtype)}.")
+    if not dtype.isnative:
+        array, may_overwrite = array.astype(dtype.newbyteorder("=")), True
+    backend = backend_of(array)
+    cls = backend.pixel_class(array)
+    host, scalar = host_view(array, Values((), mixture.table)), _name_of(array.dtype)
+    if host is None or dtype.hasobject or (mixture.blends and scalar not in SCALARS):
+        plain = backend.plain(array)
+
+        def portably(own: Array, table: Array) -> Array:
+            return _mix_portably(own, letters, mixture._replace(table=table))
+
+        result = backend.over_shards(portably, plain, mixture.table, plain.shape)
+        return backend.with_class(in_order(result, order), cls)
+    result = _mix_natively(host, letters, order, scalar, mixture, may_overwrite)
+    return backend.from_host(result, array.dtype, cls)
+
+
+def _mix_natively(
+    array: Host,
+    letters: str,
+    order: Order,
+    scalar: str,
+    mixture: Mixture,
+    may_overwrite: bool,
+) -> Host:
+    axes, shape, has_rows_outside = _as_kernel_sees(array.shape, letters, order, mixture.cuts)
+    source = array.transpose(axes)
+    table = mixture.table if has_rows_outside else mixture.table[[0, 3, 4, 1, 2]]
+    if not (source.flags.c_contiguous and source.flags.aligned):
+        source, may_overwrite = np.ascontiguousarray(dense_copy(source)), True
+    target = source if may_overwrite else np.empty_like(source)
+    assert _native.kernels
+    _native.kernels.mix(
+        source.reshape(shape),
+        target.reshape(shape),
+        scalar,
+        table,
+        mixture.shift,
+        get_num_threads(),
+    )
+    result = target.transpose(inverse(axes))
+    return result if axes[0] == (order or (0,))[0] else in_order(result, order)
+
+
+@functools.lru_cache(64)
+def _as_kernel_sees(
+    shape: tuple[int, ...], letters: str, order: Order, cuts: bool
+) -> tuple[list[int], tuple[int, ...], bool]:
+    """The axes in memory order with N first; N and a `MixShape`; and whether H is outside W."""
+    axes = sorted(order or range(len(shape)), key=lambda axis: letters[axis] != "N")
+    lengths = [shape[axis] for axis in axes]
+    if not cuts:
+        return axes, (lengths[0], 1, 1, 1, 1, math.prod(lengths[1:])), True
+    height, width = (axes.index(letters.index(letter)) for letter in "HW")
+    rows, columns = sorted((height, width))
+    ends = itertools.pairwise((0, 1, rows, rows + 1, columns, columns + 1, len(axes)))
+    return axes, tuple([math.prod(lengths[start:stop]) for start, stop in ends]), height < width
+
+
+def _mix_portably(array: Array, letters: str, mixture: Mixture) -> Array:
+    xp, axis = namespace(array), letters.index("N")
+    if mixture.shift == 0:
+        return backend_of(array).copy(array)
+
+    def along(letter: str, numbers: Array) -> Array:
+        return xp.reshape(numbers, tuple([numbers.shape[0] if x == letter else 1 for x in letters]))
+
+    def roll(own: Array) -> Array:
+        return xp.roll(own, mixture.shift, axis=axis)
+
+    table, device = upload(mixture.table, array), device_of(array)
+    share, top, bottom, left, right = (along("N", table[row, :]) for row in range(5))
+    result, partners = array, backend_of(array).moved(roll, array)
+    if mixture.cuts:
+        rows, columns = (
+            along(x, xp.arange(array.shape[letters.index(x)], device=device)) for x in "HW"
+        )
+        inside = ((rows >= top) & (rows < bottom)) & ((columns >= left) & (columns < right))
+        result = select(inside, partners, array)
+    if mixture.blends:
+        result = select(share != 0, _blended(array, partners, share), result)
+    return result
+
+
+def _blended(array: Array, partners: Array, share: Array) -> Array:
+    """The same steps in the same precision as the kernel, and so the same bits."""
+    xp, dtype = namespace(array), host_dtype(array.dtype)
+    working = widest(array, np.promote_types(dtype, np.float32))
+    own, other, share = (xp.astype(each, working, copy=False) for each in (array, partners, share))
+    given = share * (1 / WHOLE_SHARE)
+    blended = own * (1 - given) + other * given
+    if dtype.kind == "b":
+        return blended > 0.5
+    return xp.astype(xp.round(blended) if dtype.kind in "iu" else blended, array.dtype, copy=False)
 
 
 @dataclass(frozen=True, eq=False)
-class Mix(Op):
+class Mix(BatchOp):
     """Shares are the partner's, in parts of `WHOLE_SHARE`. All is 0 for a sample left as it is."""
 
     label_share: Number
@@ -17,3 +159,6 @@ class Mix(Op):
     box: tuple[Number, ...]  # top, bottom, left and right
     classes: int | None
     labels_getter: Callable[[Any], object] | None
+
+    def effect(self) -> Effect:
+        return Effect(moves=True, spares_masks=True)

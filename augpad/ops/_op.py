@@ -1,17 +1,13 @@
-"""What every op offers. An op is plain data: expressions and constants."""
+"""The contract of an op. An op is plain data: expressions and constants."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+import abc
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, NoReturn, Protocol
 
-from ..executors._moves import Move
-from ..expressions._symbols import Number
+from ..expr._symbols import Number
 from ._effect import Effect
-
-if TYPE_CHECKING:
-    from ._lowering import Passes
-
-Fill: TypeAlias = "complex | tuple[complex, ...] | dict[type | str, Fill] | None"
-
+from ._lowering import Fill, Passes
+from ._moves import Move
 
 MIRRORING_MODES = ("reflect", "symmetric")
 
@@ -25,26 +21,79 @@ class Reading(NamedTuple):
     mode: str
 
 
-class Op:
+class Show(Protocol):
+    def __call__(self, number: Number, as_type: type | None = None) -> str:
+        """The value that a plan has for it, as text."""
+
+
+class Op(abc.ABC):
+    """A subclass states each part or refuses it, so that no input can be left behind in silence."""
+
+    @abc.abstractmethod
     def effect(self) -> Effect:
-        """What the rules for roles and ranges need to know. The segment adds the step."""
-        return Effect(moves=bool(self.moves()))
+        """What the rules for roles and ranges need to know."""
 
-    def lower(self, passes: "Passes") -> None:
-        """Add the work on one image or mask."""
+    @abc.abstractmethod
+    def lower(self, passes: Passes) -> None:
+        """Add the passes for one image, mask or field. Each pass says what it reads."""
 
+    @abc.abstractmethod
     def moves(self) -> Sequence[Move]:
-        """What happens to boxes and points, and so to `plan.matrix`."""
-        return ()
+        """What happens to boxes, points and vectors, and so to `plan.matrix`."""
 
-    def mirrored(self, passes: "Passes") -> Mapping[str, Reading]:
+    @abc.abstractmethod
+    def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
         """How it reads the axes whose border it may fill with a mirror image, which flow needs."""
-        return {}
 
+    @abc.abstractmethod
     def inverse(self, fill: Fill) -> Sequence["Op"]:
         """The ops that undo its geometry. What it has lost becomes `fill`."""
+
+    def phrases(self, show: Show) -> Sequence[str]:
+        """Its part of a plan's `repr`."""
         return ()
 
-    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
-        """Its phrases in a plan's `repr`. `flag` shows a number as True or False."""
+
+class StillOp(Op):
+    """An op that leaves each pixel in its place, and so has no geometry to follow or to undo."""
+
+    def moves(self) -> Sequence[Move]:
         return ()
+
+    def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
+        return {}
+
+    def inverse(self, fill: Fill) -> Sequence[Op]:
+        return ()
+
+
+class Remark(StillOp):
+    """An op that changes nothing, and only adds to a plan's `repr`."""
+
+    def effect(self) -> Effect:
+        return Effect()
+
+    def lower(self, passes: Passes) -> None:
+        pass
+
+
+class BatchOp(Op):
+    """An op that makes a sample of several. A stage of its own runs it on the whole batch.
+
+    It has no passes for one sample, no single map of points and no inverse, and refuses them.
+    """
+
+    def _refuse(self) -> NoReturn:
+        raise TypeError(f"{type(self).__name__} needs the whole batch, so no program can hold it.")
+
+    def lower(self, passes: Passes) -> None:
+        self._refuse()
+
+    def moves(self) -> Sequence[Move]:
+        self._refuse()
+
+    def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
+        self._refuse()
+
+    def inverse(self, fill: Fill) -> Sequence[Op]:
+        self._refuse()

@@ -1,19 +1,17 @@
-"""The ops that cover a box of an image, with one value or with noise."""
+"""Covers a box of an image with one value, as the last part of a gather."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from ..executors._gather import Paste
-from ..executors._noise import NoisePass
-from ..expressions._symbols import Number
-from ..support._arrays import dtype_name, host_dtype
+from ..expr._symbols import Number
 from ._effect import Effect
-from ._lowering import Passes
-from ._op import Fill, Op
+from ._gather import Paste
+from ._lowering import Fill, Passes
+from ._op import Show, StillOp
 
 
 @dataclass(frozen=True, eq=False)
-class PasteBox(Op):
+class PasteBox(StillOp):
     sides: Mapping[str, tuple[Number, Number]]  # by axis, the start and the size
     fill: Fill
     when: Number
@@ -35,35 +33,6 @@ class PasteBox(Op):
         ]
         passes.paste = Paste(tuple(sides), passes.along_channels(passes.pixel(self.fill)))
 
-    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
+    def phrases(self, show: Show) -> Sequence[str]:
         starts = [f"{axis} cutout {show(start)}" for axis, (start, _) in self.sides.items()]
-        return [*starts, f"cutout {flag(self.when)}"]
-
-
-@dataclass(frozen=True, eq=False)
-class PasteNoise(Op):
-    sides: Mapping[str, tuple[Number, Number]]  # of H and W, inside the image
-    key: tuple[Number, Number]
-    when: Number
-
-    def effect(self) -> Effect:
-        return Effect(spares_masks=True)
-
-    def lower(self, passes: Passes) -> None:
-        if not passes.is_image:
-            return
-        if host_dtype(passes.dtype).kind not in "biuf":
-            raise TypeError(
-                'value="random" needs an image of real numbers, but got dtype '
-                f"{dtype_name(passes.dtype)}. Erase with a constant value."
-            )
-        passes.settle()
-        rows, columns = (
-            (start * passes.factors[axis], (start + size * self.when) * passes.factors[axis])
-            for axis, (start, size) in self.sides.items()
-        )
-        passes.add(NoisePass, rows=rows, columns=columns, key=self.key)
-
-    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
-        starts = [f"{axis} noise {show(start)}" for axis, (start, _) in self.sides.items()]
-        return [*starts, f"noise {flag(self.when)}"]
+        return [*starts, f"cutout {show(self.when, bool)}"]

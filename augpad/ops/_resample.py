@@ -1,17 +1,203 @@
-"""The op that resizes an image, or a window of it."""
+"""Resample: resizes a window, and gives any part of the result, mirrored or converted."""
 
-from collections.abc import Callable, Mapping, Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..executors._moves import Move, Scale, Shift
-from ..executors._resample import AxisScaling, ResamplePass
-from ..expressions._symbols import Number, is_constant
-from ..support._arrays import dtype_name, host_dtype
+import numpy as np
+
+from ..arrays._arrays import device_of, namespace
+from ..arrays._types import Array, dtype_name, host_dtype
+from ..expr._symbols import Number, clamp, is_constant, is_drawn, maximum, minimum, where
+from ..expr._values import Values
+from ._blending import blend, take_nearest
 from ._effect import Effect
-from ._lowering import Passes
-from ._op import Fill, Op
+from ._gather import Conversion, GatherPass, unmoved
+from ._lowering import Fill, Passes
+from ._moves import Move, Scale, Shift
+from ._op import Op, Reading, Show
+from ._pass import NativeForm, Pass, has_kernel_type, is_ragged
+from ._regions import Extent, Span, Spans, lengths_of
+from ._taps import FILTERS, Scaling, Weights
 from ._window import Outside, Window
+
+MAX_SIDE = 2**30  # so that products of two lengths fit in 64 bits
+# The conversions that the kernel can do as it writes.
+_CONVERTS_FROM = ("uint8", "uint16", "int16", "float32")
+_CONVERTS_TO = ("float16", "bfloat16", "float32")
+
+
+class AxisScaling(NamedTuple):
+    """Output index i is index `start + step * i` of the window, once that is `resized` long."""
+
+    first: Number
+    length: Number
+    resized: Number
+    start: Number = 0
+    step: Number = 1  # or -1
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class ResamplePass(Pass):
+    scalings: Mapping[str, AxisScaling]  # by letter
+    interpolation: str
+    antialias: bool
+    premultiply: bool  # the last channel is an alpha that weighs the others
+    sources: tuple[int, ...]  # for each axis, the source's, or -1 for a new one
+    conversion: Conversion | None = None
+
+    def run(self, array: Array, values: Values) -> Array:
+        scalings = {
+            self._source_of(axis): self._evaluated(axis, values)
+            for axis in "DHW"
+            if axis in self.scalings
+        }
+        if 0 in array.shape:
+            sizes = {axis: scaling.outputs.shape[1] for axis, scaling in scalings.items()}
+            shape = tuple([sizes.get(axis, length) for axis, length in enumerate(array.shape)])
+            array = namespace(array).reshape(array, shape)
+        elif self.interpolation == "nearest":
+            array = take_nearest(array, scalings)
+        else:
+            # At its own size a picture keeps even the colours of its clear pixels.
+            weighs = self.premultiply and any(
+                (scaling.length != scaling.resized).any() for scaling in scalings.values()
+            )
+            kernel = Weights(self.interpolation, self.antialias)
+            array = blend(array, scalings, kernel, self._source_of("C") if weighs else None)
+        rest = GatherPass(
+            axes=tuple(map(unmoved, self.sources, self.shape)),
+            letters=self.letters,
+            shape=self.shape,
+            source_dtype=self.source_dtype,
+            dtype=self.dtype,
+            order=self.order,
+            conversion=self.conversion,
+            to_tensor=self.to_tensor,
+        )
+        return array if rest.only_copies else rest.run(array, values)
+
+    def _source_of(self, letter: str) -> int:
+        return self.sources[self.letters.index(letter)]
+
+    def _evaluated(self, letter: str, values: Values) -> Scaling:
+        """In NumPy, unless it rests on draws that are on a device or in a trace."""
+        varies = any(map(is_drawn, self.scalings[letter]))
+        like = values.choices if varies and not values.are_on_host else np.empty(0)
+        xp, device = namespace(like), device_of(like)
+        zero = xp.zeros((1, 1), dtype=xp.int64, device=device)
+        first, length, resized, start, step = [
+            (zero + values(number)).T for number in self.scalings[letter]
+        ]
+        size = values(self.shape[self.letters.index(letter)])
+        outputs = start + step * xp.arange(size, device=device)
+        return Scaling(first, length, resized, outputs, varies)
+
+    def native_form(self) -> NativeForm | None:
+        is_nearest = self.interpolation == "nearest"
+        can_copy = is_nearest and not host_dtype(self.source_dtype).hasobject
+        if not (can_copy or has_kernel_type(self.source_dtype)):
+            return None
+        _, shift, scale = self.conversion or Conversion(-1)
+        settings = {
+            "filter": self.interpolation,
+            "antialias": self.antialias,
+            "premultiply": self.premultiply,
+            "sources": [max(source - self.batched, -1) for source in self.sources[self.batched :]],
+            "shift": shift,
+            "scale": scale,
+        }
+        return NativeForm("resample", self.scalings, settings)
+
+    is_local = True
+
+    @property
+    def takes_window(self) -> bool:
+        return not all(is_constant(scaling.first, 0) for scaling in self.scalings.values())
+
+    may_skip_source = True
+
+    def computes_all_before(self, following: Pass) -> bool:
+        """Not if it has been `trimmed` for that gather."""
+        return not (isinstance(following, GatherPass) and is_constant(self.when, 1))
+
+    def narrowed(self, wanted: Spans, source: Extent) -> tuple[Spans, list[Pass]]:
+        needed, scalings, shape = {}, {}, lengths_of(wanted, self.shape)
+        for letter, scaling in self.scalings.items():
+            place = self.letters.index(letter)
+            offset = wanted.get(place, (0, 0))[0]
+            scaling = scaling._replace(start=scaling.start + scaling.step * offset)
+            first, stop = _blended(scaling, shape[place], self.interpolation, self.antialias)
+            needed[self.sources[place]] = scaling.first + first, scaling.first + stop
+            scalings[letter] = scaling._replace(first=-first)
+        return needed, [dataclasses.replace(self, scalings=scalings, shape=shape)]
+
+    def absorb(self, gather: GatherPass) -> Pass | None:
+        conversion = gather.conversion
+        if not is_constant(self.when, 1) or gather.paste or any(axis.mode for axis in gather.axes):
+            return None
+        if self.conversion and not gather.keeps_axes:  # which has the number of its axis
+            return None
+        if conversion and not (
+            conversion.shift
+            and not self.conversion
+            and has_kernel_type(self.dtype)
+            and dtype_name(self.dtype) in _CONVERTS_FROM
+            and dtype_name(gather.dtype) in _CONVERTS_TO
+        ):
+            return None
+        return dataclasses.replace(
+            self.trimmed(gather)[0],
+            letters=gather.letters,
+            shape=gather.shape,
+            dtype=gather.dtype,
+            order=gather.order,
+            sources=tuple([-1 if a.source < 0 else self.sources[a.source] for a in gather.axes]),
+            conversion=conversion or self.conversion,
+            to_tensor=self.to_tensor or gather.to_tensor,
+        )
+
+    def trimmed(self, gather: GatherPass) -> tuple["ResamplePass", GatherPass]:
+        if not is_constant(self.when, 1):  # a sample that skips the pass keeps all its pixels
+            return self, gather
+        scalings, shape, axes = dict(self.scalings), list(self.shape), list(gather.axes)
+        for place, (letter, axis) in enumerate(zip(gather.letters, gather.axes, strict=True)):
+            if not axis.moves:
+                continue
+            if axis.mode is None:
+                start, step, size = axis.first + axis.start, axis.step, axis.size
+                axes[place] = unmoved(axis.source, size)
+            else:
+                low, high = axis.span()
+                if is_drawn(high - low) and not is_ragged([self]):  # which would split a batch
+                    low, high = 0, axis.extent
+                start, step, size = axis.first + low, 1, high - low
+                axes[place] = axis._replace(first=0, extent=size, start=axis.start - low)
+            old = scalings[letter]
+            scalings[letter] = old._replace(
+                start=old.start + old.step * start, step=old.step * step
+            )
+            shape[axis.source] = size
+        return (
+            dataclasses.replace(self, scalings=scalings, shape=tuple(shape)),
+            dataclasses.replace(gather, axes=tuple(axes)),
+        )
+
+
+def _blended(scaling: AxisScaling, count: Number, interpolation: str, antialias: bool) -> Span:
+    """The pixels of a window that `count` outputs blend. `_taps.Weights` has the arithmetic."""
+    _, n, m, start, step = scaling
+    if is_constant(count - m, 0):
+        return 0, n
+    half = maximum(n, m) if antialias and interpolation != "nearest" else m
+    reach = half
+    if interpolation not in ("nearest", "box"):
+        reach = where(n == m, half, 2 * half * FILTERS.index(interpolation))
+    low = minimum(start, start + step * (count - 1))
+    first = clamp(((2 * low + 1) * n - reach + m) // (2 * m), 0, n)
+    stop = clamp(((2 * (low + count) - 1) * n + reach + m) // (2 * m), first, n)
+    return first, where(count == 0, first, stop)
 
 
 class Stretch(NamedTuple):
@@ -28,6 +214,7 @@ class Resample(Op):
     axes: Mapping[str, Stretch]  # every spatial one
     interpolation: str
     antialias: bool
+    when: Number = 1  # if it is 0, the stretches change nothing
 
     def effect(self) -> Effect:
         return Effect(moves=True, blends=self.interpolation != "nearest")
@@ -41,8 +228,9 @@ class Resample(Op):
             )
         # An earlier resizing saves more by taking the crop than this one would.
         follows_resizing = bool(passes.done) and isinstance(passes.done[-1], ResamplePass)
-        spans = passes.settle(
-            takes_crop=not follows_resizing, only_moves=interpolation == "nearest"
+        spans = passes.make_source(
+            takes_crop=is_constant(self.when, 1) and not follows_resizing,
+            only_moves=interpolation == "nearest",
         )
         scalings = {}
         for axis, stretch in self.axes.items():
@@ -51,6 +239,7 @@ class Resample(Op):
         passes.add(
             ResamplePass,
             sizes={axis: scaling.resized for axis, scaling in scalings.items()},
+            when=self.when,
             scalings=scalings,
             interpolation=interpolation,
             antialias=self.antialias,
@@ -65,6 +254,9 @@ class Resample(Op):
             for move in (Shift(axis, first), Scale(axis, length, resized))
         ]
 
+    def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
+        return {}  # it has no border
+
     def inverse(self, fill: Fill) -> Sequence[Op]:
         back = {axis: Stretch(s.resized, 0, s.resized, s.length) for axis, s in self.axes.items()}
         outside = Outside("constant", fill, fill)
@@ -72,9 +264,9 @@ class Resample(Op):
             Window(axis, length, whole, -first, length - whole, 0, outside)
             for axis, (whole, first, length, _) in self.axes.items()
         ]
-        return [Resample(back, self.interpolation, self.antialias), *borders]
+        return [Resample(back, self.interpolation, self.antialias, self.when), *borders]
 
-    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
+    def phrases(self, show: Show) -> Sequence[str]:
         phrases = []
         for axis, (_, first, length, resized) in self.axes.items():
             if not is_constant(first, 0):

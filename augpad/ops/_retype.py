@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..executors._execute import tensors
-from ..support._arrays import dtype_name, host_dtype
+from ..arrays._arrays import torch_backend
+from ..arrays._types import dtype_name, host_dtype
 from ._convert import MakeTensor
 from ._effect import Effect
 from ._lowering import Passes
-from ._op import Op
+from ._op import StillOp
 
 
 @dataclass(frozen=True, eq=False)
-class MakeTensorOfSameDtype(Op):
+class MakeTensorOfSameDtype(StillOp):
     image_class: type | None  # to wrap a plain image in; traced tensors are never wrapped
 
     def effect(self) -> Effect:
@@ -22,13 +22,13 @@ class MakeTensorOfSameDtype(Op):
 
     def lower(self, passes: Passes) -> None:
         MakeTensor(dtype_name(passes.dtype), None, None).lower(passes)
-        is_plain = passes.is_image and not tensors().is_pixel_class(passes.cls)
-        if self.image_class and is_plain and not tensors().is_traced():
+        is_plain = passes.is_image and not torch_backend().is_pixel_class(passes.cls)
+        if self.image_class and is_plain and not torch_backend().is_traced():
             passes.cls = self.image_class
 
 
 @dataclass(frozen=True, eq=False)
-class Cast(Op):
+class Cast(StillOp):
     """Gives an image tensor a float dtype. Its axes stay as they are."""
 
     step: str
@@ -42,7 +42,7 @@ class Cast(Op):
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
             return
-        if not passes.is_tensor:
+        if not passes.makes_tensor:
             raise TypeError(
                 f"{self.step} takes tensors, but got an array or a PIL image. Put ToImage() before "
                 "it, or use ToTensor() in place of both."

@@ -1,16 +1,16 @@
 """The ops that pad, crop and flip. They only change the index maps of the open gather."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..executors._moves import Clip, Flip, Move, Shift, Swap
-from ..expressions._symbols import Number, may
+from ..expr._symbols import Number, may
 from ._effect import Effect
-from ._lowering import Passes
-from ._op import MIRRORING_MODES, Fill, Op, Reading
+from ._lowering import Fill, Passes, Share
+from ._moves import Clip, Flip, Move, Shift, Swap
+from ._op import MIRRORING_MODES, Op, Reading, Show, StillOp
 
 
 class Outside(NamedTuple):
@@ -33,6 +33,7 @@ class Outside(NamedTuple):
             moves=True,
             blends=blends,
             spares_masks=not is_alike,
+            needs_unit=isinstance(fill, Share),
             mask_fill=self.mask_fill,
             fill=fill if is_constant else None,
         )
@@ -82,7 +83,7 @@ class Window(Op):
         starts = -self.start, -self.greatest, -self.least
         return [Window(self.axis, self.size, self.length, *starts, Outside("constant", fill, fill))]
 
-    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
+    def phrases(self, show: Show) -> Sequence[str]:
         return [f"{self.axis} offset {show(self.start)}"]
 
 
@@ -92,6 +93,12 @@ class Mirror(Op):
     length: Number
     when: Number
     swaps: tuple[tuple[int, int], ...] = ()  # joints that trade places
+
+    def effect(self) -> Effect:
+        return Effect(moves=True)
+
+    def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
+        return {}  # it has no border
 
     def lower(self, passes: Passes) -> None:
         passes.close_if_pasted()
@@ -104,16 +111,22 @@ class Mirror(Op):
     def inverse(self, fill: Fill) -> Sequence[Op]:
         return [self]
 
-    def tell(self, show: Callable[[Number], str], flag: Callable[[Number], str]) -> Sequence[str]:
-        return [f"{self.axis} flip {flag(self.when)}"]
+    def phrases(self, show: Show) -> Sequence[str]:
+        return [f"{self.axis} flip {show(self.when, bool)}"]
 
 
 @dataclass(frozen=True, eq=False)
-class ClipBoxes(Op):
+class ClipBoxes(StillOp):
     """The end of a geometric step."""
 
     sizes: Mapping[str, Number]
     when: Number
+
+    def effect(self) -> Effect:
+        return Effect(moves=True)
+
+    def lower(self, passes: Passes) -> None:
+        pass
 
     def moves(self) -> Sequence[Move]:
         return [Clip(self.sizes, self.when)]

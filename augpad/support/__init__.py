@@ -1,1 +1,1 @@
-"""What every layer needs: array libraries, PIL images, threads and the native module."""
+"""Small helpers that know nothing of images: caches, limits, imports and warnings."""

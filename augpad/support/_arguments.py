@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-
-from ._arrays import Host
+from numpy.typing import NDArray
 
 
 def as_int(value: Any, name: str) -> int:
@@ -32,7 +31,7 @@ def as_ints(values: Any, name: str) -> tuple[int, ...]:
     return (as_int(values, name),)
 
 
-def exact_fill(value: Any, dtype: np.dtype[Any], name: str = "fill") -> Host:
+def exact_fill(value: Any, dtype: np.dtype[Any], name: str = "fill") -> NDArray[Any]:
     """Cast a fill. Floats may round; anything else that would change is refused."""
     if type(value) is int and value == 0 and dtype.kind in "biufc":
         return np.zeros((), dtype)

@@ -11,53 +11,43 @@ import importlib as _importlib
 import sys as _sys
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from .. import _HOME_OF as _HOME_IN_AUGPAD
-
-# torchvision's spellings, which the top level of augpad does not offer, and their modules.
-_ONLY_HERE = {
-    "AutoAugmentPolicy": "augpad.transforms._constants",
-    "ConvertImageDtype": "augpad.transforms._conversions",
-    "InterpolationMode": "augpad.transforms._constants",
-    "PILToTensor": "augpad.transforms._conversions",
-    "ToDtype": "augpad.transforms._conversions",
-    "ToImage": "augpad.transforms._conversions",
-    # augpad's own steps never need these two, but many recipes have them.
-    "ToPILImage": "torchvision.transforms.v2",
-    "ToPureTensor": "torchvision.transforms.v2",
-}
-_HOME_OF = _ONLY_HERE | {
-    name: f"augpad.{home}"
-    for name, home in _HOME_IN_AUGPAD.items()
-    if home.startswith("transforms.") and name[0].isupper()
-}
+from ..steps._transform import Transform as Transform
+from ..support import _missing
+from ._constants import (
+    AutoAugmentPolicy as AutoAugmentPolicy,
+    InterpolationMode as InterpolationMode,
+)
+from ._conversions import (
+    ConvertImageDtype as ConvertImageDtype,
+    PILToTensor as PILToTensor,
+    ToDtype as ToDtype,
+    ToImage as ToImage,
+)
 
 if _TYPE_CHECKING:
     from torchvision.transforms.v2 import ToPILImage as ToPILImage, ToPureTensor as ToPureTensor
 
     from .. import *  # noqa: F403
-    from . import v2 as v2
-    from ._constants import (
-        AutoAugmentPolicy as AutoAugmentPolicy,
-        InterpolationMode as InterpolationMode,
-    )
-    from ._conversions import (
-        ConvertImageDtype as ConvertImageDtype,
-        PILToTensor as PILToTensor,
-        ToDtype as ToDtype,
-        ToImage as ToImage,
-    )
 else:
-    __all__ = sorted(name for name, home in _HOME_OF.items() if home.startswith("augpad."))
+
+    def _step_named(name: str) -> type | None:
+        augpad = _sys.modules["augpad"]
+        found = getattr(augpad, name) if name in augpad.__all__ and name[0].isupper() else None
+        return found if isinstance(found, type) and issubclass(found, Transform) else None
 
     def __getattr__(name: str) -> object:
         if name == "v2":
             return _importlib.import_module("augpad.transforms.v2")
-        if name not in _HOME_OF:
-            from ._missing import no_such_name
-
-            raise no_such_name(__name__, name, _sys._getframe(1))
-        globals()[name] = getattr(_importlib.import_module(_HOME_OF[name]), name)
-        return globals()[name]
+        if name == "__all__":
+            own = set(_missing.ONLY_IN_TRANSFORMS) - set(_missing.BORROWED_STEPS)
+            found: object = sorted([*own, *filter(_step_named, _sys.modules["augpad"].__all__)])
+        elif name in _missing.BORROWED_STEPS:
+            found = getattr(_importlib.import_module("torchvision.transforms.v2"), name)
+        elif name in _missing.ONLY_IN_TRANSFORMS:  # asked for through `v2`
+            found = globals()[name]
+        elif (found := _step_named(name)) is None:
+            raise _missing.no_such_name(__name__, name, _sys._getframe(1))
+        return globals().setdefault(name, found)
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+        return sorted({*globals(), *_sys.modules[__name__].__all__})

@@ -3,38 +3,33 @@
 Only `augpad.transforms` offers them: in new code, `ToTensor` does the work of all four.
 """
 
-from typing import TYPE_CHECKING
+from typing import Annotated, Any
 
-from ..core._layout import as_tensor_layout
-from ..core._script import Script
+from ..arrays._types import dtype_name
+from ..batch._layout import as_tensor_layout
 from ..ops._retype import Cast, MakeTensorOfSameDtype
-from ..support._arrays import dtype_name
-from ._arguments import Inputs, as_flag
-from ._transform import Transform
+from ..run._script import Script
+from ..steps._arguments import Flag
+from ..steps._declaration import Argument
+from ..steps._step import Step
 
-if TYPE_CHECKING:
+
+def _as_dtype(dtype: object, name: str) -> object:
     import torch
 
+    if not isinstance(dtype, torch.dtype):
+        raise TypeError(
+            f"{name} must be one torch.dtype, but got {dtype!r}. To give masks a dtype too, use "
+            "ToTensor(mask_dtype=...), or put torchvision's ToDtype in the Compose."
+        )
+    return dtype
 
-class PILToTensor(Transform):
-    """Make a tensor with its channels first, as `ToTensor` does, but keep the dtype and values.
 
-    Args:
-        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
-
-    >>> import numpy as np
-    >>> from augpad.transforms import PILToTensor
-    >>> PILToTensor()(np.full((1, 2), 255, np.uint8))
-    tensor([[[255, 255]]], dtype=torch.uint8)
-    """
-
+class _KeepingDtype(Step, is_base=True):
     _makes_tensors = True
 
-    def __init__(self, *, layout: str | None = None, inputs: Inputs = None) -> None:
+    def _check(self) -> None:
         import torch  # noqa: F401 (the op finds it in sys.modules)
-
-        self._set_up(layout, inputs)
 
     def _describe(self, script: Script) -> None:
         script.add_for_all(MakeTensorOfSameDtype(self._image_class()))
@@ -45,12 +40,18 @@ class PILToTensor(Transform):
         return None
 
 
-class ToImage(PILToTensor):
-    """`PILToTensor`, but images become `tv_tensors.Image`s, which torchvision's steps look for.
+class PILToTensor(_KeepingDtype):
+    """Make a tensor with its channels first, as `ToTensor` does, but keep the dtype and values.
 
-    Args:
-        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
+    >>> import numpy as np
+    >>> from augpad.transforms import PILToTensor
+    >>> PILToTensor()(np.full((1, 2), 255, np.uint8))
+    tensor([[[255, 255]]], dtype=torch.uint8)
+    """
+
+
+class ToImage(_KeepingDtype):
+    """`PILToTensor`, but images become `tv_tensors.Image`s, which torchvision's steps look for.
 
     >>> from PIL import Image
     >>> from augpad.transforms import ToImage
@@ -65,14 +66,12 @@ class ToImage(PILToTensor):
         return tv_tensors.Image
 
 
-class ToDtype(Transform):
+class ToDtype(Step):
     """Give image tensors a float dtype. Masks, boxes and points keep theirs.
 
     Args:
         dtype: A float dtype of torch, or the dtype that the images have already.
         scale: Whether to divide integers by their dtype's maximum, so that uint8 becomes [0, 1].
-        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import torch
     >>> from augpad.transforms import ToDtype
@@ -80,31 +79,19 @@ class ToDtype(Transform):
     tensor([[0., 1.]])
     """
 
-    dtype: "torch.dtype"
-    scale: bool
-
-    def __init__(
-        self,
-        dtype: "torch.dtype",
-        scale: bool = False,
-        *,
-        layout: str | None = None,
-        inputs: Inputs = None,
-    ) -> None:
-        self._set_up(layout, inputs, dtype=_as_dtype(dtype), scale=as_flag(scale, "scale"))
+    dtype: Annotated[Any, Argument(_as_dtype)]
+    scale: Flag = False
 
     def _describe(self, script: Script) -> None:
         script.add_for_all(Cast(self._name, dtype_name(self.dtype), self.scale))
 
 
-class ConvertImageDtype(Transform):
+class ConvertImageDtype(Step):
     """`ToDtype(dtype, scale=True)`, under the name that torchvision v1 has for it.
 
     Args:
         dtype: A float dtype of torch, or the dtype that the images have already. By default it is
             `torch.float32`.
-        layout: One letter per axis, such as `"NHWC"`. By default it is read from the shape.
-        inputs: The role of each input, by position or by name, such as `("image", "mask")`.
 
     >>> import torch
     >>> from augpad.transforms import ConvertImageDtype
@@ -112,27 +99,7 @@ class ConvertImageDtype(Transform):
     tensor([[0., 1.]])
     """
 
-    dtype: "torch.dtype | None"
-
-    def __init__(
-        self,
-        dtype: "torch.dtype | None" = None,
-        *,
-        layout: str | None = None,
-        inputs: Inputs = None,
-    ) -> None:
-        self._set_up(layout, inputs, dtype=None if dtype is None else _as_dtype(dtype))
+    dtype: Annotated[Any, Argument(_as_dtype)] | None = None
 
     def _describe(self, script: Script) -> None:
         script.add_for_all(Cast(self._name, dtype_name(self.dtype or "float32"), scales=True))
-
-
-def _as_dtype(dtype: object) -> "torch.dtype":
-    import torch
-
-    if not isinstance(dtype, torch.dtype):
-        raise TypeError(
-            f"dtype must be one torch.dtype, but got {dtype!r}. To give masks a dtype too, use "
-            "ToTensor(mask_dtype=...), or put torchvision's ToDtype in the Compose."
-        )
-    return dtype

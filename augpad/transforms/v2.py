@@ -11,4 +11,4 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from . import *  # noqa: F403
 else:
-    from . import __all__, __dir__, __getattr__  # noqa: F401
+    from . import __dir__, __getattr__  # noqa: F401

@@ -124,6 +124,9 @@ def _inputs(name, with_targets):
     cat = _photo("cat")
     if name in ("MixUp", "CutMix"):
         return {"image": np.stack([cat, _photo("coffee")]), "labels": [0, 1]}
+    if name == "Mosaic":
+        coffee, eyes = _photo("coffee"), _inputs("", with_targets=True)["bboxes"]
+        return {"image": np.stack([cat, coffee, coffee, cat]), "bboxes": [eyes, [], [], eyes]}
     if "Dtype" in name:
         return {"image": transforms.ToImage()(cat)}
     if not with_targets:

@@ -19,7 +19,8 @@ ROOT = Path(__file__).parents[2]
 AT_THE_ROOT = {"README.md": "index.md", "CHANGELOG.md": "changelog.md"}
 MARK = re.compile(r"\*`make docs` builds the rest of this page.*\*")
 LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")
-_PLAN = "augpad.transforms._replay.Plan"
+_NAMES = [name for name in augpad.__all__ if callable(getattr(augpad, name))]
+_PLAN = "augpad.run._plan.Plan"
 _OPTIONS = {_PLAN: "    options: {merge_init_into_class: false}\n"}  # only `sample` makes one
 _OPTIONS |= {  # these are not in `augpad` itself, so their headings name the module
     f"{module.__name__}.{name}": "    options: {show_root_full_path: true}\n"
@@ -98,7 +99,7 @@ def _reference():
     """The Markdown of each page of the API reference. Every public name is on one of them."""
 
     def names_from(folder):
-        return [f"augpad.{name}" for name, home in augpad._HOME_OF.items() if folder in home]
+        return [f"augpad.{name}" for name in _NAMES if folder in getattr(augpad, name).__module__]
 
     def section(heading, identifiers):
         entries = [f"::: {each}\n{_OPTIONS.get(each, '')}\n" for each in identifiers]
@@ -118,14 +119,14 @@ def _reference():
         },
         "data": {"Loading": names_from("data.")},
         "functions": {
-            "Padding and cropping arrays": sorted(names_from("engine.")),
+            "Padding and cropping arrays": sorted(names_from("padding.")),
             "Other libraries' pad functions": [f"augpad.compat.{n}" for n in augpad.compat.__all__],
             "torch modules": [f"augpad.nn.{name}" for name in augpad.nn.__all__],
-            "Settings and warnings": names_from("support."),
+            "Settings and warnings": names_from("arrays.") + names_from("support."),
         },
     }
     listed = {each for page in pages.values() for section in page.values() for each in section}
-    rest = [f"augpad.{name}" for name in augpad._HOME_OF if f"augpad.{name}" not in listed]
+    rest = [f"augpad.{name}" for name in _NAMES if f"augpad.{name}" not in listed]
     pages["functions"] = {"Working with transforms": rest, **pages["functions"]}
     return {
         f"reference/{name}.md": "".join(section(*each) for each in page.items())

@@ -8,11 +8,7 @@ import pytest
 from loader_cases import STEPS
 from oracle import assert_same
 
-from augpad import (
-    AugmentedDataset,
-    Compose,
-    Loader,
-)
+from augpad import AugmentedDataset, Compose, Loader
 
 pytestmark = pytest.mark.usefixtures("executor")
 

@@ -206,7 +206,7 @@ def test_earlier_steps_are_shared_and_later_ones_fuse(batch):
     transform = Compose(steps, seed=0)
     small, large = transform(batch, key=2)
     assert small.dtype == np.float32 and np.array_equal(small, large[:, 8:24, 23:7:-1])
-    assert all(pipeline.only for pipeline in transform._pipeline.stages[1]._pipelines)
+    assert all(pipeline.only for pipeline in transform._pipeline.stages[1].inner)
     assert np.array_equal(transform(batch[5], key=(2, 5))[1], large[5])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from augpad import Compose, Normalize, PadCrop, RandomApply, RandomErasing
-from augpad.support import _native
+from augpad.arrays import _native
 
 DTYPES = ["?", "u1", "i1", "u2", ">i2", "u4", "i8", "u8", "f2", "f4", "f8"]
 QUARTER = {"p": 1, "scale": (0.25, 0.25), "ratio": (1, 1)}

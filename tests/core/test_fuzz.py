@@ -1,7 +1,8 @@
 import fuzz
 import pytest
 
-MORE_CASES = {"fuzz_expressions": 600, "fuzz_routes": 250}  # the others have tests of their own
+# The other modules have tests of their own.
+MORE_CASES = {"fuzz_expressions": 600, "fuzz_routes": 250, "fuzz_windows": 100}
 
 
 @pytest.mark.parametrize("check", fuzz.CHECKS)

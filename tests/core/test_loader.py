@@ -8,12 +8,7 @@ import pytest
 from loader_cases import STEPS, digest, order
 from oracle import assert_same
 
-from augpad import (
-    Compose,
-    Lambda,
-    Loader,
-    PadCrop,
-)
+from augpad import Compose, Lambda, Loader, PadCrop
 
 pytestmark = pytest.mark.usefixtures("executor")
 

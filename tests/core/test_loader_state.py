@@ -10,13 +10,7 @@ import numpy as np
 import pytest
 from loader_cases import STEPS, digest
 
-from augpad import (
-    Compose,
-    Lambda,
-    Loader,
-    MixUp,
-    RandomHorizontalFlip,
-)
+from augpad import Compose, Lambda, Loader, MixUp, RandomHorizontalFlip
 
 pytestmark = pytest.mark.usefixtures("executor")
 
@@ -229,9 +223,8 @@ def test_two_passes_side_by_side_are_two_epochs(make_loader):
 
 
 def test_a_pickle_that_is_refused_opens_and_can_be_repaired(make_loader):
-    rebuild, arguments, state, *_ = make_loader(repeats=2).__reduce_ex__(2)
-    loader = rebuild(*arguments)
-    loader.__setstate__(state | {"_transform": MixUp(num_classes=12)})
+    loader = make_loader(repeats=2)
+    loader._transform = MixUp(num_classes=12)  # as version 0.1.0 allowed
     loader = pickle.loads(pickle.dumps(loader))
     assert len(loader) == 12 and loader.state_dict()["epoch"] == 0
     with pytest.raises(ValueError, match="mixed with itself"):

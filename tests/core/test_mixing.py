@@ -21,7 +21,8 @@ from augpad import (
     RandomHorizontalFlip,
     Views,
 )
-from augpad.support import _native
+from augpad.arrays import _native
+from augpad.batch._batch import Batch
 
 DTYPES = ["?", "u1", "i1", "u2", ">i2", "i4", "u8", "f2", "f4", ">f8", "c8"]
 LABELS = np.arange(12)
@@ -123,14 +124,16 @@ def test_a_choice_is_made_per_sample_and_partners_are_unmixed(executor):
 def test_mixing_in_place_and_in_tiles(threads, repeats, monkeypatch):
     images = np.random.default_rng(0).random((12, 101, 131, 3), "f4")
     kept, transform = images.copy(), Compose([RandomHorizontalFlip(0), either()])
-    stage = transform._pipeline.stages[1]
-    stage.repeats = repeats
-    monkeypatch.setattr(augpad.executors._mix, "get_num_threads", lambda: threads)
-    result, soft = transform(images, LABELS, key=0)
-    assert stage.may_overwrite and np.array_equal(images, kept)
+
+    def run():
+        return transform._pipeline.run(Batch((images, LABELS), repeats=repeats), 0).call
+
+    monkeypatch.setattr(augpad.ops._mix, "get_num_threads", lambda: threads)
+    result, soft = run()
+    assert transform._pipeline.entries[1].may_overwrite and np.array_equal(images, kept)
     assert np.array_equal(soft.diagonal() + soft[LABELS, LABELS - repeats], np.ones(12))
     monkeypatch.setattr(_native, "kernels", None)
-    assert np.array_equal(transform(images, LABELS, key=0)[0], result)
+    assert np.array_equal(run()[0], result)
 
 
 @both

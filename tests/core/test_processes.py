@@ -161,7 +161,9 @@ def test_the_source_avoids_what_other_threads_can_break():
         for path in Path(augpad.__file__).parent.rglob("*.py")
         for use in re.findall(pattern, path.read_text("utf-8"))
     ]
-    assert found == [("_arrays.py", 'sys.modules.get("torch"), "Tensor", ()))')]
+    # These two are in every call's path, and each allows for a name that torch does not have yet.
+    allowed = ['sys.modules.get("torch"), "Tensor", ()))', 'sys.modules.get("torch")']
+    assert found == [("_arrays.py", use) for use in allowed]
 
 
 def test_without_kernels_the_first_call_says_so_once_and_gives_the_same_result(python):

@@ -12,8 +12,8 @@ from oracle import assert_same
 
 import augpad
 from augpad import CenterCrop, Compose, Normalize, Pad, PadCrop, PadTo, RandomHorizontalFlip
-from augpad.core._segment import Segment
-from augpad.expressions._functions import exp, log, sin_cos
+from augpad.expr._functions import exp, log, sin_cos
+from augpad.run._segment import Segment
 
 Item = collections.namedtuple("Item", "image label")
 FORMS = {

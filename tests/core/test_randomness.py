@@ -9,8 +9,8 @@ import pytest
 from oracle import assert_same
 
 from augpad import Compose, PadCrop, RandomHorizontalFlip, RandomVerticalFlip
-from augpad.expressions._code import Draw, compile_code
-from augpad.expressions._draws import Sampler, drawn, halves, threefry
+from augpad.expr._code import Draw, compile_code
+from augpad.expr._draws import Drawer, drawn, halves, threefry
 
 pytestmark = pytest.mark.usefixtures("executor")
 GRID = np.arange(81).reshape(9, 9)
@@ -32,7 +32,7 @@ def test_the_generator_gives_its_published_vectors(key, counter, expected):
     assert oracle.threefry(key, counter) == expected
     assert threefry(halves(key), halves(counter)) == halves(expected)
     code = compile_code([drawn(Draw(0, 0, *halves(counter)), 2**31)], (), draws=True)
-    top_bits = Sampler(code).draw((), [key], (), False, 1)
+    top_bits = Drawer(code).draw((), [key], (), False, 1)
     assert top_bits.item() == expected >> 33
 
 

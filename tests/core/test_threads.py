@@ -13,7 +13,8 @@ import pytest
 from oracle import assert_same
 
 import augpad
-from augpad.support import _cgroups, _threads
+from augpad.arrays import _cgroups, _threads
+from augpad.run import _programs
 from augpad.support._cache import Cache
 
 CALLERS = 4
@@ -97,6 +98,7 @@ def test_a_cache_may_lose_any_entry_just_after_it_is_stored(steps, monkeypatch):
     expected = call(composed(steps))
     monkeypatch.setattr(Cache, "keep", forgetful)
     for lost in itertools.count():
+        _programs._SHARED.clear()
         stores, transform = itertools.count(), composed(steps)
         for result in call(transform), call(transform):
             for name in expected:

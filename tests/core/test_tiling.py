@@ -7,7 +7,7 @@ from fuzz_lazy import Store
 from oracle import MODES, assert_same
 
 from augpad import predict_tiled
-from augpad.support import _native
+from augpad.arrays import _native
 
 BLENDS = ("gaussian", "mean")
 

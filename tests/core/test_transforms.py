@@ -73,7 +73,7 @@ def test_the_recipe_is_one_pass_for_every_size():
     transform = Compose([PadCrop(4), RandomHorizontalFlip(), Normalize(MEAN, STD), Cutout(8)])
     for size in range(5, 40):
         transform(np.zeros((size, 2 * size, 3), "u1"))
-    ((program,),) = transform._pipeline.only._programs.values()
+    ((program,),) = transform._pipeline.only.programs._programs.values()
     ((route,),) = program.routes.values()
     assert len(route.passes) == 1
 

@@ -54,6 +54,8 @@ def test_a_foreground_crop_of_jax_arrays_and_after_to_tensor():
 
 def test_a_foreground_crop_leaves_a_compiled_graph_and_refuses_a_trace():
     crop, masks = ForegroundCrop(1, inputs=PAIR), torch.eye(25).reshape(25, 5, 5)
+    mix = augpad.MixUp(layout="NHW")  # after whose graph break torch skips the loop over stages
+    torch.compile(lambda x: mix(x + 1, torch.eye(25))[0], backend="eager")(masks)
     compiled = torch.compile(lambda x, mask: crop(x + 1, mask)[0] * 2, backend="eager")
     assert [compiled(mask, mask).item() for mask in masks[::6]] == [4] * 5
     with pytest.raises(RuntimeError, match="reads the mask"):

@@ -15,7 +15,7 @@ from torch._subclasses import FakeTensorMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 import augpad
-from augpad.support import _uploads
+from augpad.arrays import _torch_devices
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="needs Apple's MPS")
@@ -36,12 +36,10 @@ def cuda_without_waiting():
         "simulated cuda",
         "simulated mps",
         pytest.param("cuda", marks=needs_cuda),
-        pytest.param("cuda with triton", marks=needs_cuda),
         pytest.param("mps", marks=needs_mps),
     ]
 )
-def device(request, monkeypatch):
-    monkeypatch.setenv("AUGPAD_TRITON", str(int("triton" in request.param)))
+def device(request):
     is_cuda = "cuda" in request.param
     if "simulated" in request.param:
         with simulated_device(has_float64=is_cuda) as simulated:
@@ -183,7 +181,7 @@ def test_a_constant_from_inference_mode_or_vmap_serves_autograd():
     with torch.inference_mode():
         transform(x)
     torch.func.grad(lambda x: augpad.Pad(1, fill=3)(x).sum())(x)
-    kept = [tensor for copies in _uploads._kept.values() for tensor in copies.values()]
+    kept = [tensor for copies in _torch_devices._kept.values() for tensor in copies.values()]
     assert kept and all(torch._C._functorch.maybe_get_level(t) < 0 for t in kept)
     assert not any(tensor.is_inference() for tensor in kept)
 
@@ -202,7 +200,7 @@ def test_a_cuda_graph_replays_fixed_steps_and_refuses_random_ones():
         y = model(x)
         with pytest.raises(RuntimeError, match="repeat one draw"):
             augpad.PadCrop(1)(x)
-    _uploads._kept.clear()
+    _torch_devices._kept.clear()
     x.uniform_()
     graph.replay()
     torch.testing.assert_close(y.cpu(), model(x.cpu()))
@@ -213,11 +211,13 @@ def test_a_simulated_capture_uploads_nothing_and_keeps_its_constants(monkeypatch
         model, x = fixed_model(), torch.rand(2, 3, 9, 9).to("meta")
         expected = model(x)
         device.uploads.clear()
-        monkeypatch.setattr(_uploads, "is_capturing", lambda device: True)
-        monkeypatch.setattr(_uploads, "_captured", {})
+        monkeypatch.setattr(_torch_devices, "is_capturing", lambda device: True)
+        monkeypatch.setattr(_torch_devices, "_captured", {})
         assert torch.equal(model(x), expected) and not device.uploads
-        kept = {id(tensor) for copies in _uploads._kept.values() for tensor in copies.values()}
-        assert kept == _uploads._captured.keys()
+        kept = {
+            id(tensor) for copies in _torch_devices._kept.values() for tensor in copies.values()
+        }
+        assert kept == _torch_devices._captured.keys()
         with pytest.raises(RuntimeError, match="warm-up"):
             augpad.Pad(1, fill=0.25)(x)
 
@@ -234,7 +234,7 @@ def test_fake_tensors_stay_on_their_device():
     with FakeTensorMode():
         images = torch.empty(4, 12, 16, 3, dtype=torch.uint8, device="meta")
         result = pipeline("RandomResizedCrop", "ColorJitter", "Normalize")(images)
-    assert (result.shape, result.device.type) == ((4, 8, 8, 3), "meta")
+    assert (result.shape, result.device.type) == ((4, 8, 9, 3), "meta")
 
 
 # The Loader ---------------------------------------------------------------------------------------

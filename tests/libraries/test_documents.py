@@ -15,6 +15,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
+from catalogue import CLASSES, arguments_of
 from omegaconf import OmegaConf
 from PIL import Image
 from torchvision import tv_tensors
@@ -25,92 +26,18 @@ from augpad import from_dict, transforms
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "format1_documents.json"
 IMAGES = (np.arange(4 * 20 * 24 * 3).reshape(4, 20, 24, 3) * 7 % 256).astype(np.uint8)
-FLIPS = [augpad.RandomHorizontalFlip(seed=1), augpad.Compose([augpad.RandomVerticalFlip(0.3)])]
-OUTSIDE = {"fill": (1, 2, 3), "padding_mode": "edge", "mask_fill": 255}
-FILTER = {"interpolation": "bicubic", "antialias": False}
-POLICY = {"interpolation": "bilinear", "fill": 128, "mask_fill": 255}
-MIRROR = {"p": 0.75, "swap_keypoints": [(0, 1)]}
-# For each step, a value other than the default for as many arguments as go together.
-ARGUMENTS = {
-    "AutoAugment": {"policy": "svhn", **POLICY},
-    "CenterCrop": {"size": (30, 10), **OUTSIDE},
-    "ColorJitter": {"brightness": 0.4, "contrast": (0.5, 2), "saturation": 0.1, "hue": 0.05},
-    "Compose": {"transforms": FLIPS},
-    "ConvertImageDtype": {"dtype": torch.float64},
-    "CutMix": {"alpha": 0.2, "num_classes": 4},
-    "Cutout": {"size": (3, 5), "fill": {np.ndarray: 7, "others": (1, 2, 3)}, "p": 0.9},
-    "FiveCrop": {"size": (4, 6)},
-    "ForegroundCrop": {"size": (4, 6), "p": 0.9, "ignore": (2, 255), "by_class": True, **OUTSIDE},
-    "GaussianBlur": {"kernel_size": (3, 5), "sigma": 1.5},
-    "Grayscale": {"num_output_channels": 3},
-    "MixUp": {"alpha": 0.2, "num_classes": 4},
-    "Normalize": {"mean": (1, 2, 3), "std": 64, "scale": 1},
-    "PILToTensor": {},
-    "Pad": {"padding": {"H": 1, "W": (2, -3)}, **OUTSIDE},
-    "PadCrop": {"padding": (1, 2, 3, 4), "size": 16, **OUTSIDE},
-    "PadTo": {"size": 22, "multiple": (5, 7), "square": True, "anchor": "random", **OUTSIDE},
-    "RandAugment": {"num_ops": 3, "magnitude": 4, "num_magnitude_bins": 5, **POLICY},
-    "RandomAdjustSharpness": {"sharpness_factor": 2, "p": 0.9},
-    "RandomAffine": {
-        "degrees": 20,
-        "translate": (0.1, 0.2),
-        "scale": (0.5, 2),
-        "shear": (1, 2, 3, 4),
-        "interpolation": "bilinear",
-        "center": (3, 4),
-        **OUTSIDE,
-    },
-    "RandomApply": {"transforms": FLIPS, "p": 0.9},
-    "RandomAutocontrast": {"p": 0.9},
-    "RandomChoice": {"transforms": FLIPS, "p": (1, 3)},
-    "RandomCrop": {"size": (26, 8), "padding": 1, "pad_if_needed": True, **OUTSIDE},
-    "RandomEqualize": {"p": 0.9},
-    "RandomErasing": {"p": 1, "scale": (0.1, 0.2), "ratio": (1, 2), "value": "random"},
-    "RandomFlip": {"axes": ["H", "W"], **MIRROR},
-    "RandomGrayscale": {"p": 0.9},
-    "RandomHorizontalFlip": MIRROR,
-    "RandomInvert": {"p": 0.9},
-    "RandomPosterize": {"bits": 3, "p": 0.9},
-    "RandomResize": {"min_size": 10, "max_size": 11, **FILTER},
-    "RandomResizedCrop": {"size": (8, 9), "scale": (0.5, 1), "ratio": (1e-9, 2), **FILTER},
-    "RandomRotate90": {"p": 0},
-    "RandomRotation": {"degrees": (30, 30), "expand": True, "center": (3, 4), **OUTSIDE},
-    "RandomSolarize": {"threshold": 100, "p": 0.9},
-    "RandomTranspose": MIRROR | {"p": 1},
-    "RandomVerticalFlip": MIRROR,
-    "Resize": {"size": None, "max_size": 12, **FILTER},
-    "SanitizeBoundingBoxes": {
-        "min_size": 2,
-        "min_area": 9,
-        "labels_getter": None,
-        "min_visibility": 0.5,
-        "fields": ["area"],
-    },
-    "ScaleJitter": {"target_size": (10, 12), "scale_range": (2, 2), **FILTER},
-    "TenCrop": {"size": 4, "vertical_flip": True, "swap_keypoints": [(0, 1)]},
-    "ToDtype": {"dtype": torch.float16, "scale": True},
-    "ToImage": {},
-    "ToTensor": {
-        "dtype": torch.float64,
-        "mask_dtype": torch.int64,
-        "memory_format": torch.channels_last,
-    },
-    "TrivialAugmentWide": {"num_magnitude_bins": 5, **POLICY},
-    "Views": {"transforms": FLIPS},
-}
 CARRIERS = {
     "JSON": lambda document: json.loads(json.dumps(document, allow_nan=False)),
     "YAML": lambda document: yaml.safe_load(yaml.safe_dump(document)),
     "OmegaConf": lambda document: OmegaConf.create(OmegaConf.to_yaml(OmegaConf.create(document))),
 }
+DESCRIBABLE = [name for name in CLASSES if name != "Lambda"]
 FLIP = {"step": "RandomHorizontalFlip"}
 
 
 def example(name, convert=lambda value: value):
-    cls = getattr(transforms, name)
-    shared = {"layout": "NHWC", "inputs": {"hr": "image", "step": None}, "seed": 2**64 - 1}
-    shared = {key: shared[key] for key in shared if key in inspect.signature(cls).parameters}
-    return cls(**{key: convert(value) for key, value in (shared | ARGUMENTS[name]).items()})
+    cls = CLASSES[name]
+    return cls(**{key: convert(value) for key, value in arguments_of(cls).items()})
 
 
 def result(step):
@@ -135,18 +62,10 @@ def compose(*steps):
     return {"step": "Compose", "transforms": list(steps)}
 
 
-def test_every_step_has_an_example():
-    others = {"Lambda", "Transform", "InterpolationMode", "AutoAugmentPolicy"}
-    assert set(ARGUMENTS) == set(transforms.__all__) - others
-
-
-@pytest.mark.parametrize("name", ARGUMENTS)
-def test_a_step_comes_back_the_same(name):
-    step = example(name)
-    for carry in CARRIERS.values():
-        rebuilt = from_dict(carry(step.to_dict()))
-        assert (type(rebuilt), repr(rebuilt)) == (type(step), repr(step))
-    np.testing.assert_equal(result(rebuilt), result(step))
+@pytest.mark.parametrize("carry", CARRIERS.values(), ids=CARRIERS)
+def test_a_document_survives_each_carrier(carry):
+    for step in map(example, DESCRIBABLE):
+        assert repr(from_dict(carry(step.to_dict()))) == repr(step)
 
 
 def test_stored_documents_still_open():
@@ -237,7 +156,7 @@ def test_a_document_builds_nothing_but_steps():
     class Mine(augpad.Transform):
         pass
 
-    others = {*dir(augpad), *dir(transforms), *dir(v2)} - {*ARGUMENTS, "Lambda"}
+    others = {*dir(augpad), *dir(transforms), *dir(v2)} - {*DESCRIBABLE, "Lambda"}
     for name in *others, "Mine", "SameKind", "_Mixing", "augpad.Pad", None, ["Pad"]:
         with pytest.raises(ValueError, match="not one of augpad's own steps"):
             from_dict({"step": name})
@@ -246,7 +165,7 @@ def test_a_document_builds_nothing_but_steps():
 def test_damaged_documents_build_or_say_where():
     junk = [None, True, -1, 0, 10**30, 1e308, float("nan"), "", "H", [], {}, [[]], [None], FLIP]
     rng, refused = random.Random(0), 0
-    for name in ARGUMENTS:
+    for name in DESCRIBABLE:
         document = example(name).to_dict()
         for key in inspect.signature(getattr(transforms, name)).parameters:
             for value in rng.sample(junk, 4):
@@ -320,7 +239,7 @@ def as_collections(value):
 
 @pytest.mark.parametrize("convert", [as_omegaconf, as_collections])
 def test_steps_take_any_sequence_or_mapping(convert):
-    for name in ARGUMENTS:
+    for name in DESCRIBABLE:
         assert example(name, convert).to_dict() == example(name).to_dict()
     assert augpad.Pad(1, inputs=convert(["image", None])).inputs == ("image", None)
 

@@ -55,7 +55,7 @@ def test_per_says_what_a_function_gets(data, batch):
         images, labels = first_batch(*data, steps=[ToTensor(), Lambda(mirror, per=per)])
         torch.testing.assert_close(images, planes.flip(axis))
         assert labels.tolist() == list(range(12))
-    with pytest.raises(ValueError, match="per must be"):
+    with pytest.raises(ValueError, match="image, sample, batch"):
         Lambda(mirror, per="item")
 
 

@@ -8,11 +8,11 @@ from oracle import MEAN, STD, assert_same
 from pipelines import inputs_for, pipeline
 
 import augpad
-from augpad.expressions._code import Draw
-from augpad.expressions._draws import drawn
-from augpad.expressions._functions import exp, sin_cos
-from augpad.expressions._values import Values
-from augpad.support import _jax
+from augpad.arrays import _jax
+from augpad.expr._code import Draw
+from augpad.expr._draws import drawn
+from augpad.expr._functions import exp, sin_cos
+from augpad.expr._values import Values
 
 pytestmark = pytest.mark.filterwarnings("error")  # JAX warns where it cuts 64 bits down
 IMAGES = inputs_for("Pad")["image"]

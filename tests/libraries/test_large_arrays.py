@@ -223,7 +223,7 @@ def test_tensors_keep_their_device_and_no_gradients():
 def test_the_arithmetic_for_devices_matches_the_hosts(monkeypatch):
     model, image = network(2, 2), torch.rand(2, 37, 50)
     expected = predict_tiled(model, image, 16, flips="HW")
-    monkeypatch.setattr("augpad.tiling._model._is_on_device", lambda tiles: True)
+    monkeypatch.setattr("augpad.tools._model._is_on_device", lambda tiles: True)
     for out in None, np.empty((3, 74, 100), "f4"), torch.empty(3, 74, 100):
         result = predict_tiled(model, image, 16, flips="HW", out=out)
         assert torch.as_tensor(result).equal(expected)
@@ -244,7 +244,7 @@ def test_kinds_and_dtypes_of_predictions():
 
 @pytest.mark.parametrize("on_device", [False, True])
 def test_tensors_of_classes_and_of_flow(on_device, monkeypatch):
-    monkeypatch.setattr("augpad.tiling._model._is_on_device", lambda tiles: on_device)
+    monkeypatch.setattr("augpad.tools._model._is_on_device", lambda tiles: on_device)
     image = torch.randn(2, 37, 50)
     for out in None, torch.empty(37, 50, dtype=torch.int64):
         result = predict_tiled(lambda x: x.argmax(1), image, 16, flips="HW", out=out)

@@ -25,7 +25,7 @@ from augpad import (
     ToTensor,
     Views,
 )
-from augpad.support import _native
+from augpad.arrays import _native
 
 LABELS = torch.arange(12)
 EITHER = RandomChoice([MixUp(num_classes=12), CutMix(num_classes=12)])

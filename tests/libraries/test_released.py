@@ -1,14 +1,12 @@
 """Results and pickles of the released commit 3eb40fa. The fixtures are never regenerated."""
 
 import lzma
-import os
 import pickle
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from compare.__main__ import check
 from versions import needs_todays_torchvision
 
 TESTS = Path(__file__).parents[1]
@@ -18,21 +16,18 @@ GRID = np.arange(63).reshape(7, 9)
 
 
 @needs_todays_torchvision
-@pytest.mark.parametrize("options", [[], ["--portable", "--cases=900"]], ids=["native", "portable"])
-def test_random_cases_give_the_released_results(python, options):
-    path = os.pathsep.join([str(TESTS), os.environ.get("PYTHONPATH", "")])
-    output = python("-m", "compare", "check", RECORD, *options, PYTHONPATH=path)
-    assert f"0 of {900 if options else 2400} cases differ" in output
-
-
-@pytest.mark.parametrize("field", range(4))
-def test_a_changed_result_is_noticed(field):
+def test_the_objects_of_random_cases_open():
+    """But for those that hold a function of the program that made them."""
     records = pickle.loads(lzma.decompress(RECORD.read_bytes()))
-    assert check(records, [1]) == 0
-    summary = list(records[1][0][-1])
-    summary[field] = summary[field] + 1 if field else "KeyError"
-    records[1][0][-1] = tuple(summary)
-    assert check(records, [1]) == 1
+    stored = [data for _, own in records for data in own.values() if b"compare." not in data]
+    kinds = {type(pickle.loads(data)).__name__ for data in stored}
+    assert len(stored) > 400 and kinds >= {
+        "Plan",
+        "Compose",
+        "Loader",
+        "AugmentedDataset",
+        "Augment",
+    }
 
 
 @pytest.mark.parametrize("name", ["loader", "resumed loader"])

@@ -101,7 +101,7 @@ def test_the_portable_form_in_torch_gives_the_kernels_bytes(
     expected = RandomResizedCrop((9, 40), interpolation=interpolation, inputs="image")(
         images, key=0
     )
-    monkeypatch.setattr("augpad.support._native.kernels", None)
+    monkeypatch.setattr("augpad.arrays._native.kernels", None)
     result = RandomResizedCrop((9, 40), interpolation=interpolation, inputs="image")(images, key=0)
     assert result.dtype == images.dtype and result.tolist() == expected.tolist()
 

@@ -15,14 +15,7 @@ from torchvision import transforms as v1, tv_tensors
 from torchvision.transforms import v2
 
 import augpad
-from augpad import (
-    CenterCrop,
-    Compose,
-    Normalize,
-    PadCrop,
-    RandomHorizontalFlip,
-    ToTensor,
-)
+from augpad import CenterCrop, Compose, Normalize, PadCrop, RandomHorizontalFlip, ToTensor
 
 RED = torch.tensor([255, 0, 0], dtype=torch.uint8).view(3, 1, 1).expand(3, 8, 10)
 CLASSES = np.random.default_rng(0).choice(np.uint8([0, 4, 9]), (32, 32))

@@ -140,7 +140,7 @@ def test_every_array_library_gives_the_same(interpolation, dtype):
 def test_tensors_get_the_kernels_bytes_from_the_portable_form(interpolation, dtype, monkeypatch):
     batch = noise(4, 3, 20, 20).to(dtype).contiguous(memory_format=torch.channels_last)
     expected = steps(interpolation)(batch, key=2)
-    monkeypatch.setattr("augpad.support._native.kernels", None)
+    monkeypatch.setattr("augpad.arrays._native.kernels", None)
     result = steps(interpolation)(batch, key=2)
     assert result.tolist() == expected.tolist()
     assert result.stride() == expected.stride() == batch.stride()

@@ -28,19 +28,6 @@ struct Run {
   Index last_index() const { return index + step * (count - 1); }
 };
 
-inline Index period_of(Mode mode, Index extent) {
-  switch (mode) {
-    case Mode::reflect:
-      return 2 * extent - 2;
-    case Mode::symmetric:
-      return 2 * extent;
-    case Mode::wrap:
-      return extent;
-    default:
-      return 0;
-  }
-}
-
 // The longest run that starts at `position` and goes right. Its indices are all in [0, extent).
 inline Run run_from(Index position, Index extent, Mode mode, Index period) {
   if (period != 0) {

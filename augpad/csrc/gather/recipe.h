@@ -6,10 +6,11 @@
 
 #include "code.h"
 #include "loops/loops.h"
+#include "pixels/boundary.h"
 
 namespace augpad {
 
-enum class Mode { constant, edge, reflect, symmetric, wrap };
+constexpr const char* kModeNames[] = {"constant", "edge", "reflect", "symmetric", "wrap"};
 
 // Each element becomes `(x - shift[c]) * scale[c]`, where c is its index along `axis`.
 struct Conversion {

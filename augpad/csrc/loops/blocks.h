@@ -2,8 +2,8 @@
 // has the same length at every level, so sums are taken in the same order and give the same bits.
 #pragma once
 
-#include "loops/halves.h"
 #include "loops/lane.h"
+#include "pixels/elements.h"
 
 namespace augpad {
 namespace {  // each instruction set needs its own copy

@@ -5,8 +5,8 @@
 #include <limits>
 #include <type_traits>
 
-#include "loops/halves.h"
 #include "loops/lane.h"
+#include "pixels/elements.h"
 
 namespace augpad {
 namespace {

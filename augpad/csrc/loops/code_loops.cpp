@@ -84,11 +84,13 @@ bool execute(const Instructions instructions, Value* registers, Index count) {
       case Operation::choice:
         break;
       case Operation::draw: {
-        const Index threshold = instructions.constants[now->b].integer;
-        set([=](Index i, const Value& own) {
-          const Index choice = choice_of(own.integer, a[i].integer);
-          return threshold < 0 ? choice : Index{choice < threshold};
-        });
+        if (now->b) {
+          set([=](Index i, const Value& own) {
+            return Index{choice_of(own.integer, kMaxCount) < a[i].integer};
+          });
+        } else {
+          set([=](Index i, const Value& own) { return choice_of(own.integer, a[i].integer); });
+        }
         if (now->c)
           set([=](Index i, const Value& own) { return own.integer ^ instructions.parities[i]; });
         break;

@@ -37,9 +37,9 @@ enum class Operation : Byte {
 constexpr Index kLargestInteger = Index{1} << 61;
 
 // `a`, `b` and `c` are registers other than `result`. But a look-up reads the `c` constants from
-// `b` on. And a draw finds a fraction of 2^62 in `result`; unless constant `b` is negative, it
-// gives whether the choice is below that; and if `c` is set, its outcome is switched by the
-// sample's parity.
+// `b` on. And a draw finds a fraction of 2^62 in `result`, and gives a choice below `a`; if `b` is
+// set, it gives whether a choice below 2^32 is below `a`; and if `c` is set, its outcome is
+// switched by the sample's parity.
 struct Instruction {
   Operation operation;
   bool on_reals;

@@ -2,12 +2,11 @@
 // two pictures lie apart and have one type and size, but each may have any strides.
 #pragma once
 
+#include "basics.h"
 #include "loops/loops.h"
-#include "passes/picture.h"
 
 namespace augpad {
 
-// The numbers are those of `Adjustment` in executors/_colour.py.
 enum class Adjustment {
   none,
   brightness,
@@ -21,6 +20,9 @@ enum class Adjustment {
   autocontrast,
   equalize,
 };
+constexpr const char* kAdjustmentNames[] = {"none",      "brightness",   "contrast", "saturation",
+                                            "hue",       "grey",         "invert",   "solarize",
+                                            "posterize", "autocontrast", "equalize"};
 
 struct ColourLoops {
   // The pictures have 1 or 3 channels each, and only `grey` changes that number. `amount` is a

@@ -1,8 +1,8 @@
 // Compiled once per instruction set. Everything here has internal linkage, and no standard
 // template is used, or the linker could hand AVX2 code to a processor without it.
-#include "loops/halves.h"
 #include "loops/lane.h"
 #include "loops/loops.h"
+#include "pixels/elements.h"
 
 namespace augpad {
 namespace {

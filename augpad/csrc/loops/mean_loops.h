@@ -1,4 +1,4 @@
-// The loops that blend a row of a tile into a running mean. tiling/_means.py has the arithmetic.
+// The loops that blend a row of a tile into a running mean. tools/_means.py has the arithmetic.
 #pragma once
 
 #include "loops/loops.h"

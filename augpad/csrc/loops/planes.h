@@ -1,8 +1,8 @@
 // Moves pixels between a picture with any strides and planes, which hold one channel each.
 #pragma once
 
+#include "basics.h"
 #include "loops/lane.h"
-#include "passes/picture.h"
 
 namespace augpad {
 namespace {  // each instruction set needs its own copy

@@ -12,13 +12,6 @@ namespace {  // each instruction set needs its own copy
 
 constexpr int power_of_two_from(int n) { return n <= 1 ? 1 : 2 * power_of_two_from((n + 1) / 2); }
 
-template <class To, class From>
-inline To bit_cast(From from) {
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
-}
-
 // Blends `Count` channels of type T, whose pixels are `Step` elements apart in a dense source.
 template <class T, int Taps, int Count = 1, int Step = Count>
 struct Blending {
@@ -98,34 +91,34 @@ struct Blending {
                                       const Byte* fill_slot, const LocatedRun<Taps>& run) {
     const Source<Taps> from = source;
     const int32_t* const offsets = run.offsets[0][0];
-    const bool whole_slots = from.pixel_stride == kStep && run.place != Place::folded;
+    const bool whole_slots = from.pixel_stride == kStep && run.place != Reach::folded;
     for (int i = 0; kSlot != Taps * kSize && !whole_slots && i < Taps * kRun * kSlot; i += kLane) {
       store(reinterpret_cast<Byte*>(slots) + i, Lane{});
     }
     for (int v = 0; v < Taps; ++v) {
       Byte* const to = reinterpret_cast<Byte*>(slots[v]);
       const Index down = v * from.row_stride;
-      if (whole_slots && run.place == Place::inside) {
+      if (whole_slots && run.place == Reach::inside) {
         fetch<kSlot, kSlot>(to, from.data + run.origin + down, offsets);
       } else if (whole_slots) {
         fetch_or_fill<kSlot, kSlot>(to, from.data + down, offsets, fill_slot);
       }
       for (int u = 0; !whole_slots && u < Taps; ++u) {
         const Index tap = down + u * from.pixel_stride;
-        if (run.place == Place::folded) {
+        if (run.place == Reach::folded) {
           fetch<kSize, kSlot>(to + u * kStep, from.data, run.offsets[v][u]);
-        } else if (run.place == Place::inside) {
+        } else if (run.place == Reach::inside) {
           fetch<kSize, kSlot>(to + u * kStep, from.data + run.origin + tap, offsets);
         } else {
           fetch_or_fill<kSize, kSlot>(to + u * kStep, from.data + tap, offsets, from.fill);
         }
       }
     }
-    if (run.place != Place::filled_in_part) return;
+    if (run.place != Reach::filled_in_part) return;
     int edges[kRun], count = 0;
     for (int k = 0; k < kRun; ++k) edges[count] = k, count += offsets[k] == kAtEdge;
     while (count--) {
-      const int k = edges[count], x = from.xs.index(run.x, k), y = from.ys.index(run.y, k);
+      const int k = edges[count], x = run.columns[k], y = run.rows[k];
       for (int v = 0; v < Taps; ++v) {
         for (int u = 0; u < Taps; ++u) {
           if (!(from.xs.has(x + u) & from.ys.has(y + v))) continue;
@@ -203,15 +196,15 @@ struct Blending {
     Byte fill_slot[kSlot] = {};
     for (int u = 0; u < Taps; ++u) std::memcpy(fill_slot + u * kStep, from.fill, kSize);
     const auto in_place = [&](int r) {
-      return kBlendsInPlace && runs[r].place == Place::inside && from.pixel_stride == kStep;
+      return kBlendsInPlace && runs[r].place == Reach::inside && from.pixel_stride == kStep;
     };
     for (int r = 0; r < count; ++r) {
-      if (runs[r].place != Place::outside && !in_place(r))
+      if (runs[r].place != Reach::outside && !in_place(r))
         fetch_taps(slots[r], from, fill_slot, runs[r]);
     }
     for (int r = 0; r < count; ++r, to += stride) {
       const LocatedRun<Taps>& run = runs[r];
-      if (run.place == Place::outside) {
+      if (run.place == Reach::outside) {
         fill_run<kSize>(to, from.fill);
       } else if (!in_place(r)) {
         blend_run(to, [taps = slots[r]](int v, int k) { return taps[v][k]; }, run);

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "loops/warp_blending.h"
+#include "loops/warp_projective.h"
 #include "loops/warp_runs.h"
 #include "loops/warp_tiles.h"
 
@@ -21,14 +22,14 @@ struct Nearest {
                                   const LocatedRun<1>* runs, int count) {
     for (const auto* run = runs; run < runs + count; ++run, to += stride) {
       const int32_t* const offsets = run->offsets[0][0];
-      const Byte* const data = from.data + (run->place == Place::inside ? run->origin : 0);
-      if (Size == 3 && run->place == Place::inside && from.pixel_stride >= 3 &&
+      const Byte* const data = from.data + (run->place == Reach::inside ? run->origin : 0);
+      if (Size == 3 && run->place == Reach::inside && from.pixel_stride >= 3 &&
           from.pixel_stride <= 4) {
         fetch<4, 3, kRun - 1>(to, data, offsets);
         fetch<3, 3, 1>(to + 3 * (kRun - 1), data, offsets + kRun - 1);
-      } else if (run->place == Place::outside) {
+      } else if (run->place == Reach::outside) {
         fill_run<Size>(to, from.fill);
-      } else if (run->place == Place::filled_in_part) {
+      } else if (run->place == Reach::filled_in_part) {
         fetch_or_fill<Size, Size>(to, data, offsets, from.fill);
       } else {
         fetch<Size, Size>(to, data, offsets);
@@ -37,47 +38,173 @@ struct Nearest {
   }
 };
 
-template <class Sampler>
-void warp_with(const Picture& source, const Picture& destination, const Warp& warp, Index first,
-               Index last) {
-  constexpr int kTaps = Sampler::kTaps, kSize = Sampler::kSize, kRows = kBand<kTaps>;
-  const Picture from = source, to = destination;  // copies, which no store can alias
-  const Axis<kTaps> xs(warp.x, from.width, from.pixel_stride, warp.mode);
-  const Axis<kTaps> ys(warp.y, from.height, from.row_stride, warp.mode);
-  const Index group_channels = kSize / warp.item_size, groups = from.channels / group_channels;
-  LocatedRun<kTaps> runs[kRows];
-  alignas(32) Byte spare[kRows][kRun * kSize];
-  for (Index row = first; row < last; row += kRows) {
-    const int rows = static_cast<int>(last - row < kRows ? last - row : kRows);
-    for (Index start = 0; start < to.width; start += kRun) {
-      // The last run overlaps the one before, if there is one.
-      const Index columns = to.width < kRun ? to.width : kRun;
-      const Index column = start + columns <= to.width ? start : to.width - columns;
-      locate(runs, rows, xs, ys, warp.mode, Sampler::kReach, row, column);
-      for (Index g = 0; g < groups; ++g) {
-        const Index c = g * group_channels;
-        const Source<kTaps> group{from.data + c * from.channel_stride,
-                                  warp.fill + g * kSize,
-                                  from.row_stride,
-                                  from.pixel_stride,
-                                  xs,
-                                  ys};
-        Byte* const corner =
-            to.data + row * to.row_stride + column * to.pixel_stride + c * to.channel_stride;
-        if (columns == kRun && to.pixel_stride == kSize) {
-          Sampler::sample(corner, to.row_stride, group, runs, rows);
-          continue;
-        }
-        Sampler::sample(spare[0], sizeof spare[0], group, runs, rows);
-        for (int r = 0; r < rows; ++r) {
-          for (Index k = 0; k < columns; ++k) {
-            std::memcpy(corner + r * to.row_stride + k * to.pixel_stride, spare[r] + k * kSize,
-                        kSize);
-          }
-        }
+// `count` pixels of `size` bytes. The usual sizes are constants, which need no call for each.
+AUGPAD_APART void copy_pixels(Byte* to, Index stride, const Byte* from, Index step, Index size,
+                              Index count) {
+  const auto copy = [&](auto bytes) {
+    for (Index k = 0; k < count; ++k) std::memcpy(to + k * stride, from + k * step, bytes);
+  };
+  if (stride == size && step == size) return void(std::memcpy(to, from, count * size));
+  size == 1    ? copy(std::integral_constant<int, 1>{})
+  : size == 2  ? copy(std::integral_constant<int, 2>{})
+  : size == 3  ? copy(std::integral_constant<int, 3>{})
+  : size == 4  ? copy(std::integral_constant<int, 4>{})
+  : size == 12 ? copy(std::integral_constant<int, 12>{})
+               : copy(size);
+}
+
+// What a sampler is, for the code that walks the destination. That is compiled once for each count
+// of taps, and not for each sampler, which would take several times as long.
+template <int Taps>
+struct Tuned {
+  void (*sample)(Byte* to, Index stride, Source<Taps> from, const LocatedRun<Taps>* runs,
+                 int count);
+  int size, reach;
+};
+
+// Takes a map's runs through a sampler.
+template <int Taps>
+class Warping {
+ public:
+  Warping(const Picture& source, const Picture& destination, const Warp& warp, Tuned<Taps> tuned)
+      : from_(source),
+        to_(destination),
+        warp_(warp),
+        tuned_(tuned),
+        xs_(warp.affine.x, from_.width, from_.pixel_stride, warp.mode),
+        ys_(warp.affine.y, from_.height, from_.row_stride, warp.mode),
+        columns_(to_.width < kRun ? to_.width : kRun),
+        group_channels_(tuned.size / warp.item_size),
+        groups_(from_.channels / group_channels_) {}
+
+  void run(Index first, Index last) {
+    if (!warp_.is_projective) return affine(first, last);
+    for (Index row = first; row < last; ++row) projective(row);
+  }
+
+ private:
+  static constexpr int kCount = kBand<Taps>, kLargestPixel = 16;
+  static constexpr Index kFewPixels = 4;  // which cost less one by one than a run at a border does
+
+  // It may turn far, so its runs go in bands, which stay near each other in the source.
+  void affine(Index first, Index last) {
+    for (Index row = first; row < last; row += kCount) {
+      const int rows = static_cast<int>(last - row < kCount ? last - row : kCount);
+      for (Index start = 0; start < to_.width; start += kRun) {
+        const Index column = run_before(to_.width, start);
+        locate(runs_, rows, xs_, ys_, warp_.mode, tuned_.reach, row, column);
+        make(row, column, rows, to_.row_stride);
       }
     }
   }
+
+  // A row is fill, an edge, the inside, an edge and fill again.
+  void projective(Index row) {
+    const ProjectiveMap& map = warp_.projective;
+    const ProjectedRow line(map, row, to_.width);
+    const double shift = first_tap(Taps);
+    const double left = map.source_left - shift, right = left + static_cast<double>(from_.width);
+    const double top = map.source_top - shift, bottom = top + static_cast<double>(from_.height);
+    const auto positive = [shift](double edge) { return edge < -shift ? -shift : edge; };
+    Columns seen{0, to_.width};
+    if (warp_.mode == Mode::constant)
+      seen = line.within(left - (Taps - 1), right, top - (Taps - 1), bottom, false);
+    Columns inside = line.within(positive(left), right - (tuned_.reach - 1), positive(top),
+                                 bottom - (Taps - 1), true);
+    if (inside.end - inside.first < kRun) inside = {seen.end, seen.end};
+    fill(row, 0, seen.first);
+    make_edge(row, seen.first, inside.first);
+    make_inside(row, inside);
+    make_edge(row, inside.end, seen.end);
+    fill(row, seen.end, to_.width);
+  }
+
+  // The last run overlaps the one before, if there is one.
+  Index run_before(Index end, Index start) const {
+    return start + columns_ <= end ? start : end - columns_;
+  }
+
+  Byte* place(Index row, Index column) const {
+    return to_.data + row * to_.row_stride + column * to_.pixel_stride;
+  }
+
+  // Makes the first `count` runs, whose places in the destination are `step` bytes apart.
+  void make(Index row, Index column, int count, Index step) {
+    for (Index g = 0; g < groups_; ++g) {
+      const Index c = g * group_channels_, size = tuned_.size;
+      const Source<Taps> group{from_.data + c * from_.channel_stride,
+                               warp_.fill + g * size,
+                               from_.row_stride,
+                               from_.pixel_stride,
+                               xs_,
+                               ys_};
+      Byte* const corner = place(row, column) + c * to_.channel_stride;
+      if (columns_ == kRun && to_.pixel_stride == size) {
+        tuned_.sample(corner, step, group, runs_, count);
+        continue;
+      }
+      alignas(32) Byte spare[kCount][kRun * kLargestPixel];
+      tuned_.sample(spare[0], sizeof spare[0], group, runs_, count);
+      for (int r = 0; r < count; ++r)
+        copy_pixels(corner + r * step, to_.pixel_stride, spare[r], size, size, columns_);
+    }
+  }
+
+  void make_inside(Index row, Columns inside) {
+    for (Index start = inside.first; start < inside.end;) {
+      const Index column = run_before(inside.end, start), whole = (inside.end - column) / kRun;
+      const int count = static_cast<int>(whole < kCount ? whole : kCount);
+      for (int r = 0; r < count; ++r) {
+        locate_inside(runs_[r], warp_.projective, xs_.offset(1), ys_.offset(1), row,
+                      column + r * kRun);
+      }
+      make(row, column, count, kRun * to_.pixel_stride);
+      start += count * kRun;
+    }
+  }
+
+  void make_edge(Index row, Index first, Index end) {
+    for (; end - first > kFewPixels; first += kRun) {
+      const Index column = run_before(to_.width, first);
+      locate_anywhere(runs_[0], warp_.projective, xs_, ys_, warp_.mode, tuned_.reach, row, column);
+      make(row, column, 1, 0);
+    }
+    for (; first < end; ++first) {
+      sample_pixel<Taps>(place(row, first), to_.channel_stride, from_, warp_,
+                         place_of(warp_.projective, Taps, row, first));
+    }
+  }
+
+  void fill(Index row, Index first, Index end) const {
+    const Index size = tuned_.size, count = end - first;
+    for (Index g = 0; g < groups_ && count > 0; ++g) {
+      Byte* const to = place(row, first) + g * group_channels_ * to_.channel_stride;
+      const Index few = to_.pixel_stride == size && count > kRun ? kRun : count;
+      copy_pixels(to, to_.pixel_stride, warp_.fill + g * size, 0, size, few);
+      for (Index done = few; done < count; done *= 2)  // each copy doubles what is there
+        std::memcpy(to + done * size, to, (done < count - done ? done : count - done) * size);
+    }
+  }
+
+  const Picture from_, to_;
+  const Warp& warp_;
+  const Tuned<Taps> tuned_;
+  const Axis<Taps> xs_, ys_;
+  const Index columns_, group_channels_, groups_;
+  LocatedRun<Taps> runs_[kCount];
+};
+
+template <int Taps>
+AUGPAD_APART void walk(const Picture& source, const Picture& destination, const Warp& warp,
+                       Tuned<Taps> tuned, Index first, Index last) {
+  Warping<Taps>(source, destination, warp, tuned).run(first, last);
+}
+
+template <class Sampling>
+void warp_with(const Picture& source, const Picture& destination, const Warp& warp, Index first,
+               Index last) {
+  walk<Sampling::kTaps>(source, destination, warp,
+                        {Sampling::sample, Sampling::kSize, Sampling::kReach}, first, last);
 }
 
 using Loop = decltype(&warp_with<Nearest<1>>);
@@ -130,7 +257,7 @@ Loop blending_loop(const Picture& source, Index packed) {
 bool warp_rows(const Picture& source, const Picture& destination, const Warp& warp, Index first,
                Index last) {
 #if defined(__AVX2__)
-  if (warp_byte_tiles(source, destination, warp, first, last)) return true;
+  if (!warp.is_projective && warp_byte_tiles(source, destination, warp, first, last)) return true;
 #endif
   const Index size = warp.item_size;
   const bool is_packed = source.channel_stride == size && destination.channel_stride == size;

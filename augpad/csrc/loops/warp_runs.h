@@ -19,8 +19,10 @@ constexpr int32_t kOutside = -2147483647 - 1, kAtEdge = kOutside + 1;
 // Stages stay apart, or compilers hoist a whole run's offsets out of the loops and spill them.
 // Within a stage all is inlined, or its loop is not vectorised.
 #if defined(_MSC_VER)
+#define AUGPAD_APART __declspec(noinline)
 #define AUGPAD_STAGE __declspec(noinline)
 #else
+#define AUGPAD_APART __attribute__((noinline))
 #define AUGPAD_STAGE __attribute__((noinline, flatten))
 #endif
 
@@ -37,7 +39,7 @@ inline int32_t clamped(int32_t value, int32_t low, int32_t high) {
 
 // Where an output pixel's first tap is along one source axis, with 32 bits of fraction.
 struct Position {
-  Position(const Coordinate& coordinate, int taps)
+  Position(const Line<double>& coordinate, int taps)
       : per_column(static_cast<Index>(coordinate.per_column * kWarpUnit)),
         per_row(static_cast<Index>(coordinate.per_row * kWarpUnit)),
         start(static_cast<Index>((coordinate.start + first_tap(taps)) * kWarpUnit)) {}
@@ -53,11 +55,11 @@ struct Position {
 template <int Taps>
 class Axis {
  public:
-  Axis(const Coordinate& coordinate, Index extent, Index stride, Mode mode)
+  Axis(const Line<double>& coordinate, Index extent, Index stride, Mode mode)
       : position(coordinate, Taps),
         extent_(static_cast<int32_t>(extent)),
         stride_(static_cast<int32_t>(stride)),
-        period_(static_cast<int32_t>(warp_period(mode, extent))),
+        period_(static_cast<int32_t>(period_of(mode, extent))),
         mirror_(mode == Mode::wrap ? 2 * period_ : period_ - (mode == Mode::symmetric)) {
     for (int k = 0; k < kRun; ++k) {
       wholes_[k] = whole(position.per_column * k);
@@ -96,29 +98,43 @@ class Axis {
 
   // The offset of each tap, in any mode but `constant`.
   void find_folded(Index at, int32_t (*__restrict offsets)[kRun]) const {
+    int32_t firsts[kRun];
     if (period_ == 0) {
-      for (int tap = 0; tap < Taps; ++tap) {
-        for (int k = 0; k < kRun; ++k) {
-          const int32_t i = index(at, k) + tap;
-          offsets[tap][k] = offset(least(i < 0 ? 0 : i, extent_ - 1));
-        }
-      }
-      return;
+      for (int k = 0; k < kRun; ++k) firsts[k] = index(at, k);
+    } else {
+      const int32_t first = phase(whole(at));
+      for (int k = 0; k < kRun; ++k) firsts[k] = first + phases_[k] + carry(at, k);
     }
-    // Sums of phases stay below two periods, so a subtraction does for a division.
-    const int32_t first = phase(whole(at));
-    int32_t phases[kRun];
-    for (int k = 0; k < kRun; ++k) phases[k] = first + phases_[k] + carry(at, k);
-    for (int tap = 0; tap < Taps; ++tap) {
+    fold_near(firsts, offsets);
+  }
+
+  // The same, for first taps that may be anywhere.
+  void fold(const int32_t* indices, int32_t (*__restrict offsets)[kRun]) const {
+    int32_t firsts[kRun], are_near = 1;
+    for (int k = 0; k < kRun; ++k) {
+      firsts[k] = indices[k] + (indices[k] < 0 ? period_ : 0);
+      are_near &= (firsts[k] >= 0) & (firsts[k] < 2 * period_);
+    }
+    for (int k = 0; period_ != 0 && !are_near && k < kRun; ++k) firsts[k] = phase(indices[k]);
+    fold_near(firsts, offsets);
+  }
+
+ private:
+  // If there is a period, `firsts` lie below twice that, so a subtraction does for a division.
+  void fold_near(int32_t* firsts, int32_t (*__restrict offsets)[kRun]) const {
+    for (int tap = 0; period_ == 0 && tap < Taps; ++tap) {
+      for (int k = 0; k < kRun; ++k)
+        offsets[tap][k] = offset(clamped(firsts[k] + tap, 0, extent_ - 1));
+    }
+    for (int tap = 0; period_ != 0 && tap < Taps; ++tap) {
       for (int k = 0; k < kRun; ++k) {
-        const int32_t i = phases[k] < period_ ? phases[k] : phases[k] - period_;
+        const int32_t i = firsts[k] < period_ ? firsts[k] : firsts[k] - period_;
         offsets[tap][k] = offset(least(i, mirror_ - i));
-        phases[k] = i + 1;
+        firsts[k] = i + 1;
       }
     }
   }
 
- private:
   static int32_t least(int32_t a, int32_t b) { return a < b ? a : b; }
   int32_t carry(Index at, int k) const { return signed_part(at) > rooms_[k]; }
   int32_t phase(int32_t index) const {
@@ -132,7 +148,7 @@ class Axis {
   int32_t extent_, stride_, period_, mirror_;
 };
 
-enum class Place { inside, outside, filled_in_part, folded };
+enum class Reach { inside, outside, filled_in_part, folded };
 
 // A run of output pixels, and where their taps are in the source.
 template <int Taps>
@@ -140,37 +156,50 @@ struct LocatedRun {
   // In bytes, by the tap's row and column. Only a folded run has more than the first.
   alignas(32) int32_t offsets[Taps][Taps][kRun];
   alignas(32) uint32_t x_parts[kRun], y_parts[kRun];  // the fractions
-  Index x, y;                                         // the first pixel's position
+  alignas(32) int32_t columns[kRun], rows[kRun];      // of the first taps, if it is filled in part
   int32_t origin;  // what the offsets of a run that is inside count from
-  Place place;
+  Reach place;
 };
 
+// For a run whose `columns` and `rows` are known, under a constant border.
+template <int Taps>
+inline void locate_filled(LocatedRun<Taps>& __restrict run, const Axis<Taps>& xs,
+                          const Axis<Taps>& ys, int reach) {
+  run.place = Reach::filled_in_part;
+  for (int k = 0; k < kRun; ++k) {
+    const int32_t i = run.columns[k], j = run.rows[k];
+    const int32_t inside =
+        -static_cast<int32_t>(xs.has(i, Taps == 1 ? 1 : reach) & ys.has(j, Taps));
+    const int32_t otherwise = kOutside + (Taps > 1 && (xs.touches(i) & ys.touches(j)));
+    run.offsets[0][0][k] = (xs.offset(i & inside) + ys.offset(j & inside)) | (otherwise & ~inside);
+  }
+}
+
+template <int Taps>
+inline void add_offsets(LocatedRun<Taps>& __restrict run, const int32_t (&across)[Taps][kRun],
+                        const int32_t (&down)[Taps][kRun]) {
+  run.place = Reach::folded;
+  for (int v = 0; v < Taps; ++v) {
+    for (int u = 0; u < Taps; ++u) {
+      for (int k = 0; k < kRun; ++k) run.offsets[v][u][k] = across[u][k] + down[v][k];
+    }
+  }
+}
+
+// `x` and `y` are the positions of the run's first pixel.
 template <int Taps>
 AUGPAD_STAGE void locate_at_border(LocatedRun<Taps>& __restrict run, const Axis<Taps>& xs,
-                                   const Axis<Taps>& ys, Mode mode, int reach) {
-  const Index x = run.x, y = run.y;
+                                   const Axis<Taps>& ys, Mode mode, int reach, Index x, Index y) {
   if (mode != Mode::constant) {
-    run.place = Place::folded;
     alignas(32) int32_t across[Taps][kRun], down[Taps][kRun];
     xs.find_folded(x, across);
     ys.find_folded(y, down);
-    for (int v = 0; v < Taps; ++v) {
-      for (int u = 0; u < Taps; ++u) {
-        for (int k = 0; k < kRun; ++k) run.offsets[v][u][k] = across[u][k] + down[v][k];
-      }
-    }
+    add_offsets(run, across, down);
   } else if (xs.misses(x) | ys.misses(y)) {
-    run.place = Place::outside;
+    run.place = Reach::outside;
   } else {
-    run.place = Place::filled_in_part;
-    for (int k = 0; k < kRun; ++k) {
-      const int32_t i = xs.index(x, k), j = ys.index(y, k);
-      const int32_t inside =
-          -static_cast<int32_t>(xs.has(i, Taps == 1 ? 1 : reach) & ys.has(j, Taps));
-      const int32_t otherwise = kOutside + (Taps > 1 && (xs.touches(i) & ys.touches(j)));
-      run.offsets[0][0][k] =
-          (xs.offset(i & inside) + ys.offset(j & inside)) | (otherwise & ~inside);
-    }
+    for (int k = 0; k < kRun; ++k) run.columns[k] = xs.index(x, k), run.rows[k] = ys.index(y, k);
+    locate_filled(run, xs, ys, reach);
   }
 }
 
@@ -181,16 +210,16 @@ AUGPAD_STAGE void locate(LocatedRun<Taps>* __restrict runs, int count, const Axi
                          const Axis<Taps>& ys, Mode mode, int reach, Index row, Index column) {
   for (int r = 0; r < count; ++r) {
     LocatedRun<Taps>& run = runs[r];
-    const Index x = run.x = xs.position(row + r, column), y = run.y = ys.position(row + r, column);
+    const Index x = xs.position(row + r, column), y = ys.position(row + r, column);
     if (xs.holds(x, reach) & ys.holds(y, Taps)) {
-      run.place = Place::inside;
+      run.place = Reach::inside;
       run.origin = xs.offset(whole(x)) + ys.offset(whole(y));
       for (int k = 0; k < kRun; ++k) {
         run.offsets[0][0][k] =
             xs.least_step(k) + ys.least_step(k) + xs.carried_step(x, k) + ys.carried_step(y, k);
       }
     } else {
-      locate_at_border(run, xs, ys, mode, reach);
+      locate_at_border(run, xs, ys, mode, reach, x, y);
     }
     for (int k = 0; Taps > 1 && k < kRun; ++k) {
       run.x_parts[k] = xs.part(x, k);

@@ -15,7 +15,7 @@ constexpr int kTileWidth = 8, kTileHeight = 4;
 // One source axis, as a tile sees it.
 class TileAxis {
  public:
-  TileAxis(const Coordinate& coordinate, int taps) : position(coordinate, taps) {
+  TileAxis(const Line<double>& coordinate, int taps) : position(coordinate, taps) {
     const Index across = position.per_column * (kTileWidth - 1);
     const Index down = position.per_row * (kTileHeight - 1);
     lowest_ = (across < 0 ? across : 0) + (down < 0 ? down : 0);
@@ -171,7 +171,7 @@ bool warp_byte_tiles(const Picture& source, const Picture& destination, const Wa
       source.width < kLane || destination.width < kTileWidth || last - first < kTileHeight) {
     return false;
   }
-  const TileAxis xs(warp.x, warp.taps), ys(warp.y, warp.taps);
+  const TileAxis xs(warp.affine.x, warp.taps), ys(warp.affine.y, warp.taps);
   if (xs.span > kLane || ys.span > kLane || ys.span > source.height) return false;
 
   alignas(32) Byte planes[2][3 * kSmall];

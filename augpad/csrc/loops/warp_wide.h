@@ -98,20 +98,32 @@ inline bool blend_floats(Byte* to, SlotOf slot, const LocatedRun<2>& run) {
       store(to + 4 * k, bilinear(tap, x, y));
     } else {
       constexpr int kPixel = 4 * Count;
-      for (int i = 0; i < 8; i += 2) {  // a pixel in each lane
+      // Floats fill a cache quickly, so the next output row would wait for its lower taps.
+      for (int i = 0; i < 8; i += 4) {
+        const Byte *top = slot(0, k + i), *bottom = slot(1, k + i);
+        const auto below = reinterpret_cast<std::uintptr_t>(bottom) + (bottom - top);
+        _mm_prefetch(reinterpret_cast<const char*>(below), _MM_HINT_T0);
+      }
+      // Pixel i is in the first lane and i + 4 in the second, as their fractions are.
+      const auto two = [&](int i, __m256 across, __m256 down) {
         const auto tap = [&](int v, int u) {
           return _mm256_castsi256_ps(
-              load_lanes<2>(slot(v, k + i) + u * kPixel, slot(v, k + i + 1) + u * kPixel));
+              load_lanes<2>(slot(v, k + i) + u * kPixel, slot(v, k + i + 4) + u * kPixel));
         };
-        const __m256i which = _mm256_setr_epi32(i, i, i, i, i + 1, i + 1, i + 1, i + 1);
-        __m256i pixels =
-            bilinear(tap, _mm256_permutevar8x32_ps(x, which), _mm256_permutevar8x32_ps(y, which));
-        if (Count == 3)
-          pixels = _mm256_permutevar8x32_epi32(pixels, _mm256_setr_epi32(0, 1, 2, 4, 5, 6, 0, 0));
-        // Spare bytes are overwritten by the next pixels, if there are any.
-        k + i + 2 < kRun ? store(to + (k + i) * kPixel, pixels)
-                         : void(std::memcpy(to + (k + i) * kPixel, &pixels, 2 * kPixel));
-      }
+        return bilinear(tap, across, down);
+      };
+      const __m256i pixels[] = {two(0, _mm256_permute_ps(x, 0x00), _mm256_permute_ps(y, 0x00)),
+                                two(1, _mm256_permute_ps(x, 0x55), _mm256_permute_ps(y, 0x55)),
+                                two(2, _mm256_permute_ps(x, 0xaa), _mm256_permute_ps(y, 0xaa)),
+                                two(3, _mm256_permute_ps(x, 0xff), _mm256_permute_ps(y, 0xff))};
+      // Spare bytes are overwritten by the next pixel, if there is one.
+      Byte* const first = to + k * kPixel;
+      for (int i = 0; i < 4; ++i) store(first + i * kPixel, _mm256_castsi256_si128(pixels[i]));
+      for (int i = 0; i < 3; ++i)
+        store(first + (i + 4) * kPixel, _mm256_extracti128_si256(pixels[i], 1));
+      const Lane last = _mm256_extracti128_si256(pixels[3], 1);
+      k + 8 < kRun ? store(first + 7 * kPixel, last)
+                   : void(std::memcpy(first + 7 * kPixel, &last, kPixel));
     }
   }
   return _mm256_movemask_ps(nans) == 0;

@@ -1,4 +1,4 @@
-// The passes of executors/_colour.py and executors/_filter.py.
+// The passes of ops/_colour.py and ops/_filter.py.
 #include "loops/colour_loops.h"
 #include "passes/pass.h"
 
@@ -7,12 +7,11 @@ namespace {
 
 constexpr double kMaxFactor = 1e6;  // so that a product with a pixel fits an int32
 
-void check_spec(const PassSpec& spec, const std::vector<bool>& parameters) {
+void check_spec(const PassSpec& spec) {
   const Scalar type = spec.source.type;
   const bool is_float = type >= Scalar::float16 && type <= Scalar::float64;
   require(type == spec.target.type && (type == Scalar::uint8 || type == Scalar::uint16 || is_float),
           "colours must be uint8, uint16 or floats");
-  require(spec.parameters == parameters, "the pass has other parameters");
 }
 
 void check_sizes(const Picture& source, const Picture& target, bool may_change_channels = false) {
@@ -26,9 +25,12 @@ bool is_within(double value, double low, double high) { return value >= low && v
 class ColourPass : public Pass {
  public:
   explicit ColourPass(PassSpec spec) : axes_(spec) {
-    check_spec(spec, {false, true});
-    require(spec.integers.size() == 1, "a bad colour pass");
-    drops_channels_ = spec.integers[0] != 0;
+    check_spec(spec);
+    for (const std::string& name : spec.texts("adjustments"))
+      adjustments_.push_back(named<Adjustment>(name, kAdjustmentNames));
+    chosen_ = spec.integer_parameters("chosen");
+    amount_ = spec.real_parameters("amount");
+    drops_channels_ = spec.flag("drops_channels");
     if (!drops_channels_) return;
     require(spec.letters == "HW", "only a single picture can drop its channels");
     spec.letters = "HWC";
@@ -47,11 +49,11 @@ class ColourPass : public Pass {
 
  private:
   void adjust(const Work& work) const {
-    const Index number = work.parameters.integer(0);
-    const double amount = work.parameters.real(1);
-    require(number >= 0 && number <= static_cast<Index>(Adjustment::equalize),
+    const Index number = work.parameters.integer(chosen_);
+    const double amount = work.parameters.real(amount_);
+    require(number >= 0 && number < static_cast<Index>(adjustments_.size()),
             "there is no such adjustment");
-    const auto adjustment = static_cast<Adjustment>(number);
+    const Adjustment adjustment = adjustments_[number];
     require(adjustment == Adjustment::posterize ? is_within(amount, 0, 8)
                                                 : is_within(amount, -kMaxFactor, kMaxFactor),
             "the amount is out of range");
@@ -65,21 +67,24 @@ class ColourPass : public Pass {
   }
 
   PictureAxes axes_;
+  std::vector<Adjustment> adjustments_;
+  int chosen_, amount_;
   bool drops_channels_;
   const ColourLoops& loops_ = pick_colour_loops();
 };
 
-// A filter's first parameter says whether it applies. If not, the sample is copied.
 class SharpenPass : public Pass {
  public:
-  explicit SharpenPass(const PassSpec& spec) : axes_(spec) { check_spec(spec, {false, true}); }
+  explicit SharpenPass(const PassSpec& spec)
+      : axes_(spec), factor_(spec.real_parameters("factor")) {
+    check_spec(spec);
+  }
 
   void run(const Work& work) const override {
-    const double factor = work.parameters.real(1);
+    const double factor = work.parameters.real(factor_);
     require(is_within(factor, 0, kMaxFactor), "the factor is out of range");
     axes_.for_each(work, [&](const Picture& source, const Picture& target) {
       check_sizes(source, target);
-      if (!work.parameters.integer(0)) return pick_filter_loops().copy(target, source);
       pick_filter_loops().sharpen(target, source, factor);
     });
   }
@@ -88,26 +93,23 @@ class SharpenPass : public Pass {
 
  private:
   const PictureAxes axes_;
+  const int factor_;
 };
 
 class BlurPass : public Pass {
  public:
-  explicit BlurPass(const PassSpec& spec) : axes_(spec) {
-    check_spec(spec, {false, true});
-    require(spec.integers.size() == 2 && spec.reals.size() == 1, "a blur needs radii and a limit");
-    bell_ = {spec.integers[0], spec.integers[1], 0, spec.reals[0]};
-    require(bell_.row_radius >= 0 && bell_.column_radius >= 0 &&
-                (bell_.row_radius | bell_.column_radius) < 1 << 20,
-            "the radius is out of range");
+  explicit BlurPass(const PassSpec& spec) : axes_(spec), decay_(spec.real_parameters("decay")) {
+    check_spec(spec);
+    bell_ = {spec.integer("row_radius", 0, 1 << 20), spec.integer("column_radius", 0, 1 << 20), 0,
+             spec.real("least_weight")};
   }
 
   void run(const Work& work) const override {
     Bell bell = bell_;
-    bell.decay = work.parameters.real(1);
+    bell.decay = work.parameters.real(decay_);
     require(is_within(bell.decay, 0, 1), "the decay is out of range");
     axes_.for_each(work, [&](const Picture& source, const Picture& target) {
       check_sizes(source, target);
-      if (!work.parameters.integer(0)) return pick_filter_loops().copy(target, source);
       pick_filter_loops().blur(target, source, bell);
     });
   }
@@ -116,6 +118,7 @@ class BlurPass : public Pass {
 
  private:
   const PictureAxes axes_;
+  const int decay_;
   Bell bell_;
 };
 

@@ -1,17 +1,19 @@
-// Moves boxes and points, with the arithmetic of executors/_coordinates.py.
+// Moves boxes and points, with the arithmetic of ops/_coordinates.py.
 #include <cmath>
 #include <cstring>
 #include <type_traits>
 
-#include "passes/pass.h"
+#include "passes/tables.h"
 
 namespace augpad {
 namespace {
 
-enum class Format { xyxy, xywh, cxcywh, yolo, keypoints, coco_keypoints };
-enum class Kind { shift, flip, swap, scale, affine, clip };
+enum class Kind { shift, flip, swap, scale, affine, projective, clip };
 
-constexpr Index kLargestExact = Index{1} << 53;  // that a double holds with all below it
+constexpr const char* kKindNames[] = {"shift",  "flip",       "swap", "scale",
+                                      "affine", "projective", "clip"};
+
+constexpr double kLeastDepth = 1e-9;  // a point past the horizon goes far away, on its own side
 
 struct Move {
   Kind kind;
@@ -40,45 +42,47 @@ struct Whole {
 
 class CoordinatePass : public Pass {
  public:
-  // The integers and parameters are as `CoordinatePass.native_form` lists them.
-  explicit CoordinatePass(const PassSpec& spec) : from_(spec.source.type), to_(spec.target.type) {
-    std::size_t read = 0;
-    const auto next = [&](Index most) {
-      require(
-          read < spec.integers.size() && spec.integers[read] >= 0 && spec.integers[read] <= most,
-          "a bad move");
-      return spec.integers[read++];
-    };
-    format_ = static_cast<Format>(next(static_cast<Index>(Format::coco_keypoints)));
-    in_reals_ = next(1);
-    measures_ = next(format_ == Format::xyxy && from_ == Scalar::float64);
-    std::vector<bool> parameters(4);
-    while (read < spec.integers.size()) {
-      Move move{static_cast<Kind>(next(static_cast<Index>(Kind::clip))),
-                0,
-                static_cast<int>(parameters.size()),
-                {}};
+  // Move i has its parameters, and any settings, under the name "i".
+  explicit CoordinatePass(const PassSpec& spec)
+      : from_(spec.source.type),
+        to_(spec.target.type),
+        format_(named<Format>(spec.text("role"), kFormatNames)),
+        in_reals_(spec.flag("in_reals")),
+        measures_(spec.flag("measures")),
+        rounding_(spec.real("rounding")),
+        before_(spec.integer_parameters("before", 2)),
+        after_(spec.integer_parameters("after", 2)) {
+    for (const std::string& kind : spec.texts("moves")) {
+      const std::string name = std::to_string(moves_.size());
+      Move move{named<Kind>(kind, kKindNames), 0, 0, {}};
+      constexpr int kCounts[] = {1, 2, 1, 2, 6, 10, 3};
+      const int count = kCounts[static_cast<int>(move.kind)];
+      const bool is_warp = move.kind == Kind::affine || move.kind == Kind::projective;
+      move.parameter =
+          is_warp ? spec.real_parameters(name, count) : spec.integer_parameters(name, count);
       if (move.kind == Kind::swap) {
-        for (Index left = 2 * next(kMaxPosition); left > 0; --left)
-          move.joints.push_back(next(kMaxPosition));
-      } else if (move.kind != Kind::affine && move.kind != Kind::clip) {
-        move.axis = static_cast<int>(next(1));
+        move.joints = spec.integers(name, 0, kMaxPosition);
+      } else if (!is_warp && move.kind != Kind::clip) {
+        move.axis = static_cast<int>(spec.integer(name, 0, 1));
       }
-      constexpr int kCounts[] = {1, 2, 1, 2, 6, 3};
-      parameters.insert(parameters.end(), kCounts[static_cast<int>(move.kind)],
-                        move.kind == Kind::affine);
+      require(move.joints.size() % 2 == 0 && (in_reals_ || move.kind != Kind::projective),
+              "a bad move");
       moves_.push_back(std::move(move));
     }
     const bool is_integer = from_ == Scalar::int32 || from_ == Scalar::int64;
-    require(parameters == spec.parameters && !spec.letters.empty() &&
-                std::is_sorted(spec.order.begin(), spec.order.end()) &&
+    const bool is_to_real = to_ == Scalar::float32 || to_ == Scalar::float64;
+    require(std::is_sorted(spec.order.begin(), spec.order.end()) &&
                 (is_integer || from_ == Scalar::float32 || from_ == Scalar::float64) &&
-                (is_integer && in_reals_ ? to_ == Scalar::float32 || to_ == Scalar::float64
-                                         : to_ == from_),
+                (measures_                 ? to_ == Scalar::float64 && format_ < Format::keypoints
+                 : is_integer && in_reals_ ? is_to_real
+                                           : to_ == from_),
             "a bad pass over coordinates");
   }
 
+  bool needs_own_order() const override { return true; }
+
   void run(const Work& work) const override {
+    if (measures_) return measure(work);
     if (from_ == Scalar::float64) return run_as<double, double, double>(work);
     if (from_ == Scalar::float32)
       return in_reals_ ? run_as<float, double, float>(work) : run_as<float, float, float>(work);
@@ -92,70 +96,56 @@ class CoordinatePass : public Pass {
   }
 
  private:
+  // Writes, for each box, the product of the shares of it that the clips keep.
+  void measure(const Work& work) const {
+    Arena arena;
+    const Rows<double> rows = read_boxes(work, from_, arena);
+    const Parameters size = work.parameters.from(before_);
+    to_edges(rows, format_, size);
+    rows.each([&](double* box) {  // an edge that is outside only by rounding has lost nothing
+      for (int i = 0; i < 4; ++i) {
+        const double side = static_cast<double>(size.integer(i % 2)), cut = clipped(box[i], side);
+        if (std::abs(cut - box[i]) <= side * rounding_) box[i] = cut;
+      }
+    });
+    double* const shares = reinterpret_cast<double*>(work.target.data);
+    std::fill_n(shares, count_elements(work.target), 1.0);
+    for (const Move& move : moves_) {
+      const Parameters own = work.parameters.from(move.parameter);
+      for (int axis = 0; axis < 2 && move.kind == Kind::clip && own.integer(2); ++axis) {
+        double* share = shares;
+        rows.each([&, side = static_cast<double>(own.integer(axis))](double* box) {
+          const double before = box[axis + 2] - box[axis],
+                       after = clipped(box[axis + 2], side) - clipped(box[axis], side);
+          *share++ *= after < before ? after / before : 1;
+        });
+      }
+      apply(move, rows, 0, own);
+    }
+  }
+
   template <class From, class T, class To>
   void run_as(const Work& work) const {
     const View& source = work.source;
     const int rank = work.target.rank;
-    require(source.rank == rank && std::equal(source.shape, source.shape + rank, work.target.shape),
+    require(rank > 0 && source.rank == rank &&
+                std::equal(source.shape, source.shape + rank, work.target.shape),
             "the shapes differ");
-    Index count = 1;
-    for (int axis = 0; axis < rank; ++axis) count *= source.shape[axis];
-    const Index last = source.shape[rank - 1];
+    const Index count = count_elements(source), last = source.shape[rank - 1];
     const bool is_coco = format_ == Format::coco_keypoints;
     const Index width = is_coco ? 3 : last;
     const Index joints = is_coco && last > 3 ? last / 3 : rank > 1 ? source.shape[rank - 2] : 1;
-    require(last % width == 0 && width >= (format_ < Format::keypoints ? 4 : 2) + measures_,
-            "too few columns");
+    require(last % width == 0 && width >= (format_ < Format::keypoints ? 4 : 2), "too few columns");
 
     Arena arena;
     T* const values = reinterpret_cast<T*>(arena.take<Index>(count));
-    for (Index row = 0; row < count / last; ++row) {
-      const Byte* from = source.data;
-      for (Index axis = rank - 1, rest = row; rest > 0 && axis--; rest /= source.shape[axis]) {
-        from += rest % source.shape[axis] * source.strides[axis];
-      }
-      for (Index column = 0; column < last; ++column) {
-        From value;
-        std::memcpy(&value, from + column * source.strides[rank - 1], sizeof value);
-        if constexpr (std::is_same_v<From, Index> && std::is_same_v<To, double>) {
-          require(value >= -kLargestExact && value <= kLargestExact,
-                  "A table of coordinates holds an integer past 2**53, which would change as the "
-                  "table becomes float64. Pass such ids beside the table, and not in a column.");
-        }
-        values[row * last + column] = static_cast<T>(value);
-      }
-    }
+    read_table<From, T, std::is_same_v<From, Index> && std::is_same_v<To, double>>(source, values);
     const Rows<T> rows{values, values + count, width};
-    to_edges(rows, work.parameters);
+    to_edges(rows, format_, work.parameters.from(before_));
     for (const Move& move : moves_) apply(move, rows, joints, work.parameters.from(move.parameter));
-    from_edges(rows, work.parameters.from(2));
+    from_edges(rows, work.parameters.from(after_));
     To* const out = reinterpret_cast<To*>(work.target.data);
     for (Index i = 0; i < count; ++i) out[i] = static_cast<To>(values[i]);
-  }
-
-  template <class T>
-  struct Rows {
-    T *first, *end;
-    Index width;
-
-    template <class Body>
-    void each(Body body) const {
-      for (T* row = first; row < end; row += width) body(row);
-    }
-  };
-
-  template <class T>
-  void to_edges(const Rows<T>& rows, const Parameters& size) const {
-    if (format_ == Format::xyxy || format_ >= Format::keypoints) return;
-    for (int axis : {0, 1}) {
-      rows.each([&](T* box) {
-        T &low = box[axis], &high = box[axis + 2];
-        if (format_ == Format::yolo)
-          low = low * T(size.integer(axis)), high = high * T(size.integer(axis));
-        if (format_ != Format::xywh) low = low - high / T(2);
-        high = low + high;
-      });
-    }
   }
 
   template <class T>
@@ -210,19 +200,16 @@ class CoordinatePass : public Pass {
         });
       case Kind::affine:
         return rows.each([&](T* row) { warp(row, are_boxes, p); });
+      case Kind::projective:
+        if constexpr (std::is_same_v<T, double>) {
+          if (p.real(9) != 0) rows.each([&](T* row) { project(row, are_boxes, p); });
+        }
+        return;
       case Kind::clip:
         if (!p.integer(2)) return;
         for (int axis : {0, 1}) {
           const T size = T(p.integer(axis));
-          const auto clipped = [size](T x) { return x <= T(0) ? T(0) : size < x ? size : x; };
-          if (measures_) {
-            rows.each([&](T* box) {
-              const T before = box[axis + 2] - box[axis],
-                      after = clipped(box[axis + 2]) - clipped(box[axis]);
-              if (after < before) box[4] = box[4] * (after / before);
-            });
-          }
-          if (are_boxes) each_value(axis, clipped);
+          if (are_boxes) each_value(axis, [size](T x) { return clipped(x, size); });
           if (format_ != Format::coco_keypoints) continue;
           rows.each([&](T* point) {
             const T twice = T(2) * point[axis];
@@ -249,15 +236,40 @@ class CoordinatePass : public Pass {
       row[axis] = across[0] + down[0] + c;
       if (is_box) row[axis + 2] = across[1] + down[1] + c;
     }
-    // A box that was cropped away is a line, whose hull must not bring it back.
-    if (is_box && (x[0] == x[1] || y[0] == y[1]) && row[0] < row[2] && row[1] < row[3]) {
-      for (int axis : {0, 1}) row[axis] = row[axis + 2] = (row[axis] + row[axis + 2]) / T(2);
+    if (is_box) keep_line(row, x[0] == x[1] || y[0] == y[1]);
+  }
+
+  static void project(double* row, bool is_box, const Parameters& matrix) {
+    const double half = is_box ? 0.5 : 0;  // a box's edges lie half a pixel before the centres
+    const double x[] = {row[0] - half, row[is_box ? 2 : 0] - half},
+                 y[] = {row[1] - half, row[is_box ? 3 : 1] - half};
+    for (int corner = 0; corner < (is_box ? 4 : 1); ++corner) {
+      const auto line = [&](int first) {
+        return x[corner % 2] * matrix.real(first) + y[corner / 2] * matrix.real(first + 1) +
+               matrix.real(first + 2);
+      };
+      const double w = line(6) < kLeastDepth ? kLeastDepth : line(6);
+      for (int axis : {0, 1}) {
+        const double moved = line(3 * axis) / w + half;
+        if (corner == 0 || moved < row[axis]) row[axis] = moved;
+        if (is_box && (corner == 0 || moved > row[axis + 2])) row[axis + 2] = moved;
+      }
     }
+    if (is_box) keep_line(row, x[0] == x[1] || y[0] == y[1]);
+  }
+
+  // A box that was cropped away is a line, whose hull must not bring it back.
+  template <class T>
+  static void keep_line(T* box, bool was_line) {
+    if (!(was_line && box[0] < box[2] && box[1] < box[3])) return;
+    for (int axis : {0, 1}) box[axis] = box[axis + 2] = (box[axis] + box[axis + 2]) / T(2);
   }
 
   Scalar from_, to_;
   Format format_;
   bool in_reals_, measures_;
+  double rounding_;     // by what share of the image's side a box may lie outside it unharmed
+  int before_, after_;  // where the parameters of the image's sizes start
   std::vector<Move> moves_;
 };
 

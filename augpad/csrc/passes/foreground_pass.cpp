@@ -1,7 +1,8 @@
-// Picks one foreground pixel of a mask, as executors/_foreground.py defines it. One pass counts the
+// Picks one foreground pixel of a mask, as ops/_foreground.py defines it. One pass counts the
 // foreground of each row, and then only the row that holds the pixel is read again.
 #include <cstring>
 #include <map>
+#include <numeric>
 #include <type_traits>
 
 #include "passes/pass.h"
@@ -206,33 +207,30 @@ class Search {
 
 class ForegroundPass : public Pass {
  public:
-  // The integers and parameters are as `ForegroundPass.native_form` lists them.
   explicit ForegroundPass(const PassSpec& spec) : type_(spec.source.type) {
-    const std::vector<Index>& given = spec.integers;
-    const Index count = static_cast<Index>(given.size());
-    require(count > 3 && given[2] > 0 && given[2] < count - 3, "a bad search");
-    by_class_ = given[0];
-    factors_.assign(given.begin() + 3, given.begin() + 3 + given[2]);
-    axes_.assign(given.begin() + 3 + given[2], given.end());
-    std::vector<Index> sorted = axes_;
-    std::sort(sorted.begin(), sorted.end());
-    const Index rank = static_cast<Index>(axes_.size());
-    require(rank <= kMaxRank && sorted.front() == 0 && sorted.back() == rank - 1 &&
-                std::adjacent_find(sorted.begin(), sorted.end()) == sorted.end() && given[1] >= 0 &&
-                given[1] <= rank - given[2] &&
-                *std::min_element(factors_.begin(), factors_.end()) > 0 &&
-                spec.parameters == std::vector<bool>{false, false, true, true} &&
+    by_class_ = spec.flag("by_class");
+    factors_ = spec.integers("factors", 1, kMaxPosition);
+    axes_ = spec.integers("axes", 0, kMaxRank);
+    planes_ = static_cast<int>(spec.integer(
+        "planes", 0, static_cast<Index>(axes_.size()) - static_cast<Index>(factors_.size())));
+    ignored_ = spec.text("ignored");
+    searches_ = spec.integer_parameters("searches");
+    elements_ = spec.integer_parameters("elements");
+    picks_ = spec.real_parameters("picks", 2);
+    std::vector<Index> every(axes_.size());
+    std::iota(every.begin(), every.end(), 0);
+    require(!factors_.empty() && axes_.size() <= kMaxRank &&
+                std::is_permutation(every.begin(), every.end(), axes_.begin()) &&
                 spec.target.type == Scalar::int64 && type_ != Scalar::other &&
-                type_ != Scalar::float16 && type_ != Scalar::bfloat16 && spec.blobs.size() == 1 &&
-                spec.blobs[0].size() % size_of(type_) == 0,
+                type_ != Scalar::float16 && type_ != Scalar::bfloat16 &&
+                ignored_.size() % size_of(type_) == 0,
             "a bad search");
-    planes_ = static_cast<int>(given[1]);
-    ignored_ = spec.blobs[0];
   }
 
   void run(const Work& work) const override {
     const Index spatial = static_cast<Index>(factors_.size());
-    const double of_class = work.parameters.real(2), of_element = work.parameters.real(3);
+    const double of_class = work.parameters.real(picks_),
+                 of_element = work.parameters.real(picks_ + 1);
     require(work.source.rank == static_cast<int>(axes_.size()) && work.target.rank == 1 &&
                 work.target.shape[0] == spatial && of_class >= 0 && of_class < 1 &&
                 of_element >= 0 && of_element < 1,
@@ -240,7 +238,7 @@ class ForegroundPass : public Pass {
     Mask mask;
     mask.data = work.source.data;
     mask.last = work.source.rank - 1;
-    bool searches = work.parameters.integer(0);
+    bool searches = work.parameters.integer(searches_);
     for (int axis = 0; axis <= mask.last; ++axis) {
       mask.shape[axis] = work.source.shape[axes_[axis]];
       mask.strides[axis] = work.source.strides[axes_[axis]];
@@ -254,7 +252,7 @@ class ForegroundPass : public Pass {
   }
 
   Index effort_with(const Parameters& parameters, Index) const override {
-    return std::clamp<Index>(parameters.integer(1), 0, Index{1} << 26) * size_of(type_);
+    return std::clamp<Index>(parameters.integer(elements_), 0, Index{1} << 26) * size_of(type_);
   }
 
  private:
@@ -292,6 +290,7 @@ class ForegroundPass : public Pass {
   bool by_class_;
   int planes_;
   std::vector<Index> factors_, axes_;
+  int searches_, elements_, picks_;  // where their parameters start
   std::string ignored_;
 };
 

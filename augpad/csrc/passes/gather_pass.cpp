@@ -9,62 +9,64 @@ namespace {
 
 class GatherPass : public Pass {
  public:
-  // The integers are as `GatherPass.native_form` lists them.
-  explicit GatherPass(const PassSpec& spec) {
-    const int rank = static_cast<int>(spec.order.size());
-    std::size_t read = 0;
-    const auto next = [&](Index least, Index most) {
-      require(read < spec.integers.size() && spec.integers[read] >= least &&
-                  spec.integers[read] <= most,
-              "a bad gather");
-      return spec.integers[read++];
-    };
-    for (int place : spec.order) {
-      const int source = static_cast<int>(next(-1, kMaxRank));
-      const auto mode = static_cast<Mode>(next(0, static_cast<Index>(Mode::wrap)));
-      maps_.push_back({place, source, mode, next(0, 1) != 0});
-      source_rank_ += source >= 0;
+  // Whatever is given by axis has the axes in the target's order in memory.
+  explicit GatherPass(const PassSpec& spec)
+      : is_view_(spec.flag("is_view")), is_copy_(spec.flag("is_copy")) {
+    const std::size_t rank = spec.order.size();
+    const auto &sources = spec.integers("sources", -1, kMaxRank),
+               &drawn = spec.integers("drawn", 0, 1);
+    const auto& modes = spec.texts("modes");
+    require(sources.size() == rank && drawn.size() == rank && modes.size() == rank, "a bad gather");
+    for (std::size_t i = 0; i < rank; ++i) {
+      maps_.push_back({spec.order[i], static_cast<int>(sources[i]),
+                       named<Mode>(modes[i], kModeNames), drawn[i] != 0});
+      source_rank_ += sources[i] >= 0;
     }
+    firsts_ = spec.integer_parameters("firsts", rank);
+    extents_ = spec.integer_parameters("extents", rank);
+    windows_ = spec.integer_parameters("starts_and_steps", 2 * rank);
     recipe_.source_size = spec.source.size;
     recipe_.target_size = spec.target.size;
-    const bool converts = next(0, 1), is_swapped = next(0, 1);
-    const int channel_axis = static_cast<int>(next(-1, rank - 1));
-    if (converts) {
-      const auto middle = spec.reals.begin() + spec.reals.size() / 2;
-      recipe_.conversion = Conversion{spec.source.type,
-                                      spec.target.type,
-                                      is_swapped,
-                                      channel_axis,
-                                      {spec.reals.begin(), middle},
-                                      {middle, spec.reals.end()}};
+    const Index last_axis = static_cast<Index>(rank) - 1;
+    if (spec.flag("converts")) {
+      require(spec.reals("shift").size() == spec.reals("scale").size(), "a bad conversion");
+      recipe_.conversion = Conversion{
+          spec.source.type,        spec.target.type,
+          spec.flag("is_swapped"), static_cast<int>(spec.integer("channel_axis", -1, last_axis)),
+          spec.reals("shift"),     spec.reals("scale")};
     }
-    require(converts || spec.source.size == spec.target.size, "the output has the wrong dtype");
-    const int sides = static_cast<int>(next(0, kMaxRank));
-    for (int i = 0; i < sides; ++i) {
-      recipe_.sides.push_back({static_cast<int>(next(0, rank - 1)), 4 * rank + 2 * i});
+    require(recipe_.conversion || spec.source.size == spec.target.size,
+            "the output has the wrong dtype");
+    const auto& sides = spec.integers("box_axes", 0, last_axis);
+    require(sides.size() <= kMaxRank, "a bad box");
+    int side = spec.integer_parameters("box_starts_and_sizes", 2 * sides.size());
+    for (Index axis : sides)
+      recipe_.sides.push_back({static_cast<int>(axis), std::exchange(side, side + 2)});
+    recipe_.fill = read_fill(spec, "fill", spec.source.size);
+    recipe_.pasted = read_fill(spec, "pasted", spec.target.size);
+  }
+
+  bool is_copy() const override { return is_copy_; }
+  bool needs_own_order() const override { return true; }
+  bool is_view() const override { return is_view_; }
+
+  Index view_offset(const Work& work) const override {
+    require(work.source.rank == work.target.rank, "a view keeps the axes");
+    Index offset = 0;
+    for (std::size_t i = 0; i < maps_.size(); ++i) {
+      const int axis = maps_[i].place;
+      const Index size = work.target.shape[axis], start = work.parameters.integer(firsts_ + i) +
+                                                          work.parameters.integer(windows_ + 2 * i);
+      require(start >= 0 && start <= work.source.shape[axis] - size,
+              "a view lies outside its source");
+      offset += size == 0 ? 0 : start * work.source.strides[axis];
     }
-    require(spec.parameters == std::vector<bool>(4 * rank + 2 * sides) && spec.blobs.size() == 2,
-            "a bad gather");
-    const auto read_fill = [&](Fill& fill, const std::string& blob, Index bytes) {
-      for (int i = 0; i < rank; ++i) fill.shape.push_back(next(0, kMaxPosition));
-      fill.strides.resize(rank);
-      for (int i = rank; i--;) {
-        fill.strides[i] = fill.shape[i] == 1 ? 0 : bytes;
-        bytes = checked_product(bytes, fill.shape[i]);
-      }
-      const bool is_scalar = std::count(fill.shape.begin(), fill.shape.end(), 1) == rank;
-      require(static_cast<Index>(blob.size()) == bytes || (blob.empty() && is_scalar),
-              "the fill has the wrong dtype");
-      fill.bytes.assign(blob.begin(), blob.end());
-      fill.bytes.resize(bytes);
-    };
-    read_fill(recipe_.fill, spec.blobs[0], spec.source.size);
-    read_fill(recipe_.pasted, spec.blobs[1], spec.target.size);
+    return offset;
   }
 
   void run(const Work& work) const override { run_batch(work, {1, 0, 0, nullptr}); }
 
-  bool run_batch(const Work& work, const Batch& batch) const override {
+  bool run_batch(const Work& work, const SampleRun& batch) const override {
     Axes axes;
     const Byte* const source = work.source.data + fit(work, axes);
     const auto* kernel = static_cast<const Kernel*>(work.workspace.state.get());
@@ -89,6 +91,24 @@ class GatherPass : public Pass {
     bool is_drawn;
   };
 
+  static Fill read_fill(const PassSpec& spec, const std::string& name, Index bytes) {
+    const std::string& blob = spec.text(name);
+    const Index rank = static_cast<Index>(spec.order.size());
+    Fill fill{{blob.begin(), blob.end()},
+              spec.integers(name + "_shape", 0, kMaxPosition),
+              std::vector<Index>(rank)};
+    require(fill.shape.size() == spec.order.size(), "the fill has the wrong rank");
+    for (Index i = rank; i--;) {
+      fill.strides[i] = fill.shape[i] == 1 ? 0 : bytes;
+      bytes = checked_product(bytes, fill.shape[i]);
+    }
+    const bool is_scalar = std::count(fill.shape.begin(), fill.shape.end(), 1) == rank;
+    require(static_cast<Index>(blob.size()) == bytes || (blob.empty() && is_scalar),
+            "the fill has the wrong dtype");
+    fill.bytes.resize(bytes);
+    return fill;
+  }
+
   // Lists the kernel's axes, and returns the offset of the source that they count from.
   Index fit(const Work& work, Axes& axes) const {
     const View& source = work.source;
@@ -103,14 +123,15 @@ class GatherPass : public Pass {
       used |= is_new ? 0 : std::uint64_t{1} << map.source;
       const Index length = is_new ? 1 : source.shape[map.source],
                   size = work.target.shape[map.place];
-      const Index first = work.parameters.integer(at), extent = work.parameters.integer(at + 1);
+      const Index first = work.parameters.integer(firsts_ + at),
+                  extent = work.parameters.integer(extents_ + at);
       require(first >= 0 && extent >= 0 && extent <= length - first,
               "the pass reads outside the source");
       require(extent <= kMaxPosition, "the source is too long");
       require(extent > 0 || map.mode == Mode::constant, "only a constant can extend an empty axis");
       const Index stride = is_new || extent == 0 ? 0 : source.strides[map.source];
       offset += first * stride;
-      const Window window = place(work.parameters, at + 2, size);
+      const Window window = place(work.parameters, windows_ + 2 * at, size);
       const Index last = window.start + window.step * (size - 1);
       if (!map.is_drawn && std::min(window.start, last) >= 0 &&
           std::max(window.start, last) < extent) {
@@ -118,9 +139,9 @@ class GatherPass : public Pass {
         offset += window.start * stride;
         axes.add(size, size, size == 1 ? 0 : window.step * stride, -1, Mode::wrap);
       } else {
-        axes.add(size, extent, stride, at + 2, map.mode);
+        axes.add(size, extent, stride, windows_ + 2 * at, map.mode);
       }
-      at += 4;
+      ++at;
     }
     return offset;
   }
@@ -141,6 +162,8 @@ class GatherPass : public Pass {
     return kernel;
   }
 
+  const bool is_view_, is_copy_;
+  int firsts_, extents_, windows_;  // where their parameters start
   Recipe recipe_;
   std::vector<Map> maps_;  // in memory order
   int source_rank_ = 0;

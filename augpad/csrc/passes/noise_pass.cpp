@@ -1,4 +1,4 @@
-// Copies an image, and covers a box with noise. executors/_noise.py defines the noise.
+// Copies an image, and covers a box with noise. ops/_noise.py defines the noise.
 #include <cstring>
 
 #include "loops/colour_loops.h"
@@ -72,10 +72,12 @@ void cover(const Picture& picture, const Box& box, const std::uint32_t (&key)[2]
 class NoisePass : public Pass {
  public:
   explicit NoisePass(const PassSpec& spec) : axes_(spec), size_(spec.target.size) {
-    require(spec.source.type == spec.target.type && spec.target.type != Scalar::other &&
-                spec.parameters == std::vector<bool>(6) && spec.blobs.size() == 1,
+    require(spec.source.type == spec.target.type && spec.target.type != Scalar::other,
             "a bad noise pass");
-    table_ = spec.blobs[0];
+    rows_ = spec.integer_parameters("rows", 2);
+    columns_ = spec.integer_parameters("columns", 2);
+    key_ = spec.integer_parameters("key", 2);
+    table_ = spec.text("table");
     require(table_.empty() || static_cast<Index>(table_.size()) == kQuantiles * size_,
             "the table has the wrong dtype");
   }
@@ -103,12 +105,14 @@ class NoisePass : public Pass {
       std::memcpy(work.target.data, work.source.data, bytes);
     }
     const Parameters& given = work.parameters;
-    const std::uint32_t key[] = {static_cast<std::uint32_t>(given.integer(4)),
-                                 static_cast<std::uint32_t>(given.integer(5))};
+    const std::uint32_t key[] = {static_cast<std::uint32_t>(given.integer(key_)),
+                                 static_cast<std::uint32_t>(given.integer(key_ + 1))};
     axes_.for_each(work, [&](const Picture& from, const Picture& to) {
       if (!is_dense) pick_filter_loops().copy(to, from);
-      const Box box{std::max<Index>(given.integer(0), 0), std::min(given.integer(1), to.height),
-                    std::max<Index>(given.integer(2), 0), std::min(given.integer(3), to.width)};
+      const Box box{std::max<Index>(given.integer(rows_), 0),
+                    std::min(given.integer(rows_ + 1), to.height),
+                    std::max<Index>(given.integer(columns_), 0),
+                    std::min(given.integer(columns_ + 1), to.width)};
       if (box.top >= box.bottom || box.left >= box.right) return;
       table_.empty() ? cover<Element, false>(to, box, key, nullptr)
                      : cover<Element, true>(to, box, key, table_.data());
@@ -117,6 +121,7 @@ class NoisePass : public Pass {
 
   PictureAxes axes_;
   Index size_;
+  int rows_, columns_, key_;  // where their parameters start
   std::string table_;
 };
 

@@ -1,10 +1,10 @@
-// A pass: one kernel run on one sample. These mirror executors/_pass.py.
+// A pass: one kernel run on one sample. These mirror ops/_pass.py.
 #pragma once
 
 #include <string>
 
 #include "code.h"
-#include "passes/picture.h"
+#include "passes/spec.h"
 
 namespace augpad {
 
@@ -13,22 +13,6 @@ struct View {
   Byte* data;
   int rank;
   const Index *shape, *strides;
-};
-
-struct Element {
-  Scalar type;  // whatever its byte order, which only a gather may find swapped
-  Index size;
-};
-
-// What a pass is made from: its `NativeForm`, and the fields that all passes have.
-struct PassSpec {
-  std::string letters;  // of the target's axes
-  Element source, target;
-  std::vector<int> order;        // of the target's axes in memory, outermost first
-  std::vector<bool> parameters;  // for each, whether it is a real
-  std::vector<Index> integers;
-  std::vector<double> reals;
-  std::vector<std::string> blobs;
 };
 
 // What one thread keeps for one pass, from sample to sample of a call.
@@ -47,7 +31,7 @@ struct Work {
 };
 
 // Samples that follow the one in a `Work`, with the same shapes.
-struct Batch {
+struct SampleRun {
   Index samples;
   Index source_stride, target_stride;
   const Index* indices;  // which source sample each one takes, or null for its own
@@ -59,8 +43,17 @@ class Pass {
 
   // Runs without the GIL, on several threads at once. Throws to refuse.
   virtual void run(const Work& work) const = 0;
+  // For a pass that only picks a window: sets where the target starts in the source's own memory.
+  virtual bool is_view() const { return false; }
+  virtual Index view_offset(const Work&) const { return 0; }
+
+  // Whether it only copies, so that the pass before it may write its target instead.
+  virtual bool is_copy() const { return false; }
+  // Whether its target must have the order of axes in memory that it was made for.
+  virtual bool needs_own_order() const { return false; }
+
   // False if the pass has no better way than one sample at a time.
-  virtual bool run_batch(const Work&, const Batch&) const { return false; }
+  virtual bool run_batch(const Work&, const SampleRun&) const { return false; }
   // How many bytes a copy would move in the time that this takes, to tell whether threads pay.
   virtual Index effort(Index target_bytes) const { return 4 * target_bytes; }
   // The same, for a pass whose parameters say how much it reads.

@@ -7,11 +7,11 @@
 namespace augpad::resampling {
 namespace {
 
-constexpr Index kNearest = -1;  // in place of a filter
+constexpr const char* kFilterNames[] = {"box", "bilinear", "bicubic", "lanczos"};
 constexpr Index kAxisParameters = 5;
 
-AxisScaling scaling_at(const Parameters& parameters, Index axis) {
-  const Parameters own = parameters.from(axis * kAxisParameters);
+AxisScaling scaling_at(const Parameters& parameters, int first) {
+  const Parameters own = parameters.from(first);
   return {own.integer(0), own.integer(1), own.integer(2), own.integer(3), own.integer(4)};
 }
 
@@ -22,27 +22,28 @@ AxisScaling skipping(AxisScaling axis, Index outputs) {
 
 class ResamplePass : public Pass {
  public:
-  // The integers are as `ResamplePass.native_form` lists them.
   explicit ResamplePass(const PassSpec& spec)
       : axes_(spec),
         height_(static_cast<int>(spec.letters.find('H'))),
         depth_(static_cast<int>(spec.letters.find('D'))),
         source_(spec.source),
         target_(spec.target),
-        coefficients_(spec.reals.begin(), spec.reals.end()) {
-    const std::vector<Index>& integers = spec.integers;
-    require(integers.size() == 3 + spec.letters.size() && height_ >= 0 && integers[0] >= kNearest &&
-                integers[0] <= static_cast<Index>(Filter::lanczos) &&
-                spec.parameters == std::vector<bool>((depth_ < 0 ? 2 : 3) * kAxisParameters) &&
-                coefficients_.size() % 2 == 0 &&
-                (!coefficients_.empty() || source_.size == target_.size),
+        sources_(spec.integers("sources", -1, kMaxRank)) {
+    const std::vector<double>&shift = spec.reals("shift"), &scale = spec.reals("scale");
+    require(sources_.size() == spec.letters.size() && height_ >= 0 &&
+                shift.size() == scale.size() && (!shift.empty() || source_.size == target_.size),
             "a bad resampling");
-    is_nearest_ = integers[0] == kNearest;
+    coefficients_.assign(shift.begin(), shift.end());
+    coefficients_.insert(coefficients_.end(), scale.begin(), scale.end());
+    for (const char* axis : {"H", "W", "D"}) {
+      if (*axis != 'D' || depth_ >= 0)
+        scalings_.push_back(spec.integer_parameters(axis, kAxisParameters));
+    }
+    is_nearest_ = spec.text("filter") == "nearest";
     // A box that is not widened holds the nearest pixel alone.
-    how_.filter = is_nearest_ ? Filter::box : static_cast<Filter>(integers[0]);
-    how_.antialias = integers[1] && !is_nearest_;
-    how_.premultiply = integers[2] && !is_nearest_;
-    sources_.assign(integers.begin() + 3, integers.end());
+    how_.filter = is_nearest_ ? Filter::box : named<Filter>(spec.text("filter"), kFilterNames);
+    how_.antialias = spec.flag("antialias") && !is_nearest_;
+    how_.premultiply = spec.flag("premultiply") && !is_nearest_;
     for (Index from : sources_) {
       require(from < 0 || std::count(sources_.begin(), sources_.end(), from) == 1,
               "the pass must use each axis once");
@@ -65,13 +66,13 @@ class ResamplePass : public Pass {
     Depth depth{};
     if (depth_ >= 0) {
       slices = std::exchange(target_shape[depth_], 1);
-      depth = {scaling_at(work.parameters, 2), strides[depth_]};
+      depth = {scaling_at(work.parameters, scalings_[2]), strides[depth_]};
       check_scaling(depth.scaling, std::exchange(shape[depth_], 1), slices, how_.filter,
                     how_.antialias);
     }
     Resampling whole = how_;
-    whole.rows = scaling_at(work.parameters, 0);
-    whole.columns = scaling_at(work.parameters, 1);
+    whole.rows = scaling_at(work.parameters, scalings_[0]);
+    whole.columns = scaling_at(work.parameters, scalings_[1]);
     const Index height = target_shape[height_];
     check_scaling(whole.rows, shape[height_], height, how_.filter, how_.antialias);
 
@@ -102,7 +103,7 @@ class ResamplePass : public Pass {
   Index effort_with(const Parameters& parameters, Index target_bytes) const override {
     double read = 1;  // source pixels per output
     for (Index axis = 0; axis < (depth_ < 0 ? 2 : 3) && how_.antialias; ++axis) {
-      const AxisScaling scaling = scaling_at(parameters, axis);
+      const AxisScaling scaling = scaling_at(parameters, scalings_[axis]);
       read *=
           std::max(1.0, static_cast<double>(scaling.length) / std::max<Index>(scaling.resized, 1));
     }
@@ -139,6 +140,7 @@ class ResamplePass : public Pass {
   Element source_, target_;
   std::vector<float> coefficients_;  // the shifts, and then the scales
   std::vector<Index> sources_;       // for each of the target's axes; -1 for a new one
+  std::vector<int> scalings_;        // where the parameters of H, W and any D start
   Resampling how_{};
   bool is_nearest_;
 };

@@ -1,4 +1,4 @@
-// Turns and scales the vectors of a flow field, with the arithmetic of executors/_vectors.py.
+// Turns and scales the vectors of a flow field, with the arithmetic of ops/_vectors.py.
 #include <cmath>
 #include <cstring>
 
@@ -19,15 +19,12 @@ class VectorPass : public Pass {
  public:
   explicit VectorPass(const PassSpec& spec)
       : is_double_(spec.target.type == Scalar::float64), letters_(spec.letters) {
-    require(!spec.integers.empty() && (spec.integers[0] == 2 || spec.integers[0] == 3),
-            "a vector has two or three components");
-    components_ = static_cast<int>(spec.integers[0]);
-    mirrored_.assign(spec.integers.begin() + 1, spec.integers.end());
-    for (Index each : mirrored_) require(each >= 0 && each < components_, "a bad mirror");
-    const std::size_t count = components_ * components_ + kMirrorParameters * mirrored_.size();
+    components_ = static_cast<int>(spec.integer("components", 2, 3));
+    mirrored_ = spec.integers("mirrored", 0, components_ - 1);
+    matrix_ = spec.real_parameters("matrix", components_ * components_);
+    mirrors_ = spec.real_parameters("mirrors", kMirrorParameters * mirrored_.size());
     require(spec.source.type == spec.target.type &&
-                (is_double_ || spec.target.type == Scalar::float32) &&
-                spec.parameters == std::vector<bool>(count, true) && axis_of('C') >= 0 &&
+                (is_double_ || spec.target.type == Scalar::float32) && axis_of('C') >= 0 &&
                 axis_of('W') >= 0,
             "a bad pass over vectors");
   }
@@ -50,7 +47,8 @@ class VectorPass : public Pass {
     const View &source = work.source, &target = work.target;
     const int w = axis_of('W'), c = axis_of('C');
     T matrix[N][N];
-    for (int i = 0; i < N * N; ++i) matrix[i / N][i % N] = static_cast<T>(work.parameters.real(i));
+    for (int i = 0; i < N * N; ++i)
+      matrix[i / N][i % N] = static_cast<T>(work.parameters.real(matrix_ + i));
     const Index width = target.shape[w];
     Index rows = 1;
     for (int axis = 0; axis < target.rank; ++axis)
@@ -70,7 +68,7 @@ class VectorPass : public Pass {
         if (letters_[axis] == 'D') z = at;
       }
       for (std::size_t i = 0; i < mirrored_.size(); ++i) {
-        find_senses(work.parameters.from(N * N + kMirrorParameters * i), y, z, width,
+        find_senses(work.parameters.from(mirrors_ + kMirrorParameters * i), y, z, width,
                     senses.data() + mirrored_[i] * width);
       }
       turn<T, N>(from, to, width, matrix, senses.data());
@@ -112,6 +110,7 @@ class VectorPass : public Pass {
   bool is_double_;
   std::string letters_;
   int components_;
+  int matrix_, mirrors_;  // where their parameters start
   std::vector<Index> mirrored_;
 };
 

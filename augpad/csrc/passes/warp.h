@@ -1,4 +1,4 @@
-// Affine warps of one picture. loops/warp_loops.h defines the arithmetic.
+// Warps of one picture. pixels/warp.h defines the arithmetic.
 #pragma once
 
 #include "loops/warp_loops.h"

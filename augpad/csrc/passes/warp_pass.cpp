@@ -1,6 +1,7 @@
-// The pass that warps. It mirrors executors/_warp.py.
+// The pass that warps. It mirrors ops/_warp.py.
 #include <cstring>
 
+#include "gather/recipe.h"
 #include "loops/cast_loops.h"
 #include "loops/colour_loops.h"
 #include "passes/pass.h"
@@ -12,6 +13,13 @@ namespace {
 
 constexpr Index kTaskPixels = 32768;  // enough to be worth waking a thread for
 constexpr Index kMostCopiedBytes = 4 << 20;
+constexpr Index kMaxProjected = 1 << 30;  // so that sums of positions fit 32 bits
+
+template <class Real>
+Line<Real> line_at(const Parameters& matrix, int first) {
+  const auto entry = [&](int i) { return static_cast<Real>(matrix.real(first + i)); };
+  return {entry(0), entry(1), entry(2)};
+}
 
 // Writes `picture` as packed floats, with the colours multiplied by the alpha that follows them.
 Picture premultiplied(const Picture& picture, Byte* memory) {
@@ -82,32 +90,43 @@ Picture arranged_like(const Picture& to, const Picture& from, Buffer& buffer) {
 
 class WarpPass final : public Pass {
  public:
-  explicit WarpPass(const PassSpec& spec) : axes_(spec), item_size_(spec.source.size) {
-    require(spec.integers.size() == 3 && spec.blobs.size() == 1 &&
-                spec.parameters == std::vector<bool>(6, true),
-            "a warp takes three settings, a fill and six reals");
-    const Index taps = spec.integers[0], mode = spec.integers[1];
+  explicit WarpPass(const PassSpec& spec)
+      : axes_(spec),
+        item_size_(spec.source.size),
+        taps_(static_cast<int>(spec.integer("taps", 1, 4))),
+        mode_(named<Mode>(spec.text("mode"), kModeNames)),
+        premultiplies_(spec.flag("premultiplies")),
+        is_projective_(named<bool>(spec.text("map"), {"affine", "projective"})),
+        matrix_(spec.real_parameters("matrix", is_projective_ ? 9 : 6)),
+        corners_(is_projective_ ? spec.integer_parameters("corners", 4) : 0),
+        fill_(spec.text("fill")) {
     const Scalar type = spec.source.type;
-    require(
-        (taps == 1 || taps == 2 || taps == 4) && mode >= 0 && mode <= static_cast<int>(Mode::wrap),
-        "there is no such interpolation or mode");
-    require(type == spec.target.type && item_size_ == spec.target.size && item_size_ > 0 &&
-                (taps == 1 || item_size_ == size_of(type)),
+    require(taps_ != 3 && type == spec.target.type && item_size_ == spec.target.size &&
+                item_size_ > 0 && (taps_ == 1 || item_size_ == size_of(type)),
             "a warp keeps the type, and blends only numbers");
-    taps_ = static_cast<int>(taps);
-    mode_ = static_cast<Mode>(mode);
-    premultiplies_ = spec.integers[2] != 0;
     require(!premultiplies_ || (type == Scalar::uint8 && item_size_ == 1),
             "only bytes have an alpha");
-    fill_ = spec.blobs[0];
   }
 
   void run(const Work& work) const override {
-    const auto coordinate = [&](int first) {
-      const Parameters line = work.parameters.from(first);
-      return Coordinate{line.real(0), line.real(1), line.real(2)};
-    };
-    Warp warp{coordinate(0), coordinate(3), taps_, mode_, nullptr, item_size_};
+    const Parameters matrix = work.parameters.from(matrix_);
+    Warp warp{{taps_, mode_, nullptr, item_size_}, is_projective_, {}, {}};
+    if (is_projective_) {
+      const auto corner = [&](int i) {
+        const Index place = work.parameters.integer(corners_ + i);
+        require(std::abs(place) <= kMaxProjected, "the image is too large for a projective map");
+        return static_cast<int>(place);
+      };
+      warp.projective = {line_at<float>(matrix, 0),
+                         line_at<float>(matrix, 3),
+                         line_at<float>(matrix, 6),
+                         corner(0),
+                         corner(1),
+                         corner(2),
+                         corner(3)};
+    } else {
+      warp.affine = {line_at<double>(matrix, 0), line_at<double>(matrix, 3)};
+    }
     axes_.for_each(work, [&](const Picture& from, const Picture& to) {
       require(from.channels == to.channels, "a warp keeps the channels");
       Byte* const fill = work.workspace.scratch.reserve(to.channels * item_size_);
@@ -150,8 +169,9 @@ class WarpPass final : public Pass {
   Index item_size_;
   int taps_;
   Mode mode_;
-  bool premultiplies_;
-  std::string fill_;  // one element, or one for each channel
+  bool premultiplies_, is_projective_;
+  int matrix_, corners_;  // where their parameters start
+  std::string fill_;      // one element, or one for each channel
 };
 
 [[maybe_unused]] const bool registered = register_pass<WarpPass>("warp");

@@ -64,7 +64,7 @@ inline PyArrayObject* as_integers(nb::handle object, int rank) {
 
 inline Index* integers_of(PyArrayObject* array) { return static_cast<Index*>(PyArray_DATA(array)); }
 
-// As `memory_order` in support/_arrays.py tells it of a tensor.
+// As `memory_order` in arrays/_arrays.py tells it of a tensor.
 inline bool is_channels_last(PyArrayObject* array) {
   const int rank = PyArray_NDIM(array);
   if (rank < 4 || rank > 5 || PyArray_IS_C_CONTIGUOUS(array)) return false;

@@ -9,16 +9,15 @@
 #include "loops/loops.h"
 #include "python/calls.h"
 #include "python/entries.h"
+#include "python/forms.h"
 #include "python/tasks.h"
 
 namespace augpad {
 namespace {
 
 using Integers = std::vector<Index>;
-using CodeTuple = std::tuple<Integers, Integers, Integers, Integers>;
-using ElementPair = std::pair<int, Index>;
-using PassTuple = std::tuple<std::string, std::string, ElementPair, ElementPair, std::vector<int>,
-                             Index, Integers, std::vector<double>, std::vector<nb::bytes>>;
+using Names = std::vector<std::string>;
+using CodeTuple = std::tuple<Integers, Integers, Integers, Integers, Names>;
 
 // Code ---------------------------------------------------------------------------------------
 
@@ -27,7 +26,7 @@ Value* start(const Code& code, nb::handle inputs, Arena& arena) {
   Integers integers;
   Value* const registers = arena.take<Value>(code.registers());
   const bool holds =
-      nb::try_cast(inputs, integers) && code.start(integers.data(), integers.size(), registers);
+      read_inputs(inputs, integers) && code.start(integers.data(), integers.size(), registers);
   return holds ? registers : nullptr;
 }
 
@@ -64,21 +63,48 @@ nb::object draw(const Code& code, nb::handle inputs, nb::sequence numbers, nb::t
 
 // Routes -------------------------------------------------------------------------------------
 
-Element to_element(const ElementPair& pair) {
-  require(pair.first >= 0 && pair.first <= static_cast<int>(Scalar::other), "a bad dtype");
-  return {static_cast<Scalar>(pair.first), pair.second};
+Element to_element(nb::handle name_and_size) {
+  const auto [name, size] = nb::cast<std::pair<std::string, Index>>(name_and_size);
+  return {scalar_named(name), size};
 }
 
-void make_route(ArrayRoute* self, const CodeTuple& code, const std::vector<PassTuple>& tuples,
+// From one value, or from a list or tuple of them.
+Setting to_setting(nb::handle given) {
+  const bool is_several = PyList_Check(given.ptr()) || PyTuple_Check(given.ptr());
+  Setting setting;
+  for (nb::handle value : is_several ? nb::tuple(given) : nb::make_tuple(given)) {
+    if (nb::bytes blob; nb::try_cast(value, blob)) {
+      setting.texts.emplace_back(blob.c_str(), blob.size());
+    } else if (PyUnicode_Check(value.ptr())) {
+      setting.texts.push_back(nb::cast<std::string>(value));
+    } else if (PyFloat_Check(value.ptr())) {
+      setting.reals.push_back(nb::cast<double>(value));
+    } else {
+      setting.integers.push_back(integer_of(value));
+    }
+  }
+  return setting;
+}
+
+// Each pass is a dict, as `route_arguments` in ops/_pass.py makes it.
+void make_route(ArrayRoute* self, const CodeTuple& code, const std::vector<nb::dict>& described,
                 int sample_axis, bool is_ragged, nb::object dtype) {
   std::vector<Route::Description> passes;
-  for (const auto& [name, letters, source, target, order, first, integers, reals, blobs] : tuples) {
-    passes.push_back(
-        {name,
-         {letters, to_element(source), to_element(target), order, {}, integers, reals, {}},
-         first});
-    for (const nb::bytes& blob : blobs)
-      passes.back().spec.blobs.emplace_back(blob.c_str(), blob.size());
+  for (const nb::dict& given : described) {
+    Route::Description pass{nb::cast<std::string>(given["name"]),
+                            {nb::cast<std::string>(given["letters"]),
+                             to_element(given["source"]),
+                             to_element(given["target"]),
+                             nb::cast<std::vector<int>>(given["order"]),
+                             {},
+                             {}},
+                            integer_of(given["first"]),
+                            {}};
+    for (const auto& [name, count] : nb::cast<nb::dict>(given["parameters"]))
+      pass.parameters.emplace_back(nb::cast<std::string>(name), integer_of(count));
+    for (const auto& [name, value] : nb::cast<nb::dict>(given["settings"]))
+      pass.spec.settings[nb::cast<std::string>(name)] = to_setting(value);
+    passes.push_back(std::move(pass));
   }
   new (self) ArrayRoute{Route(std::make_from_tuple<Code>(code), std::move(passes), is_ragged),
                         std::max(sample_axis, -1), dtype, nb::none(), nb::none()};
@@ -170,7 +196,10 @@ PyObject* enter(PyObject*, PyObject* const* arguments, Py_ssize_t count) {
 // Runs a transform that is one segment without the Python frames, a quarter of a small call.
 PyObject* call_transform(PyObject* self, PyObject* inputs, PyObject* keywords) {
   return translating_errors([&] {
-    const nb::object state = attribute(self, AUGPAD_NAME("_segment_state"));
+    const nb::object segment = attribute(self, AUGPAD_NAME("_segment"));
+    nb::object state = segment.is_none() ? segment : attribute(segment, AUGPAD_NAME("state"));
+    if (state.is_none() && !segment.is_none())
+      state = call(attribute(segment, AUGPAD_NAME("make_state")));
     nb::object named = nb::borrow(keywords), key;
     if (keywords && (key = entry(keywords, AUGPAD_NAME("key")))) {
       named = PyDict_GET_SIZE(keywords) > 1 ? checked(PyDict_Copy(keywords)) : nb::object();
@@ -204,15 +233,11 @@ NB_MODULE(_kernels, module) {
   nb::set_leak_warnings(false);
   const auto maybe = nb::arg().none();
 
-  static PyMethodDef functions[] = {fast<run_segment, 0, 1, 2, 3, 4, 5>("run"),
-
-                                    fast<signature, 0, 1, 2>("signature"),
-                                    fast<apply_function, 0, 1, 2, 3, 4, 5>("apply"),
-                                    fast<fingerprint, 0, 1, 2, 3>("fingerprint"),
-                                    fast<mix_batch, 0, 1, 2, 3, 4, 5>("mix"),
-                                    fast<blend_tile, 0, 1, 2, 3, 4>("blend"),
-                                    fast<view_arrow, 0, 1, 2, 3, 4>("view_arrow"),
-                                    {}};
+  static PyMethodDef functions[] = {
+      fast<run_segment, 0, 1, 2, 3, 4, 5>("run"),      fast<signature, 0, 1, 2, 3>("signature"),
+      fast<apply_function, 0, 1, 2, 3, 4, 5>("apply"), fast<fingerprint, 0, 1, 2, 3>("fingerprint"),
+      fast<mix_batch, 0, 1, 2, 3, 4, 5>("mix"),        fast<blend_tile, 0, 1, 2, 3, 4>("blend"),
+      fast<view_arrow, 0, 1, 2, 3, 4>("view_arrow"),   {}};
   if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw nb::python_error();
   module.attr("simd") = kLevelNames[static_cast<int>(level())];
   module.def("set_thread_policy", set_thread_policy);
@@ -222,12 +247,22 @@ NB_MODULE(_kernels, module) {
   module.def("call_natively", [](nb::type_object cls) {
     reinterpret_cast<PyTypeObject*>(cls.ptr())->tp_call = call_transform;
   });
-  module.def("set_helpers", [](nb::args given) {
-    const auto kept = [&](Index i) { return item(given, i).inc_ref().ptr(); };
-    helpers = {kept(0), kept(1), kept(2), kept(3), kept(4), kept(5), kept(6), kept(7)};
+  module.def("set_helpers", [](nb::kwargs given) {
+    const auto kept = [&](const char* name) { return nb::object(given[name]).release().ptr(); };
+    helpers = {kept("readers"),      kept("reader_for"),  kept("refilled"),
+               kept("host_key"),     kept("global_word"), kept("torch_word"),
+               kept("read_picture"), kept("take_rows"),   kept("outer_seed")};
   });
+
+  nb::class_<Form>(module, "Form").def(nb::init<nb::handle>()).def_ro("source", &Form::source);
+  using Object = nb::object;
+  nb::class_<SegmentState>(module, "SegmentState")
+      .def(nb::init<Object, Object, Object, Object, Object, Object, Object>(), nb::arg("forms"),
+           nb::arg("layout"), nb::arg("skipped_names"), nb::arg("checked_forms"),
+           nb::arg("next_words"), nb::arg("seeds"), nb::arg("numbers"));
   nb::class_<Code>(module, "Code")
-      .def(nb::init<const Integers&, const Integers&, const Integers&, const Integers&>())
+      .def(nb::init<const Integers&, const Integers&, const Integers&, const Integers&,
+                    const Names&>())
       .def("holds", holds)
       .def("draw", draw);
   nb::class_<ArrayRoute>(module, "Route")
@@ -238,9 +273,13 @@ NB_MODULE(_kernels, module) {
       .def_prop_ro("has_passes", [](const ArrayRoute& route) { return route.route.has_passes(); })
       .def(
           "set_endings",
-          [](ArrayRoute& route, nb::object finish, nb::object write) {
+          [](ArrayRoute& route, nb::object finish, nb::object write, Index listed_coordinates,
+             bool keeps_integers) {
             route.finish = finish;
             route.write = write;
+            route.listed_coordinates = listed_coordinates;
+            route.keeps_integers = keeps_integers;
           },
-          maybe, maybe);
+          nb::arg("finish").none(), nb::arg("write").none(), nb::arg("listed_coordinates"),
+          nb::arg("keeps_integers"));
 }

@@ -51,24 +51,32 @@ nb::object copy_lists(nb::handle value, int depth) {
 
 }  // namespace
 
-bool Walk::read(nb::handle call, nb::handle layout, bool is_indexed) {
+bool Walk::read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle skipped_names) {
+  require(PyAnySet_Check(skipped_names.ptr()), "expected a set");
+  if (PySet_GET_SIZE(skipped_names.ptr()) > 0) skipped_names_ = skipped_names;
   if (!add_fields(layout)) return false;
   text_.put(is_indexed);
   return add(call.ptr(), nullptr, 0);
 }
 
 // Those of a `Layout`, or of the `History` in one.
+// Most are None or a bool, and those share one word.
 bool Walk::add_fields(nb::handle fields) {
-  for (Index i = 0; i < length_of(fields); ++i) {
-    PyObject* const field = item(fields, i).ptr();
+  const Index count = length_of(fields);
+  std::uint64_t kinds = 1;
+  for (Index i = 0; i < count; ++i) {
+    PyObject* const field = PyTuple_GET_ITEM(fields.ptr(), i);
+    const int kind = field == Py_None ? 0 : field == Py_False ? 1 : field == Py_True ? 2 : 3;
+    if (kinds >> 60) text_.put(std::exchange(kinds, 1));
+    kinds = kinds << 2 | kind;
+    if (kind < 3) continue;
     if (PyFloat_CheckExact(field)) {
-      const double number = PyFloat_AS_DOUBLE(field);
-      text_.put(Py_TYPE(field));
-      text_.put_bytes(&number, sizeof number);
+      text_.put(Py_TYPE(field), bit_cast<Index>(PyFloat_AS_DOUBLE(field)));
     } else if (!(PyTuple_Check(field) ? add_fields(field) : text_.put_plain(field))) {
       return false;
     }
   }
+  text_.put(kinds);
   return true;
 }
 
@@ -80,7 +88,9 @@ void Walk::name(PyObject* object) {
 bool Walk::add(PyObject* value, PyObject* key, int depth) {
   const std::size_t node = nodes_.size();
   nodes_.add(nb::borrow(value), nb::borrow(key), nb::object(), node + 1);
-  name(reinterpret_cast<PyObject*>(Py_TYPE(value)));
+  if (key && skipped_names_ && PySet_Contains(skipped_names_.ptr(), key) > 0) return true;
+  // Annotations have ints in some places and floats in others, which no rule tells apart.
+  name(reinterpret_cast<PyObject*>(PyFloat_CheckExact(value) ? &PyLong_Type : Py_TYPE(value)));
   if (PyArray_CheckExact(value)) {
     nodes_[node].seen = nb::borrow(value);
     return add_array(as_array(value));
@@ -114,7 +124,8 @@ bool Walk::add_children(PyObject* container, int depth) {
   return true;
 }
 
-// A row or a table of numbers is one node, so that any count of labels or boxes has one form.
+// A row or a table of numbers is one node. So any count of boxes has one form, and so has any count
+// of labels from four on. A shorter row cannot be a box, which the rules for roles ask.
 bool Walk::add_table(PyObject* sequence) {
   const auto rows = steady(sequence);
   const Row whole = as_row(rows.ptr());
@@ -148,12 +159,12 @@ bool Walk::add_array(PyArrayObject* array) {
 
 bool Walk::add_other(std::size_t node) {
   const nb::handle value = nodes_[node].value;
-  nb::object looker = entry(helpers.lookers, value.type());
-  if (!looker.is_valid()) looker = call(helpers.looker_for, value);
-  if (PyBool_Check(looker.ptr())) return looker.is(Py_True);
-  const nb::object looked = call(looker, value);
-  if (looked.is_none()) return false;
-  const nb::handle tag = item(looked, 0), seen = item(looked, 1);
+  nb::object reader = entry(helpers.readers, value.type());
+  if (!reader.is_valid()) reader = call(helpers.reader_for, value);
+  if (PyBool_Check(reader.ptr())) return reader.is(Py_True);
+  const nb::object found = call(reader, value);
+  if (found.is_none()) return false;
+  const nb::handle tag = item(found, 0), seen = item(found, 1);
   PyUnicode_CheckExact(tag.ptr()) ? static_cast<void>(text_.put_plain(tag.ptr())) : name(tag.ptr());
   nodes_[node].seen = nb::borrow(seen);
   if (PyArray_Check(seen.ptr())) return add_array(as_array(seen));
@@ -161,15 +172,15 @@ bool Walk::add_other(std::size_t node) {
   return length_of(seen) <= kMaxRank;
 }
 
-void Walk::find_leaves(nb::handle pattern, std::size_t node, Index* leaves, Index count) const {
+void Walk::find_slots(nb::handle pattern, std::size_t node, Index* slots, Index count) const {
   if (PyLong_Check(pattern.ptr())) {
     const Index number = integer_of(pattern);
     require(number >= 0 && number < count, "a bad form");
-    leaves[number] = static_cast<Index>(node);
+    slots[number] = static_cast<Index>(node);
   } else if (PyTuple_Check(pattern.ptr())) {
     Index i = 0;
     for (std::size_t child = node + 1; child < nodes_[node].end; child = nodes_[child].end) {
-      find_leaves(item(pattern, i++), child, leaves, count);
+      find_slots(item(pattern, i++), child, slots, count);
     }
     require(i == length_of(pattern), "a bad form");
   }

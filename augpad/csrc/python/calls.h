@@ -5,9 +5,10 @@
 
 namespace augpad {
 
-// The Python functions of core/_forms.py.
+// The Python functions of run/_forms.py.
 struct Helpers {
-  PyObject *lookers, *looker_for, *refilled, *host_key, *global_word, *torch_word, *read_picture;
+  PyObject *readers, *reader_for, *refilled, *host_key, *global_word, *torch_word, *read_picture;
+  PyObject* take_rows;
   PyObject* outer_seed;  // a ContextVar
 };
 extern Helpers helpers;
@@ -24,11 +25,12 @@ class Walk {
   explicit Walk(PyObject* named = nullptr) : named_(named) {}
 
   // False if the call holds something that only Python can handle.
-  bool read(nb::handle call, nb::handle layout, bool is_indexed);
+  // What lies under one of the `skipped_names`, a set, is not read.
+  bool read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle skipped_names);
   const Text& signature() const { return text_; }
 
-  // Sets `leaves[number]` to each leaf's node. The template is that of core/_forms.py.
-  void find_leaves(nb::handle pattern, std::size_t node, Index* leaves, Index count) const;
+  // Sets `slots[number]` to each slot's node. The pattern is that of run/_forms.py.
+  void find_slots(nb::handle pattern, std::size_t node, Index* slots, Index count) const;
   const Node& operator[](std::size_t node) const { return nodes_[node]; }
   void replace(std::size_t node, nb::object value) { nodes_[node].value = std::move(value); }
   nb::object rebuild(nb::handle pattern, std::size_t node) const;
@@ -46,6 +48,7 @@ class Walk {
   SmallVector<Node, 12> nodes_;
   Index cells_ = 0;  // the values inside tables, which have no nodes
   Text text_;
+  nb::handle skipped_names_;  // null if there are none
   PyObject* named_;
 };
 

@@ -5,10 +5,11 @@
 
 namespace augpad {
 
-nb::object run_segment(nb::handle state, nb::handle call, nb::handle key, nb::handle layout,
-                       nb::handle indices, nb::handle out);
+nb::object run_segment(nb::handle state, nb::handle batch, nb::handle key, nb::handle indices,
+                       nb::handle out, nb::handle log);
 nb::object call_segment(nb::handle state, nb::handle inputs, nb::handle named, nb::handle key);
-nb::object signature(nb::handle call, nb::handle layout, nb::handle is_indexed);
+nb::object signature(nb::handle call, nb::handle layout, nb::handle is_indexed,
+                     nb::handle skipped_names);
 
 nb::object apply_function(nb::handle state, nb::handle array, nb::handle numbers,
                           nb::handle arguments, nb::handle out, nb::handle kind);

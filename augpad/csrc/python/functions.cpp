@@ -1,4 +1,4 @@
-// Runs a pad function whose work `Dispatcher` in engine/_dispatch.py has prepared.
+// Runs a pad function whose work `Dispatcher` in padding/_dispatch.py has prepared.
 #include "python/entries.h"
 #include "python/tasks.h"
 

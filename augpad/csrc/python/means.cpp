@@ -1,4 +1,4 @@
-// Blends a tile's prediction into a running mean, as `Blender` in tiling/_means.py does.
+// Blends a tile's prediction into a running mean, as `Blender` in tools/_means.py does.
 #include <algorithm>
 #include <cstring>
 #include <utility>

@@ -1,5 +1,6 @@
-// Checks the arrays that executors/_mix.py hands to the mixing kernel.
+// Checks the arrays that ops/_mix_kernel.py hands to the mixing kernel.
 #include "mix.h"
+#include "passes/spec.h"
 #include "python/arrays.h"
 #include "python/entries.h"
 
@@ -9,11 +10,11 @@ nb::object mix_batch(nb::handle source_array, nb::handle target_array, nb::handl
                      nb::handle table_array, nb::handle shift, nb::handle threads) {
   PyArrayObject *const source = as_array(source_array), *const target = as_array(target_array);
   PyArrayObject* const table = as_integers(table_array, 2);
-  const Index type = integer_of(scalar), size = PyDataType_ELSIZE(as_dtype(dtype_of(source)));
+  const Scalar type = scalar_named(nb::str(scalar).c_str());
+  const Index size = PyDataType_ELSIZE(as_dtype(dtype_of(source)));
   require(PyArray_NDIM(source) == 6 && PyArray_SAMESHAPE(source, target) &&
               PyArray_ISCARRAY_RO(source) && PyArray_ISCARRAY(target) &&
-              dtype_of(source).equal(dtype_of(target)) && type >= 0 &&
-              type <= static_cast<Index>(Scalar::other),
+              dtype_of(source).equal(dtype_of(target)),
           "expected two dense arrays of six axes");
   const npy_intp* const shape = PyArray_DIMS(source);
   const Index samples = shape[0];
@@ -23,7 +24,7 @@ nb::object mix_batch(nb::handle source_array, nb::handle target_array, nb::handl
   const auto row = [&](Index i) { return draws.data() + i * samples; };
   const MixJob job{bytes_of(source),
                    bytes_of(target),
-                   static_cast<Scalar>(type),
+                   type,
                    size,
                    samples,
                    {shape[1], shape[2], shape[3], shape[4], shape[5]},

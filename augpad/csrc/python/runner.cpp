@@ -2,17 +2,13 @@
 // programs and the routes. If one is missing, it gives up before anything is drawn.
 #include "python/calls.h"
 #include "python/entries.h"
+#include "python/forms.h"
+#include "python/rows.h"
 #include "python/tasks.h"
 #include "python/words.h"
 
 namespace augpad {
 namespace {
-
-// The fields of `Segment.state`, `Form`, `FormGroup` and a group's leaf.
-enum { kForms, kRecentForm, kDeclaredLayout, kNextWords, kSeeds, kLog };
-enum { kTemplate, kGroups, kLeafCount, kIsList, kMatchedSamples, kAccepts };
-enum { kPrograms, kImage, kLeaves };
-enum { kNumber, kRouteKey, kOwnSample, kIsIndexed, kIsSearch };
 
 nb::object table_of(const Index* values, Index rows, Index columns, Index stride) {
   nb::object table = new_integers(rows, columns);
@@ -22,14 +18,21 @@ nb::object table_of(const Index* values, Index rows, Index columns, Index stride
   return table;
 }
 
-template <class Work>
-bool has_inputs(const Work& work, const Index* inputs, Index count) {
-  return std::equal(inputs, inputs + count, work.inputs, work.inputs + work.input_count);
-}
+// The numbers of a segment's steps, then the first image's lengths, and for a route a field's.
+struct Inputs {
+  const Index* values;
+  Index count;
+
+  bool operator==(const Inputs& other) const {
+    return std::equal(values, values + count, other.values, other.values + other.count);
+  }
+};
 
 class Runner {
  public:
-  Runner(nb::handle state, nb::handle indices) : state_(state), indices_(indices, arena_) {}
+  // With a `log`, a list, no rows are dropped, and each group's program, inputs and draws go there.
+  Runner(nb::handle state, nb::handle indices, nb::handle log)
+      : state_(unwrapped<SegmentState>(state)), indices_(indices, arena_), log_(log) {}
 
   bool prepare(nb::handle call, nb::handle key, nb::handle layout);
   nb::object run(nb::handle out);
@@ -37,57 +40,70 @@ class Runner {
 
  private:
   struct Group {
-    nb::handle form;
+    const FormGroup* form;
     Found<Code> program;
+    Inputs inputs;
     Index samples;  // or -1 if it is no batch
     std::size_t first_job, end_job;
-    const Index* inputs;
-    Index input_count;
   };
-  // One leaf's work, or a search of a mask, whose result goes among the choices.
+
+  // One run of a route. The result of a search goes among the choices, and that of measuring or
+  // judging boxes decides which rows stay.
   struct Job {
+    const FormJob* form;
     Found<ArrayRoute> route;
-    nb::handle route_key;
-    std::size_t node;
-    Index own_sample;  // or -1 if it is for all of its group's
-    bool is_indexed, is_first_image, is_search;
-    const Index* inputs;
-    Index input_count;
-    Source source;
-    nb::object window, result;
+    Inputs inputs;
+    Index rank;  // of the field
+    bool is_first_image;
+    Source source{};
+    Parameters parameters{};
+    ListedTable table{};
+    bool has_table = false;
+    Byte* raw_result = nullptr;  // for a result that is no array
+    nb::object window{}, result{};
+  };
+
+  // What decides on the rows of the boxes in one slot.
+  struct Verdicts {
+    const Byte* are_large;
+    const double* shares;
+    Index count;
   };
 
   bool read_key(nb::handle key);
   bool read_key_parts(nb::handle key);
-  Index read_lengths(std::size_t node, bool is_indexed, Index* lengths) const;
-  bool prepare_group(nb::handle group, nb::handle call);
-  Found<ArrayRoute> find_route(nb::handle program, nb::handle key, const Index* inputs,
-                               Index count);
-  const Index* keep(const Index* values, Index count) {
-    return std::copy_n(values, count, arena_.take<Index>(count)) - count;
-  }
-  void take_words();
-  void start(Job& job, const Group& group, const Index* choices, const Offer& offer);
+  const Walk::Node& field(Index slot) const { return walk_[slots_[slot]]; }
+  Inputs with_lengths(const Inputs& first, Index slot, bool is_indexed);
+  bool prepare_group(const FormGroup& form, nb::handle call);
+  bool prepare_job(const FormJob& form, const Group& group, const Job* like);
+  bool selects() const { return log_.is_none() && !form_->selections.empty(); }
+  bool rows_agree() const;
+  nb::object as_tuple(const Inputs& inputs) const;
+  void start(std::size_t number, const Group& group, const Index* choices, const Offer& offer);
+  Byte* run_at_once(const Job& job, const View& source);
   void finish_search(Job& job, const Group& group, Index* choices);
   void finish_jobs(std::size_t end);
-  bool is_list() const { return item(form_, kIsList).is(Py_True); }
+  void drop_rows(const FormSelection& selection);
 
-  const nb::handle state_;
+  const SegmentState& state_;
   Arena arena_;
   const Indices indices_;
+  const nb::handle log_;
   Walk walk_;
-  nb::object form_;
-  Index *leaves_, leaf_count_;  // each one's node
+  nb::object form_owner_;
+  const Form* form_;
+  Index* slots_;        // each one's node
+  Verdicts* verdicts_;  // by slot
   SmallVector<KeyPart, 4> key_;
   Index key_samples_ = -1;  // if a part of the key has a value for each sample, how many
-  std::uint64_t* words_;    // one for each source
-  Index word_count_;
   SmallVector<Group, 2> groups_;
-  SmallVector<Job, 4> jobs_;
+  SmallVector<Job, 6> jobs_;
   std::size_t finished_ = 0;
   nb::handle out_;
   Tasks tasks_{arena_};
 };
+
+// Preparing ----------------------------------------------------------------------------------
 
 bool Runner::read_key(nb::handle key) {
   if (key.is_none() || read_key_parts(key)) return true;
@@ -119,161 +135,183 @@ bool Runner::read_key_parts(nb::handle key) {
   return key_.size() > 0;
 }
 
-Index Runner::read_lengths(std::size_t node, bool is_indexed, Index* lengths) const {
-  const nb::handle seen = walk_[node].seen;
-  Index rank = 0;
+Inputs Runner::with_lengths(const Inputs& first, Index slot, bool is_indexed) {
+  const nb::handle seen = field(slot).seen, value = field(slot).value;
+  Index lengths[kMaxRank], rank = 0;
   if (seen.is_valid() && PyArray_Check(seen.ptr())) {
     for (; rank < PyArray_NDIM(as_array(seen)); ++rank)
       lengths[rank] = PyArray_DIM(as_array(seen), rank);
   } else if (seen.is_valid()) {
     for (; rank < length_of(seen); ++rank) lengths[rank] = integer_of(item(seen, rank));
+  } else if (PyList_Check(value.ptr()) || PyTuple_Check(value.ptr())) {
+    rank = ListedTable::read_lengths(value, lengths);
   }
   if (is_indexed && indices_.values && rank > 0) lengths[0] = indices_.count;
-  return rank;
+  Index* const values = arena_.take<Index>(first.count + rank);
+  std::copy_n(lengths, rank, std::copy_n(first.values, first.count, values));
+  return {values, first.count + rank};
 }
 
 bool Runner::prepare(nb::handle call, nb::handle key, nb::handle layout) {
-  if (!walk_.read(call, layout, indices_.values != nullptr)) return false;
-  form_ = walk_.signature().look_up(item(state_, kForms), item(state_, kRecentForm));
-  if (!form_.is_valid() || !read_key(key)) return false;
-  leaf_count_ = integer_of(item(form_, kLeafCount));
-  require(leaf_count_ > 0, "a bad form");
-  leaves_ = arena_.take<Index>(leaf_count_);
-  std::fill_n(leaves_, leaf_count_, 0);
-  walk_.find_leaves(item(form_, kTemplate), 0, leaves_, leaf_count_);
-  const nb::handle groups = item(form_, kGroups), matched = item(form_, kMatchedSamples);
-  for (Index i = 0; i < length_of(groups); ++i) {
-    if (!prepare_group(item(groups, i), call)) return false;
+  if (layout.is_none()) layout = state_.layout;
+  if (!walk_.read(call, layout, indices_.values != nullptr, state_.skipped_names)) return false;
+  form_owner_ = walk_.signature().look_up(state_.forms, state_.recent);
+  if (!form_owner_.is_valid() || !read_key(key)) return false;
+  form_ = &unwrapped<Form>(form_owner_);
+  if (form_->needs_own_check && !entry(state_.checked_forms, form_owner_)) return false;
+  if (log_.is_none() && form_->needs_python_to_select) return false;
+  slots_ = arena_.take<Index>(form_->slots);
+  std::fill_n(slots_, form_->slots, 0);
+  walk_.find_slots(form_->pattern, 0, slots_, form_->slots);
+  for (const FormGroup& group : form_->groups) {
+    if (!prepare_group(group, call)) return false;
   }
-  require(groups_.size() > 0, "a bad form");
-  const Index samples = is_list() ? static_cast<Index>(groups_.size()) : groups_[0].samples;
+  const Index samples = form_->is_list ? static_cast<Index>(groups_.size()) : groups_[0].samples;
   return (key_samples_ < 0 || key_samples_ == samples) &&
-         (matched.is_none() || integer_of(matched) == samples);
+         form_->samples.value_or(samples) == samples && (!selects() || rows_agree());
 }
 
-bool Runner::prepare_group(nb::handle group, nb::handle whole_call) {
-  const auto node_of = [this](Index number) {
-    require(number >= 0 && number < leaf_count_, "a bad form");
-    return static_cast<std::size_t>(leaves_[number]);
-  };
-  Index inputs[2 * kMaxRank];
-  const std::size_t image = node_of(integer_of(item(group, kImage)));
-  const Index rank = read_lengths(image, true, inputs);
+bool Runner::prepare_group(const FormGroup& form, nb::handle whole_call) {
+  const Inputs numbers{state_.inputs.data(), static_cast<Index>(state_.inputs.size())};
+  const Inputs inputs = with_lengths(numbers, form.image, true);
   // The images of a list often have one size, and then what was found for one serves the next.
   const Group* twin = groups_.size() > 0 ? groups_.end() - 1 : nullptr;
-  if (twin &&
-      !(item(twin->form, kPrograms).is(item(group, kPrograms)) && has_inputs(*twin, inputs, rank)))
-    twin = nullptr;
+  if (twin && !(twin->form->programs.is(form.programs) && twin->inputs == inputs)) twin = nullptr;
   Found<Code> program =
-      twin ? twin->program : find_variant<Code>(item(group, kPrograms), inputs, rank, arena_);
+      twin ? twin->program : find_variant<Code>(form.programs, inputs.values, inputs.count, arena_);
   if (!program.native || (program.native->alternates() && key_.size() != 2)) return false;
   const std::vector<Output>& outputs = program.native->outputs();
   require(!outputs.empty() && !outputs[0].is_drawn, "a bad program");
   const Index samples = program.registers[outputs[0].place].integer;
-  const nb::handle accepts = item(form_, kAccepts);
-  if (!accepts.is_none() &&
-      !call(accepts, whole_call, program.variant, tuple_of(inputs, rank)).is(Py_True))
+  if (form_->is_list && samples >= 0) return false;
+  if (!form_->accepts.is_none() &&
+      !call(form_->accepts, whole_call, program.variant, as_tuple(inputs)).is(Py_True))
     return false;
-  if (is_list() && samples >= 0) return false;
 
-  const nb::handle leaves = item(group, kLeaves);
-  const std::size_t first_job = jobs_.size();
-  for (Index i = 0; i < length_of(leaves); ++i) {
-    const nb::handle leaf = item(leaves, i);
-    const std::size_t node = node_of(integer_of(item(leaf, kNumber)));
-    const bool is_indexed = item(leaf, kIsIndexed).is(Py_True);
-    const Index count = rank + read_lengths(node, is_indexed, inputs + rank);
-    const Index own_sample = integer_of(item(leaf, kOwnSample));
-    if (own_sample >= std::max<Index>(samples, 0)) return false;
-    const nb::handle route_key = item(leaf, kRouteKey);
-    const Job* const same =
-        twin && twin->first_job + i < twin->end_job ? &jobs_[twin->first_job + i] : nullptr;
-    Found<ArrayRoute> route =
-        same && same->route_key.is(route_key) && has_inputs(*same, inputs, count)
-            ? same->route
-            : find_route(program.variant, route_key, inputs, count);
-    const bool is_search = item(leaf, kIsSearch).is(Py_True);
-    if (!route.native || (is_search && !route.native->route.has_passes())) return false;
-    Job& job = jobs_.add(std::move(route), route_key, node, own_sample, is_indexed,
-                         node == image && !is_search, is_search, keep(inputs, count), count,
-                         Source(), nb::object(), nb::object());
-    const nb::handle seen = walk_[node].seen;
-    if (job.route.native->route.has_passes() && !job.route.native->route.has_window()) {
-      require(seen.is_valid(), "a bad form");
-      job.source = Source(as_array(seen), arena_);
-    }
+  Group group{&form, std::move(program), inputs, samples, jobs_.size(), jobs_.size()};
+  for (const FormJob& job : form.jobs) {
+    if (!selects() && (job.aim == Aim::measure || job.aim == Aim::judge)) continue;
+    // So do the boxes of a list that has a dict for each object.
+    const std::size_t place = twin ? twin->first_job + group.end_job - group.first_job : 0;
+    const Job* const like = twin && place < twin->end_job     ? &jobs_[place]
+                            : group.end_job > group.first_job ? &jobs_[group.end_job - 1]
+                                                              : nullptr;
+    if (!prepare_job(job, group, like)) return false;
+    ++group.end_job;
   }
-  groups_.add(group, std::move(program), samples, first_job, jobs_.size(), keep(inputs, rank),
-              rank);
+  groups_.add(std::move(group));
   return true;
 }
 
-Found<ArrayRoute> Runner::find_route(nb::handle program, nb::handle key, const Index* inputs,
-                                     Index count) {
-  const nb::object variants = entry(attribute(program, AUGPAD_NAME("routes")), key);
-  return variants.is_valid() ? find_variant<ArrayRoute>(variants, inputs, count, arena_)
-                             : Found<ArrayRoute>{};
+bool Runner::prepare_job(const FormJob& form, const Group& group, const Job* like) {
+  if (form.own_sample >= std::max<Index>(group.samples, 0)) return false;
+  const Inputs inputs = with_lengths(group.inputs, form.slot, form.is_indexed);
+  Found<ArrayRoute> found;
+  if (like && like->form->route_key.is(form.route_key) && like->inputs == inputs) {
+    found = like->route;
+  } else if (const nb::object variants =
+                 entry(attribute(group.program.variant, AUGPAD_NAME("routes")), form.route_key)) {
+    found = find_variant<ArrayRoute>(variants, inputs.values, inputs.count, arena_);
+  }
+  if (!found.native) return false;
+  const ArrayRoute& route = *found.native;
+  const bool is_transform = form.aim == Aim::transform;
+  Job& job = jobs_.add(&form, std::move(found), inputs, inputs.count - group.inputs.count,
+                       is_transform && form.slot == group.form->image);
+  const Walk::Node& node = field(form.slot);
+  if (route.listed_coordinates > 0 && route.route.has_passes()) {
+    job.has_table = job.table.read(node.value, inputs.values + group.inputs.count,
+                                   static_cast<int>(job.rank), route.listed_coordinates, arena_);
+    return is_transform || job.has_table;
+  }
+  if (route.route.has_passes() && !route.route.has_window()) {
+    require(node.seen.is_valid(), "a bad form");
+    job.source = Source(as_array(node.seen), arena_);
+  }
+  return is_transform || route.route.has_passes();
 }
 
-void Runner::take_words() {
-  const nb::handle next_words = item(state_, kNextWords), seeds = item(state_, kSeeds);
-  word_count_ = length_of(next_words);
-  require(length_of(seeds) == word_count_, "each source needs a seed");
-  words_ = arena_.take<std::uint64_t>(word_count_);
-  if (key_.size() > 0) return take_keyed_words(next_words, seeds, words_);
-  take_next_words(next_words, words_);
+// If not, Python says what is wrong.
+bool Runner::rows_agree() const {
+  for (const FormSelection& selection : form_->selections) {
+    const Index count = count_rows(field(selection.boxes).value, field(selection.boxes).seen);
+    for (Index slot : selection.tied) {
+      if (count < 0 || count_rows(field(slot).value, field(slot).seen) != count) return false;
+    }
+  }
+  return true;
+}
+
+// Running ------------------------------------------------------------------------------------
+
+nb::object Runner::as_tuple(const Inputs& inputs) const {
+  const Index numbers = static_cast<Index>(state_.inputs.size());
+  return state_.numbers + tuple_of(inputs.values + numbers, inputs.count - numbers);
 }
 
 nb::object Runner::run(nb::handle out) {
   out_ = out;
-  take_words();
+  const Index word_count = length_of(state_.next_words);
+  std::uint64_t* const words = arena_.take<std::uint64_t>(word_count);
+  key_.size() > 0 ? take_keyed_words(state_.next_words, state_.seeds, words)
+                  : take_next_words(state_.next_words, words);
+  std::vector<Verdicts> verdicts(selects() ? form_->slots : 0);
+  verdicts_ = verdicts.data();
   for (std::size_t number = 0; number < groups_.size(); ++number) {
     const Group& group = groups_[number];
     const Code& code = *group.program.native;
-    require(code.sources() <= word_count_ && code.slots() == 0, "a bad program");
+    require(code.sources() <= word_count && code.slots() == 0, "a bad program");
     const Index samples = group.samples < 0 ? 1 : group.samples;
-    const bool numbered = key_samples_ < 0 && (is_list() || group.samples >= 0);
-    const Randomness randomness{words_, key_.begin(), key_.size(), numbered,
+    const bool numbered = key_samples_ < 0 && (form_->is_list || group.samples >= 0);
+    const Randomness randomness{words, key_.begin(), key_.size(), numbered,
                                 static_cast<Index>(number)};
     const Parameters drawn = tasks_.evaluate(code, group.program.registers, randomness, samples);
     Index* const choices = reinterpret_cast<Index*>(const_cast<Value*>(drawn.table));
     // A row more than there are draws says whether each sample has passed the checks.
     const Index* const end = choices + code.rows() * samples;
     if (code.rows() > code.draws() && std::count(end - samples, end, 0) > 0) {
-      call(attribute(group.program.variant, AUGPAD_NAME("check_draws")),
-           tuple_of(group.inputs, group.input_count),
+      call(attribute(group.program.variant, AUGPAD_NAME("check_draws")), as_tuple(group.inputs),
            table_of(choices, code.rows(), samples, samples));
     }
     for (std::size_t i = group.first_job; i < group.end_job; ++i) {
-      const Index row = is_list() ? static_cast<Index>(number) : -1;
-      start(jobs_[i], group, choices, jobs_[i].is_first_image ? Offer{out, row} : Offer{});
-      if (jobs_[i].is_search) finish_search(jobs_[i], group, choices);
+      const Index row = form_->is_list ? static_cast<Index>(number) : -1;
+      start(i, group, choices, jobs_[i].is_first_image ? Offer{out, row} : Offer{});
+      if (jobs_[i].form->aim == Aim::search) finish_search(jobs_[i], group, choices);
       if (tasks_.is_full()) finish_jobs(i + 1);
     }
-    if (length_of(state_) > kLog) {
-      call(attribute(item(state_, kLog), AUGPAD_NAME("append")),
-           nb::make_tuple(group.program.variant, tuple_of(group.inputs, group.input_count),
-                          table_of(choices, code.draws(), samples, samples)));
+    if (!log_.is_none()) {
+      nb::cast<nb::list>(log_).append(
+          nb::make_tuple(group.program.variant, as_tuple(group.inputs),
+                         table_of(choices, code.draws(), samples, samples)));
     }
   }
   finish_jobs(jobs_.size());
-  return walk_.rebuild(item(form_, kTemplate), 0);
+  if (selects()) {
+    for (const FormSelection& selection : form_->selections) drop_rows(selection);
+  }
+  return walk_.rebuild(form_->pattern, 0);
 }
 
-void Runner::start(Job& job, const Group& group, const Index* choices, const Offer& offer) {
+void Runner::start(std::size_t number, const Group& group, const Index* choices,
+                   const Offer& offer) {
+  Job& job = jobs_[number];
+  const Job* const before = number > group.first_job ? &jobs_[number - 1] : nullptr;
+  const FormJob& form = *job.form;
   const ArrayRoute& route = *job.route.native;
   const Index all = group.samples < 0 ? 1 : group.samples,
-              first = std::max<Index>(job.own_sample, 0);
-  const Index samples = job.own_sample < 0 ? all : 1;
-  const Indices indices = job.is_indexed ? indices_ : Indices();
-  const nb::handle value = walk_[job.node].value;
-  if (!route.route.has_passes() && !route.route.has_window()) {
+              first = std::max<Index>(form.own_sample, 0);
+  const Index samples = form.own_sample < 0 ? all : 1;
+  const Indices indices = form.is_indexed ? indices_ : Indices();
+  const nb::handle value = field(form.slot).value;
+  const bool has_kernels =
+      route.route.has_passes() && (job.has_table || route.listed_coordinates == 0);
+  if (!has_kernels && !route.route.has_window()) {
     const nb::object table = table_of(choices + first, group.program.native->rows(), samples, all);
     const nb::object picks =
         indices.values ? nb::object(table_of(indices.values, 1, indices.count, 0)[nb::int_(0)])
                        : nb::none();
-    job.result = call(attribute(job.route.variant, AUGPAD_NAME("run")), value,
-                      tuple_of(job.inputs, job.input_count), table, picks);
+    job.result = call(attribute(job.route.variant, AUGPAD_NAME("run")), value, as_tuple(job.inputs),
+                      table, picks);
     return;
   }
   const Code& code = route.route.code();
@@ -281,11 +319,46 @@ void Runner::start(Job& job, const Group& group, const Index* choices, const Off
   Randomness made;
   made.choices = choices + first;
   made.choices_stride = all;
-  const Parameters parameters = tasks_.evaluate(code, job.route.registers, made, samples);
+  const bool is_as_before = before && before->has_table &&
+                            before->route.registers == job.route.registers &&
+                            before->form->own_sample == form.own_sample;
+  job.parameters =
+      is_as_before ? before->parameters : tasks_.evaluate(code, job.route.registers, made, samples);
+
+  if (form.aim == Aim::judge) {  // on what the job before it makes of the same boxes
+    require(before && before->form->slot == form.slot &&
+                (before->raw_result || before->source.dtype) &&
+                before->route.native->route.target_size() == route.route.source_size() && verdicts_,
+            "a bad form");
+    View moved = job.table.view();
+    moved.data = before->raw_result;
+    if (!job.has_table) tasks_.run(), moved = Source(as_array(before->result), arena_).view;
+    verdicts_[form.slot].are_large = run_at_once(job, moved);
+    verdicts_[form.slot].count = job.inputs.values[group.inputs.count];
+    return;
+  }
+  if (form.aim == Aim::measure) {
+    require(verdicts_ &&
+                (job.has_table ? 8 : PyDataType_ELSIZE(as_dtype(job.source.dtype))) ==
+                    route.route.source_size() &&
+                route.route.target_size() == sizeof(double),
+            "a bad form");
+    verdicts_[form.slot].shares = reinterpret_cast<double*>(
+        run_at_once(job, job.has_table ? job.table.view() : job.source.view));
+    return;
+  }
+  if (job.has_table) {
+    require(
+        route.route.source_size() == sizeof(double) && route.route.target_size() == sizeof(double),
+        "a bad route");
+    job.raw_result = run_at_once(job, job.table.view());
+    job.result = job.table.rebuilt(reinterpret_cast<double*>(job.raw_result), route.keeps_integers);
+    return;
+  }
   if (route.route.has_window()) {
-    require(parameters.samples == 1, "a window is for one sample");
-    const Index window[] = {parameters.integer(0), parameters.integer(1), parameters.integer(2),
-                            parameters.integer(3)};
+    const Parameters& given = job.parameters;
+    require(given.samples == 1, "a window is for one sample");
+    const Index window[] = {given.integer(0), given.integer(1), given.integer(2), given.integer(3)};
     if (!route.route.has_passes()) {
       job.result = call(route.write, tuple_of(window, 4), value);
       return;
@@ -293,12 +366,23 @@ void Runner::start(Job& job, const Group& group, const Index* choices, const Off
     job.window = call(helpers.read_picture, value, tuple_of(window, 4));
     job.source = Source(as_array(job.window), arena_);
   }
-  job.result = tasks_.add(route, job.source, indices, parameters, offer);
+  job.result = tasks_.add(route, job.source, indices, job.parameters, offer);
+}
+
+// For one sample's table. The result lasts as long as the call, and needs no array.
+Byte* Runner::run_at_once(const Job& job, const View& source) {
+  const Route& route = job.route.native->route;
+  Dense output;
+  require(job.parameters.samples == 1 && route.describe_output(job.parameters, output),
+          "a bad route");
+  Byte* const target = reinterpret_cast<Byte*>(arena_.take<Index>(output.bytes / 8 + 1));
+  route.run({&route, source, {1, 0, output.bytes, nullptr}, target, job.parameters}, 0, 1, 1);
+  return target;
 }
 
 void Runner::finish_search(Job& job, const Group& group, Index* choices) {
   tasks_.run();
-  const bool is_batch = group.samples >= 0 && job.own_sample < 0;
+  const bool is_batch = group.samples >= 0 && job.form->own_sample < 0;
   PyArrayObject* const found = as_integers(job.result, 1 + is_batch);
   const Index all = group.samples < 0 ? 1 : group.samples, samples = is_batch ? all : 1;
   const Index slot = integer_of(attribute(job.route.variant, AUGPAD_NAME("slot"))),
@@ -306,7 +390,7 @@ void Runner::finish_search(Job& job, const Group& group, Index* choices) {
   require(slot >= 0 && slot + rows <= group.program.native->draws() &&
               PyArray_SIZE(found) == samples * rows,
           "a bad search");
-  Index* const first = choices + slot * all + std::max<Index>(job.own_sample, 0);
+  Index* const first = choices + slot * all + std::max<Index>(job.form->own_sample, 0);
   for (Index i = 0; i < samples * rows; ++i)
     first[i % rows * all + i / rows] = integers_of(found)[i];
 }
@@ -315,43 +399,65 @@ void Runner::finish_jobs(std::size_t end) {
   tasks_.run();
   for (; finished_ < end; ++finished_) {
     Job& job = jobs_[finished_];
-    if (job.is_search) continue;
+    if (job.form->aim != Aim::transform) continue;
     const ArrayRoute& route = *job.route.native;
-    const nb::handle value = walk_[job.node].value;
-    if (route.route.has_passes() && !job.result.is(out_)) {
-      if (!route.finish.is_none()) job.result = call(route.finish, job.result);
-      if (!route.write.is_none()) job.result = call(route.write, job.result, value);
+    nb::object result = job.result;
+    if (job.source.dtype && !result.is(out_)) {
+      if (!route.finish.is_none()) result = call(route.finish, result);
+      if (!route.write.is_none()) result = call(route.write, result, field(job.form->slot).value);
     }
     job.window.reset();
-    walk_.replace(job.node, std::move(job.result));
+    // A judge may still need the array that the kernels wrote. Else only the result keeps it.
+    if (!selects()) job.result.reset();
+    walk_.replace(slots_[job.form->slot], std::move(result));
   }
+}
+
+void Runner::drop_rows(const FormSelection& selection) {
+  const auto [are_large, shares, count] = verdicts_[selection.boxes];
+  require(are_large != nullptr, "a bad form");
+  Index *const rows = arena_.take<Index>(count), kept = 0;
+  for (Index row = 0; row < count; ++row) {
+    if (are_large[row] && (!shares || shares[row] >= form_->least_visibility)) rows[kept++] = row;
+  }
+  if (kept < count)
+    walk_.replace(slots_[selection.boxes], take_rows(field(selection.boxes).value, rows, kept));
+  for (Index slot : selection.tied)
+    walk_.replace(slots_[slot], take_rows(field(slot).value, rows, kept));
 }
 
 }  // namespace
 
-nb::object run_segment(nb::handle state, nb::handle call, nb::handle key, nb::handle layout,
-                       nb::handle indices, nb::handle out) {
-  Runner runner(state, indices);
-  if (!runner.prepare(call, key, layout)) return nb::none();
+nb::object run_segment(nb::handle state, nb::handle batch, nb::handle key, nb::handle indices,
+                       nb::handle out, nb::handle log) {
+  Runner runner(state, indices, log);
+  if (!runner.prepare(item(batch, 0), key, item(batch, 1))) return nb::none();
   const nb::object result = runner.run(out);
-  return checked(PyTuple_Pack(2, result.ptr(), runner.first_program().ptr()));
+  const nb::object layout = attribute(runner.first_program(), AUGPAD_NAME("after"));
+  // As `batch.followed_by(result, layout)`.
+  const nb::handle contents[] = {result, layout, item(batch, 2), item(batch, 3)};
+  // This leaves its cached hash unset, and nothing hashes a batch.
+  nb::object next = checked(PyType_GenericAlloc(Py_TYPE(batch.ptr()), 4));
+  for (int i = 0; i < 4; ++i) PyTuple_SET_ITEM(next.ptr(), i, contents[i].inc_ref().ptr());
+  return next;
 }
 
 nb::object call_segment(nb::handle state, nb::handle inputs, nb::handle named, nb::handle key) {
   const bool is_named = named && PyDict_Check(named.ptr()) && PyDict_GET_SIZE(named.ptr()) > 0;
-  Runner runner(state, Py_None);
+  Runner runner(state, Py_None, Py_None);
   if ((is_named && length_of(inputs) > 0) ||
-      !runner.prepare(is_named ? named : inputs, key, item(state, kDeclaredLayout))) {
+      !runner.prepare(is_named ? named : inputs, key, Py_None)) {
     return nb::none();
   }
   const nb::object result = runner.run(Py_None);
   return is_named || length_of(result) != 1 ? result : nb::borrow(item(result, 0));
 }
 
-nb::object signature(nb::handle call, nb::handle layout, nb::handle is_indexed) {
+nb::object signature(nb::handle call, nb::handle layout, nb::handle is_indexed,
+                     nb::handle skipped_names) {
   const nb::list named;
   Walk walk(named.ptr());
-  if (!walk.read(call, layout, is_indexed.is(Py_True))) return nb::none();
+  if (!walk.read(call, layout, is_indexed.is(Py_True), skipped_names)) return nb::none();
   return nb::make_tuple(walk.signature().bytes(), named);
 }
 

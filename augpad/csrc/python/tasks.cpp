@@ -9,7 +9,7 @@ constexpr Index kReleaseGilBytes = 64 << 10;  // below this, the hand-over costs
 constexpr Index kBytesPerThread = 512 << 10;  // below this, the work is done before a thread wakes
 constexpr Index kMaxThreads = 1024;
 
-// The same as in executors/_route.py.
+// The same as in run/_route.py.
 constexpr const char* kRaggedBatch =
     "The samples of this batch would come out in different sizes, so they cannot stay stacked. "
     "Pass them as a list, with a layout that has N, or end with a crop or resize to one size.";
@@ -82,7 +82,7 @@ nb::object Tasks::add(const ArrayRoute& route, const Source& source, const Indic
   require(route.route.describe_output(parameters, output), kRaggedBatch);
 
   View sample = source.view;
-  Batch batch{parameters.samples, 0, output.bytes, indices.values};
+  SampleRun batch{parameters.samples, 0, output.bytes, indices.values};
   const int is_batch = route.sample_axis >= 0;
   if (is_batch) {
     const Index length = sample.shape[route.sample_axis];

@@ -10,8 +10,11 @@ struct ArrayRoute {
   Route route;
   int sample_axis;    // of the source, or -1 for one sample
   nb::object dtype;   // of the output, or None for the source's
-  nb::object finish;  // None, or as in executors/_route.py
+  nb::object finish;  // None, or as in run/_route.py
   nb::object write;
+  // For a table that comes as lists: how many columns hold coordinates, and whether ints stay ints.
+  Index listed_coordinates = 0;
+  bool keeps_integers = false;
 };
 
 // An array's memory, as it was before any Python code could reshape the array.
@@ -62,6 +65,19 @@ class Tasks {
   Index effort_ = 0;
 };
 
+template <class Native>
+nb::handle class_of() {
+  static std::atomic<PyObject*> known{nullptr};
+  return remembered(known, [] { return nb::type<Native>().inc_ref().ptr(); });
+}
+
+template <class Native>
+const Native& unwrapped(nb::handle object) {
+  if (!object.type().is(class_of<Native>()) || !nb::inst_ready(object))
+    throw nb::type_error("expected another class");
+  return *nb::inst_ptr<Native>(object);
+}
+
 // The first of a list of programs or routes whose guards hold.
 template <class Native>
 struct Found {
@@ -76,8 +92,7 @@ inline const Code& code_of(const ArrayRoute& route) { return route.route.code();
 template <class Native>
 Found<Native> find_variant(nb::handle variants, const Index* inputs, Index count, Arena& arena) {
   require(PyList_Check(variants.ptr()), "expected a list");
-  static std::atomic<PyObject*> known_type{nullptr};
-  const nb::handle type = remembered(known_type, [] { return nb::type<Native>().ptr(); });
+  const nb::handle type = class_of<Native>();
   const auto list = steady(variants);
   for (Index i = 0; i < Py_SIZE(list.ptr()); ++i) {
     nb::object variant = nb::borrow(kHasGil ? PyList_GET_ITEM(list.ptr(), i) : item(list, i));

@@ -1,4 +1,4 @@
-// Takes the words that a call's draws are made from, as `take_words` in core/_drawing.py does.
+// Takes the words that a call's draws are made from, as `take_words` in run/_drawing.py does.
 #pragma once
 
 #include "python/interpreter.h"

@@ -4,8 +4,8 @@
 // of the output can be made alone, on any thread, and has the bytes that it has in the whole.
 #pragma once
 
+#include "basics.h"
 #include "loops/resample_loops.h"
-#include "passes/picture.h"
 
 namespace augpad::resampling {
 

@@ -1,1 +1,0 @@
-"""From a call to its result: leaves, layouts, programs, segments and pipelines."""

@@ -1,0 +1,90 @@
+// Tables of boxes or points: their formats, and their rows as dense numbers.
+#pragma once
+
+#include <cstring>
+
+#include "passes/pass.h"
+
+namespace augpad {
+
+enum class Format { xyxy, xywh, cxcywh, yolo, keypoints, coco_keypoints };
+constexpr const char* kFormatNames[] = {"bboxes", "xywh",      "cxcywh",
+                                        "yolo",   "keypoints", "coco_keypoints"};
+
+template <class T>
+struct Rows {
+  T *first, *end;
+  Index width;
+
+  template <class Body>
+  void each(Body body) const {
+    for (T* row = first; row < end; row += width) body(row);
+  }
+};
+
+inline Index count_elements(const View& table) {
+  Index count = 1;
+  for (int axis = 0; axis < table.rank; ++axis) count *= table.shape[axis];
+  return count;
+}
+
+// For a table that is not empty. With `MustBeExact`, an integer that a double would round throws.
+template <class From, class T, bool MustBeExact = false>
+void read_table(const View& source, T* values) {
+  [[maybe_unused]] constexpr Index kLargestExact = Index{1} << 53;
+  const int rank = source.rank;
+  const Index last = source.shape[rank - 1], count = count_elements(source);
+  for (Index row = 0; row < count / last; ++row) {
+    const Byte* from = source.data;
+    for (Index axis = rank - 1, rest = row; rest > 0 && axis--; rest /= source.shape[axis]) {
+      from += rest % source.shape[axis] * source.strides[axis];
+    }
+    for (Index column = 0; column < last; ++column) {
+      From value;
+      std::memcpy(&value, from + column * source.strides[rank - 1], sizeof value);
+      if constexpr (MustBeExact) {
+        require(value >= -kLargestExact && value <= kLargestExact,
+                "A table of coordinates holds an integer past 2**53, which would change as the "
+                "table becomes float64. Pass such ids beside the table, and not in a column.");
+      }
+      values[row * last + column] = static_cast<T>(value);
+    }
+  }
+}
+
+// For a pass that writes one value for each box of its source.
+inline Rows<double> read_boxes(const Work& work, Scalar type, Arena& arena) {
+  const View& source = work.source;
+  require(source.rank == work.target.rank + 1 && source.shape[source.rank - 1] >= 4 &&
+              std::equal(work.target.shape, work.target.shape + work.target.rank, source.shape),
+          "expected a value for each box");
+  const Index count = count_elements(source);
+  double* const values = arena.take<double>(count);
+  type == Scalar::float64   ? read_table<double>(source, values)
+  : type == Scalar::float32 ? read_table<float>(source, values)
+  : type == Scalar::int64   ? read_table<Index>(source, values)
+                            : read_table<std::int32_t>(source, values);
+  return {values, values + count, source.shape[source.rank - 1]};
+}
+
+// Makes boxes of any format x1, y1, x2, y2 in pixels. `size` is the image's width and height.
+template <class T>
+void to_edges(const Rows<T>& rows, Format format, const Parameters& size) {
+  if (format == Format::xyxy || format >= Format::keypoints) return;
+  for (int axis : {0, 1}) {
+    rows.each([&](T* box) {
+      T &low = box[axis], &high = box[axis + 2];
+      if (format == Format::yolo)
+        low = low * T(size.integer(axis)), high = high * T(size.integer(axis));
+      if (format != Format::xywh) low = low - high / T(2);
+      high = low + high;
+    });
+  }
+}
+
+template <class T>
+T clipped(T edge, T size) {
+  return edge <= T(0) ? T(0) : size < edge ? size : edge;
+}
+
+}  // namespace augpad

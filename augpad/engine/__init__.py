@@ -1,1 +1,0 @@
-"""The pad functions: `pad`, `crop`, `flip`, `pad_stack` and `pad_backward`."""

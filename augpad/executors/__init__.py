@@ -1,1 +1,0 @@
-"""Passes over pixels and coordinates, and what runs them: C++, array operations or Triton."""

@@ -1,0 +1,248 @@
+"""A warp's maps. Each takes the centre of an output pixel to its place in the source.
+
+The sampler in _warp.py reads through any of them. csrc/pixels/warp.h defines their arithmetic.
+"""
+
+import abc
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..arrays._types import Array
+from ..expr._functions import sin_cos
+from ..expr._symbols import Number, clamp, floor, maximum, minimum, real, where
+from ._indexing import Indexing
+from ._moves import NO_PERSPECTIVE_FOR_FLOW, Affine, Move, Projective
+
+Pair: TypeAlias = tuple[Number, Number]  # x, then y
+_UNIT = 2.0**32
+_FAR = 2.0**40
+_FAR_PROJECTED = 2.0**29
+_LEAST_DEPTH = (
+    0.01  # of the greatest in a window; nearer the horizon, float32 is too rough to bound
+)
+
+
+class Positions(NamedTuple):
+    """Along one source axis, for each output pixel: its first tap, and how far past it it is."""
+
+    index: Array  # int64
+    fraction: Array  # float64, or float32 with no more than 24 bits
+
+
+class Map(abc.ABC):
+    @abc.abstractmethod
+    def inverted(self) -> "Map": ...
+
+    @abc.abstractmethod
+    def at_scale(self, factor: int) -> "Map":
+        """The same map, for an image that has `factor` pixels along each one."""
+
+    @abc.abstractmethod
+    def move(self, when: Number) -> Move:
+        """What it does to points, which go the other way: from the source to the output."""
+
+    @abc.abstractmethod
+    def lines(self, when: Number) -> Sequence[Number]:
+        """Its entries as an affine map, which a mirrored border of flow needs."""
+
+    @abc.abstractmethod
+    def bounds(self, corner: Pair, size: Pair, taps: int) -> list[tuple[Number, Number]]:
+        """For x and y, the least and the greatest index that a window of the output reads."""
+
+    @abc.abstractmethod
+    def shifted(self, corner: Pair, source_corner: Pair) -> "Map":
+        """The map from a window of the output to one of the source, with the same fractions."""
+
+    @abc.abstractmethod
+    def native_form(self) -> tuple[str, dict[str, Sequence[Number]]]:
+        """The name that csrc/passes/warp_pass.cpp knows it by, and its parameters."""
+
+    @abc.abstractmethod
+    def positions(self, indexing: Indexing, size: Sequence[int], taps: int) -> list[Positions]:
+        """The portable form, for x and y. Each array is (samples or 1, rows, columns)."""
+
+
+def _per_sample(indexing: Indexing, number: Number) -> Array:
+    """As float64 of shape (samples or 1, 1, 1)."""
+    zero = indexing.xp.astype(indexing.arange(1), indexing.xp.float64)[:, None]
+    return (zero + indexing.column(number))[:, None, :]
+
+
+def _grid(indexing: Indexing, size: Sequence[int]) -> tuple[Array, Array]:
+    rows, columns = (indexing.xp.astype(indexing.arange(n), indexing.xp.float64) for n in size)
+    return rows[None, :, None], columns[None, None, :]
+
+
+@dataclass(frozen=True, eq=False)
+class AffineMap(Map):
+    """(a, b, c, d, e, f) takes (x, y) to (a x + b y + c, d x + e y + f)."""
+
+    matrix: Sequence[Number]
+    is_whole: bool = False  # a quarter turn or a transposition, with a matrix of integers
+
+    def inverted(self) -> "AffineMap":
+        a, b, c, d, e, f = self.matrix
+        determinant = a * e - b * d
+        scale = determinant if self.is_whole else 1 / determinant  # 1 and -1 are their reciprocals
+        a, b, d, e = e * scale, -b * scale, -d * scale, a * scale
+        return AffineMap((a, b, -(a * c + b * f), d, e, -(d * c + e * f)), self.is_whole)
+
+    def at_scale(self, factor: int) -> "AffineMap":
+        if factor == 1:
+            return self
+        (a, b, c, d, e, f), half = self.matrix, (factor - 1) / 2
+        c, f = factor * c + half * (1 - a - b), factor * f + half * (1 - d - e)
+        return AffineMap((a, b, c, d, e, f))
+
+    def move(self, when: Number) -> Move:
+        return Affine(self.inverted().lines(when), self.is_whole)
+
+    def lines(self, when: Number) -> Sequence[Number]:
+        pairs = zip(self.matrix, (1, 0, 0, 0, 1, 0), strict=True)
+        return [where(when, entry, otherwise) for entry, otherwise in pairs]
+
+    def _on_grid(self, corner: Pair) -> Iterator[tuple[Number, Number, Number]]:
+        """Once they are rounded as the kernel rounds them, all sums of the entries are exact."""
+        for line in self.matrix[:3], self.matrix[3:]:
+            per_column, per_row, start = (floor(real(x) * _UNIT + 0.5) / _UNIT for x in line)
+            yield per_column, per_row, start + per_column * corner[0] + per_row * corner[1]
+
+    def bounds(self, corner: Pair, size: Pair, taps: int) -> list[tuple[Number, Number]]:
+        found = []
+        for per_column, per_row, start in self._on_grid(corner):
+            across, down = per_column * (size[0] - 1), per_row * (size[1] - 1)
+            low, high = (
+                floor(clamp(start + (1 - taps / 2) + end(across, 0) + end(down, 0), -_FAR, _FAR))
+                for end in (minimum, maximum)
+            )
+            found.append((low, high + taps - 1))
+        return found
+
+    def shifted(self, corner: Pair, source_corner: Pair) -> "AffineMap":
+        lines = zip(self._on_grid(corner), source_corner, strict=True)
+        return AffineMap([x for (a, b, start), shift in lines for x in (a, b, start - shift)])
+
+    def native_form(self) -> tuple[str, dict[str, Sequence[Number]]]:
+        return "affine", {"matrix": list(map(real, self.matrix))}
+
+    def positions(self, indexing: Indexing, size: Sequence[int], taps: int) -> list[Positions]:
+        xp, (rows, columns), found = indexing.xp, _grid(indexing, size), []
+        for line in self.matrix[:3], self.matrix[3:]:
+            per_column, per_row, start = (
+                xp.floor(_per_sample(indexing, x) * _UNIT + 0.5) / _UNIT for x in line
+            )
+            position = per_column * columns + (per_row * rows + start)
+            position = xp.clip(xp.where(position > -_FAR, position, -_FAR), None, _FAR)
+            position = position + (1 - taps / 2)
+            whole = xp.floor(position)
+            found.append(Positions(xp.astype(whole, xp.int64), position - whole))
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class ProjectiveMap(Map):
+    """It takes (x, y) to (u / w, v / w), where (u, v, w) is the 3x3 matrix times (x, y, 1).
+
+    Pixels are located in float32. Where w is not above 0, they lie far outside the source.
+    """
+
+    matrix: Sequence[Number]
+    corners: Sequence[Number] = (0, 0, 0, 0)  # where windows of the output and the source start
+
+    def inverted(self) -> "ProjectiveMap":
+        a, b, c, d, e, f, g, h, i = self.matrix
+        adjugate = (
+            *(e * i - f * h, c * h - b * i, b * f - c * e),
+            *(f * g - d * i, a * i - c * g, c * d - a * f),
+            *(d * h - e * g, b * g - a * h, a * e - b * d),
+        )
+        determinant = a * adjugate[0] + b * adjugate[3] + c * adjugate[6]
+        return ProjectiveMap([real(entry) / determinant for entry in adjugate])
+
+    def rescaled(self, factor: float, offset: float) -> "ProjectiveMap":
+        """The same map, in coordinates where each x and y is `factor * x + offset`."""
+        rows = [self.matrix[at : at + 3] for at in (0, 3, 6)]
+        rows[:2] = [
+            [factor * x + offset * w for x, w in zip(row, rows[2], strict=True)] for row in rows[:2]
+        ]
+        return ProjectiveMap(
+            [x for a, b, c in rows for x in (a / factor, b / factor, c - (a + b) * offset / factor)]
+        )
+
+    def at_scale(self, factor: int) -> "ProjectiveMap":
+        return self if factor == 1 else self.rescaled(factor, (factor - 1) / 2)
+
+    def move(self, when: Number) -> Move:
+        return Projective(self.inverted().matrix, when)
+
+    def lines(self, when: Number) -> Sequence[Number]:
+        raise ValueError(NO_PERSPECTIVE_FOR_FLOW)
+
+    def bounds(self, corner: Pair, size: Pair, taps: int) -> list[tuple[Number, Number]]:
+        xs, ys = ((first, first + length - 1) for first, length in zip(corner, size, strict=True))
+        us, vs, ws = (
+            [a * x + b * y + c for x in xs for y in ys]
+            for a, b, c in (self.matrix[at : at + 3] for at in (0, 3, 6))
+        )
+        is_bounded = functools.reduce(minimum, ws) > _LEAST_DEPTH * functools.reduce(maximum, ws)
+        found = []
+        for scaled in us, vs:
+            places = [real(x) / w for x, w in zip(scaled, ws, strict=True)]
+            low, high = (functools.reduce(end, places) for end in (minimum, maximum))
+            margin = taps + 1e-3 * (abs(low) + abs(high))  # for the rounding of float32
+            low, high = (
+                floor(clamp(where(is_bounded, end, far), -_FAR_PROJECTED, _FAR_PROJECTED))
+                for end, far in ((low - margin, -_FAR), (high + margin, _FAR))
+            )
+            found.append((low - taps, high + taps))
+        return found
+
+    def shifted(self, corner: Pair, source_corner: Pair) -> "ProjectiveMap":
+        return ProjectiveMap(self.matrix, (*corner, *source_corner))
+
+    def native_form(self) -> tuple[str, dict[str, Sequence[Number]]]:
+        return "projective", {"matrix": list(map(real, self.matrix)), "corners": self.corners}
+
+    def positions(self, indexing: Indexing, size: Sequence[int], taps: int) -> list[Positions]:
+        xp, (rows, columns), found = indexing.xp, _grid(indexing, size), []
+        left, top, *source_corner = (_per_sample(indexing, x) for x in self.corners)
+        rows, columns = xp.astype(rows + top, xp.float32), xp.astype(columns + left, xp.float32)
+        entries = [xp.astype(_per_sample(indexing, x), xp.float32) for x in self.matrix]
+        with np.errstate(all="ignore"):
+            u, v, w = (
+                entries[n] * columns + (entries[n + 1] * rows + entries[n + 2]) for n in (0, 3, 6)
+            )
+            for scaled, start in zip((u, v), source_corner, strict=True):
+                position = xp.where(w > 0, scaled * (1 / w), -_FAR_PROJECTED)
+                position = xp.where(position > -_FAR_PROJECTED, position, -_FAR_PROJECTED)
+                position = xp.clip(position, None, _FAR_PROJECTED) + (1 - taps / 2)
+                whole = xp.floor(position)
+                part = xp.floor(xp.clip((position - whole) * 2.0**24, None, 2.0**24 - 1))
+                index = xp.astype(whole, xp.int64) - xp.astype(start, xp.int64)
+                found.append(Positions(index, part * 2.0**-24))
+        return found
+
+
+def affine_matrix(
+    center: Pair,
+    angle: Number = 0.0,
+    translate: Pair = (0.0, 0.0),
+    scale: Number = 1.0,
+    slopes: Pair = (0.0, 0.0),
+) -> tuple[Number, ...]:
+    """The matrix of an `AffineMap` that does what torchvision's `affine` does.
+
+    `center` is on pixel edges, so the image's own is half its size. `angle` is in degrees,
+    clockwise, and `slopes` are the tangents of the angles of shear.
+    """
+    sin, cos = sin_cos(angle)
+    a, c = cos + sin * slopes[1], sin - cos * slopes[1]
+    b, d = -(a * slopes[0] + sin), cos - c * slopes[0]
+    a, b, c, d = d / scale, -b / scale, -c / scale, a / scale
+    x, y = center[0] - 0.5, center[1] - 0.5
+    to_x, to_y = x + translate[0], y + translate[1]
+    return a, b, x - a * to_x - b * to_y, c, d, y - c * to_x - d * to_y

@@ -1,0 +1,1 @@
+"""The N-D pad functions."""

@@ -1,0 +1,1 @@
+"""Programs of ops, their caches and plans, and the pipelines that run them."""

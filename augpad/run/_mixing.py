@@ -1,0 +1,145 @@
+"""The stage that mixes each sample of a batch, and its label, with an earlier one."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..arrays._arrays import (
+    backend_of,
+    constant,
+    dynamo_is_tracing,
+    is_array,
+    namespace,
+    torch_backend,
+    untraced,
+    upload,
+)
+from ..arrays._types import Array
+from ..batch._batch import Batch
+from ..batch._fields import Parts
+from ..batch._labels import Labels, mixed_labels
+from ..batch._layout import Frame, Layout, fit, frame_of
+from ..batch._samples import sample_list
+from ..expr._streams import as_key
+from ..expr._symbols import is_drawn
+from ..ops._mix import WHOLE_SHARE, Mix, Mixture, mix
+from ..support._cache import Cache
+from ._batch_ops import BatchOps
+from ._checks import InputChecks, check_undeclared
+from ._drawing import choices_for, traced_tensor
+from ._members import own_pipeline, works_per_sample
+from ._stage import Entry, OuterStage
+
+_Fitted: TypeAlias = tuple[Frame, list[tuple[str, dict[str, int]]]]  # and `fit` of each image
+
+
+class MixStage(OuterStage):
+    """Its step is `MixUp`, `CutMix`, or a choice in which a sample takes at most one of them."""
+
+    def __init__(self, entry: Entry, place: int) -> None:
+        self._entry, self._step, self._inputs, self._place = entry, entry.step, entry.inputs, place
+        self._mixes, self._checks = BatchOps(entry, place, Mix), InputChecks()
+        ops, self._effects = self._mixes.ops, self._mixes.effects
+        if len({(op.classes, op.labels_getter) for op in ops}) > 1:
+            raise ValueError(
+                f"The steps of {entry.step!r} mix the same labels, so give them all the same "
+                "num_classes and labels_getter."
+            )
+        self._classes, self._getter = ops[0].classes, ops[0].labels_getter
+        each = [(op.label_share, op.pixel_share, *op.box) for op in ops]
+        rows = [sum(numbers) for numbers in zip(*each, strict=True)]
+        self._blends, self._cuts = is_drawn(rows[1]), is_drawn(rows[2])
+        self._mixes.compile(rows)  # the partner's share of the label, and then a `Mixture`'s
+        self._forms: Cache[_Fitted] = Cache(64)
+        self._later: list[Entry] = []
+        self._build()
+
+    def adopt(self, entry: Entry, place: int) -> bool:
+        """Run a later step without the labels, which it would now take for an image."""
+        if not works_per_sample(entry, place):
+            return False
+        self._later.append(entry)
+        self._build()
+        return True
+
+    def _build(self) -> None:
+        later = own_pipeline(
+            self._later, "Mix", self._place, for_each_view=self._entry.for_each_view
+        )
+        self._hold([later] if self._later else [])
+        self.runs_ahead, self.per_sample, self.is_random, self.mixes = False, False, True, 2
+
+    def run(self, batch: Batch, key: Any, /) -> Batch:
+        if dynamo_is_tracing():
+            return untraced(self.run, batch, key)
+        call, layout, repeats = batch.call, batch.layout, batch.repeats or 1
+        labels = Labels(call, self._inputs, self._getter)
+        parts = batch.followed_by(labels.rest).loaded(self._inputs).take(self._inputs)
+        form: object = layout, *[(x.role, x.kind, x.shape, len(x.nesting)) for x in parts.fields]
+        if traced_tensor(parts.fields) is not None:  # whose lengths may be symbols
+            form = None
+        frame, fits = self._forms.get(form) or self._forms.keep(form, self._fit(parts, layout))
+        if labels.value is None:
+            raise TypeError(
+                f"{self._step!r} found no labels. Pass them as the second input, or as the entry "
+                '"label" or "labels", or say where they are with labels_getter.'
+            )
+        if len(call) > 2 or isinstance(call, dict) or not is_array(call[0]):  # beside the two
+            self._checks.check(parts, layout, frame, self._effects, False)
+        table = self._mixes.draw(frame, () if key is None else as_key(key), parts.fields)
+        samples = frame.samples
+        shift = repeats % max(samples, 1) if type(samples) is int else repeats
+        soft = mixed_labels(self._step, labels.value, self._classes, _shares(table), shift)
+        for field, (letters, factors) in zip(parts.fields, fits, strict=True):
+            own = choices_for(field, table)[1:]
+            if self._cuts and (factor := factors["H"]) > 1:
+                own = own * constant(np.array([[1], *[[factor]] * 4]), own, own.dtype)
+            mixture = Mixture(own, shift, self._blends, self._cuts)
+            field.value = mix(field.value, letters, mixture, self._entry.may_overwrite)
+        batch = batch.followed_by(parts.rebuild())
+        for pipeline in self.inner:
+            batch = pipeline.run(batch, key)
+        return batch.followed_by(
+            labels.put_back(batch.call, self._beside(soft, parts.fields[0].value))
+        )
+
+    def _fit(self, parts: Parts, layout: Layout) -> _Fitted:
+        """Check that the call is a stacked batch of images with no other targets, and read it."""
+        fields = parts.fields
+        for field in fields:
+            check_undeclared(field, self._effects)
+            if field.role != "image":
+                raise TypeError(
+                    f"{self._step!r} got {field}, but can mix only images and labels. Leave masks, "
+                    "boxes and points out, or do not mix."
+                )
+        is_list = not fields or sample_list(fields[0], layout) is not None
+        frame = None if is_list else frame_of(fields[0], layout)
+        if frame is None or frame.samples is None:
+            got = f"an {fields[0]}" if frame else "a list" if fields else "no image"
+            raise TypeError(
+                f"{self._step!r} mixes the samples of a stacked batch, but got {got}. Call it on "
+                "batches or in a Loader, after a crop or resize to one size. If this is a batch, "
+                "pass a layout with N."
+            )
+        if self._cuts and not {"H", "W"} <= frame.sizes.keys():
+            raise ValueError(
+                f"{self._step!r} works on axes H and W, but the input's spatial axes are "
+                f"{''.join(frame.sizes)}. Pass a layout that has them."
+            )
+        return frame, [fit(field, frame) for field in fields]
+
+    def _beside(self, labels: Array, images: Array) -> Array:
+        """Labels that came as a list or an array become a tensor if the images are one."""
+        is_beside_tensor = backend_of(images).channels_first
+        if not isinstance(labels, np.ndarray) or not (self.makes_tensors or is_beside_tensor):
+            return labels
+        tensor = torch_backend().from_array(labels)
+        return upload(tensor, images) if is_beside_tensor else tensor
+
+
+def _shares(table: Array) -> Array:
+    if isinstance(table, np.ndarray):
+        return np.multiply(table[0], 1 / WHOLE_SHARE, dtype=np.float32)
+    xp = namespace(table)
+    return xp.astype(table[0], xp.float32) * (1 / WHOLE_SHARE)

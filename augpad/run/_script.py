@@ -1,0 +1,219 @@
+"""`Script`: what a step describes itself to, with sizes and draws as symbols."""
+
+import contextlib
+import zlib
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from ..batch._layout import SPATIAL, Frame, spelled
+from ..expr._code import Draw
+from ..expr._draws import MAX_COUNT, drawn
+from ..expr._streams import Seeding
+from ..expr._symbols import Expr, Number, is_constant, is_drawn, maximum, minimum, nearest, where
+from ..ops._op import Op
+from ..ops._window import ClipBoxes, Outside, Window
+
+
+class Describable(Protocol):
+    _name: str
+    _makes_tensors: bool
+
+    @property
+    def _is_random(self) -> bool: ...
+
+    def _split(self) -> tuple[Hashable, tuple[Any, ...]]:
+        """What its programs are made for, and the arguments whose numbers are their inputs."""
+
+    def _with_numbers(self, numbers: tuple[Any, ...]) -> "Describable":
+        """A copy to describe, with these in place of those arguments."""
+
+    def _describe(self, script: "Script") -> None: ...
+
+
+class Check(NamedTuple):
+    """A condition, and the error for a sample that fails it."""
+
+    holds: Number
+    step: Describable
+    complaint: str  # with a {} for each of the numbers
+    numbers: tuple[object, ...]
+
+    def error(self) -> ValueError:
+        shown = [spelled(each) if isinstance(each, dict) else each for each in self.numbers]
+        return ValueError(f"{self.step!r} {self.complaint.format(*shown)}")
+
+
+class Script:
+    """Each step in turn reads `sizes`, asks for its draws, and adds its ops."""
+
+    def __init__(self, frame: Frame, sources: Sequence[Seeding] = ()) -> None:
+        self.sources = sources  # in the order of the call's words
+        self.frame = frame  # as the steps so far leave it, but for the sizes
+        self.sizes = dict(frame.sizes)
+        self.when: Number = 1  # 0 for a sample that does not take the present branch
+        self.ops: list[Op] = []
+        self.draws: list[Expr] = []
+        self.labels: list[str] = []  # of the draws, under which a stored plan has them
+        self.checks: list[Check] = []  # those that depend on draws
+        self._branch, self._used = "", set[str]()
+        self._global_words = (n for n, source in enumerate(sources) if source.is_global)
+        self._global_word: int | None = None  # the present step's, if it has no seed
+
+    def describe(self, step: Describable, place: int, source: int) -> None:
+        self.start(step, place, source)
+        step._describe(self)
+
+    def start(self, step: Describable, place: int, source: int) -> None:
+        """`place` counts the steps of the flattened `Compose`, and `source` picks the word.
+
+        Without a key, each random step that follows the global generator has a word to itself,
+        so `sources` lists that generator once for each.
+        """
+        self._step, self.place, self.source = step, place, source
+        is_global = step._is_random and self.sources[source].is_global
+        self._global_word = next(self._global_words) if is_global else None
+
+    @contextlib.contextmanager
+    def branch(self, name: str, when: Number) -> Iterator[None]:
+        """Steps that are described inside apply only `when`, and have draws of their own."""
+        outer = self._step, self.source, self._global_word, self._branch, self.when
+        self._branch, self.when = f"{self._branch}{self._step._name}/{name}/", self.when & when  # type: ignore[operator]
+        yield
+        self._step, self.source, self._global_word, self._branch, self.when = outer
+
+    # Errors --------------------------------------------------------------------------------------
+
+    def fault(self, complaint: str) -> ValueError:
+        return ValueError(f"{self._step!r} {complaint}")
+
+    def require(self, holds: Number, complaint: str, *numbers: object) -> None:
+        """The error is the step, then `complaint` with the numbers or dicts of sizes filled in."""
+        numbers = tuple([dict(each) if isinstance(each, dict) else each for each in numbers])
+        check = Check(holds, self._step, complaint, numbers)
+        if is_drawn(holds):
+            self.checks.append(check._replace(holds=where(self.when, holds, 1)))
+        elif not holds:
+            raise check.error()
+
+    # Sizes ---------------------------------------------------------------------------------------
+
+    def length(self, axis: str) -> Number:
+        if axis not in self.sizes:
+            raise self.fault(
+                f"works on axis {axis}, but the input's spatial axes are {''.join(self.sizes)}. "
+                "Pass a layout that has it."
+            )
+        return self.sizes[axis]
+
+    def per_axis(self, values: Any, name: str) -> dict[str, Number]:
+        if not isinstance(values, tuple):
+            return dict.fromkeys(self.sizes, values)
+        if len(values) != len(self.sizes):
+            raise self.fault(
+                f"has {len(values)} values in {name}, but the input's spatial axes are "
+                f"{''.join(self.sizes)}. Give one int, or one per axis."
+            )
+        return dict(zip(self.sizes, values, strict=True))
+
+    # Draws ---------------------------------------------------------------------------------------
+
+    def draw(
+        self, label: str, count: Number, is_chance: bool = False, alternate: bool = False
+    ) -> Expr:
+        """An integer below `count`. Each of a step's draws needs its own label, and keeps it.
+
+        The labels "D", "H", "W" and "" share the step's salt, and any other is added to it.
+        """
+        self.require(
+            count <= MAX_COUNT,
+            (
+                "has {} positions to draw from, but the limit is 2**32. Use a smaller padding or "
+                "image."
+            ),
+            count,
+        )
+        name, axis = self._step._name, 0
+        if label in (*SPATIAL, ""):
+            axis = (*SPATIAL, "").index(label)
+        else:
+            name = f"{name}.{label}"
+        salt, position = zlib.crc32((self._branch + name).encode()), 4 * self.place + axis
+        draw = Draw(len(self.draws), self.source, salt, position, is_chance, alternate)
+        if self._global_word is not None:
+            # Where the step stands plays no part, so that steps which draw nothing change nothing.
+            salt = zlib.crc32(name.encode())
+            draw = draw._replace(
+                unkeyed=draw._replace(source=self._global_word, salt=salt, position=axis)
+            )
+        whole_label = f"{self.place} {self._branch}{self._step._name}.{label}"
+        if whole_label in self._used:
+            raise RuntimeError(
+                f"{self._step._name} has two draws with the label {label!r}, which would always be "
+                "equal. Give each a label of its own."
+            )
+        self._used.add(whole_label)
+        self.labels.append(whole_label)
+        self.draws.append(drawn(draw, count))
+        return self.draws[-1]
+
+    def chance(self, label: str, p: Number, alternate: bool = False) -> Expr:
+        """1 with probability `p`, and else 0."""
+        return self.draw(label, nearest(p * MAX_COUNT), True, alternate)
+
+    def uniform(self, label: str, low: Number = 0.0, high: Number = 1.0) -> Number:
+        """A real from `low` up to `high`, in 2**32 steps."""
+        return low + self.draw(label, MAX_COUNT) * (1 / MAX_COUNT) * (high - low)
+
+    def within(self, label: str, bounds: Any) -> Number:
+        """`uniform` for a range `(low, high)`. One value is no draw, so sizes from it are fixed."""
+        low, high = bounds
+        return low if low == high else self.uniform(label, low, high)
+
+    # Ops -----------------------------------------------------------------------------------------
+
+    def add(self, op: Op) -> None:
+        """Inside a branch, the op must do nothing for a sample whose `when` is 0."""
+        self.ops.append(op)
+
+    def add_for_all(self, op: Op) -> None:
+        """For an op that cannot spare some samples."""
+        if not is_constant(self.when, 1):
+            raise self.fault(
+                "changes the dtype or the range of values, which must be the same for all "
+                "samples. Put it outside the RandomApply or RandomChoice."
+            )
+        self.add(op)
+
+    def window(
+        self,
+        axis: str,
+        size: Number,
+        offset: Number,
+        outside: Outside,
+        places: Number | None = None,
+    ) -> None:
+        """Take a window at `offset`, or at a drawn one of `places` that start there."""
+        start, greatest = offset, offset
+        if places is not None:
+            start, greatest = offset + self.draw(axis, places), offset + places - 1
+        self.window_at(axis, size, start, (offset, greatest), outside)
+
+    def window_at(
+        self,
+        axis: str,
+        size: Number,
+        start: Number,
+        bounds: tuple[Number, Number],
+        outside: Outside,
+    ) -> None:
+        """Take the window at `start`, which lies within `bounds` whatever is drawn."""
+        length, (least, greatest) = self.sizes[axis], bounds
+        if not is_constant(self.when, 1):
+            size, start = length + self.when * (size - length), self.when * start
+            least, greatest = minimum(least, 0), maximum(greatest, 0)
+        self.add(Window(axis, length, size, start, least, greatest, outside))
+        self.sizes[axis] = size
+
+    def clip(self) -> None:
+        """End a geometric step."""
+        self.add(ClipBoxes(dict(self.sizes), self.when))

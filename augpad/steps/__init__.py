@@ -1,0 +1,1 @@
+"""The public steps: declared arguments, and a description in terms of ops."""

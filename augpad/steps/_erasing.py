@@ -1,0 +1,75 @@
+"""`RandomErasing`."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from ..expr._draws import MAX_COUNT
+from ..expr._functions import exp, log
+from ..expr._symbols import Number, floor, maximum, nearest, real, sqrt, where
+from ..ops._noise import PasteNoise
+from ..ops._paste import PasteBox
+from ..run._script import Script
+from ..support._fills import as_fill
+from ._arguments import Flag, Probability, interval
+from ._declaration import Argument
+from ._step import RandomStep
+
+_TRIES = 10
+
+
+def _as_value(value: Any, name: str) -> Any:
+    if value is None or (isinstance(value, str) and value != "random"):
+        raise ValueError(f'{name}={value!r} must be a number, one per channel, or "random".')
+    return "random" if isinstance(value, str) else as_fill(value, name)
+
+
+class RandomErasing(RandomStep):
+    """With probability `p`, cover a box of a drawn size and place (Zhong et al., 2020).
+
+    If ten tries give no box that is smaller than the image on both axes, nothing is erased. Masks,
+    boxes and points stay as they are.
+
+    Args:
+        p: The probability of erasing a sample.
+        scale: The least and greatest share of the image's area.
+        ratio: The least and greatest height over width. Its logarithm is drawn uniformly.
+        value: A number or one per channel, in the units that the image has at this step. "random"
+            is standard normal noise for floats, and uniform over the dtype for integers.
+        inplace: Accepted so that torchvision's calls work. The input is never changed.
+
+    >>> import numpy as np, augpad
+    >>> erase = augpad.RandomErasing(p=1, scale=(0.25, 0.25), ratio=(1, 1), value=1)
+    >>> int(erase(np.zeros((8, 8), np.uint8)).sum())
+    16
+    """
+
+    p: Probability = 0.5
+    scale: Annotated[Iterable[float], interval(0, 1, is_input=False)] = (0.02, 0.33)
+    ratio: Annotated[Iterable[float], interval(1e-9, 1e9, is_input=False)] = (0.3, 3.3)
+    value: Annotated[Any, Argument(_as_value)] = 0.0
+    inplace: Flag = False
+
+    def _describe(self, script: Script) -> None:
+        sizes = self._draw_sizes(script, script.length("H"), script.length("W"))
+        # Scaled from a fraction, so that drawing does not have to work out the sizes too.
+        sides = {
+            axis: (floor(script.uniform(axis) * (script.sizes[axis] - size + 1)), size)
+            for axis, size in zip("HW", sizes, strict=True)
+        }
+        when = script.when * script.chance("", self.p)
+        if isinstance(self.value, str):
+            key = script.draw("noise0", MAX_COUNT), script.draw("noise1", MAX_COUNT)
+            script.add(PasteNoise(sides, key, when))
+        else:
+            script.add(PasteBox(sides, self.value, when))
+
+    def _draw_sizes(self, script: Script, height: Number, width: Number) -> tuple[Number, Number]:
+        area, (low, high) = real(height) * width, (log(ratio) / 2 for ratio in self.ratio)
+        sizes: tuple[Number, Number] = 0, 0
+        for attempt in reversed(range(_TRIES)):  # so that the first one that fits prevails
+            side = sqrt(area * script.uniform(f"area{attempt}", *self.scale))
+            stretch = exp(script.uniform(f"ratio{attempt}", low, high), max(-low, high))
+            rows, columns = nearest(side * stretch), nearest(side / stretch)
+            fits = maximum(rows - height, columns - width) < 0
+            sizes = where(fits, rows, sizes[0]), where(fits, columns, sizes[1])
+        return sizes

@@ -1,0 +1,49 @@
+"""The argument `interpolation`, as a name or as another library's constant."""
+
+import enum
+import numbers
+import re
+from typing import Annotated, Any
+
+from ..ops._taps import FILTERS
+from ..ops._warp import TAPS
+from ._declaration import Argument
+
+_PILLOW = ("nearest", "lanczos", "bilinear", "bicubic", "box", "hamming")  # by its numbers
+
+
+def _one_of_filters(*supported: str, text: str) -> Argument:
+    def check(value: Any, name: str) -> str:
+        given = value.value if isinstance(value, enum.Enum) else value
+        if isinstance(given, numbers.Integral) and not isinstance(given, bool):
+            given = dict(enumerate(_PILLOW)).get(int(given))
+        if (
+            isinstance(given, str)
+            and (given := re.sub("[-_]exact$", "", given.lower())) in supported
+        ):
+            return given
+        raise ValueError(
+            f"{name}={value!r} is not supported. Use one of {', '.join(supported)}, or "
+            "torchvision's or Pillow's constant for it."
+        )
+
+    return Argument(check, text=text)
+
+
+ResizeFilter = Annotated[
+    Any,
+    _one_of_filters(
+        "nearest",
+        *FILTERS,
+        text='`"nearest"`, `"bilinear"`, `"bicubic"`, `"lanczos"` or `"box"`, or torchvision\'s or '
+        "Pillow's constant. Masks and palette images always take the nearest pixel.",
+    ),
+]
+WarpFilter = Annotated[
+    Any,
+    _one_of_filters(
+        *TAPS,
+        text='`"nearest"`, `"bilinear"` or `"bicubic"`, or torchvision\'s or Pillow\'s constant. '
+        "Masks always take the nearest pixel.",
+    ),
+]

@@ -1,0 +1,1 @@
+"""Documents and pickles, and the migrations from their older formats."""
