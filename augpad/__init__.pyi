@@ -37,6 +37,7 @@ from .steps._flips import (
     RandomVerticalFlip as RandomVerticalFlip,
 )
 from .steps._foreground import ForegroundCrop as ForegroundCrop
+from .steps._gamma import RandomGamma as RandomGamma
 from .steps._lambda import Lambda as Lambda
 from .steps._mixing import CutMix as CutMix, MixUp as MixUp
 from .steps._pads import (

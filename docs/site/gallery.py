@@ -43,6 +43,7 @@ STEPS = {
         "ColorJitter(0.4, 0.4, 0.4, 0.1)",
         "RandomGrayscale(p=1)",
         "Grayscale()",
+        "RandomGamma((0.4, 2.5))",
         "RandomInvert(p=1)",
         "RandomSolarize(128, p=1)",
         "RandomPosterize(2, p=1)",
