@@ -47,6 +47,7 @@ from .steps._pads import (
     PadTo as PadTo,
     RandomCrop as RandomCrop,
 )
+from .steps._perspective import RandomPerspective as RandomPerspective
 from .steps._policies import (
     AutoAugment as AutoAugment,
     RandAugment as RandAugment,

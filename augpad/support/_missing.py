@@ -6,7 +6,7 @@ from types import FrameType
 TORCHVISION_STEPS = (
     *("AugMix", "ClampBoundingBoxes", "ClampKeyPoints", "ConvertBoundingBoxFormat"),
     *("ElasticTransform", "GaussianNoise", "Identity", "JPEG", "LinearTransformation", "RGB"),
-    *("RandomChannelPermutation", "RandomIoUCrop", "RandomOrder", "RandomPerspective"),
+    *("RandomChannelPermutation", "RandomIoUCrop", "RandomOrder"),
     *("RandomPhotometricDistort", "RandomShortestSize", "RandomZoomOut", "SanitizeKeyPoints"),
     *("SetClampingMode", "UniformTemporalSubsample"),
 )

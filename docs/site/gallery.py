@@ -34,6 +34,7 @@ STEPS = {
         "RandomTranspose(p=1)",
         'RandomRotation(30, interpolation="bilinear")',
         "RandomAffine(15, scale=(0.6, 1.1), shear=15)",
+        "RandomPerspective(p=1)",
     ],
     "Masks and boxes": [
         "ForegroundCrop(90)",
