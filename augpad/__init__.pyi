@@ -40,6 +40,7 @@ from .steps._foreground import ForegroundCrop as ForegroundCrop
 from .steps._gamma import RandomGamma as RandomGamma
 from .steps._lambda import Lambda as Lambda
 from .steps._mixing import CutMix as CutMix, MixUp as MixUp
+from .steps._mosaic import Mosaic as Mosaic
 from .steps._pads import (
     CenterCrop as CenterCrop,
     Pad as Pad,

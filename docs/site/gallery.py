@@ -59,6 +59,7 @@ STEPS = {
         'RandomErasing(p=1, value="random")',
         "MixUp(alpha=4, num_classes=2)",
         "CutMix(num_classes=2)",
+        "Mosaic((260, 390))",
     ],
     "Combining steps": [
         "Compose([RandomResizedCrop((170, 256)), ColorJitter(hue=0.2)])",
