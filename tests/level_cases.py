@@ -11,6 +11,7 @@ import fuzz
 import fuzz_colour
 import fuzz_resample
 import fuzz_warp
+import fuzz_windows
 import numpy as np
 
 import augpad
@@ -33,14 +34,19 @@ def colour(rng):
     images = fuzz_colour.random_pictures(rng, layout, rng.choice([1, 3, 3, 3]))
     white = fuzz_colour.oracle.white_of(images)
     fixed = [fuzz_colour.fixed_step(rng, white)[0]]
-    return rng.choice([fixed, fuzz_colour.random_steps(rng, white)]), layout, images
+    return (
+        rng.choice([fixed, fuzz_colour.random_steps(rng, white)] * 4 + [[augpad.RandomGamma()]]),
+        layout,
+        images,
+    )
 
 
 def warp(rng):
     image = fuzz_warp.random_image(rng, fuzz_warp.random_size(rng), rng.choice(fuzz.NUMBERS))
     settings = fuzz_warp.random_settings(rng, image, rng.choice(["nearest", "bilinear", "bicubic"]))
     image, layout, _ = fuzz_warp.in_layout(rng, image)
-    return [fuzz_warp.random_affine(rng, **settings)], layout, image
+    make = rng.choice([fuzz_warp.random_affine] * 2 + [fuzz_windows.random_perspective])
+    return [make(rng, **settings)], layout, image
 
 
 def draws(rng):

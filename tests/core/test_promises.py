@@ -102,3 +102,13 @@ def test_a_newer_format_is_refused():
     restore, (_, *arguments), _ = augpad.Pad(1).__reduce__()
     with pytest.raises(ValueError, match="upgrade"):
         restore(3, *arguments)
+
+
+def test_format_2_pickles_open_and_keep_their_draws(executor):
+    """Each entry has a step, the checksums of its batches under four keys, and perhaps a plan."""
+    images = (np.arange(4 * 9 * 11 * 3).reshape(4, 9, 11, 3) * 7 % 256).astype("u1")
+    entries, (loader, rest) = pickle.loads((FIXTURES / "format2.pickle").read_bytes())
+    for step, digests, plan in entries:
+        assert [zlib.crc32(step(images, key=key).tobytes()) for key in range(4)] == digests
+        assert plan is None or zlib.crc32(plan.apply(images).tobytes()) == digests[3]
+    assert [zlib.crc32(x.tobytes()) for x, _ in loader] == rest
