@@ -5,15 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import rows
-import rows_cliffs
-from timing import Row, race, threads
+from timing import Row, find_rows, race, threads
 
 import augpad
 
-COMMIT = "3eb40fa"
+COMMIT = "5fae66b"
 PYTHON = Path(__file__).parents[1] / "build" / "released" / "bin" / "python"  # from `make bench`
-GROUPS = rows.GROUPS | rows_cliffs.GROUPS
 
 
 def time_alone(row: Row) -> float:
@@ -45,8 +42,7 @@ class Released:
 
 
 def serve(numbers: list[str]) -> None:
-    groups = [group for key, group in GROUPS.items() if set(key.split(",")) & set(numbers)]
-    by_work = {row.work: row for group in groups for row in group()}
+    by_work = {row.work: row for row in find_rows(set(numbers))}
     print("\nanswer", json.dumps(augpad.__file__), flush=True)
     for work in sys.stdin:
         print("\nanswer", time_alone(by_work[work.rstrip("\n")]), flush=True)

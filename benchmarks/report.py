@@ -1,5 +1,6 @@
 """Turns the times of the rows into the tables of docs/performance.md, and the README's chart."""
 
+import statistics
 from collections.abc import Iterator
 
 import images
@@ -18,8 +19,10 @@ TABLES = {
         "geometry": "1 4 5 7 8",
         "steps": "19 26",
         "calls": "11 12 13 14 15 16",
+        "program": "C1 C2 C3 C4 C5",
+        "built": "28",
         "threads": "9 5 6 8 17 20",
-        "released": "1 2 3 4 5 6 7 8 T",
+        "released": "1 2 3 4 5 6 7 8 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 T",
         "baseline": "6 2 20 21 17 18",
     }.items()
 }
@@ -61,6 +64,9 @@ def beside_peers(results: Results) -> Iterator[tuple[str, ...]]:
         for peer, factor in row.within.items():
             ratios.append(f"{ours / times[peer]:.2f}x the time of {peer}")
             targets.append(f"{factor:g}x: {verdict(ours / times[peer] <= factor)}")
+        for peer, seconds in row.beyond.items():
+            ratios.append(f"{duration(ours - times[peer])} more than {peer}")
+            targets.append(f"{duration(seconds)}: {verdict(ours - times[peer] <= seconds)}")
         others = ", ".join(f"{n} {duration(times[n])}" for n in sorted(row.peers, key=times.get))
         yield row.work, duration(ours), others, "; ".join(ratios), "; ".join(targets)
 
@@ -74,11 +80,18 @@ def on_two_threads(results: Results) -> Iterator[tuple[str, ...]]:
 
 
 def beside_released(results: Results) -> Iterator[tuple[str, ...]]:
-    yield "Work", "Time, as a multiple of the release's", "At most 1.1"
-    for row, times in results:
-        if "released" in times:
-            ratio = times["alone"] / times["released"]
-            yield row.work, f"{ratio:.2f}", verdict(ratio <= 1.1)
+    """A line for each of the other tables. A ratio is a time as a multiple of the release's."""
+    yield "Table", "Rows", "Median ratio", "Greatest ratio", "Rows above 1.1"
+    for name in "recipes", "dense", "geometry", "steps", "calls":
+        ratios = {
+            row.work: times["alone"] / times["released"]
+            for row, times in results
+            if "released" in times and row.number in TABLES[name]
+        }
+        if ratios:
+            median, most = statistics.median(ratios.values()), max(ratios.values())
+            misses = "; ".join(f"{work}: {x:.2f}" for work, x in ratios.items() if x > 1.1)
+            yield name, str(len(ratios)), f"{median:.2f}", f"{most:.2f}", misses or "none"
 
 
 def by_library(times: Times) -> Times:
