@@ -71,7 +71,7 @@ else()
     add_loops(baseline loop_sources -mssse3)
   else()  # clang-cl takes these flags too
     add_loops(baseline loop_sources -mssse3)
-    add_loops(avx2 loop_sources -mavx2 -mf16c)
+    add_loops(avx2 loop_sources -mavx2 -mf16c -mbmi2)
     add_loops(avx512 avx512_sources -mavx2 -mf16c -mavx512f -mavx512bw -mavx512dq -mavx512vl
               -mavx512vbmi -mavx512vnni)
   endif()

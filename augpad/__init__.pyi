@@ -6,6 +6,9 @@ from .arrays._threads import get_num_threads as get_num_threads, set_num_threads
 from .data._augmented_dataset import AugmentedDataset as AugmentedDataset
 from .data._image_folder import ImageFolder as ImageFolder
 from .data._loading import Loader as Loader
+from .data._open_image import open_image as open_image
+from .data._packing import pack as pack
+from .data._shards import Shards as Shards
 from .padding._functions import (
     crop as crop,
     flip as flip,

@@ -140,3 +140,42 @@ class Route:
         out: _Host | None,
         /,
     ) -> _Host: ...
+
+# Image files. A stamp, a request and a window are as in data/_files.py and arrays/_pil.py.
+
+_Content = bytes | memoryview
+reads_files: bool
+
+class Windows:
+    def read(self, window: tuple[int, ...], /) -> _Host: ...
+
+class IndexSlot:
+    @staticmethod
+    def total_bytes() -> int: ...
+    @staticmethod
+    def set_limit(size: int, /) -> int:
+        """For all slots together. Returns the limit before."""
+
+def read_files(requests: tuple[Any, ...], /) -> list[memoryview | None]:
+    """None for each that fails."""
+
+def describe_jpeg(content: _Content, /) -> tuple[int, int, int, int] | None:
+    """The stored height and width, the components, and the orientation or 0 if that is unclear.
+
+    None for a file that the window decoder does not take.
+    """
+
+def jpeg_windows(
+    content: _Content,
+    name: str,
+    orientation: int,
+    channels: int,
+    index: IndexSlot | _Content | None,
+    /,
+) -> Windows:
+    """With 0 channels, a grey file has no axis for them."""
+
+def jpeg_index(content: _Content, name: str, /) -> bytes: ...
+def raw_windows(
+    path: str, stamp: tuple[int, int], offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], /
+) -> Windows: ...

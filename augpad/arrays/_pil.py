@@ -31,7 +31,7 @@ def image_class() -> type:
 
 
 @functools.cache
-def _pixel(mode: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
+def pixel(mode: str) -> tuple[tuple[int, ...], np.dtype[Any]]:
     from PIL import ImageMode
 
     description = ImageMode.getmode(mode)
@@ -43,7 +43,7 @@ def describe(image: Any) -> tuple[tuple[int, ...], np.dtype[Any]]:
     """The shape and dtype of the image as an array."""
     if image.format == "TIFF":  # Pillow 10 turns it upright only when it loads
         image.load()
-    channels, dtype = _pixel(image.mode)
+    channels, dtype = pixel(image.mode)
     width, height = image.size
     return (height, width, *channels), dtype
 
@@ -53,7 +53,7 @@ def form_of(image: Any) -> tuple[str, tuple[int, ...]]:
     if type(image) is not sys.modules["PIL.Image"].Image:
         image.load()
     mode, (width, height) = image.mode, image.size
-    return mode, (height, width, *_pixel(mode)[0])
+    return mode, (height, width, *pixel(mode)[0])
 
 
 def read(image: Any, window: Window | None = None, copy: bool = True) -> Host:
@@ -65,7 +65,7 @@ def read(image: Any, window: Window | None = None, copy: bool = True) -> Host:
     is_cropped = copy or window or image.readonly  # the export of one that maps a buffer crashes
     part = image.im.crop((left, top, right, bottom)) if is_cropped else image.im
     mode, kernels = part.mode, _native.kernels
-    channels, dtype = _pixel(mode)
+    channels, dtype = pixel(mode)
     shape = (bottom - top, right - left, *channels)
     has_dense_rows = sys.modules["PIL.Image"].core.get_alignment() == 1
     if kernels and mode in _EXPORTED and has_dense_rows and bottom > top and right > left:
@@ -91,7 +91,7 @@ def writer(mode: str) -> Callable[[Host, Any], Any]:
 
 def _write(mode: str, pixels: Host, model: Any) -> Any:
     size, packing = (pixels.shape[1], pixels.shape[0]), "1;8" if mode == "1" else mode
-    pixels = pixels.astype(_pixel(mode)[1], copy=False)  # kernels give native byte order
+    pixels = pixels.astype(pixel(mode)[1], copy=False)  # kernels give native byte order
     image = sys.modules["PIL.Image"].new(mode, size, None)  # not filled first
     image.frombytes(pixels, "raw", packing)
     if mode in ("P", "PA") and model.palette:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..arrays._images import LazyImage
 from ..expr._symbols import Number
 from ._fields import COORDINATE_ROLES, Field
 
@@ -200,7 +201,8 @@ def layout_of(field: Field, known: Layout) -> str:
             f"layout={declared!r} names {len(declared)} axes, but got an {field}. Give one letter "
             "per axis. If the layout has N, the batch may also be a list of images (not a tuple)."
         )
-    layout = guess(field.kind, shape[1:] if batched else shape)
+    kind = "pil" if isinstance(field.value, LazyImage) else field.kind  # both have channels last
+    layout = guess(kind, shape[1:] if batched else shape)
     # Frames that have shared a draw go on sharing it.
     was_clip = known.letters and "T" in known.letters and "N" not in known.letters
     if layout and (was_clip or known.is_item or batched) and "T" not in layout:

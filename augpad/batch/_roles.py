@@ -157,11 +157,16 @@ def _note_instances(fields: Sequence[Field], layout: Layout) -> None:
         field.least_instances = 0 if field.given == "masks" or has_boxes else 2
 
 
+def is_name_of_map(name: object) -> bool:
+    """Whether an array of the image's size under this name is a mask, a depth or a flow."""
+    return isinstance(name, str) and name.lower() in _FIELD_NAMES + _MASK_NAMES
+
+
 def is_named_as_map(field: Field) -> bool:
     """Whether its name says that it lies on the image, though its size does not fit."""
     name = _name_of(field)
     is_large = sum(length >= _LEAST_ROUNDED_SIDE for length in field.shape) > 1
-    return is_large and name in _FIELD_NAMES + _MASK_NAMES and not name.startswith("label")
+    return is_large and is_name_of_map(name) and not name.startswith("label")
 
 
 @functools.lru_cache(1024)

@@ -24,12 +24,13 @@ Features detect() {
   __cpuidex(extended, 7, 0);
   const auto has = [](unsigned word, unsigned bits) { return (word & bits) == bits; };
   const auto saved = static_cast<unsigned>(has(basic[2], 1u << 27) ? _xgetbv(0) : 0);
-  return {has(basic[2], 1u << 9), has(saved, 0x06) && has(extended[1], 1u << 5),
+  return {has(basic[2], 1u << 9), has(saved, 0x06) && has(extended[1], 1u << 5 | 1u << 8),
           has(saved, 0xe6) && has(extended[1], 3u << 16 | 3u << 30) &&
               has(extended[2], 1u << 1 | 1u << 11)};
 #else
   __builtin_cpu_init();
-  return {__builtin_cpu_supports("ssse3") != 0, __builtin_cpu_supports("avx2") != 0,
+  return {__builtin_cpu_supports("ssse3") != 0,
+          __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"),
           __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
               __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
               __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vnni")};

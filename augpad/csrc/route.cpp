@@ -110,6 +110,7 @@ Index Route::effort(const Task& task) const {
     return step.pass->effort_with(own, std::min(bytes, kPlenty));
   };
   Index each = effort_of(steps_.back(), task.batch.target_stride);
+  if (task.reader) each += task.reader->effort(task.window);
   for (std::size_t i = 0; i + 1 < steps_.size(); ++i) {
     if (steps_[i].is_view) continue;
     Dense output;
@@ -119,7 +120,19 @@ Index Route::effort(const Task& task) const {
   return std::min(each, kPlenty) * std::min(task.batch.samples, kPlenty);
 }
 
+// The window is read on the thread that transforms it, and so is still in that thread's cache.
+void Route::read_and_run(Task task, int threads) const {
+  constexpr Index kMostKept = 64 << 20;  // bytes; new memory would cost a page fault every 4 kB
+  thread_local Buffer kept;
+  Buffer own;
+  const Index bytes = checked_product(task.source.shape[0], task.source.strides[0]);
+  task.source.data = (bytes <= kMostKept ? kept : own).reserve(bytes);
+  std::exchange(task.reader, nullptr)->read(task.window, task.source.data);
+  run(task, 0, 1, threads);
+}
+
 void Route::run(const Task& task, Index begin, Index end, int threads) const {
+  if (task.reader) return read_and_run(task, threads);
   const SampleRun& batch = task.batch;
   if (begin >= end || batch.target_stride == 0) return;
   SmallVector<Workspace, 8> workspaces;

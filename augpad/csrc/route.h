@@ -2,6 +2,7 @@
 #pragma once
 
 #include "passes/pass.h"
+#include "window.h"
 
 namespace augpad {
 
@@ -21,6 +22,9 @@ struct Task {
   SampleRun batch;
   Byte* target;
   Parameters parameters;
+  // Unless this is null, the source is one sample that is not read yet, and has no `data`.
+  const WindowReader* reader = nullptr;
+  Region window{};
 };
 
 class Route {
@@ -38,7 +42,7 @@ class Route {
 
   const Code& code() const { return code_; }
   bool has_passes() const { return !steps_.empty(); }
-  // Whether its first four outputs are the window of a PIL image that it needs.
+  // Whether its first four outputs are the window of a PIL image or a file that it needs.
   bool has_window() const {
     return steps_.empty() ? !code_.outputs().empty() : steps_[0].first > 0;
   }
@@ -64,6 +68,7 @@ class Route {
   static void describe(const Step& step, const Parameters& parameters, Dense& output);
 
   std::size_t last_to_run(const Parameters& parameters) const;
+  void read_and_run(Task task, int threads) const;
 
   Code code_;
   std::vector<Step> steps_;

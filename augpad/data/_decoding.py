@@ -1,8 +1,9 @@
-"""Reads one image file as an array. Importing this imports Pillow."""
+"""Reads one image file whole, with Pillow. Importing this imports Pillow."""
 
+import contextlib
 import io
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageMode, UnidentifiedImageError
@@ -24,59 +25,150 @@ _TURNS = {  # by EXIF orientation
 }
 _FLAT_RANGE = 4  # in levels: lossy compression makes a flat colour vary this much
 _NEARLY_WHITE = 0.94
+OWN = "own"  # the mode of a mask: a file's own values, without an axis C if it has one band
+_PNG_METADATA = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 
-def decode(path: str, mode: str | None, deep: bool, exif: bool, max_size: int | None) -> Host:
-    """Return the file's HWC pixels, only to be read, or raise an OSError that names the file.
+class Reading(NamedTuple):
+    """How a file becomes an array. The first three are `open_image`'s options."""
 
-    Without a mode they are RGB: uint16 if `deep`, and otherwise uint8.
-    """
-    content = _content(path)
+    mode: str | None = None
+    exif: bool = True
+    max_size: int | None = None
+    deep: bool | None = None  # without a mode, whether it is uint16; by default as the file is
+
+
+class PillowFile:
+    """It reads the header at once, and the pixels on request. Errors are OSErrors with its name."""
+
+    def __init__(self, content: bytes, name: str, reading: Reading) -> None:
+        self._content, self._name, self._mode = content, name, reading.mode
+        with _naming_errors(name, content):
+            opened = _open(content)
+            may_be_deep = reading.mode == OWN or (
+                reading.mode is None and reading.deep is not False
+            )
+            self._keeps_depth = may_be_deep and _is_deep(opened, content)
+            _depth.check_planes(opened, self._keeps_depth)
+            self.orientation = _orientation(opened, content) if reading.exif else 1
+            stored, dtype = _pil.describe(opened) if _is_turned_tiff(opened) else _header(opened)
+        self.is_palette = opened.mode in ("P", "PA")
+        if reading.mode != OWN:
+            channels, dtype = pixel_of(reading.mode, self._keeps_depth or bool(reading.deep))
+        elif self._keeps_depth:
+            channels, dtype = (3,) * (len(stored) > 2), np.dtype(np.uint16)
+        else:
+            channels = stored[2:]
+        size = stored[1::-1] if self.orientation >= 5 else stored[:2]
+        self.shape, self.dtype = (*size, *channels), dtype
+        self._unused = [opened]  # the first decoding need not read the header again
+
+    def decode(self) -> Host:
+        """The pixels, only to be read."""
+        with _naming_errors(self._name, self._content):
+            try:
+                opened = self._unused.pop()
+            except IndexError:
+                opened = _open(self._content)
+            if self._keeps_depth:
+                pixels = self._deep_pixels(opened)
+            else:
+                image = opened if self._mode == OWN else _converted(opened, self._mode)
+                pixels = pixels_in(self._upright(image), len(self.shape), self.dtype)
+            if pixels.shape != self.shape:
+                raise ValueError(f"its header gives the shape {self.shape}, and not {pixels.shape}")
+        return pixels
+
+    def _deep_pixels(self, opened: ImageFile.ImageFile) -> Host:
+        """Pillow has no mode for uint16 RGB, so each band is turned on its own."""
+        if _depth.is_deep_grey(opened):
+            bands = [_depth.grey_values(opened, stretch=self._mode != OWN)]
+        else:
+            bands = _depth.colour_bands(opened, self._content)
+        if len(bands) == 4 and _lies_in_alpha([(band.min(), band.max()) for band in bands]):
+            bands = _on_background(bands)
+        bands = [np.asarray(self._upright(Image.fromarray(band))) for band in bands[:3]]
+        return bands[0] if len(self.shape) == 2 else np.dstack(bands * (3 // len(bands)))
+
+    def _upright(self, image: Image.Image) -> Image.Image:
+        """Not `ImageOps.exif_transpose`, which writes EXIF anew, and fails on odd entries."""
+        image.load()
+        return image if self.orientation == 1 else image.transpose(_TURNS[self.orientation])
+
+
+def pixel_of(mode: str | None, is_deep: bool) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """The length of axis C, and the dtype, under one of `open_image`'s modes."""
+    if mode is None:
+        return (3,), np.dtype(np.uint16 if is_deep else np.uint8)
+    return (Image.getmodebands(mode),), np.dtype(ImageMode.getmode(mode).typestr)
+
+
+def pixels_in(image: Image.Image, ndim: int, dtype: np.dtype[Any]) -> Host:
+    """Those of an image that nothing else uses. uint16 is scaled up from 8 bits."""
+    pixels = _pil.read(image, copy=False)
+    pixels = pixels[..., None] if pixels.ndim < ndim else pixels
+    return pixels if pixels.dtype == dtype else pixels * np.uint16(_depth.WHITE // 255)
+
+
+def header_size(path: str) -> tuple[int, int]:
+    """The width and the height, for which only the start of the file is read."""
+    with Image.open(path) as image:
+        return image.size
+
+
+def may_be_too_large(pixels: int) -> bool:
+    """Whether Pillow would warn of so many, or refuse them."""
+    return pixels > (Image.MAX_IMAGE_PIXELS or pixels)
+
+
+def is_image(content: bytes) -> bool:
+    """Whether Pillow knows the format, even if this file is damaged."""
     try:
-        opened = _open(content)
-        keeps_depth = deep and _is_deep(opened, content)
-        _depth.check_planes(opened, keeps_depth)
-        if keeps_depth:
-            return _deep_pixels(opened, content, exif, max_size)
-        image = _shrunk(_converted(opened, mode), max_size)
-        image = _upright(image, opened) if exif else image
+        _open(content)
+    except Exception as error:  # Pillow's readers raise many kinds
+        return not isinstance(error, UnidentifiedImageError)
+    return True
+
+
+def unreadable(name: str, cause: str) -> OSError:
+    return OSError(f"Cannot read {name} as an image: {cause}.")
+
+
+@contextlib.contextmanager
+def _naming_errors(name: str, content: bytes) -> Iterator[None]:
+    try:
+        yield
     except UnidentifiedImageError:
-        raise _unreadable(path, _why_unknown(content)) from None
+        raise unreadable(name, _why_unknown(content)) from None
     except (ImportError, MemoryError):  # which are not the file's fault
         raise
     except Exception as error:  # Pillow's readers raise many kinds
-        raise _unreadable(path, str(error).rstrip(".")) from error
-    pixels = _pil.read(image, copy=False)
-    pixels = pixels if pixels.ndim == 3 else pixels[..., None]
-    return pixels * np.uint16(_depth.WHITE // 255) if deep else pixels
+        raise unreadable(name, str(error).rstrip(".")) from error
 
 
-def first_is_deep(paths: Iterable[str]) -> bool:
-    """Whether the first of these files that opens has more than 8 bits to a value."""
-    for path in paths:
-        try:
-            content = _content(path)
-            return _is_deep(_open(content), content)
-        except Exception:  # decode() reports it, when the file's turn comes
-            continue
-    return False
+def _is_turned_tiff(opened: ImageFile.ImageFile) -> bool:
+    """Pillow turns it as it decodes it, and version 10 knows its size only then."""
+    return opened.format == "TIFF" and _depth.tags(opened).get(ExifTags.Base.Orientation, 1) != 1
 
 
-def decoded_bytes(path: str, mode: str | None, deep: bool, max_size: int | None) -> int:
-    """About how much memory the pixels take, read from the header; 0 if it is unreadable."""
+def _header(opened: ImageFile.ImageFile) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    channels, dtype = _pil.pixel(opened.mode)
+    return (opened.height, opened.width, *channels), dtype
+
+
+def _orientation(opened: ImageFile.ImageFile, content: bytes) -> int:
+    if opened.format == "TIFF":
+        return 1
+    if opened.format == "PNG":
+        # Metadata may follow a PNG's pixels, and Pillow decodes those to get at it.
+        if not any(name in content for name in _PNG_METADATA):
+            return 1
+        opened.load()
     try:
-        with Image.open(path) as image:
-            width, height = image.size
-    except Exception:  # decode() reports it, when the file's turn comes
-        return 0
-    scale = 1 if max_size is None else min(1, max_size / max(width, height))
-    pixel_bytes = Image.getmodebands(mode) * _sample_bytes(mode) if mode else 3 * (1 + deep)
-    return round(width * height * scale**2) * pixel_bytes
-
-
-def _content(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.readall()
+        found = opened.getexif().get(ExifTags.Base.Orientation)
+        return next((orientation for orientation in _TURNS if orientation == found), 1)
+    except Exception:  # a block of junk names no orientation, and does not spoil the pixels
+        return 1
 
 
 def _open(content: bytes) -> ImageFile.ImageFile:
@@ -100,32 +192,8 @@ def _why_unknown(content: bytes) -> str:
     return "its format is unknown to Pillow" if content else "it is empty"
 
 
-def _unreadable(path: str, cause: str) -> OSError:
-    return OSError(
-        f"Cannot read {path} as an image: {cause}. ImageFolder.verify() lists all such files."
-    )
-
-
 def _is_deep(opened: ImageFile.ImageFile, content: bytes) -> bool:
     return _depth.is_deep_grey(opened) or _depth.is_deep_colour(opened, content)
-
-
-def _deep_pixels(
-    opened: ImageFile.ImageFile, content: bytes, exif: bool, max_size: int | None
-) -> Host:
-    """uint16 RGB. Pillow has no such mode, so each band is shrunk and turned on its own."""
-    is_grey = _depth.is_deep_grey(opened)
-    bands = [_depth.grey_values(opened)] if is_grey else _depth.colour_bands(opened, content)
-    if len(bands) == 4 and _lies_in_alpha([(band.min(), band.max()) for band in bands]):
-        bands = _on_background(bands)
-    results = []
-    for band in bands[:3]:
-        image = Image.fromarray(band)
-        if max_size is not None and max(image.size) > max_size:
-            floats = np.asarray(_shrunk(image.convert("F"), max_size))
-            image = Image.fromarray(np.rint(floats.clip(0, _depth.WHITE)).astype(np.uint16))
-        results.append(np.asarray(_upright(image, opened) if exif else image))
-    return np.dstack(results * 3 if is_grey else results)
 
 
 def _converted(opened: ImageFile.ImageFile, mode: str | None) -> Image.Image:
@@ -161,24 +229,6 @@ def _on_background(bands: list[Host]) -> list[Host]:
     background = 0 if all(band[0, 0] > _NEARLY_WHITE * white for band in colours) else white
     share = alpha / white
     return [np.rint(band * share + background * (1 - share)).astype(band.dtype) for band in colours]
-
-
-def _shrunk(image: Image.Image, max_size: int | None) -> Image.Image:
-    if max_size is not None:
-        image.thumbnail((max_size, max_size))  # which decodes a large JPEG at a smaller scale
-    image.load()
-    return image
-
-
-def _upright(image: Image.Image, opened: ImageFile.ImageFile) -> Image.Image:
-    """Not `ImageOps.exif_transpose`, which writes the EXIF block anew and fails on odd entries."""
-    if opened.format == "TIFF":  # which was turned as it was decoded
-        return image
-    try:
-        turn = _TURNS.get(opened.getexif().get(ExifTags.Base.Orientation, 1))
-    except Exception:  # a block of junk names no orientation, and does not spoil the pixels
-        return image
-    return image if turn is None else image.transpose(turn)
 
 
 def _sample_bytes(mode: str) -> int:

@@ -27,7 +27,7 @@ def is_deep_colour(image: ImageFile.ImageFile, content: bytes) -> bool:
     return _stored_white(image) > 255
 
 
-def _tags(image: Image.Image) -> Any:
+def tags(image: Image.Image) -> Any:
     return getattr(image, "tag_v2", {})
 
 
@@ -36,12 +36,12 @@ def _stored_white(image: ImageFile.ImageFile) -> int:
     if image.format == "PPM":  # Pillow keeps it only as an argument for its decoder
         arguments = image.tile[0][3]
         return max(arguments[-1], 255) if isinstance(arguments, tuple) else 255
-    return 2 ** max(_tags(image).get(Tag.BitsPerSample, (8,))) - 1
+    return 2 ** max(tags(image).get(Tag.BitsPerSample, (8,))) - 1
 
 
 def check_planes(image: ImageFile.ImageFile, keeps_depth: bool) -> None:
     """Refuse a TIFF of 16-bit planes, of which the readers would make stripes without an error."""
-    if _tags(image).get(Tag.PlanarConfiguration) != _SEPARATE_PLANES:
+    if tags(image).get(Tag.PlanarConfiguration) != _SEPARATE_PLANES:
         return
     is_compressed = image.info["compression"] != "raw"  # then Pillow gets the high bytes right
     is_deep = len(image.getbands()) > 1 and _stored_white(image) > 255
@@ -56,7 +56,7 @@ def grey_values(image: ImageFile.ImageFile, stretch: bool = True) -> Host:
     """uint16 in which 0 is black. With `stretch`, a 12-bit TIFF's white becomes 65535."""
     white = _stored_white(image) if image.format == "TIFF" else WHITE
     values = np.asarray(image).astype(np.uint16)
-    if _tags(image).get(Tag.PhotometricInterpretation) == _MIN_IS_WHITE:
+    if tags(image).get(Tag.PhotometricInterpretation) == _MIN_IS_WHITE:
         values = white - values  # which Pillow does only up to 8 bits
     return _stretched(values, white) if stretch else values
 
@@ -67,7 +67,7 @@ def colour_bands(image: ImageFile.ImageFile, content: bytes) -> list[Host]:
         import cv2
     except ImportError as error:
         raise ImportError(
-            "ImageFolder needs OpenCV to read all 16 bits of a colour file. Install "
+            "augpad needs OpenCV to read all 16 bits of a colour file. Install "
             'opencv-python-headless, or pass mode="RGB" to keep only the high 8 bits.'
         ) from error
     pixels: Host | None = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED)

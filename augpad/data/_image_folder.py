@@ -1,23 +1,25 @@
 """`ImageFolder`: a data set of image files, with a subfolder for each class."""
 
+import contextlib
+import math
 import operator
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, SupportsIndex
 
+from ..arrays._images import LazyImage
 from ..arrays._types import Host
 from ..steps._arguments import as_flag
 from ..storage._format_1 import folder_state
 from ..storage._pickles import Stored
 from ..support._progress import with_progress
+from ._files import Content, Request, read_file, read_files
 from ._listing import list_folder
-from ._order import as_count
+from ._open_image import IndexSlots, checked_options
 from ._prefetch import map_on_threads, thread_count
 from ._sample_list import Sample, SampleList, check_moved_once, relabelled
-from ._stacking import packed
 
-MODES = ("RGB", "RGBA", "L", "LA", "CMYK", "YCbCr", "HSV", "F")
 _MOST_FILES_TRIED = 16  # for one that opens, to learn the depth
 
 
@@ -74,10 +76,8 @@ class ImageFolder(Stored):
         max_size: SupportsIndex | None = None,
         cache: bool = False,
     ) -> None:
-        if mode is not None and mode not in MODES:
-            raise ValueError(f"mode must be None or in {MODES}, but got {mode!r}.")
-        self._mode, self._exif = mode and str(mode), as_flag(exif, "exif")
-        self._max_size = None if max_size is None else as_count(max_size, "max_size", 1)
+        self._mode, self._exif, self._max_size = checked_options(mode, exif, max_size)
+        self._slots = IndexSlots()
         self._cache: dict[str, Host] | None = {} if as_flag(cache, "cache") else None
         self.root = os.path.expanduser(os.fsdecode(root))
         if not os.path.isabs(self.root):
@@ -86,9 +86,7 @@ class ImageFolder(Stored):
         self._samples = SampleList(samples)
         self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
         if mode is None:
-            from ._decoding import first_is_deep
-
-            self._deep = first_is_deep([path for path, _ in samples[:_MOST_FILES_TRIED]])
+            self._deep = _first_is_deep([path for path, _ in samples[:_MOST_FILES_TRIED]])
         if cache:
             self._check_memory()
 
@@ -141,23 +139,34 @@ class ImageFolder(Stored):
         return len(self.samples)
 
     def __getitem__(self, index: SupportsIndex) -> tuple[Host, int]:
-        pixels, label = self._borrow(operator.index(index))
-        return packed(pixels), label
+        ((image, label),) = self._borrow([operator.index(index)])
+        return image[...] if isinstance(image, LazyImage) else image.copy(), label
 
-    def _borrow(self, index: int) -> tuple[Host, int]:
-        """The item without a copy: its pixels are Pillow's or the cache's, and only to be read."""
-        path, label = self.samples[index]
-        if self._cache is None:
-            return self._decode(path), label
-        if path not in self._cache:
-            self._cache[path] = packed(self._decode(path))
-        return self._cache[path], label
+    def _borrow(self, indices: Sequence[int]) -> Iterator[tuple[Host | LazyImage, int]]:
+        """The items with lazy images, or with the cache's own arrays."""
+        samples, cache = [self._samples[index] for index in indices], self._cache
+        if cache is None:
+            contents = read_files([Request(self._located(path)) for path, _ in samples])
+            for (path, label), content in zip(samples, contents, strict=True):
+                yield self._open(path, content), label
+            return
+        for path, label in samples:
+            if path not in cache:
+                cache[path] = self._open(path)[...]
+            yield cache[path], label
 
-    def _decode(self, path: str) -> Host:
-        from ._decoding import decode
+    def _located(self, path: str) -> str:
+        return os.path.join(self._base, path) if self._base else os.fspath(path)
 
-        path = os.path.join(self._base, path) if self._base else path
-        return decode(path, self._mode, self._deep, self._exif, self._max_size)
+    def _open(self, path: str, content: Content | None = None) -> LazyImage:
+        from ._encoded import EncodedImage, Reading
+
+        path = self._located(path)
+        content = read_file(Request(path)) if content is None else content
+        reading = Reading(self._mode, self._exif, self._max_size, self._deep)
+        return EncodedImage(
+            content, path, reading, self._slots[path] if self._cache is None else None
+        )
 
     def verify(self) -> list[str]:
         """Decode every file, with a progress bar, and return the paths of those that fail.
@@ -176,24 +185,33 @@ class ImageFolder(Stored):
 
     def _fails(self, path: str) -> bool:
         try:
-            self._decode(path)
+            self._open(path)[:1, :1]  # which finds damage anywhere
         except OSError:
             return True
         return False
 
     def _check_memory(self) -> None:
-        from ._decoding import decoded_bytes
-
         free, needed = _free_memory(), 0
         samples = with_progress(self.samples, "Measuring", "file", len(self))
         for count, (path, _) in enumerate(samples, 1):
-            needed += decoded_bytes(path, self._mode, self._deep, self._max_size)
+            needed += self._decoded_bytes(path)
             if needed > free:
                 raise MemoryError(
                     f"cache=True needs about {needed / count * len(self) / 1e9:.3g} GB for the "
                     f"{len(self)} images in {self.root}, but {free / 1e9:.3g} GB are free. Pass a "
                     "smaller max_size, or cache=False."
                 )
+
+    def _decoded_bytes(self, path: str) -> int:
+        from ._decoding import header_size, pixel_of
+
+        try:
+            width, height = header_size(path)
+        except Exception:  # it is reported when the file's turn comes
+            return 0
+        scale = min(1, (self._max_size or math.inf) / max(width, height))
+        (channels,), dtype = pixel_of(self._mode, self._deep)
+        return round(width * height * scale**2) * channels * dtype.itemsize
 
     def __setattr__(self, name: str, value: object) -> None:
         # torchvision's folder would apply these. A subclass may do so too.
@@ -205,7 +223,13 @@ class ImageFolder(Stored):
         object.__setattr__(self, name, value)
 
     _kind = "ImageFolder"
-    _own_attributes = ("_samples", "_cache", "_last_assigned", *[f"_{x}" for x in _SETTINGS])
+    _own_attributes = (
+        "_samples",
+        "_cache",
+        "_slots",
+        "_last_assigned",
+        *[f"_{x}" for x in _SETTINGS],
+    )
     _from_format_1 = staticmethod(folder_state)
 
     def _state(self) -> dict[str, Any]:
@@ -215,11 +239,22 @@ class ImageFolder(Stored):
     def _restore(self, samples: list[Sample], caches: bool, **settings: Any) -> None:
         vars(self).update({f"_{name}": settings[name] for name in _SETTINGS})
         self._samples, self._cache = SampleList(samples), {} if caches else None
+        self._slots = IndexSlots()
         if not os.path.isdir(os.path.join(self._base, self.root)):
             self._base = ""  # the project has moved, so its relative paths start from here
 
     def __repr__(self) -> str:
         return f"<ImageFolder of {len(self)} images in {len(self.classes)} classes at {self.root}>"
+
+
+def _first_is_deep(paths: Iterable[str]) -> bool:
+    """Whether the first of these files that opens has more than 8 bits to a value."""
+    from ._encoded import EncodedImage, Reading
+
+    for path in paths:
+        with contextlib.suppress(OSError):  # it is reported when the file's turn comes
+            return EncodedImage(read_file(Request(path)), path, Reading(exif=False)).dtype != "u1"
+    return False
 
 
 def _free_memory() -> int:

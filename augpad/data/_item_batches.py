@@ -2,9 +2,12 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
+
+from ..arrays._images import LazyImage, is_read_natively
 from ..batch._fields import COORDINATE_ROLES, Field
 from ..batch._layout import Layout
 from ..batch._rows import has_rows
@@ -14,7 +17,7 @@ from ._columns import Columns, Path, Slot, map_columns, structure_error, to_colu
 from ._entries import EntryKind, kind_of_entry
 from ._joining import fields_of, join
 from ._order import Integers, indices_of
-from ._sources import Items
+from ._sources import ImagesAs, Items
 from ._stacking import Snapshots, shape_of
 from ._stages import Entries, Stages
 
@@ -24,7 +27,8 @@ if TYPE_CHECKING:
 # Items are transformed in groups, to share the cost of a call. One ends at either of these.
 _GROUP_SAMPLES = 32
 _GROUP_VALUES = 2**18  # of its images, so that a thread holds one decoded photo at a time
-_TASK_SAMPLES = 8  # few, as a pass that is ended waits for the running tasks
+_PASSING_SHARE = 64  # a photo that is decoded inside a segment counts for so much less
+_TASK_SAMPLES = 16  # few, as a pass that is ended waits for the running tasks
 
 # For each group, its first index, and its structure with the batch's `Column` in each place.
 Groups: TypeAlias = list[tuple[int, Entries]]
@@ -38,6 +42,9 @@ class ItemBatches(Batches[Groups]):
         self._source = source
         self._slots: dict[Path, Slot] = {}
         stages.check_callables(of_items=True)
+        # Any function or foreign step that would get a PIL image must still get one.
+        is_hidden = stages.ahead and (stages.ahead.makes_tensors or not stages.later)
+        self._images = ImagesAs.RGB_FILES if is_hidden else ImagesAs.PIL
 
     # On any thread -------------------------------------------------------------------------------
 
@@ -48,11 +55,12 @@ class ItemBatches(Batches[Groups]):
         return [functools.partial(fill, n, min(n + step, count)) for n in range(0, count, step)]
 
     def _fill(self, columns: Columns, epoch: int, keys: Integers, start: int, stop: int) -> Groups:
-        indices, groups = indices_of(keys[:stop]), []
+        indices, groups = indices_of(keys[start:stop]).tolist(), []
+        items = self._source.read_entries(indices, self.stages.inputs, self._images)
         while start < stop:
             snapshots = Snapshots(_GROUP_VALUES)
             batch, read = self._read_group(
-                indices[start : start + _GROUP_SAMPLES].tolist(), snapshots
+                items, indices[start - stop :][:_GROUP_SAMPLES], snapshots
             )
             borrowed = snapshots.borrowed
             end = start + len(read)
@@ -73,7 +81,9 @@ class ItemBatches(Batches[Groups]):
             start = end
         return groups
 
-    def _read_group(self, indices: list[int], snapshots: Snapshots) -> tuple[Entries, list[int]]:
+    def _read_group(
+        self, unread: Iterator[tuple[object, ...]], indices: list[int], snapshots: Snapshots
+    ) -> tuple[Entries, list[int]]:
         """Read the first few of these items, and return them as lists, with their indices.
 
         A group ends with an item that is too large to copy, so that is transformed before the next
@@ -83,15 +93,15 @@ class ItemBatches(Batches[Groups]):
         items: list[tuple[object, ...]] = []
         for index in indices:
             try:
-                item = source.read(index)
+                item = next(unread)
                 if not items:  # the others must have its structure
                     check_inputs(item)
                 items.append(item if source.keeps_items else snapshots.of(item))
             except Exception as error:
                 error.add_note(f"The Loader was reading item {index} of the data set.")
                 raise
-            if not source.is_in_memory and source.keeps_items:
-                snapshots.values += math.prod(shape_of(item[0]))
+            if type(item[0]) is not np.ndarray:
+                snapshots.values += self._values_to_decode(item[0])
             if snapshots.values >= _GROUP_VALUES:
                 break
         indices, layout = indices[: len(items)], Layout(listed=True, is_item=True)
@@ -99,6 +109,15 @@ class ItemBatches(Batches[Groups]):
         if source.is_hwc:
             layout = layout.with_axes("HWC", False, True, 3, shape_of(items[0][0])[2])
         return self._sorted(Entries(entries, (), layout), items), indices
+
+    def _values_to_decode(self, entry: object) -> int:
+        """About how much memory an item's first entry will need, beyond what it has already."""
+        if isinstance(entry, dict):
+            return sum(map(self._values_to_decode, entry.values()))
+        if not isinstance(entry, LazyImage):
+            return 0
+        is_passing = self.stages.first_segment and is_read_natively(entry)
+        return math.prod(entry.shape) // (_PASSING_SHARE if is_passing else 1)
 
     def _sorted(self, batch: Entries, items: list[tuple[object, ...]]) -> Entries:
         """With the entries that the transform gets, and those that may be targets."""

@@ -1,17 +1,27 @@
 """What a `Loader` reads from: arrays that hold all samples, or a data set of separate items."""
 
-from collections.abc import Callable, Mapping, Sequence
+import enum
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol, cast
 
 import numpy as np
 
+from ..arrays._images import LazyImage
 from ..arrays._lazy import Row, as_array, is_lazy
 from ..arrays._types import Array
-from ..batch._fields import kind_of
+from ..batch._fields import Roles, kind_of
+from ._columns import map_columns
+from ._hugging_face import ImageColumns
 from ._image_folder import ImageFolder
+from ._item_files import with_files_opened
+from ._open_image import IndexSlots
+from ._shards import Shards
 from ._stacking import shape_of
 
 _DEFAULT_PREFETCH = 2
+_FILES_AT_ONCE = 16  # which share one release of the GIL
 
 
 class Dataset(Protocol):
@@ -39,36 +49,73 @@ class Arrays:
         return self
 
 
+class ImagesAs(enum.Enum):
+    """What a reader can take in place of a Hugging Face data set's PIL images."""
+
+    PIL = enum.auto()
+    RGB_FILES = enum.auto()
+    FILES = enum.auto()
+
+
 class Items:
     """A map-style data set or a list, and any arrays whose rows go with its items."""
 
     def __init__(self, parts: Sequence[Dataset]) -> None:
         self.parts = parts
         self.dataset, *self._arrays = parts
-        self._read: Callable[[int], object] = self.dataset.__getitem__
-        self.default_prefetch = 0
-        self.is_hwc = False  # whether that is known, without a guess
-        self.is_in_memory = isinstance(self.dataset, (list, tuple, np.ndarray))
-        folder = self.dataset
+        self._columns, self._slots = ImageColumns.of(self.dataset), IndexSlots()
+        dataset: Any = self.dataset
         # A subclass that reads items its own way is like any other data set.
-        if isinstance(folder, ImageFolder) and type(folder).__getitem__ is ImageFolder.__getitem__:
-            self._read, self.default_prefetch = folder._borrow, _DEFAULT_PREFETCH
-            self.is_hwc, self.is_in_memory = True, folder._cache is not None
+        reads = type(dataset).__getitem__
+        self.is_hwc = reads is ImageFolder.__getitem__  # whether that is known, without a guess
+        self._lends = self.is_hwc or reads is Shards.__getitem__
+        self.default_prefetch = _DEFAULT_PREFETCH if self._lends else 0
+        self.is_in_memory = isinstance(dataset, (list, tuple, np.ndarray)) or (
+            self.is_hwc and dataset._cache is not None
+        )
         # Whether reading an item leaves the earlier ones as they are.
-        self.keeps_items = self.is_in_memory or self.is_hwc
+        self.keeps_items = self.is_in_memory or self._lends
 
     def __len__(self) -> int:
         return len(self.dataset)
 
-    def read(self, index: int) -> tuple[object, ...]:
-        """The item as a tuple, followed by its rows of the arrays."""
-        item = self._read(index)
-        if isinstance(item, list):
-            item = tuple(item)
-        entries = item if isinstance(item, tuple) else (item,)
-        return (
-            (*entries, *[_row(array, index) for array in self._arrays]) if self._arrays else entries
+    def read(self, indices: Sequence[int], images: ImagesAs) -> Iterator[object]:
+        """The items, each only when it is asked for. Files are read a few at a time."""
+        dataset: Any = self.dataset
+        if self._lends:
+            read = dataset._borrow
+        elif self._columns and images is not ImagesAs.PIL:
+            read = functools.partial(self._columns.read, all_files=images is ImagesAs.FILES)
+        else:
+            return map(dataset.__getitem__, indices)
+        starts = range(0, len(indices), _FILES_AT_ONCE)
+        return (item for n in starts for item in read(indices[n : n + _FILES_AT_ONCE]))
+
+    def read_entries(
+        self, indices: Sequence[int], inputs: Roles | None, images: ImagesAs
+    ) -> Iterator[tuple[object, ...]]:
+        """Each item as a tuple, followed by its rows of the arrays, with its files opened."""
+        runs = [(index, 1) for index in indices]
+        if self._lends and len(set(indices)) < len(indices):
+            runs = [(index, len([*same])) for index, same in itertools.groupby(indices)]
+        for (index, count), item in zip(runs, self.read([n for n, _ in runs], images), strict=True):
+            entries = self.opened(item, inputs, index)
+            if count == 1:
+                yield entries
+            else:  # the repeats of a sample share one decoding
+                yield from [map_columns(_shared, entries)] * count
+
+    def opened(self, item: object, inputs: Roles | None, index: int) -> tuple[object, ...]:
+        entries = (
+            item if isinstance(item, tuple) else tuple(item) if isinstance(item, list) else (item,)
         )
+        if self._arrays:
+            entries = (*entries, *[_row(array, index) for array in self._arrays])
+        return with_files_opened(entries, inputs, self._slots)
+
+
+def _shared(_: object, value: object) -> object:
+    return value._shared() if isinstance(value, LazyImage) else value
 
 
 def _row(array: Array, index: int) -> object:
@@ -88,7 +135,7 @@ def as_source(parts: Sequence[object]) -> Arrays | Items:
                 "axes, with the samples first. For one image, pass [image]."
             )
     else:
-        source = Items([_as_dataset(first), *arrays])
+        source = Items([as_dataset(first), *arrays])
     shapes = [tuple(array.shape) for array in arrays]
     if any(shape[:1] != (len(source),) for shape in shapes):
         raise ValueError(
@@ -112,8 +159,10 @@ def _as_array(value: object) -> Array:
 def _as_target(value: Any, is_stacked: bool) -> Array:
     first = value[0] if isinstance(value, (list, tuple)) and value else None
     # Stacking would read the files behind them, widen dtypes, and lose a palette or a box format.
-    if kind_of(first) in ("BoundingBoxes", "KeyPoints") or (
-        len(shape_of(first)) > 1 and not is_stacked
+    if (
+        kind_of(first) in ("BoundingBoxes", "KeyPoints")
+        or (len(shape_of(first)) > 1 and not is_stacked)
+        or isinstance(first, bytes)  # of which NumPy's own dtype would drop the last zeros
     ):
         return np.fromiter(value, object, len(value))
     try:
@@ -124,7 +173,7 @@ def _as_target(value: Any, is_stacked: bool) -> Array:
         return np.fromiter(value, object, len(value))  # its entries differ in shape
 
 
-def _as_dataset(value: object) -> Dataset:
+def as_dataset(value: object) -> Dataset:
     if isinstance(value, (str, bytes)) or hasattr(value, "__fspath__"):
         raise TypeError(f"Got the path {value!r}. For a folder, pass augpad.ImageFolder(path).")
     if isinstance(value, Mapping) and 0 not in value:

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import _lazy, _pil
 from ..arrays._arrays import backend_of, is_array
 from ..arrays._backend import NUMPY
+from ..arrays._images import LazyImage
 from ..arrays._types import Array, Host
 from ..batch._fields import refilled
 from ..run._route import take_samples
@@ -51,7 +52,7 @@ class Snapshots:
         if kind is tuple:
             return tuple([x if type(x) is int else self.of(x) for x in item])
         if kind is not np.ndarray:
-            if kind in (int, float, str):
+            if kind in (int, float, str) or isinstance(item, LazyImage):  # none of which changes
                 return item
             if isinstance(item, (tuple, list, dict)):
                 return refilled(

@@ -17,6 +17,7 @@ from ..arrays._arrays import (
     to_host,
     torch_backend,
 )
+from ..arrays._images import LazyImage
 from ..arrays._types import Array, Host, host_dtype
 from ..batch._boxes import box_fields, rounding_of
 from ..batch._fields import COORDINATE_ROLES, TV_ROLES, Field
@@ -250,7 +251,7 @@ class Program:
                 passes, options = self._coordinate_passes(field, frame, ops, after, aim)
             else:
                 passes, options = self._pixel_passes(field, frame, ops, aim, per_sample)
-        if not _lazy.is_lazy(field.value):
+        if "window" in options or not _lazy.is_lazy(field.value):
             return keep_variant(variants, Route(passes, trace.guards, compiled=keep, **options))
         model, count = field.with_shape(()), len(known)
         model.value, model.nesting = None, ()  # or the route would keep them alive
@@ -299,9 +300,11 @@ class Program:
         elif lowering.makes_tensor:
             cls = lowering.cls if torch_backend().is_pixel_class(lowering.cls) else None
             options |= {"finish": torch_backend().wrapper(lowering.dtype, cls), "cls": cls}
-        if is_lazy and 0 not in field.shape:
+        # A picture is read by a window of rows and columns, and so without Python where it can be.
+        is_picture = is_pil or (isinstance(field.value, LazyImage) and letters in ("HW", "HWC"))
+        if is_lazy and not is_picture and 0 not in field.shape:
             options["spans"], passes = narrow(passes, field.shape, wraps=True)
-        if is_pil:
+        if is_picture:
             height, width = field.shape[:2]
             spans = {0: (0, height), 1: (0, width)}
             is_crop = (

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import _pil
 from ..arrays._arrays import (
     backend_of,
     in_order,
@@ -14,6 +13,7 @@ from ..arrays._arrays import (
     jax_backend,
 )
 from ..arrays._backend import Backend
+from ..arrays._images import read_window
 from ..arrays._types import Array, DType, Host, Order, empty
 from ..batch._samples import RAGGED_BATCH
 from ..expr._symbols import Number, input_symbols, is_drawn
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 class Route:
     """Holds for any sizes that pass its guards.
 
-    `window` is given for a PIL image: the top, bottom, left and right of what the passes read.
+    `window` is given for a PIL or a lazy image: the top, bottom, left and right of what is read.
     `finish` takes the kernels' output, and gives a tensor.
     `cls` is the `tv_tensors` class that the result has, if it is not the input's.
     `write` takes the output and the input, and gives a PIL image. Without passes, it takes the
@@ -80,7 +80,7 @@ class Route:
         values = Values(inputs, choices, bool(self.passes) and self.passes[0].batched)
         if self.write and not self.passes:
             return self.write(tuple(map(values, self.window)), value)
-        array = _pil.read(value, tuple(map(values, self.window))) if self.window else value
+        array = read_window(value, tuple(map(values, self.window))) if self.window else value
         host = host_view(array, values)
         if host is not None and self.native and self.native.has_passes:
             result = self.native.run(host, inputs, choices, indices, out)

@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+from ..arrays._images import LazyImage
 from ..batch._batch import Batch
 from ..batch._fields import Parts, reference
 from ..batch._paths import have_structure
@@ -36,7 +37,10 @@ class ViewsStage(OuterStage):
         self.for_each_view = functools.partial(_for_each_view, len(self._entries))
 
     def run(self, batch: Batch, key: Any, /) -> Batch:
-        parts = batch.read(self._inputs)
+        parts = batch.take(self._inputs)
+        for field in parts.fields:
+            if isinstance(field.value, LazyImage):
+                field.value = field.value._shared()
         # Each gets containers of its own, as a foreign step may change a dict in place.
         results = [pipeline.run(batch.followed_by(parts.rebuild()), key) for pipeline in self.inner]
         views = [result.call for result in results]

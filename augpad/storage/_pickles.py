@@ -12,7 +12,12 @@ from ..support._missing import BORROWED_STEPS, ONLY_IN_TRANSFORMS
 
 FORMAT = 2
 # The classes of the kinds that have no public name.
-_PRIVATE_KINDS = {"Plan": "augpad.run._plan:Plan", "Stream": "augpad.expr._streams:Stream"}
+_PRIVATE_KINDS = {
+    "Plan": "augpad.run._plan:Plan",
+    "Stream": "augpad.expr._streams:Stream",
+    "LazyImage": "augpad.arrays._images:LazyImage",
+    "EncodedImage": "augpad.data._encoded:EncodedImage",
+}
 
 
 def reduced(

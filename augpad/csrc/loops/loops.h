@@ -40,7 +40,7 @@
 
 namespace augpad {
 
-// `avx512` is F, BW, DQ, VL, VBMI and VNNI: Ice Lake, Zen 4 and later.
+// `avx2` includes BMI2. `avx512` is F, BW, DQ, VL, VBMI and VNNI: Ice Lake, Zen 4 and later.
 enum class Level { baseline, avx2, avx512 };
 constexpr const char* kLevelNames[] = {"baseline", "avx2", "avx512"};
 

@@ -2,7 +2,9 @@
 // A vector is one lane or two, and nothing here moves a value from one lane to the other.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "loops/lane.h"
 
@@ -14,8 +16,14 @@ namespace {  // each instruction set needs its own copy
 // add_products(sums, a, b)       adds a0 * b0 + a1 * b1 of int16 pairs to each int32 sum
 // shift_right<Bits>(sums)        divides int32 by a power of two, and rounds down
 // scale_rounded(sums, factor)    multiplies int32 as float32, and rounds to the nearest, or to even
-// narrow(low, high)              int32 to int16, for values that fit
+// narrow(low, high)              int32 to int16, clamped
 // store_bytes(to, words)         int16 to uint8, clamped
+// load_words(from)               uint8 to int16
+// narrow_words(low, high)        int16 to uint8, clamped
+// add_sums, subtract_sums        of int32, wrapping around
+// add_words, multiply_words      of int16, wrapping around
+// scale_words(words, factors)    multiplies int16, divides by 2**15, and rounds halves up
+// shift_words<Bits>(words)       divides int16 by a power of two, and rounds down
 
 #if defined(AUGPAD_X86)
 
@@ -28,12 +36,16 @@ inline Vector load_vector(const Byte* from) {
 inline void store_bytes(Byte* to, Vector words) {
   store(to, _mm_packus_epi16(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1)));
 }
+inline Vector load_words(const Byte* from) { return _mm256_cvtepu8_epi16(load(from)); }
 #else
 #define AUGPAD_X86_OP(name) _mm_##name
 using Vector = Lane;
 inline Vector load_vector(const Byte* from) { return load(from); }
 inline void store_bytes(Byte* to, Vector words) {
   _mm_storel_epi64(reinterpret_cast<Lane*>(to), _mm_packus_epi16(words, words));
+}
+inline Vector load_words(const Byte* from) {
+  return _mm_unpacklo_epi8(_mm_loadl_epi64(reinterpret_cast<const Lane*>(from)), Lane{});
 }
 #endif
 
@@ -64,6 +76,18 @@ inline Vector scale_rounded(Vector sums, float factor) {
       AUGPAD_X86_OP(mul_ps)(AUGPAD_X86_OP(cvtepi32_ps)(sums), AUGPAD_X86_OP(set1_ps)(factor)));
 }
 inline Vector narrow(Vector low, Vector high) { return AUGPAD_X86_OP(packs_epi32)(low, high); }
+inline Vector narrow_words(Vector low, Vector high) {
+  return AUGPAD_X86_OP(packus_epi16)(low, high);
+}
+inline Vector add_sums(Vector a, Vector b) { return AUGPAD_X86_OP(add_epi32)(a, b); }
+inline Vector subtract_sums(Vector a, Vector b) { return AUGPAD_X86_OP(sub_epi32)(a, b); }
+inline Vector add_words(Vector a, Vector b) { return AUGPAD_X86_OP(add_epi16)(a, b); }
+inline Vector multiply_words(Vector a, Vector b) { return AUGPAD_X86_OP(mullo_epi16)(a, b); }
+inline Vector scale_words(Vector a, Vector b) { return AUGPAD_X86_OP(mulhrs_epi16)(a, b); }
+template <int Bits>
+inline Vector shift_words(Vector words) {
+  return AUGPAD_X86_OP(srai_epi16)(words, Bits);
+}
 #undef AUGPAD_X86_OP
 
 #elif defined(__aarch64__) || defined(_M_ARM64)
@@ -74,23 +98,22 @@ inline void store_bytes(Byte* to, Vector words) {
   vst1_u8(to, vqmovun_s16(vreinterpretq_s16_u8(words)));
 }
 
-#define AUGPAD_ZIP(name, type) \
+#define AUGPAD_ON(name, type) \
   vreinterpretq_u8_##type(name##_##type(vreinterpretq_##type##_u8(a), vreinterpretq_##type##_u8(b)))
 template <int Size>
 inline Vector zip_low(Vector a, Vector b) {
   if constexpr (Size == 1) return vzip1q_u8(a, b);
-  if constexpr (Size == 2) return AUGPAD_ZIP(vzip1q, u16);
-  if constexpr (Size == 4) return AUGPAD_ZIP(vzip1q, u32);
-  return AUGPAD_ZIP(vzip1q, u64);
+  if constexpr (Size == 2) return AUGPAD_ON(vzip1q, u16);
+  if constexpr (Size == 4) return AUGPAD_ON(vzip1q, u32);
+  return AUGPAD_ON(vzip1q, u64);
 }
 template <int Size>
 inline Vector zip_high(Vector a, Vector b) {
   if constexpr (Size == 1) return vzip2q_u8(a, b);
-  if constexpr (Size == 2) return AUGPAD_ZIP(vzip2q, u16);
-  if constexpr (Size == 4) return AUGPAD_ZIP(vzip2q, u32);
-  return AUGPAD_ZIP(vzip2q, u64);
+  if constexpr (Size == 2) return AUGPAD_ON(vzip2q, u16);
+  if constexpr (Size == 4) return AUGPAD_ON(vzip2q, u32);
+  return AUGPAD_ON(vzip2q, u64);
 }
-#undef AUGPAD_ZIP
 
 inline Vector repeat_sum(std::int32_t sum) { return vreinterpretq_u8_s32(vdupq_n_s32(sum)); }
 inline Vector add_products(Vector sums, Vector a, Vector b) {
@@ -111,6 +134,20 @@ inline Vector narrow(Vector low, Vector high) {
   return vreinterpretq_u8_s16(
       vqmovn_high_s32(vqmovn_s32(vreinterpretq_s32_u8(low)), vreinterpretq_s32_u8(high)));
 }
+inline Vector load_words(const Byte* from) { return vreinterpretq_u8_u16(vmovl_u8(vld1_u8(from))); }
+inline Vector narrow_words(Vector low, Vector high) {
+  return vqmovun_high_s16(vqmovun_s16(vreinterpretq_s16_u8(low)), vreinterpretq_s16_u8(high));
+}
+inline Vector add_sums(Vector a, Vector b) { return AUGPAD_ON(vaddq, u32); }
+inline Vector subtract_sums(Vector a, Vector b) { return AUGPAD_ON(vsubq, u32); }
+inline Vector add_words(Vector a, Vector b) { return AUGPAD_ON(vaddq, u16); }
+inline Vector multiply_words(Vector a, Vector b) { return AUGPAD_ON(vmulq, u16); }
+inline Vector scale_words(Vector a, Vector b) { return AUGPAD_ON(vqrdmulhq, s16); }
+template <int Bits>
+inline Vector shift_words(Vector words) {
+  return vreinterpretq_u8_s16(vshrq_n_s16(vreinterpretq_s16_u8(words), Bits));
+}
+#undef AUGPAD_ON
 
 #else
 
@@ -152,7 +189,7 @@ inline Vector repeat_sum(std::int32_t sum) {
 inline Vector add_products(Vector sums, Vector a, Vector b) {
   const auto product = [&](int i) { return item<std::int16_t>(a, i) * item<std::int16_t>(b, i); };
   return each<std::int32_t>(
-      [&](int i) { return item<std::int32_t>(sums, i) + product(2 * i) + product(2 * i + 1); });
+      [&](int i) { return item<std::uint32_t>(sums, i) + product(2 * i) + product(2 * i + 1); });
 }
 template <int Bits>
 inline Vector shift_right(Vector sums) {
@@ -163,7 +200,36 @@ inline Vector scale_rounded(Vector sums, float factor) {
       [&](int i) { return std::rint(static_cast<float>(item<std::int32_t>(sums, i)) * factor); });
 }
 inline Vector narrow(Vector low, Vector high) {
-  return each<std::int16_t>([&](int i) { return item<std::int32_t>(i < 4 ? low : high, i % 4); });
+  return each<std::int16_t>([&](int i) {
+    return std::clamp(item<std::int32_t>(i < 4 ? low : high, i % 4), -32768, 32767);
+  });
+}
+inline Vector load_words(const Byte* from) {
+  return each<std::int16_t>([&](int i) { return from[i]; });
+}
+inline Vector narrow_words(Vector low, Vector high) {
+  store_bytes(low.bytes, low);
+  store_bytes(low.bytes + kLane / 2, high);
+  return low;
+}
+template <class Item, class Function>
+inline Vector each_pair(Vector a, Vector b, Function function) {
+  return each<Item>([&](int i) { return function(item<Item>(a, i), item<Item>(b, i)); });
+}
+inline Vector add_sums(Vector a, Vector b) { return each_pair<std::uint32_t>(a, b, std::plus()); }
+inline Vector subtract_sums(Vector a, Vector b) {
+  return each_pair<std::uint32_t>(a, b, std::minus());
+}
+inline Vector add_words(Vector a, Vector b) { return each_pair<std::int16_t>(a, b, std::plus()); }
+inline Vector multiply_words(Vector a, Vector b) {
+  return each_pair<std::int16_t>(a, b, std::multiplies());
+}
+inline Vector scale_words(Vector a, Vector b) {
+  return each_pair<std::int16_t>(a, b, [](int x, int y) { return (x * y + 16384) >> 15; });
+}
+template <int Bits>
+inline Vector shift_words(Vector words) {
+  return each<std::int16_t>([&](int i) { return item<std::int16_t>(words, i) >> Bits; });
 }
 
 #endif
@@ -174,6 +240,16 @@ inline Vector repeat_pair(const std::int16_t* pair) {
   std::int32_t both;
   std::memcpy(&both, pair, sizeof both);
   return repeat_sum(both);
+}
+
+// Stores each lane `stride` bytes after the one before.
+inline void store_lanes(Byte* to, [[maybe_unused]] Index stride, Vector lanes) {
+#if defined(__AVX2__)
+  store(to, _mm256_castsi256_si128(lanes));
+  store(to + stride, _mm256_extracti128_si256(lanes, 1));
+#else
+  store(to, lanes);
+#endif
 }
 
 // Stores the first lanes of `a` and `b`, and then their second lanes.

@@ -177,6 +177,8 @@ PyObject* translating_errors(Body body) {
     error.restore();
   } catch (const nb::builtin_exception& error) {
     PyErr_SetString(PyExc_TypeError, error.what());
+  } catch (const Unreadable& error) {
+    raise_os_error(error);
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
   } catch (const std::exception& error) {
@@ -254,6 +256,7 @@ NB_MODULE(_kernels, module) {
                kept("read_picture"), kept("take_rows"),   kept("outer_seed")};
   });
 
+  add_image_files(module);
   nb::class_<Form>(module, "Form").def(nb::init<nb::handle>()).def_ro("source", &Form::source);
   using Object = nb::object;
   nb::class_<SegmentState>(module, "SegmentState")

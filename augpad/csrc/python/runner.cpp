@@ -364,7 +364,10 @@ void Runner::start(std::size_t number, const Group& group, const Index* choices,
       return;
     }
     job.window = call(helpers.read_picture, value, tuple_of(window, 4));
-    job.source = Source(as_array(job.window), arena_);
+    job.source = job.window.type().is(class_of<Windows>())
+                     ? Source(unwrapped<Windows>(job.window),
+                              {window[0], window[1], window[2], window[3]}, arena_)
+                     : Source(as_array(job.window), arena_);
   }
   job.result = tasks_.add(route, job.source, indices, job.parameters, offer);
 }

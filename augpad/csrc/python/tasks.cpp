@@ -46,6 +46,13 @@ Source::Source(PyArrayObject* array, Arena& arena) : dtype(nb::borrow(dtype_of(a
   view = {bytes_of(array), rank, copy, copy + rank};
 }
 
+Source::Source(const Windows& windows, const Region& window, Arena& arena)
+    : dtype(windows.dtype), reader(windows.reader.get()), window(window) {
+  Index* const numbers = arena.take<Index>(6);
+  windows.describe(window, numbers, numbers + 3);
+  view = {nullptr, windows.rank(), numbers, numbers + 3};
+}
+
 Indices::Indices(nb::handle array, Arena& arena) {
   if (array.is_none()) return;
   PyArrayObject* const list = as_integers(array, 1);
@@ -73,7 +80,8 @@ nb::object Tasks::add(const ArrayRoute& route, const Source& source, const Indic
                       const Parameters& parameters, const Offer& offer) {
   require(route.route.has_passes() &&
               PyDataType_ELSIZE(as_dtype(source.dtype)) == route.route.source_size() &&
-              count_samples(route, source, indices) == parameters.samples,
+              count_samples(route, source, indices) == parameters.samples &&
+              !(source.reader && route.sample_axis >= 0),
           "the array does not suit the route");
   const nb::handle dtype = route.dtype.is_none() ? source.dtype : route.dtype;
   require(PyDataType_ELSIZE(as_dtype(dtype)) == route.route.target_size(),
@@ -110,7 +118,8 @@ nb::object Tasks::add(const ArrayRoute& route, const Source& source, const Indic
   nb::object result =
       target ? nb::borrow(offer.array) : new_output(dtype, rank, shape, strides, bytes);
   if (!target) target = bytes_of(as_array(result));
-  effort_ += route.route.effort(tasks_.add(&route.route, sample, batch, target, parameters));
+  effort_ += route.route.effort(
+      tasks_.add(&route.route, sample, batch, target, parameters, source.reader, source.window));
   return result;
 }
 

@@ -1,7 +1,7 @@
 // Routes as Python holds them. Every array is checked here before a kernel sees a pointer.
 #pragma once
 
-#include "python/interpreter.h"
+#include "python/images.h"
 #include "route.h"
 
 namespace augpad {
@@ -21,9 +21,12 @@ struct ArrayRoute {
 struct Source {
   View view;
   nb::object dtype;
+  const WindowReader* reader = nullptr;  // as in `Task`
+  Region window{};
 
   Source() : view{} {}
   Source(PyArrayObject* array, Arena& arena);
+  Source(const Windows& windows, const Region& window, Arena& arena);
 };
 
 struct Indices {

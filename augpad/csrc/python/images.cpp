@@ -1,0 +1,206 @@
+#include "python/images.h"
+
+#include "files.h"
+#include "jpeg/windows.h"
+
+namespace augpad {
+namespace {
+
+// As `os.fsencode`, so that any file's name survives.
+std::string encoded(nb::handle text) {
+  const nb::object bytes = checked(PyUnicode_EncodeFSDefault(text.ptr()));
+  return {PyBytes_AS_STRING(bytes.ptr()), static_cast<std::size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
+}
+
+// Of `bytes`, or of a read-only memoryview, as nothing may change them after they are checked.
+jpeg::Bytes memory_of(nb::handle content) {
+  if (PyBytes_Check(content.ptr())) {
+    return {reinterpret_cast<const Byte*>(PyBytes_AS_STRING(content.ptr())),
+            PyBytes_GET_SIZE(content.ptr())};
+  }
+  if (!PyMemoryView_Check(content.ptr())) throw nb::type_error("expected bytes");
+  const Py_buffer* const view = PyMemoryView_GET_BUFFER(content.ptr());
+  require(view->readonly && PyBuffer_IsContiguous(view, 'C'), "expected read-only bytes");
+  return {static_cast<const Byte*>(view->buf), view->len};
+}
+
+// An object of our own that holds the same memory, as the caller may release a memoryview.
+nb::object held(nb::handle content) {
+  return PyMemoryView_Check(content.ptr()) ? checked(PyMemoryView_FromObject(content.ptr()))
+                                           : nb::borrow(content);
+}
+
+nb::object uint8() {
+  return checked(reinterpret_cast<PyObject*>(PyArray_DescrFromType(NPY_UINT8)));
+}
+
+Stamp stamp_of(nb::handle pair) { return {integer_of(item(pair, 0)), integer_of(item(pair, 1))}; }
+
+// Reading bytes ------------------------------------------------------------------------------
+
+struct Request {
+  std::string path;
+  std::optional<Stamp> stamp;
+  std::vector<std::pair<Index, Index>> ranges;  // each a start and a stop; none for the whole file
+  std::unique_ptr<Byte[]> memory;               // null if the reading has failed
+  Index size = 0;
+
+  void read() {
+    const File file(path);
+    const std::optional<Stamp> found = file.stamp();
+    if (!found) return;
+    if (!stamp) ranges = {{0, found->size}};
+    for (const auto& [start, stop] : ranges) {
+      if (start < 0 || stop < start || stop > found->size) return;
+      size += stop - start;
+    }
+    std::unique_ptr<Byte[]> bytes(allocate<Byte>(size));
+    Byte* next = bytes.get();
+    for (const auto& [start, stop] : ranges) {
+      if (!file.read(start, stop - start, std::exchange(next, next + (stop - start)))) return;
+    }
+    if (!stamp || file.stamp() == stamp) memory = std::move(bytes);
+  }
+
+  nb::object take_memory() {
+    if (!memory) return nb::none();
+    Byte* const bytes = memory.release();
+    nb::capsule owner(bytes, [](void* own) noexcept { delete[] static_cast<Byte*>(own); });
+    const npy_intp length = size;
+    const nb::object array = new_array(uint8(), 1, &length, nullptr, bytes);
+    if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
+    return checked(PyMemoryView_FromObject(array.ptr()));
+  }
+};
+
+nb::list read_files(nb::tuple given) {
+  std::vector<Request> requests(given.size());
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    const nb::handle own = item(given, i);
+    requests[i].path = encoded(item(own, 0));
+    require(requests[i].path.find('\0') == std::string::npos, "embedded null byte");
+    if (item(own, 1).is_none()) continue;
+    requests[i].stamp = stamp_of(item(own, 1));
+    for (nb::handle range : item(own, 2))
+      requests[i].ranges.emplace_back(integer_of(range[nb::int_(0)]),
+                                      integer_of(range[nb::int_(1)]));
+  }
+  without_gil([&] {
+    for (Request& request : requests) request.read();
+  });
+  nb::list results;
+  for (Request& request : requests) results.append(request.take_memory());
+  return results;
+}
+
+// Reading windows ----------------------------------------------------------------------------
+
+nb::object describe_jpeg(nb::handle content) {
+  const auto header = jpeg::read_header(memory_of(held(content)));
+  if (!header) return nb::none();
+  return nb::make_tuple(header->height, header->width, header->components, header->orientation);
+}
+
+Windows jpeg_windows(nb::handle content, nb::handle name, int orientation, int channels,
+                     nb::handle given_index) {
+  const nb::object bytes = held(content), index = held(given_index);
+  const jpeg::Bytes file = memory_of(bytes);
+  const auto header = jpeg::read_header(file);
+  require(header && orientation >= 1 && orientation <= 8 &&
+              (channels == 3 || (header->components == 1 && (channels == 0 || channels == 1))),
+          "the window decoder cannot give this");
+  jpeg::JpegWindows::Description own{encoded(name),         file, *header, orientation,
+                                     std::max(channels, 1), {},   nullptr};
+  if (nb::isinstance<jpeg::IndexSlot>(index)) {
+    own.slot = nb::cast<jpeg::IndexSlot*>(index);
+  } else if (!index.is_none()) {
+    own.stored_index = memory_of(index);
+  }
+  const bool is_upright = orientation < 5;
+  return {std::make_unique<jpeg::JpegWindows>(std::move(own)),
+          is_upright ? header->height : header->width,
+          is_upright ? header->width : header->height,
+          channels,
+          uint8(),
+          nb::make_tuple(bytes, index)};
+}
+
+nb::bytes jpeg_index(nb::handle content, nb::handle name) {
+  const Windows windows = jpeg_windows(content, name, 1, 3, nb::none());
+  std::vector<Byte> index;
+  without_gil([&] { index = static_cast<jpeg::JpegWindows&>(*windows.reader).index_to_store(); });
+  return nb::bytes(index.data(), index.size());
+}
+
+Windows raw_windows(nb::handle path, nb::handle stamp, Index offset, nb::handle shape,
+                    nb::object dtype) {
+  const Index height = integer_of(item(shape, 0)), width = integer_of(item(shape, 1));
+  const Index channels = length_of(shape) > 2 ? integer_of(item(shape, 2)) : 1;
+  const Index pixel = checked_product(channels, PyDataType_ELSIZE(as_dtype(dtype)));
+  const Index bytes = checked_product(height, checked_product(width, pixel));
+  const Stamp expected = stamp_of(stamp);
+  require(length_of(shape) <= 3 && bytes > 0 && offset >= 0 && expected.size >= bytes &&
+              offset <= expected.size - bytes,
+          "the pixels lie outside their file");
+  return {std::make_unique<RawWindows>(encoded(path), expected, offset, width, pixel),
+          height,
+          width,
+          length_of(shape) > 2 ? channels : 0,
+          dtype,
+          nb::none()};
+}
+
+nb::object read_window(const Windows& windows, nb::handle given) {
+  const Region window{integer_of(item(given, 0)), integer_of(item(given, 1)),
+                      integer_of(item(given, 2)), integer_of(item(given, 3))};
+  Index shape[3], strides[3];
+  windows.describe(window, shape, strides);
+  // It is as wide as the rows that are read, and then cut down to the window.
+  const npy_intp lengths[] = {shape[0], strides[0] / strides[1], shape[2]};
+  const nb::object pixels = new_array(windows.dtype, windows.rank(), lengths, nullptr);
+  Byte* const target = bytes_of(as_array(pixels));
+  without_gil([&] { windows.reader->read(window, target); });
+  if (lengths[1] == shape[1]) return pixels;
+  return pixels[nb::make_tuple(nb::slice(shape[0]), nb::slice(shape[1]))];
+}
+
+}  // namespace
+
+void Windows::describe(const Region& window, Index* shape, Index* strides) const {
+  require(0 <= window.top && window.top <= window.bottom && window.bottom <= height &&
+              0 <= window.left && window.left <= window.right && window.right <= width,
+          "the window lies outside its picture");
+  shape[0] = window.height(), shape[1] = window.width(), shape[2] = std::max<Index>(channels, 1);
+  strides[2] = PyDataType_ELSIZE(as_dtype(dtype));
+  strides[1] = shape[2] * strides[2];
+  strides[0] = reader->row_stride(window);
+}
+
+void raise_os_error(const Unreadable& error) {
+  if (const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what())))
+    PyErr_SetObject(PyExc_OSError, message.ptr());
+}
+
+void add_image_files(nb::module_& module) {
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Unreadable& error) {
+      raise_os_error(error);
+    }
+  });
+  nb::class_<Windows>(module, "Windows").def("read", read_window);
+  nb::class_<jpeg::IndexSlot>(module, "IndexSlot")
+      .def(nb::init<>())
+      .def_static("total_bytes", [] { return jpeg::IndexSlot::total.load(); })
+      .def_static("set_limit", [](Index bytes) { return jpeg::IndexSlot::limit.exchange(bytes); });
+  module.attr("reads_files") = kReadsFiles;
+  module.def("read_files", read_files);
+  module.def("describe_jpeg", describe_jpeg);
+  module.def("jpeg_windows", jpeg_windows, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none());
+  module.def("jpeg_index", jpeg_index);
+  module.def("raw_windows", raw_windows);
+}
+
+}  // namespace augpad

@@ -1,0 +1,85 @@
+"""Reads the bytes of files: many at once without the GIL, or else one by one."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..arrays import _native
+from ..arrays._images import LazyImage
+from ..arrays._pil import Window
+from ..arrays._types import Host
+
+Content: TypeAlias = bytes | memoryview  # which nothing can change
+Stamp: TypeAlias = tuple[int, int]  # a file's size, and when it was last written, in nanoseconds
+
+
+class Request(NamedTuple):
+    """A whole file; or ranges of one that must still have its stamp, which come joined."""
+
+    path: str
+    stamp: Stamp | None = None
+    ranges: Sequence[Sequence[int]] = ()  # each a start and a stop
+
+
+def stamp_of(file: str | int) -> Stamp:
+    facts = os.stat(file)
+    return facts.st_size, facts.st_mtime_ns
+
+
+def changed(path: str) -> OSError:
+    return OSError(f"{path} has changed or gone since it was opened. Open it again.")
+
+
+def read_files(requests: Sequence[Request]) -> Iterator[Content]:
+    """A request that fails raises only when its turn comes."""
+    kernels = _native.kernels
+    is_native = kernels and kernels.reads_files and requests
+    found = kernels.read_files(tuple(requests)) if kernels and is_native else [None] * len(requests)
+    for request, content in zip(requests, found, strict=True):
+        yield read_file(request) if content is None else content  # Python names the cause
+
+
+def read_file(request: Request) -> bytes:
+    path, stamp, ranges = request
+    with open(path, "rb") as file:
+        if stamp is None:
+            return file.read()
+        if not all(0 <= start <= stop <= stamp[0] for start, stop in ranges):
+            raise OSError(f"{path} is damaged: it points to bytes that it does not have.")
+        parts = []
+        for start, stop in ranges:
+            file.seek(start)
+            parts.append(file.read(stop - start))
+        if stamp_of(file.fileno()) != stamp:
+            raise changed(path)
+    return b"".join(parts)
+
+
+def raw_image(
+    path: str, stamp: Stamp, offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> LazyImage:
+    """Pixels that lie in a file as they are.
+
+    They are read and not mapped, as a map of a file that is then cut short ends the process.
+    """
+    kernels = _native.kernels
+    if kernels and kernels.reads_files:
+        return LazyImage(shape, dtype, kernels.raw_windows(path, stamp, offset, shape, dtype))
+    return LazyImage(shape, dtype, _RawRows(path, stamp, offset, shape, dtype))
+
+
+class _RawRows(NamedTuple):
+    path: str
+    stamp: Stamp
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def read(self, window: Window) -> Host:
+        top, bottom, left, right = window
+        row = np.dtype((self.dtype, self.shape[1:]))
+        start, stop = self.offset + top * row.itemsize, self.offset + bottom * row.itemsize
+        content = read_file(Request(self.path, self.stamp, [(start, stop)]))
+        return np.frombuffer(content, row)[:, left:right]

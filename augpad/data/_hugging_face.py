@@ -1,0 +1,65 @@
+"""Reads the image columns of a Hugging Face data set as files, and not as PIL images."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..arrays._images import is_read_natively
+from ..support._cache import cached_property
+from ..support._imports import imported
+from ._files import Request, read_file
+from ._open_image import MODES, IndexSlots
+
+
+class ImageColumns:
+    def __init__(self, dataset: Any, features: dict[str, Any]) -> None:
+        self._dataset, self._features, self._slots = dataset, features, IndexSlots()
+
+    @staticmethod
+    def of(dataset: Any) -> "ImageColumns | None":
+        """None for any other data set, or one that decodes no image."""
+        datasets = imported("datasets")
+        if type(dataset) is not getattr(datasets, "Dataset", None):
+            return None
+        features = {
+            name: feature
+            for name, feature in dataset.features.items()
+            if type(feature) is datasets.Image and feature.decode
+        }
+        return ImageColumns(dataset, features) if features else None
+
+    @cached_property
+    def _undecoded(self) -> Any:
+        dataset = self._dataset.with_format(None)
+        for name, feature in self._features.items():
+            dataset = dataset.cast_column(name, type(feature)(decode=False))
+        return dataset
+
+    def read(self, indices: Sequence[int], all_files: bool) -> Iterator[dict[str, Any]]:
+        """The items, with lazy images that have the pixels of the data set's PIL images.
+
+        Without `all_files` only RGB JPEGs are lazy, as steps treat other modes in their own ways.
+        """
+        form = self._dataset.format  # which may be set at any time
+        if form["type"] is not None or form["columns"] != self._dataset.column_names:
+            yield from map(self._dataset.__getitem__, indices)
+            return
+        for index, item in zip(indices, self._undecoded.__getitems__(list(indices)), strict=True):
+            for name in self._features:
+                if item[name] is not None:
+                    item[name] = self._image(item[name], name, index, all_files)
+            yield item
+
+    def _image(self, file: dict[str, Any], column: str, index: int, all_files: bool) -> object:
+        from ._encoded import OWN, EncodedImage, Reading
+
+        feature, content, path = self._features[column], file["bytes"], file["path"]
+        if content is None and path and os.path.isfile(path):
+            content = read_file(Request(path))
+        modes, start = (MODES, b"") if all_files else (("RGB",), b"\xff\xd8")
+        if content is not None and content.startswith(start) and feature.mode in (None, *modes):
+            name, reading = path or f"{column!r} of row {index}", Reading(feature.mode or OWN)
+            image = EncodedImage(content, name, reading, self._slots[column, index])
+            if all_files or (is_read_natively(image) and image.ndim == 3):
+                return image
+        return feature.decode_example(file)

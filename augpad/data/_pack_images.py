@@ -1,0 +1,138 @@
+"""Decides how each picture of an item is packed, and encodes it. Importing this imports Pillow."""
+
+import io
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from ..arrays import _native, _pil
+from ..arrays._arrays import is_masked
+from ..arrays._images import LazyImage
+from ..arrays._lazy import loaded
+from ..arrays._types import Host
+from ..batch._batch import Batch
+from ..batch._fields import PIXEL_ROLES, Field, Parts, Roles, reference, refilled
+from ..batch._layout import Layout, frame_of, guess
+from ..steps._compose import Compose
+from ..steps._resizes import Resize
+from ._encoded import OWN, EncodedImage, Reading
+from ._records import PackedFile, PackedPixels
+from ._shrinking import size_within
+from ._stacking import without_pil
+
+DEFAULT_QUALITY = 90  # for a JPEG that is shrunk
+_MOST_JPEG_SIDE = 65500
+_ITEM = Layout(is_item=True)
+
+
+class Packing(NamedTuple):
+    """`pack`'s options."""
+
+    inputs: Roles | None
+    max_size: int | None
+    quality: int | None
+    raw: bool
+
+    def packed(self, entries: tuple[Any, ...]) -> tuple[Any, ...]:
+        """With a `PackedFile` or `PackedPixels` for each picture."""
+        parts, quality = self._parts(entries), self.quality
+        if self.max_size and (size := self._smaller_size(parts.fields, self.max_size)):
+            if all(_is_jpeg(field.value) for field in parts.fields if field.role == "image"):
+                quality = quality or DEFAULT_QUALITY
+            resize = Compose([Resize(size, "bicubic")], inputs=self.inputs)
+            parts = self._parts(resize._pipeline.run(Batch(parts.rebuild(), _ITEM), None).call)
+        for field in parts.fields:
+            if field.role in PIXEL_ROLES and _is_picture(field):
+                field.value = self._picture(field.value, quality if field.role == "image" else None)
+        return self._with_other_pictures(parts.rebuild())
+
+    def _parts(self, entries: Any) -> Parts:
+        parts = Batch(entries, _ITEM).take(self.inputs)
+        for field in parts.fields:
+            if field.kind == "pil" and field.role == "image" and field.value.mode in ("P", "PA"):
+                field.value = field.value.convert("RGBA").convert("RGB")  # as `open_image` has it
+                field.describe()
+        return parts
+
+    def _smaller_size(self, fields: list[Field], limit: int) -> tuple[int, int] | None:
+        for field in fields:
+            if field.undecided:
+                raise ValueError(
+                    f"Cannot tell whether the {field} is an image or a mask, which max_size "
+                    'shrinks in different ways. Give its role, as in inputs=("image", "mask").'
+                )
+        if (image := reference(fields)) is None:
+            return None
+        sizes = frame_of(image, _ITEM).sizes
+        height, width = int(sizes["H"]), int(sizes["W"])
+        return size_within(height, width, limit) if max(height, width) > limit else None
+
+    def _picture(self, image: Any, quality: int | None) -> object:
+        is_encoded = isinstance(image, EncodedImage)
+        if is_encoded and not self.raw and not (quality and _suits_jpeg(image)):
+            return _own_bytes(image)
+        pixels = without_pil(image)
+        return PackedPixels(pixels) if self.raw else _encoded(pixels, quality)
+
+    def _with_other_pictures(self, value: Any) -> Any:
+        """Those that have no role stay as they are, whatever the options."""
+        if isinstance(value, (PackedFile, PackedPixels)):
+            return value
+        if isinstance(value, (tuple, list, Mapping)):
+            parts = value.values() if isinstance(value, Mapping) else value
+            return refilled(value, [self._with_other_pictures(part) for part in parts])
+        is_picture = isinstance(value, LazyImage) or _pil.is_pil(value)
+        return self._picture(value, None) if is_picture else loaded(value)
+
+
+def _is_picture(field: Field) -> bool:
+    """Whether it can come back as a lazy image. Tensors, clips and volumes are stored as arrays."""
+    if field.kind == "pil" or isinstance(field.value, LazyImage):
+        return True
+    is_plain = isinstance(field.value, np.ndarray) and not is_masked(field.value)
+    is_plain = is_plain and field.dtype.kind in "biuf" and all(field.shape)
+    layouts = ("HW",) if field.role == "masks" else ("HW", "HWC")
+    return is_plain and guess("array", field.shape) in layouts
+
+
+def _is_jpeg(image: Any) -> bool:
+    if isinstance(image, EncodedImage):
+        return image._content[:2] == b"\xff\xd8"
+    return getattr(image, "format", None) == "JPEG"
+
+
+def _suits_jpeg(image: Host | LazyImage) -> bool:
+    fits = max(image.shape[:2]) <= _MOST_JPEG_SIDE
+    return fits and image.dtype == np.uint8 and image.shape[2:] in ((), (1,), (3,))
+
+
+def _encoded(pixels: Host, quality: int | None) -> PackedFile | PackedPixels:
+    """As a JPEG, or else losslessly: as a PNG where that holds these pixels."""
+    channels = pixels.shape[2:]
+    is_png = channels in ((), (1,), (2,), (3,), (4,)) if pixels.dtype == np.uint8 else False
+    if not (is_png or (pixels.dtype == np.uint16 and not channels)):
+        return PackedPixels(pixels)
+    picture, file = Image.fromarray(pixels[..., 0] if channels == (1,) else pixels), io.BytesIO()
+    if quality and _suits_jpeg(pixels):
+        picture.save(file, "JPEG", quality=quality, optimize=True)
+    else:
+        picture.save(file, "PNG", compress_level=3)  # 6 takes twice as long, to save a twentieth
+    content, reading = file.getvalue(), Reading("L" if channels == (1,) else OWN)
+    return PackedFile(content, _index_of(content, "an image") or b"", reading)
+
+
+def _own_bytes(image: EncodedImage) -> PackedFile:
+    """It reads all of the file, so that damage shows now, and not in the middle of training."""
+    content = bytes(image._content)
+    is_stored = isinstance(image._index, (bytes, memoryview))  # then reading checks the checksum
+    index = _index_of(content, image._name) if image._has_windows else None
+    if index is None or is_stored:
+        image[:1, :1]
+    return PackedFile(content, index or b"", image._reading)
+
+
+def _index_of(content: bytes, name: str) -> bytes | None:
+    kernels = _native.kernels
+    return kernels.jpeg_index(content, name) if kernels and kernels.describe_jpeg(content) else None
