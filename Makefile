@@ -9,8 +9,8 @@ IN_PARALLEL = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxproce
 # A free-threaded Python. Unless you name your own, micromamba fetches one from conda-forge.
 PYTHON_T ?= build/python-t/bin/python
 
-.PHONY: demo test lint docs bench sanitize races free-threaded fuzz colours sizes sweep scene \
-	traces oldest packages recipes other-builds clean
+.PHONY: demo test lint docs bench sanitize races free-threaded fuzz fuzz-jpeg colours sizes sweep scene \
+	million traces oldest packages recipes other-builds clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -23,7 +23,7 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $$(find augpad/csrc -type f)
+	$(BIN)/clang-format --dry-run --Werror $$(find augpad/csrc -type f) tests/*.cpp
 
 # make docs DO=serve shows the site at http://127.0.0.1:8000, where its search works too.
 docs: .venv/installed
@@ -37,6 +37,7 @@ bench: .venv/installed $(RELEASED)/installed
 	$(BIN)/python benchmarks/foreign.py --write
 	$(BIN)/python benchmarks/colour_steps.py --write
 	$(BIN)/python benchmarks/listing.py --write
+	$(BIN)/python benchmarks/gil.py --write
 	$(BIN)/python benchmarks/gpu.py
 
 # The released commit, in an environment that takes all its other packages from .venv.
@@ -50,6 +51,26 @@ $(RELEASED)/installed: | .venv/installed
 
 fuzz: .venv/installed
 	$(BIN)/python tests/fuzz.py $(or $(CASES),1000000)
+
+# Coverage-guided, for half of the time at each of two instruction sets. Needs clang with libFuzzer,
+# on x86. What it has found stays in the corpus for the next run.
+FUZZED := build/fuzz-jpeg
+fuzz-jpeg: $(FUZZED)/fuzzer .venv/installed
+	$(BIN)/python tests/jpeg_files.py $(FUZZED)/corpus
+	for level in avx2 baseline; do AUGPAD_SIMD=$$level $< $(FUZZED)/corpus -max_len=8192 -timeout=10 \
+		-max_total_time=$$(($(or $(SECONDS_IN_ALL),3600) / 2)) -artifact_prefix=$(FUZZED)/ || exit 1; done
+
+$(FUZZED)/fuzzer: CLANG = clang++ -std=c++17 -O2 -g -Iaugpad/csrc -DAUGPAD_X86 -mssse3 \
+	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
+$(FUZZED)/fuzzer: tests/fuzz_jpeg.cpp $(BUILT_FROM)
+	mkdir -p $(@D)
+	for name in entropy jpeg gather; do $(CLANG) -DAUGPAD_LEVEL=avx2 -mavx2 -mf16c -mbmi2 \
+		-c augpad/csrc/loops/$${name}_loops.cpp -o $(@D)/$$name.o || exit 1; done
+	$(CLANG) $< $(@D)/*.o augpad/csrc/dispatch.cpp augpad/csrc/jpeg/*.cpp \
+		$(foreach name,entropy jpeg gather,augpad/csrc/loops/$(name)_loops.cpp) -o $@
+
+million: .venv/installed
+	$(BIN)/python tests/large_pack.py
 
 sizes: .venv/installed
 	$(BIN)/python tests/many_sizes.py
@@ -95,7 +116,7 @@ sanitize-%:
 
 $(SANITIZED)/installed: $(BUILT_FROM) $(shell find augpad -name '*.py')
 	$(PYTHON) -m venv $(SANITIZED)
-	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(SANITIZED)/bin/pip install -q pytest . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
+	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(SANITIZED)/bin/pip install -q pytest pillow xxhash . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
 	touch $@
 
 # ThreadSanitizer cannot see the locks that replace the GIL, so it runs with the GIL on. The pool

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import torch
 from images import photo_paths
-from PIL import Image
-from timing import Row, each
+from timing import Row
 from torch.utils.data import DataLoader
 from torchvision import datasets
 from torchvision.transforms import v2
@@ -37,51 +36,61 @@ def is_normalised_batch(images: torch.Tensor) -> bool:
     return images.shape == (BATCH_SIZE, 3, 224, 224) and is_in_range
 
 
-def from_files() -> Iterator[Row]:
-    root = Path(tempfile.mkdtemp())
-    atexit.register(shutil.rmtree, root)
+def scratch_folder() -> Path:
+    folder = Path(tempfile.mkdtemp())
+    atexit.register(shutil.rmtree, folder)
+    return folder
+
+
+def photo_folder() -> Path:
+    root = scratch_folder()
     (root / "photos").mkdir()
-    paths = [shutil.copyfile(p, root / "photos" / f"{n}.jpg") for n, p in enumerate(photo_paths())]
+    for number, path in enumerate(photo_paths()):
+        shutil.copyfile(path, root / "photos" / f"{number}.jpg")
+    return root
 
-    def ours(cache: bool) -> augpad.Loader:
-        steps = [augpad.RandomResizedCrop(224), augpad.RandomHorizontalFlip(), augpad.ToTensor()]
-        transform = augpad.Compose([*steps, augpad.Normalize(MEAN, STD)])
-        folder = augpad.ImageFolder(root, cache=cache)
-        return augpad.Loader(folder, batch_size=BATCH_SIZE, transform=transform)
 
-    def theirs(workers: int) -> DataLoader:
-        # As torchvision's guide advises for speed: resize uint8 tensors, and convert last.
-        steps = [v2.PILToTensor(), v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()]
-        steps += [v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)]
-        folder = datasets.ImageFolder(root, v2.Compose(steps))
-        return DataLoader(
-            folder, BATCH_SIZE, True, num_workers=workers, persistent_workers=workers > 0
-        )
+def our_loader(data: object, batch_size: int = BATCH_SIZE) -> augpad.Loader:
+    steps = [augpad.RandomResizedCrop(224), augpad.RandomHorizontalFlip(), augpad.ToTensor()]
+    transform = augpad.Compose([*steps, augpad.Normalize(MEAN, STD)])
+    return augpad.Loader(data, batch_size=batch_size, transform=transform)
 
-    shared = {"check": is_normalised_batch, "items": len(paths)}
-    decoding = each(lambda path: Image.open(path).load(), paths)
+
+def their_loader(root: Path, workers: int = 0) -> DataLoader:
+    # As torchvision's guide advises for speed: resize uint8 tensors, and convert last.
+    steps = [v2.PILToTensor(), v2.RandomResizedCrop(224), v2.RandomHorizontalFlip()]
+    steps += [v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)]
+    folder = datasets.ImageFolder(root, v2.Compose(steps))
+    return DataLoader(folder, BATCH_SIZE, True, num_workers=workers, persistent_workers=workers > 0)
+
+
+def from_files() -> Iterator[Row]:
+    root = photo_folder()
+    shared = {"check": is_normalised_batch, "items": len(photo_paths())}
+    plain, cached = (our_loader(augpad.ImageFolder(root, cache=cache)) for cache in (False, True))
+    theirs = epoch(their_loader(root))
     yield Row(
         "23",
         "JPEG files in a `Loader`: `RandomResizedCrop(224)`, flip",
-        epoch(ours(cache=False)),
-        {"Pillow's decoding": decoding, "torchvision": epoch(theirs(0))},
-        within={"Pillow's decoding": 1.25},
+        epoch(plain),
+        {"torchvision": theirs},
+        beats={"torchvision": 5},
         headline="JPEG files: decode, resized crop, flip",
         **shared,
     )
     yield Row(
         "23",
         "JPEG files in a `Loader`, on two threads",
-        epoch(ours(cache=False), threads=2),
-        {"one thread": epoch(ours(cache=False)), "torchvision with 2 workers": epoch(theirs(2))},
-        beats={"one thread": 1.7},
+        epoch(plain, threads=2),
+        {"one thread": epoch(plain), "torchvision with 2 workers": epoch(their_loader(root, 2))},
+        beats={"one thread": 1.85},
         **shared,
     )
     yield Row(
         "24",
         "JPEG files in a `Loader` with `cache=True`, second epoch",
-        epoch(ours(cache=True)),
-        {"torchvision from files": epoch(theirs(0))},
+        epoch(cached),
+        {"torchvision from files": theirs},
         beats={"torchvision from files": 15},
         **shared,
     )

@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..storage._pickles import reduced
-from . import _native, _pil
+from . import _lazy, _native, _pil
 from ._pil import Window
 from ._types import Host
+
+UINT8 = np.dtype(np.uint8)
 
 
 class WindowReader(Protocol):
@@ -97,14 +99,15 @@ class InMemory:
 def is_read_natively(value: object) -> bool:
     """Whether C++ reads its windows, without the GIL and on the thread that transforms them."""
     kernels = _native.kernels
-    return bool(kernels) and type(getattr(value, "_reader", None)) is kernels.Windows  # type: ignore[union-attr]
+    return kernels is not None and type(getattr(value, "_reader", None)) is kernels.Windows
+
+
+def form_of(image: LazyImage) -> tuple[str, tuple[int, ...]]:
+    """As `_lazy.form_of`, which would take a tenth of the time that a photo holds the GIL."""
+    is_rgb = image.dtype is UINT8 and image.shape[-1] == 3
+    return ("RGB", image.shape) if is_rgb else _lazy.form_of(image)
 
 
 def read_window(image: Any, window: Window) -> Host:
     """Of a lazy image or a loaded PIL image, only to be read."""
     return image._reader.read(window) if isinstance(image, LazyImage) else _pil.read(image, window)
-
-
-def window_source(image: Any, window: Window) -> object:
-    """For C++: the window's pixels, or the reader from which it can get them itself."""
-    return image._reader if is_read_natively(image) else read_window(image, window)

@@ -8,9 +8,10 @@ import numpy as np
 from ..arrays import _pil
 from ..arrays._arrays import backend_of, is_array
 from ..arrays._backend import Backend
-from ..arrays._types import Array, DType, Host, empty
+from ..arrays._types import Array, DType, Host
 from ..batch._fields import refilled
 from ..interop._items import are_several_pictures
+from ._recycling import Recycler
 from ._stacking import copied, pixels_of, shape_of
 
 Path: TypeAlias = tuple[object, ...]  # the indices and keys that lead to a column
@@ -140,9 +141,9 @@ def _kind(value: Array) -> tuple[Backend, DType, type | None]:
 class Column:
     """One column of a batch. Samples that fit its slot go straight into one stacked array."""
 
-    def __init__(self, size: int, slot: Slot | None) -> None:
+    def __init__(self, size: int, slot: Slot | None, recycler: Recycler) -> None:
         self._size, self._slot = size, slot
-        self.memory = slot and empty((size, *slot.shape), slot.dtype, slot.order)
+        self.memory = slot and recycler.empty((size, *slot.shape), slot.dtype, slot.order)
         self._others: dict[int, object] = {}  # by their place
 
     def put(
@@ -179,14 +180,16 @@ class Column:
 class Columns:
     """The columns of one batch, which several threads fill, a few samples at a time."""
 
-    def __init__(self, size: int, find_slots: Callable[[], Mapping[Path, Slot]]) -> None:
-        self._size, self._find_slots = size, find_slots
+    def __init__(
+        self, size: int, find_slots: Callable[[], Mapping[Path, Slot]], recycler: Recycler
+    ) -> None:
+        self._size, self._find_slots, self._recycler = size, find_slots, recycler
         self._columns: dict[Path, Column] = {}
 
     def _at(self, path: Path) -> Column:
         # Made at first use, when more is known of the slots. Of racing threads, the first wins.
         return self._columns.get(path) or self._columns.setdefault(
-            path, Column(self._size, self._find_slots().get(path))
+            path, Column(self._size, self._find_slots().get(path), self._recycler)
         )
 
     def offer(self, start: int, stop: int) -> Host | None:

@@ -14,7 +14,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from ..arrays import _native
-from ..arrays._images import InMemory, LazyImage, WindowReader
+from ..arrays._images import UINT8, InMemory, LazyImage, WindowReader
 from ..arrays._pil import Window
 from ..arrays._types import Host
 from ..storage._pickles import reduced
@@ -33,8 +33,6 @@ from ._stacking import packed
 
 if TYPE_CHECKING:
     from .._kernels import IndexSlot
-
-_UINT8 = np.dtype(np.uint8)
 
 
 class EncodedImage(LazyImage):
@@ -83,7 +81,7 @@ class EncodedImage(LazyImage):
         if is_direct:
             self.shape, self.dtype, self._reader = (
                 (*size, channels) if channels else size,
-                _UINT8,
+                UINT8,
                 reader,
             )
         else:
@@ -126,6 +124,12 @@ class EncodedImage(LazyImage):
 
     def _restore(self, content: bytes, name: str, **reading: Any) -> None:  # type: ignore[override]
         EncodedImage.__init__(self, content, name, Reading(**reading))
+
+
+def opened_beside(content: Content, name: str, slot: "IndexSlot | None") -> EncodedImage:
+    """For a file without a role. A grey or a palette one may be a mask, so it keeps its values."""
+    image = EncodedImage(content, name, Reading(OWN), slot)
+    return image if image.ndim == 2 else image._with_mode(None)
 
 
 def _is_sound(reader: WindowReader) -> bool:

@@ -13,14 +13,9 @@ from ..arrays._types import Host
 
 Content: TypeAlias = bytes | memoryview  # which nothing can change
 Stamp: TypeAlias = tuple[int, int]  # a file's size, and when it was last written, in nanoseconds
-
-
-class Request(NamedTuple):
-    """A whole file; or ranges of one that must still have its stamp, which come joined."""
-
-    path: str
-    stamp: Stamp | None = None
-    ranges: Sequence[Sequence[int]] = ()  # each a start and a stop
+# A path, and None for all of the file. Or the stamp that it must still have, and ranges of it, each
+# a start and a stop, which come joined.
+Request: TypeAlias = tuple[str, Stamp | None, Sequence[Sequence[int]]]
 
 
 def stamp_of(file: str | int) -> Stamp:
@@ -35,13 +30,18 @@ def changed(path: str) -> OSError:
 def read_files(requests: Sequence[Request]) -> Iterator[Content]:
     """A request that fails raises only when its turn comes."""
     kernels = _native.kernels
-    is_native = kernels and kernels.reads_files and requests
-    found = kernels.read_files(tuple(requests)) if kernels and is_native else [None] * len(requests)
-    for request, content in zip(requests, found, strict=True):
-        yield read_file(request) if content is None else content  # Python names the cause
+    if not (kernels and kernels.reads_files):
+        return map(_read_file, requests)
+    pairs = zip(requests, kernels.read_files(tuple(requests)), strict=True)
+    # What has failed is tried again, as Python names the cause.
+    return (_read_file(request) if content is None else content for request, content in pairs)
 
 
-def read_file(request: Request) -> bytes:
+def read_whole(path: str) -> bytes:
+    return _read_file((path, None, ()))
+
+
+def _read_file(request: Request) -> bytes:
     path, stamp, ranges = request
     with open(path, "rb") as file:
         if stamp is None:
@@ -81,5 +81,5 @@ class _RawRows(NamedTuple):
         top, bottom, left, right = window
         row = np.dtype((self.dtype, self.shape[1:]))
         start, stop = self.offset + top * row.itemsize, self.offset + bottom * row.itemsize
-        content = read_file(Request(self.path, self.stamp, [(start, stop)]))
+        content = _read_file((self.path, self.stamp, [(start, stop)]))
         return np.frombuffer(content, row)[:, left:right]

@@ -7,7 +7,7 @@ from typing import Any
 from ..arrays._images import is_read_natively
 from ..support._cache import cached_property
 from ..support._imports import imported
-from ._files import Request, read_file
+from ._files import read_whole
 from ._open_image import MODES, IndexSlots
 
 
@@ -55,7 +55,7 @@ class ImageColumns:
 
         feature, content, path = self._features[column], file["bytes"], file["path"]
         if content is None and path and os.path.isfile(path):
-            content = read_file(Request(path))
+            content = read_whole(path)
         modes, start = (MODES, b"") if all_files else (("RGB",), b"\xff\xd8")
         if content is not None and content.startswith(start) and feature.mode in (None, *modes):
             name, reading = path or f"{column!r} of row {index}", Reading(feature.mode or OWN)

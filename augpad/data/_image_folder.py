@@ -14,7 +14,7 @@ from ..steps._arguments import as_flag
 from ..storage._format_1 import folder_state
 from ..storage._pickles import Stored
 from ..support._progress import with_progress
-from ._files import Content, Request, read_file, read_files
+from ._files import read_files, read_whole
 from ._listing import list_folder
 from ._open_image import IndexSlots, checked_options
 from ._prefetch import map_on_threads, thread_count
@@ -144,29 +144,28 @@ class ImageFolder(Stored):
 
     def _borrow(self, indices: Sequence[int]) -> Iterator[tuple[Host | LazyImage, int]]:
         """The items with lazy images, or with the cache's own arrays."""
-        samples, cache = [self._samples[index] for index in indices], self._cache
-        if cache is None:
-            contents = read_files([Request(self._located(path)) for path, _ in samples])
-            for (path, label), content in zip(samples, contents, strict=True):
-                yield self._open(path, content), label
-            return
-        for path, label in samples:
-            if path not in cache:
-                cache[path] = self._open(path)[...]
-            yield cache[path], label
+        samples = [self._samples[index] for index in indices]
+        paths = [path for path, _ in samples]
+        images = self._open(paths) if self._cache is None else map(self._cached, paths)
+        return zip(images, [label for _, label in samples], strict=True)
 
-    def _located(self, path: str) -> str:
-        return os.path.join(self._base, path) if self._base else os.fspath(path)
+    def _cached(self, path: str) -> Host:
+        assert self._cache is not None
+        if path not in self._cache:
+            self._cache[path] = next(self._open([path]))[...]
+        return self._cache[path]
 
-    def _open(self, path: str, content: Content | None = None) -> LazyImage:
+    def _open(self, paths: Sequence[str]) -> Iterator[LazyImage]:
         from ._encoded import EncodedImage, Reading
 
-        path = self._located(path)
-        content = read_file(Request(path)) if content is None else content
-        reading = Reading(self._mode, self._exif, self._max_size, self._deep)
-        return EncodedImage(
-            content, path, reading, self._slots[path] if self._cache is None else None
+        reading, slots = Reading(self._mode, self._exif, self._max_size, self._deep), self._slots
+        paths = (
+            [os.path.join(self._base, x) for x in paths] if self._base else [*map(os.fspath, paths)]
         )
+        for path, content in zip(
+            paths, read_files([(path, None, ()) for path in paths]), strict=True
+        ):
+            yield EncodedImage(content, path, reading, slots[path])
 
     def verify(self) -> list[str]:
         """Decode every file, with a progress bar, and return the paths of those that fail.
@@ -185,7 +184,7 @@ class ImageFolder(Stored):
 
     def _fails(self, path: str) -> bool:
         try:
-            self._open(path)[:1, :1]  # which finds damage anywhere
+            next(self._open([path]))[:1, :1]  # which finds damage anywhere
         except OSError:
             return True
         return False
@@ -253,7 +252,7 @@ def _first_is_deep(paths: Iterable[str]) -> bool:
 
     for path in paths:
         with contextlib.suppress(OSError):  # it is reported when the file's turn comes
-            return EncodedImage(read_file(Request(path)), path, Reading(exif=False)).dtype != "u1"
+            return EncodedImage(read_whole(path), path, Reading(exif=False)).dtype != "u1"
     return False
 
 

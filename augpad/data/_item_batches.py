@@ -17,7 +17,8 @@ from ._columns import Columns, Path, Slot, map_columns, structure_error, to_colu
 from ._entries import EntryKind, kind_of_entry
 from ._joining import fields_of, join
 from ._order import Integers, indices_of
-from ._sources import ImagesAs, Items
+from ._recycling import Recycler
+from ._sources import FILES_AT_ONCE, ImagesAs, Items
 from ._stacking import Snapshots, shape_of
 from ._stages import Entries, Stages
 
@@ -25,10 +26,11 @@ if TYPE_CHECKING:
     import torch
 
 # Items are transformed in groups, to share the cost of a call. One ends at either of these.
-_GROUP_SAMPLES = 32
+_GROUP_SAMPLES = FILES_AT_ONCE
 _GROUP_VALUES = 2**18  # of its images, so that a thread holds one decoded photo at a time
-_PASSING_SHARE = 64  # a photo that is decoded inside a segment counts for so much less
-_TASK_SAMPLES = 16  # few, as a pass that is ended waits for the running tasks
+_TASK_SAMPLES = (
+    8  # of a data set of unknown speed; few, as a pass that is ended waits for the running tasks
+)
 
 # For each group, its first index, and its structure with the batch's `Column` in each place.
 Groups: TypeAlias = list[tuple[int, Entries]]
@@ -41,7 +43,9 @@ class ItemBatches(Batches[Groups]):
         super().__init__(stages, size, device, prefetch)
         self._source = source
         self._slots: dict[Path, Slot] = {}
+        self._recycler = Recycler()
         stages.check_callables(of_items=True)
+        self._is_one_segment = stages.ahead is not None and stages.ahead.only is not None
         # Any function or foreign step that would get a PIL image must still get one.
         is_hidden = stages.ahead and (stages.ahead.makes_tensors or not stages.later)
         self._images = ImagesAs.RGB_FILES if is_hidden else ImagesAs.PIL
@@ -50,8 +54,12 @@ class ItemBatches(Batches[Groups]):
 
     def _tasks(self, epoch: int, keys: Integers, threads: int) -> list[Callable[[], Groups]]:
         count = len(keys)
-        step = min(_TASK_SAMPLES, math.ceil(count / threads)) if self._prefetch else count
-        fill = functools.partial(self._fill, Columns(count, lambda: self._slots), epoch, keys)
+        most = FILES_AT_ONCE if self._source.lends else _TASK_SAMPLES
+        step = min(most, math.ceil(count / threads)) if self._prefetch else count
+        step += -step % self.stages.repeats  # so that a sample's repeats stay together
+        fill = functools.partial(
+            self._fill, Columns(count, lambda: self._slots, self._recycler), epoch, keys
+        )
         return [functools.partial(fill, n, min(n + step, count)) for n in range(0, count, step)]
 
     def _fill(self, columns: Columns, epoch: int, keys: Integers, start: int, stop: int) -> Groups:
@@ -111,13 +119,10 @@ class ItemBatches(Batches[Groups]):
         return self._sorted(Entries(entries, (), layout), items), indices
 
     def _values_to_decode(self, entry: object) -> int:
-        """About how much memory an item's first entry will need, beyond what it has already."""
-        if isinstance(entry, dict):
-            return sum(map(self._values_to_decode, entry.values()))
-        if not isinstance(entry, LazyImage):
-            return 0
-        is_passing = self.stages.first_segment and is_read_natively(entry)
-        return math.prod(entry.shape) // (_PASSING_SHARE if is_passing else 1)
+        """How many of an item's first entry's pixels a group will have to hold."""
+        if isinstance(entry, LazyImage):
+            return 0 if self._is_one_segment and is_read_natively(entry) else math.prod(entry.shape)
+        return sum(map(self._values_to_decode, entry.values())) if isinstance(entry, dict) else 0
 
     def _sorted(self, batch: Entries, items: list[tuple[object, ...]]) -> Entries:
         """With the entries that the transform gets, and those that may be targets."""

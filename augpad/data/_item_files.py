@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays._images import LazyImage
 from ..batch._fields import KEYS, PIXEL_ROLES, Roles, kind_of, refilled
 from ..batch._roles import is_name_of_map
-from ._files import Request, read_files
+from ._files import read_files
 from ._listing import EXTENSIONS
 from ._open_image import IndexSlots, content_and_name
 from ._stacking import shape_of
@@ -125,19 +125,18 @@ def _opened(leaf: _Leaf, first: _Leaf | None, slots: IndexSlots) -> Any:
     value, role = leaf.value, "image" if leaf is first else leaf.role
     if role not in PIXEL_ROLES and not (role is None and _stands_beside(leaf, first)):
         return value
-    from ._encoded import OWN, EncodedImage, Reading
+    from ._encoded import OWN, EncodedImage, Reading, opened_beside
 
     if not isinstance(value, LazyImage):
-        source, reading = _source_of(value), Reading(None if role == "image" else OWN)
-        if isinstance(source, (str, os.PathLike)):
-            path = os.fsdecode(source)
-            value = EncodedImage(next(read_files([Request(path)])), path, reading, slots[path])
+        if isinstance(source := _source_of(value), (str, os.PathLike)):
+            name = os.fsdecode(source)
+            content, slot = next(read_files([(name, None, ())])), slots[name]
         else:
-            content, name = content_and_name(source)
-            given = value["path"] if isinstance(value, dict) else None
-            value = EncodedImage(content, given or name, reading)
-        # Beside the first image, only a grey or a palette file keeps its own values.
-        return value._with_mode(None) if role is None and value.ndim == 3 else value
+            (content, name), slot = content_and_name(source), None
+            name = (isinstance(value, dict) and value["path"]) or name
+        if role is None:
+            return opened_beside(content, name, slot)
+        return EncodedImage(content, name, Reading(None if role == "image" else OWN), slot)
     if isinstance(value, EncodedImage):
         if role == "image" and value._reading.mode == OWN and value._is_palette:
             return value._with_mode(None)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, BinaryIO, SupportsIndex
 from ..arrays import _native
 from ..arrays._images import LazyImage
 from ..steps._arguments import as_flag
-from ._files import Request, read_file
+from ._files import read_whole
 from ._order import as_count
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def open_image(
 def content_and_name(source: object) -> tuple[bytes, str]:
     if isinstance(source, (str, os.PathLike)):
         path = os.path.expanduser(os.fsdecode(source))
-        return read_file(Request(path)), path
+        return read_whole(path), path
     content = source.read() if hasattr(source, "read") else source
     if not isinstance(content, (bytes, bytearray, memoryview)):
         raise TypeError(

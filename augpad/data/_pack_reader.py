@@ -40,8 +40,8 @@ def holds_pack(names: Sequence[str]) -> bool:
 
 
 class PackReader:
-    def __init__(self, folder: str) -> None:
-        self._paths = _listed(folder)
+    def __init__(self, folder: str, columns: Sequence[str] | None) -> None:
+        self._paths, self._columns = _listed(folder), columns
         self._stamps = [stamp_of(path) for path in self._paths]
         with _opened(self._paths[-1], self._stamps[-1]) as (last, _):
             own = json.loads(last.schema.metadata[METADATA_KEY])
@@ -59,9 +59,10 @@ class PackReader:
     def __len__(self) -> int:
         return self._firsts[-1]
 
-    def read(self, indices: Sequence[int], columns: Sequence[str] | None) -> Iterator[Any]:
+    def read(self, indices: Sequence[int]) -> Iterator[Any]:
         from ._records import RecordReader, entries_by_name
 
+        columns = self._columns
         located = [self._locate(index) for index in indices]
         contents = read_files([request for request, _, _ in located])
         for index, (request, names, pixels), content in zip(
@@ -81,7 +82,7 @@ class PackReader:
         names, starts = self._places.get(number) or self._find_places(number)
         row = index - self._firsts[number]
         *ranges, pixels = starts[row : row + 2].T.tolist()
-        return Request(self._paths[number], self._stamps[number], ranges), names, range(*pixels)
+        return (self._paths[number], self._stamps[number], ranges), names, range(*pixels)
 
     def _find_places(self, number: int) -> _Places:
         arrow, rows = import_arrow(), self._rows[number]

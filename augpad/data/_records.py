@@ -20,6 +20,7 @@ from ._encoded import EncodedImage, Reading
 from ._files import Content, Stamp, raw_image
 
 _CLASSES = ("Image", "Video", "Mask", "BoundingBoxes", "KeyPoints")  # of `tv_tensors`
+_parse = json.JSONDecoder().raw_decode  # in half the time of `json.loads`
 _SCALARS = (bool, int, float, str)
 
 
@@ -132,7 +133,7 @@ class RecordReader(NamedTuple):
 
     def read(self, text: Content) -> Any:
         try:
-            return self._value(json.loads(str(text, "utf-8")))
+            return self._value(_parse(str(text, "utf-8"))[0])
         except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
             raise OSError(f"Cannot read {self.name}: the pack is damaged ({error}).") from error
 

@@ -63,7 +63,9 @@ class Shards(Stored):
                 f"Got the pack {packs[0]} among other sources. Open each pack alone, and join them "
                 "with torch's ConcatDataset."
             )
-        return PackReader(packs[0]) if packs else TarReader(self._paths)
+        return (
+            PackReader(packs[0], self._columns) if packs else TarReader(self._paths, self._columns)
+        )
 
     @property
     def classes(self) -> list[Any] | None:
@@ -86,7 +88,7 @@ class Shards(Stored):
         return next(self._borrow([place % len(self)]))
 
     def _borrow(self, indices: Sequence[int]) -> Iterator[Any]:
-        return self._reader.read(indices, self._columns)
+        return self._reader.read(indices)
 
     _kind = "Shards"
     _own_attributes = ("_paths", "_columns", "_reader")

@@ -21,7 +21,7 @@ from ._shards import Shards
 from ._stacking import shape_of
 
 _DEFAULT_PREFETCH = 2
-_FILES_AT_ONCE = 16  # which share one release of the GIL
+FILES_AT_ONCE = 64  # which share the cost of a call, and one release of the GIL
 
 
 class Dataset(Protocol):
@@ -68,13 +68,13 @@ class Items:
         # A subclass that reads items its own way is like any other data set.
         reads = type(dataset).__getitem__
         self.is_hwc = reads is ImageFolder.__getitem__  # whether that is known, without a guess
-        self._lends = self.is_hwc or reads is Shards.__getitem__
-        self.default_prefetch = _DEFAULT_PREFETCH if self._lends else 0
+        self.lends = self.is_hwc or reads is Shards.__getitem__
+        self.default_prefetch = _DEFAULT_PREFETCH if self.lends else 0
         self.is_in_memory = isinstance(dataset, (list, tuple, np.ndarray)) or (
             self.is_hwc and dataset._cache is not None
         )
         # Whether reading an item leaves the earlier ones as they are.
-        self.keeps_items = self.is_in_memory or self._lends
+        self.keeps_items = self.is_in_memory or self.lends
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -82,36 +82,44 @@ class Items:
     def read(self, indices: Sequence[int], images: ImagesAs) -> Iterator[object]:
         """The items, each only when it is asked for. Files are read a few at a time."""
         dataset: Any = self.dataset
-        if self._lends:
+        if self.lends:
             read = dataset._borrow
         elif self._columns and images is not ImagesAs.PIL:
             read = functools.partial(self._columns.read, all_files=images is ImagesAs.FILES)
         else:
             return map(dataset.__getitem__, indices)
-        starts = range(0, len(indices), _FILES_AT_ONCE)
-        return (item for n in starts for item in read(indices[n : n + _FILES_AT_ONCE]))
+        starts = range(0, len(indices), FILES_AT_ONCE)
+        return itertools.chain.from_iterable(read(indices[n : n + FILES_AT_ONCE]) for n in starts)
 
     def read_entries(
         self, indices: Sequence[int], inputs: Roles | None, images: ImagesAs
     ) -> Iterator[tuple[object, ...]]:
         """Each item as a tuple, followed by its rows of the arrays, with its files opened."""
-        runs = [(index, 1) for index in indices]
-        if self._lends and len(set(indices)) < len(indices):
+        if self.lends and len(set(indices)) < len(indices):
             runs = [(index, len([*same])) for index, same in itertools.groupby(indices)]
-        for (index, count), item in zip(runs, self.read([n for n, _ in runs], images), strict=True):
-            entries = self.opened(item, inputs, index)
-            if count == 1:
-                yield entries
-            else:  # the repeats of a sample share one decoding
-                yield from [map_columns(_shared, entries)] * count
+            if len(runs) < len(indices):
+                once = self.read_entries([index for index, _ in runs], inputs, images)
+                return _repeated(once, [count for _, count in runs])
+        items: Iterator[Any] = self.read(indices, images)
+        if self.lends and inputs is None and not self._arrays:  # its files are opened already
+            return items if self.is_hwc else map(_as_entries, items)
+        return map(self.opened, items, itertools.repeat(inputs), indices)
 
     def opened(self, item: object, inputs: Roles | None, index: int) -> tuple[object, ...]:
-        entries = (
-            item if isinstance(item, tuple) else tuple(item) if isinstance(item, list) else (item,)
-        )
+        entries = item if type(item) is tuple else _as_entries(item)
         if self._arrays:
             entries = (*entries, *[_row(array, index) for array in self._arrays])
         return with_files_opened(entries, inputs, self._slots)
+
+
+def _as_entries(item: object) -> tuple[object, ...]:
+    return item if isinstance(item, tuple) else tuple(item) if isinstance(item, list) else (item,)
+
+
+def _repeated(items: Iterator[Any], counts: Sequence[int]) -> Iterator[Any]:
+    """The repeats of a sample share one decoding."""
+    for item, count in zip(items, counts, strict=True):
+        yield from [map_columns(_shared, item) if count > 1 else item] * count
 
 
 def _shared(_: object, value: object) -> object:

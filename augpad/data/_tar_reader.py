@@ -1,12 +1,13 @@
 """Reads WebDataset's tar files. `tarfile` finds the members, which are then read directly."""
 
 import array
+import functools
 import io
 import json
 import posixpath
 import tarfile
-from collections.abc import Iterator, Sequence
-from typing import Any, BinaryIO
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -26,8 +27,9 @@ class TarReader:
 
     classes = None
 
-    def __init__(self, paths: Sequence[str]) -> None:
-        self._paths, self._stamps, self._slots = paths, [], IndexSlots()
+    def __init__(self, paths: Sequence[str], columns: Sequence[str] | None) -> None:
+        self._paths, self._columns = paths, columns
+        self._stamps, self._slots = [], IndexSlots()
         self._keys = bytearray()
         # For each sample: its file, its fields' number, and where its key and its ranges start.
         self._samples, self._ranges = array.array("q"), array.array("q")
@@ -43,6 +45,7 @@ class TarReader:
                 self._keys += key.encode(errors="surrogateescape")
                 self._ranges.extend([place for field in fields for place in members[field]])
         self._fields = list(numbers)
+        self._chosen: dict[int, _Chosen] = {}  # by the same numbers
         self._samples.extend((0, 0, len(self._keys), len(self._ranges)))
         if not len(self):
             raise ValueError(f"Found no samples, such as 0001.jpg with 0001.cls, in {paths[0]}.")
@@ -50,35 +53,50 @@ class TarReader:
     def __len__(self) -> int:
         return len(self._samples) // 4 - 1
 
-    def read(self, indices: Sequence[int], columns: Sequence[str] | None) -> Iterator[Any]:
-        located = [self._locate(index, columns) for index in indices]
+    def read(self, indices: Sequence[int]) -> Iterator[Any]:
+        located = [self._locate(index) for index in indices]
         contents = read_files([request for request, _, _ in located])
-        for (request, key, fields), content in zip(located, contents, strict=True):
+        for ((path, _, ranges), key, chosen), content in zip(located, contents, strict=True):
             item: dict[str, object] = {KEY: key}
-            has_image, end = False, 0
-            for field, (start, stop) in zip(
-                [x for x in fields if x != KEY], request.ranges, strict=True
-            ):
+            end = 0
+            for (field, _, read), (start, stop) in zip(chosen.members, ranges, strict=True):
                 own = content[end : (end := end + stop - start)]
-                name = f"{key}.{field} in {request.path}"
-                if _is_image(field):
-                    item[field] = _image(own, name, has_image, self._slots[request.path, start])
-                    has_image = True
-                else:
-                    item[field] = _decoded(own, name, field.rpartition(".")[2])
-            yield item if columns is None else tuple([item[field] for field in fields])
+                name = f"{key}.{field} in {path}"
+                item[field] = read(own, name, self._slots, (path, start))
+            yield item if self._columns is None else tuple([item[field] for field in chosen.fields])
 
-    def _locate(self, index: int, columns: Sequence[str] | None) -> tuple[Request, str, list[str]]:
+    def _locate(self, index: int) -> tuple[Request, str, "_Chosen"]:
         file, number, key_start, first, _, _, key_stop, _ = self._samples[4 * index : 4 * index + 8]
         key = self._keys[key_start:key_stop].decode(errors="surrogateescape")
-        path, present = self._paths[file], self._fields[number]
-        fields = list(present)
-        if columns is not None:
-            known = (KEY, *present)
-            fields = [column_among(known, x.lower(), f"{key} in {path}") for x in columns]
-        places = [first + 2 * present.index(field) for field in fields if field != KEY]
-        ranges = [self._ranges[place : place + 2] for place in places]
-        return Request(path, self._stamps[file], ranges), key, fields
+        path = self._paths[file]
+        if (chosen := self._chosen.get(number)) is None:
+            chosen = self._chosen[number] = _choose(
+                self._fields[number], self._columns, f"{key} in {path}"
+            )
+        ranges = [self._ranges[first + at : first + at + 2] for _, at, _ in chosen.members]
+        return (path, self._stamps[file], ranges), key, chosen
+
+
+class _Chosen(NamedTuple):
+    """What is read of the samples that have certain fields."""
+
+    fields: Sequence[str]
+    members: list[tuple[str, int, Callable[..., object]]]  # a field, its range's place, its reader
+
+
+def _choose(present: Sequence[str], columns: Sequence[str] | None, name: str) -> _Chosen:
+    fields = (
+        [column_among((KEY, *present), x.lower(), name) for x in columns] if columns else present
+    )
+    first_image = next(filter(_is_image, fields), None)
+    members: list[tuple[str, int, Callable[..., object]]] = []
+    for field in fields:
+        if _is_image(field):
+            read = _image_reader(is_beside=field != first_image)
+        else:
+            read = functools.partial(_decoded, field.rpartition(".")[2])
+        members += [(field, 2 * present.index(field), read)] if field != KEY else []
+    return _Chosen(fields, members)
 
 
 def _is_image(field: str) -> bool:
@@ -92,25 +110,28 @@ def _with_image_first(members: _Members) -> tuple[str, ...]:
     )
 
 
-def _image(content: Content, name: str, is_beside: bool, slot: Any) -> object:
-    """Beside the first image, a grey or a palette file may be a mask, and so keeps its values."""
-    from ._encoded import OWN, EncodedImage, Reading
+def _image_reader(is_beside: bool) -> Callable[..., object]:
+    from ._encoded import EncodedImage, Reading, opened_beside
 
-    image = EncodedImage(content, name, Reading(OWN if is_beside else None), slot)
-    return image._with_mode(None) if is_beside and image.ndim == 3 else image
+    reading = Reading()
+
+    def read(content: Content, name: str, slots: IndexSlots, key: Hashable) -> object:
+        if is_beside:
+            return opened_beside(content, name, slots[key])
+        return EncodedImage(content, name, reading, slots[key])
+
+    return read
 
 
-def _decoded(content: Content, name: str, ending: str) -> object:
-    file = io.BytesIO(content)
+def _decoded(ending: str, content: Content, name: str, *_: object) -> object:
     try:
-        if ending in ("cls", "txt", "json"):
-            text = io.TextIOWrapper(file, "utf-8-sig").read()
-            return int(text) if ending == "cls" else json.loads(text) if ending == "json" else text
-        return (
-            np.lib.format.read_array(file, allow_pickle=False)
-            if ending == "npy"
-            else bytes(content)
-        )
+        if ending == "npy":
+            return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+        if ending == "txt":
+            return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
+        if ending == "cls":
+            return int(str(content, "utf-8-sig"))
+        return json.loads(bytes(content)) if ending == "json" else bytes(content)
     except (RecursionError, ValueError) as error:
         raise OSError(f"Cannot read {name}: {error}.") from error
 

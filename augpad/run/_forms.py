@@ -9,9 +9,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..arrays import _lazy, _native, _pil
+from ..arrays import _images, _lazy, _native, _pil
 from ..arrays._arrays import is_masked, torch_backend
-from ..arrays._images import LazyImage, window_source
 from ..batch._fields import (
     BOX_ROLES,
     COORDINATE_ROLES,
@@ -221,8 +220,8 @@ def _reader_for(value: object) -> Callable[[Any], Any] | bool:
         reader: Callable[[Any], Any] | bool = not isinstance(value, Mapping)
     elif kind == "pil":
         reader = _pil.form_of
-    elif isinstance(value, LazyImage):
-        reader = _read_image
+    elif isinstance(value, _images.LazyImage):
+        reader = _images.form_of
     elif _lazy.is_lazy(value):
         reader = _lazy.form_of
     elif kind == "array":
@@ -230,11 +229,6 @@ def _reader_for(value: object) -> Callable[[Any], Any] | bool:
     else:
         reader = _read_shape if TV_ROLES.get(kind) in COORDINATE_ROLES else torch_backend().form_of
     return _READERS.keep(type(value), reader)
-
-
-def _read_image(image: LazyImage) -> tuple[str, tuple[int, ...]]:
-    """As `_lazy.form_of`, in a third of the time."""
-    return f"{image.dtype.str} {min(image.shape[-1], 4)}", image.shape
 
 
 def _read_subclass(array: Any) -> tuple[None, Any]:
@@ -260,7 +254,8 @@ if _native.kernels:
         host_key=host_key,
         global_word=global_word,
         torch_word=torch_word,
-        read_picture=window_source,
+        read_picture=_images.read_window,
+        lazy_image=_images.LazyImage,
         take_rows=take_rows,
         outer_seed=OUTER_SEED,
     )

@@ -251,9 +251,9 @@ NB_MODULE(_kernels, module) {
   });
   module.def("set_helpers", [](nb::kwargs given) {
     const auto kept = [&](const char* name) { return nb::object(given[name]).release().ptr(); };
-    helpers = {kept("readers"),      kept("reader_for"),  kept("refilled"),
-               kept("host_key"),     kept("global_word"), kept("torch_word"),
-               kept("read_picture"), kept("take_rows"),   kept("outer_seed")};
+    helpers = {kept("readers"),     kept("reader_for"), kept("refilled"),     kept("host_key"),
+               kept("global_word"), kept("torch_word"), kept("read_picture"), kept("lazy_image"),
+               kept("take_rows"),   kept("outer_seed")};
   });
 
   add_image_files(module);

@@ -8,7 +8,7 @@ namespace augpad {
 // The Python functions of run/_forms.py.
 struct Helpers {
   PyObject *readers, *reader_for, *refilled, *host_key, *global_word, *torch_word, *read_picture;
-  PyObject* take_rows;
+  PyObject *lazy_image, *take_rows;
   PyObject* outer_seed;  // a ContextVar
 };
 extern Helpers helpers;

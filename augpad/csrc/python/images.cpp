@@ -47,7 +47,7 @@ struct Request {
 
   void read() {
     const File file(path);
-    const std::optional<Stamp> found = file.stamp();
+    const std::optional<Stamp> found = stamp ? stamp : file.stamp();
     if (!found) return;
     if (!stamp) ranges = {{0, found->size}};
     for (const auto& [start, stop] : ranges) {

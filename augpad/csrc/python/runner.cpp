@@ -80,6 +80,7 @@ class Runner {
   bool rows_agree() const;
   nb::object as_tuple(const Inputs& inputs) const;
   void start(std::size_t number, const Group& group, const Index* choices, const Offer& offer);
+  void open_window(Job& job, nb::handle picture, const Index (&window)[4]);
   Byte* run_at_once(const Job& job, const View& source);
   void finish_search(Job& job, const Group& group, Index* choices);
   void finish_jobs(std::size_t end);
@@ -363,13 +364,23 @@ void Runner::start(std::size_t number, const Group& group, const Index* choices,
       job.result = call(route.write, tuple_of(window, 4), value);
       return;
     }
-    job.window = call(helpers.read_picture, value, tuple_of(window, 4));
-    job.source = job.window.type().is(class_of<Windows>())
-                     ? Source(unwrapped<Windows>(job.window),
-                              {window[0], window[1], window[2], window[3]}, arena_)
-                     : Source(as_array(job.window), arena_);
+    open_window(job, value, window);
   }
   job.result = tasks_.add(route, job.source, indices, job.parameters, offer);
+}
+
+// A native reader is left for the task to call, which is without the GIL.
+void Runner::open_window(Job& job, nb::handle picture, const Index (&window)[4]) {
+  if (PyObject_TypeCheck(picture.ptr(), reinterpret_cast<PyTypeObject*>(helpers.lazy_image))) {
+    job.window = attribute(picture, AUGPAD_NAME("_reader"));
+    if (job.window.type().is(class_of<Windows>())) {
+      const Region region{window[0], window[1], window[2], window[3]};
+      job.source = Source(unwrapped<Windows>(job.window), region, arena_);
+      return;
+    }
+  }
+  job.window = call(helpers.read_picture, picture, tuple_of(window, 4));
+  job.source = Source(as_array(job.window), arena_);
 }
 
 // For one sample's table. The result lasts as long as the call, and needs no array.

@@ -118,6 +118,7 @@ nb::object Tasks::add(const ArrayRoute& route, const Source& source, const Indic
   nb::object result =
       target ? nb::borrow(offer.array) : new_output(dtype, rank, shape, strides, bytes);
   if (!target) target = bytes_of(as_array(result));
+  sources_held_ += !source.reader;
   effort_ += route.route.effort(
       tasks_.add(&route.route, sample, batch, target, parameters, source.reader, source.window));
   return result;
@@ -137,6 +138,7 @@ void Tasks::run() {
     });
   }
   tasks_.clear();
+  sources_held_ = 0;
 }
 
 }  // namespace augpad

@@ -57,7 +57,8 @@ class Tasks {
   // the source's memory must be kept.
   nb::object add(const ArrayRoute& route, const Source& source, const Indices& indices,
                  const Parameters& parameters, const Offer& offer);
-  bool is_full() const { return tasks_.size() == kMost; }
+  // Sources that are not read yet take no memory, so any number of those may wait.
+  bool is_full() const { return sources_held_ == kMost; }
   void run();
 
  private:
@@ -65,6 +66,7 @@ class Tasks {
 
   Arena& arena_;
   SmallVector<Task, kMost> tasks_;
+  std::size_t sources_held_ = 0;
   Index effort_ = 0;
 };
 
