@@ -33,6 +33,8 @@ nav:
   - Training:
       - training.md
       - folders.md
+      - files.md
+      - packs.md
       - recipes.md
       - cifar.md
   - Notebooks:

@@ -2,7 +2,7 @@
 
 import contextlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from PIL import ExifTags, Image, ImageFile, ImageMode, UnidentifiedImageError
 from ..arrays import _pil
 from ..arrays._types import Host
 from . import _depth
+from ._files import read_whole
 
 _JPEG_START = b"\xff\xd8\xff"
 _EXIF_START, _HIDDEN_EXIF_START = b"Exif\0\0", b"Skip\0\0"
@@ -29,7 +30,7 @@ OWN = "own"  # the mode of a mask: a file's own values, without an axis C if it 
 _PNG_METADATA = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 
-class Reading(NamedTuple):
+class ImageOptions(NamedTuple):
     """How a file becomes an array. The first three are `open_image`'s options."""
 
     mode: str | None = None
@@ -41,20 +42,20 @@ class Reading(NamedTuple):
 class PillowFile:
     """It reads the header at once, and the pixels on request. Errors are OSErrors with its name."""
 
-    def __init__(self, content: bytes, name: str, reading: Reading) -> None:
-        self._content, self._name, self._mode = content, name, reading.mode
+    def __init__(self, content: bytes, name: str, options: ImageOptions) -> None:
+        self._content, self._name, self._mode = content, name, options.mode
         with _naming_errors(name, content):
             opened = _open(content)
-            may_be_deep = reading.mode == OWN or (
-                reading.mode is None and reading.deep is not False
+            may_be_deep = options.mode == OWN or (
+                options.mode is None and options.deep is not False
             )
             self._keeps_depth = may_be_deep and _is_deep(opened, content)
             _depth.check_planes(opened, self._keeps_depth)
-            self.orientation = _orientation(opened, content) if reading.exif else 1
+            self.orientation = _orientation(opened, content) if options.exif else 1
             stored, dtype = _pil.describe(opened) if _is_turned_tiff(opened) else _header(opened)
         self.is_palette = opened.mode in ("P", "PA")
-        if reading.mode != OWN:
-            channels, dtype = pixel_of(reading.mode, self._keeps_depth or bool(reading.deep))
+        if options.mode != OWN:
+            channels, dtype = pixel_of(options.mode, self._keeps_depth or bool(options.deep))
         elif self._keeps_depth:
             channels, dtype = (3,) * (len(stored) > 2), np.dtype(np.uint16)
         else:
@@ -108,6 +109,15 @@ def pixels_in(image: Image.Image, ndim: int, dtype: np.dtype[Any]) -> Host:
     pixels = _pil.read(image, copy=False)
     pixels = pixels[..., None] if pixels.ndim < ndim else pixels
     return pixels if pixels.dtype == dtype else pixels * np.uint16(_depth.WHITE // 255)
+
+
+def first_is_deep(paths: Iterable[str]) -> bool:
+    """Whether the first of these files that opens has more than 8 bits to a value."""
+    for path in paths:
+        with contextlib.suppress(Exception):  # it is reported when the file's turn comes
+            content = read_whole(path)
+            return _is_deep(_open(content), content)
+    return False
 
 
 def header_size(path: str) -> tuple[int, int]:

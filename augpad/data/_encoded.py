@@ -20,8 +20,8 @@ from ..arrays._types import Host
 from ..storage._pickles import reduced
 from ._decoding import (
     OWN as OWN,
+    ImageOptions as ImageOptions,
     PillowFile,
-    Reading as Reading,
     may_be_too_large,
     pixel_of,
     pixels_in,
@@ -38,27 +38,27 @@ if TYPE_CHECKING:
 class EncodedImage(LazyImage):
     """`index` is a JPEG's index from a pack, or a place to keep one."""
 
-    __slots__ = ("_content", "_has_windows", "_index", "_is_palette", "_name", "_reading")
+    __slots__ = ("_content", "_has_windows", "_index", "_is_palette", "_name", "_options")
 
     def __init__(
         self,
         content: Content,
         name: str,
-        reading: Reading,
+        options: ImageOptions,
         index: "IndexSlot | Content | None" = None,
     ) -> None:
-        self._content, self._name, self._reading, self._index = content, name, reading, index
+        self._content, self._name, self._options, self._index = content, name, options, index
         self._is_palette = False
         orientation = self._use_window_decoder()
         self._has_windows = orientation is not None
         orientation = orientation or self._use_pillow()
-        if reading.max_size and max(self.shape[:2]) > reading.max_size:
+        if options.max_size and max(self.shape[:2]) > options.max_size:
             whole = LazyImage(self.shape, self.dtype, self._reader)
-            self.shape, self._reader = shrunk(whole, reading, is_turned=orientation >= 5)
+            self.shape, self._reader = shrunk(whole, options, is_turned=orientation >= 5)
 
     def _use_window_decoder(self) -> int | None:
         """Return the orientation, or None if the file is Pillow's."""
-        kernels, content, reading = _native.kernels, self._content, self._reading
+        kernels, content, options = _native.kernels, self._content, self._options
         if kernels is None:
             return None
         if (header := kernels.describe_jpeg(content)) is None:
@@ -66,15 +66,15 @@ class EncodedImage(LazyImage):
                 raise unreadable(self._name, "it does not match its index, so the pack is damaged")
             return None
         height, width, components, orientation = header
-        orientation = orientation if reading.exif else 1
+        orientation = orientation if options.exif else 1
         if not orientation or may_be_too_large(height * width):
-            orientation = PillowFile(bytes(content), self._name, reading).orientation
+            orientation = PillowFile(bytes(content), self._name, options).orientation
         size = (width, height) if orientation >= 5 else (height, width)
-        if reading.mode is None or reading.mode == "RGB":
-            channels, is_direct = 3, not reading.deep or reading.mode is not None
+        if options.mode is None or options.mode == "RGB":
+            channels, is_direct = 3, not options.deep or options.mode is not None
         else:
-            channels = 3 if components == 3 else int(reading.mode == "L")
-            is_direct = reading.mode == OWN or channels == 1
+            channels = 3 if components == 3 else int(options.mode == "L")
+            is_direct = options.mode == OWN or channels == 1
         reader = kernels.jpeg_windows(content, self._name, orientation, channels, self._index)
         if ImageFile.LOAD_TRUNCATED_IMAGES and not _is_sound(reader):
             return None
@@ -85,21 +85,21 @@ class EncodedImage(LazyImage):
                 reader,
             )
         else:
-            depth, self.dtype = pixel_of(reading.mode, is_deep=True)
+            depth, self.dtype = pixel_of(options.mode, is_deep=True)
             self.shape = (*size, *depth)
-            self._reader = _Converted(reader, reading.mode or "RGB", self.dtype)
+            self._reader = _Converted(reader, options.mode or "RGB", self.dtype)
         return orientation
 
     def _use_pillow(self) -> int:
         self._content = bytes(self._content)
-        file = PillowFile(self._content, self._name, self._reading)
+        file = PillowFile(self._content, self._name, self._options)
         self.shape, self.dtype, self._is_palette = file.shape, file.dtype, file.is_palette
         self._reader = _Whole(file.decode)
         return file.orientation
 
     def _with_mode(self, mode: str | None) -> "EncodedImage":
-        reading = self._reading._replace(mode=mode)
-        return EncodedImage(self._content, self._name, reading, self._index)
+        options = self._options._replace(mode=mode)
+        return EncodedImage(self._content, self._name, options, self._index)
 
     def _copied(self, pixels: Host) -> Host:
         return packed(pixels)
@@ -119,16 +119,16 @@ class EncodedImage(LazyImage):
         return f"{super().__repr__()[:-1]}, from {self._name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        state = {"content": bytes(self._content), "name": self._name, **self._reading._asdict()}
+        state = {"content": bytes(self._content), "name": self._name, **self._options._asdict()}
         return reduced("EncodedImage", state)
 
-    def _restore(self, content: bytes, name: str, **reading: Any) -> None:  # type: ignore[override]
-        EncodedImage.__init__(self, content, name, Reading(**reading))
+    def _restore(self, content: bytes, name: str, **options: Any) -> None:  # type: ignore[override]
+        EncodedImage.__init__(self, content, name, ImageOptions(**options))
 
 
 def opened_beside(content: Content, name: str, slot: "IndexSlot | None") -> EncodedImage:
     """For a file without a role. A grey or a palette one may be a mask, so it keeps its values."""
-    image = EncodedImage(content, name, Reading(OWN), slot)
+    image = EncodedImage(content, name, ImageOptions(OWN), slot)
     return image if image.ndim == 2 else image._with_mode(None)
 
 

@@ -51,15 +51,15 @@ class ImageColumns:
             yield item
 
     def _image(self, file: dict[str, Any], column: str, index: int, all_files: bool) -> object:
-        from ._encoded import OWN, EncodedImage, Reading
+        from ._encoded import OWN, EncodedImage, ImageOptions
 
         feature, content, path = self._features[column], file["bytes"], file["path"]
         if content is None and path and os.path.isfile(path):
             content = read_whole(path)
         modes, start = (MODES, b"") if all_files else (("RGB",), b"\xff\xd8")
         if content is not None and content.startswith(start) and feature.mode in (None, *modes):
-            name, reading = path or f"{column!r} of row {index}", Reading(feature.mode or OWN)
-            image = EncodedImage(content, name, reading, self._slots[column, index])
+            name, options = path or f"{column!r} of row {index}", ImageOptions(feature.mode or OWN)
+            image = EncodedImage(content, name, options, self._slots[column, index])
             if all_files or (is_read_natively(image) and image.ndim == 3):
                 return image
         return feature.decode_example(file)

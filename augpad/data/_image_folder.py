@@ -1,6 +1,5 @@
 """`ImageFolder`: a data set of image files, with a subfolder for each class."""
 
-import contextlib
 import math
 import operator
 import os
@@ -14,7 +13,7 @@ from ..steps._arguments import as_flag
 from ..storage._format_1 import folder_state
 from ..storage._pickles import Stored
 from ..support._progress import with_progress
-from ._files import read_files, read_whole
+from ._files import read_files
 from ._listing import list_folder
 from ._open_image import IndexSlots, checked_options
 from ._prefetch import map_on_threads, thread_count
@@ -86,7 +85,9 @@ class ImageFolder(Stored):
         self._samples = SampleList(samples)
         self.class_to_idx = {name: label for label, name in enumerate(self.classes)}
         if mode is None:
-            self._deep = _first_is_deep([path for path, _ in samples[:_MOST_FILES_TRIED]])
+            from ._decoding import first_is_deep
+
+            self._deep = first_is_deep([path for path, _ in samples[:_MOST_FILES_TRIED]])
         if cache:
             self._check_memory()
 
@@ -156,19 +157,22 @@ class ImageFolder(Stored):
         return self._cache[path]
 
     def _open(self, paths: Sequence[str]) -> Iterator[LazyImage]:
-        from ._encoded import EncodedImage, Reading
+        from ._encoded import EncodedImage, ImageOptions
 
-        reading, slots = Reading(self._mode, self._exif, self._max_size, self._deep), self._slots
+        options, slots = (
+            ImageOptions(self._mode, self._exif, self._max_size, self._deep),
+            self._slots,
+        )
         paths = (
             [os.path.join(self._base, x) for x in paths] if self._base else [*map(os.fspath, paths)]
         )
         for path, content in zip(
             paths, read_files([(path, None, ()) for path in paths]), strict=True
         ):
-            yield EncodedImage(content, path, reading, slots[path])
+            yield EncodedImage(content, path, options, slots[path])
 
     def verify(self) -> list[str]:
-        """Decode every file, with a progress bar, and return the paths of those that fail.
+        """Read every file, with a progress bar, and return the paths of those that fail.
 
         >>> import pathlib, tempfile, augpad
         >>> with tempfile.TemporaryDirectory() as root:
@@ -244,16 +248,6 @@ class ImageFolder(Stored):
 
     def __repr__(self) -> str:
         return f"<ImageFolder of {len(self)} images in {len(self.classes)} classes at {self.root}>"
-
-
-def _first_is_deep(paths: Iterable[str]) -> bool:
-    """Whether the first of these files that opens has more than 8 bits to a value."""
-    from ._encoded import EncodedImage, Reading
-
-    for path in paths:
-        with contextlib.suppress(OSError):  # it is reported when the file's turn comes
-            return EncodedImage(read_whole(path), path, Reading(exif=False)).dtype != "u1"
-    return False
 
 
 def _free_memory() -> int:

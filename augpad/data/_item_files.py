@@ -125,7 +125,7 @@ def _opened(leaf: _Leaf, first: _Leaf | None, slots: IndexSlots) -> Any:
     value, role = leaf.value, "image" if leaf is first else leaf.role
     if role not in PIXEL_ROLES and not (role is None and _stands_beside(leaf, first)):
         return value
-    from ._encoded import OWN, EncodedImage, Reading, opened_beside
+    from ._encoded import OWN, EncodedImage, ImageOptions, opened_beside
 
     if not isinstance(value, LazyImage):
         if isinstance(source := _source_of(value), (str, os.PathLike)):
@@ -136,11 +136,11 @@ def _opened(leaf: _Leaf, first: _Leaf | None, slots: IndexSlots) -> Any:
             name = (isinstance(value, dict) and value["path"]) or name
         if role is None:
             return opened_beside(content, name, slot)
-        return EncodedImage(content, name, Reading(None if role == "image" else OWN), slot)
+        return EncodedImage(content, name, ImageOptions(None if role == "image" else OWN), slot)
     if isinstance(value, EncodedImage):
-        if role == "image" and value._reading.mode == OWN and value._is_palette:
+        if role == "image" and value._options.mode == OWN and value._is_palette:
             return value._with_mode(None)
-        if role not in ("image", None) and value._reading.mode is None:
+        if role not in ("image", None) and value._options.mode is None:
             return value._with_mode(OWN)
     return value
 

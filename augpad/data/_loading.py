@@ -46,9 +46,9 @@ class Loader(Stored):
 
     Args:
         images: An array, tensor or memory map with the samples on axis 0. Or a map-style data set
-            or a list, whose items are images, tuples or dicts, of any sizes. A batch has the
-            structure of an item, and items that are bare images give `(images,)`. Entries whose
-            shapes differ stay a list.
+            or a list, whose items are images, tuples or dicts, of any sizes. An image or a mask may
+            be a file's bytes or `os.PathLike`. A batch has the structure of an item, and items that
+            are bare images give `(images,)`. Entries whose shapes differ stay a list.
         *arrays: Labels or other targets, which follow the images in each batch. The transform's
             `inputs` says which are masks, boxes or further images.
         batch_size: Samples in a batch, on each rank.
@@ -70,7 +70,7 @@ class Loader(Stored):
         even: Whether a few samples are repeated so that all ranks get equally many. With `False`
             the ranks together see each sample exactly once, as evaluation needs.
         prefetch: How many batches threads make ahead. It changes no result. By default 2 for an
-            `ImageFolder` and else 0, as other data sets may not be thread-safe.
+            `ImageFolder` or `Shards` and else 0, as others may not be thread-safe.
 
     >>> import numpy as np
     >>> from augpad import Loader, PadCrop, RandomCrop

@@ -45,10 +45,10 @@ def open_image(
     >>> photo.shape, photo[100:110, 200:220].shape, augpad.RandomResizedCrop(224)(photo).shape
     ((480, 640, 3), (10, 20, 3), (224, 224, 3))
     """
-    from ._encoded import EncodedImage, Reading
+    from ._encoded import EncodedImage, ImageOptions
 
-    reading = Reading(*checked_options(mode, exif, max_size))
-    return EncodedImage(*content_and_name(source), reading)
+    options = ImageOptions(*checked_options(mode, exif, max_size))
+    return EncodedImage(*content_and_name(source), options)
 
 
 def content_and_name(source: object) -> tuple[bytes, str]:

@@ -17,7 +17,7 @@ from ..batch._fields import PIXEL_ROLES, Field, Parts, Roles, reference, refille
 from ..batch._layout import Layout, frame_of, guess
 from ..steps._compose import Compose
 from ..steps._resizes import Resize
-from ._encoded import OWN, EncodedImage, Reading
+from ._encoded import OWN, EncodedImage, ImageOptions
 from ._records import PackedFile, PackedPixels
 from ._shrinking import size_within
 from ._stacking import without_pil
@@ -119,8 +119,8 @@ def _encoded(pixels: Host, quality: int | None) -> PackedFile | PackedPixels:
         picture.save(file, "JPEG", quality=quality, optimize=True)
     else:
         picture.save(file, "PNG", compress_level=3)  # 6 takes twice as long, to save a twentieth
-    content, reading = file.getvalue(), Reading("L" if channels == (1,) else OWN)
-    return PackedFile(content, _index_of(content, "an image") or b"", reading)
+    content, options = file.getvalue(), ImageOptions("L" if channels == (1,) else OWN)
+    return PackedFile(content, _index_of(content, "an image") or b"", options)
 
 
 def _own_bytes(image: EncodedImage) -> PackedFile:
@@ -130,7 +130,7 @@ def _own_bytes(image: EncodedImage) -> PackedFile:
     index = _index_of(content, image._name) if image._has_windows else None
     if index is None or is_stored:
         image[:1, :1]
-    return PackedFile(content, index or b"", image._reading)
+    return PackedFile(content, index or b"", image._options)
 
 
 def _index_of(content: bytes, name: str) -> bytes | None:

@@ -16,7 +16,7 @@ from ..arrays._arrays import backend_of, is_array, is_masked, to_host
 from ..arrays._lazy import loaded
 from ..arrays._types import Host, dtype_name
 from ..batch._fields import kind_of
-from ._encoded import EncodedImage, Reading
+from ._encoded import EncodedImage, ImageOptions
 from ._files import Content, Stamp, raw_image
 
 _CLASSES = ("Image", "Video", "Mask", "BoundingBoxes", "KeyPoints")  # of `tv_tensors`
@@ -27,7 +27,7 @@ _SCALARS = (bool, int, float, str)
 class PackedFile(NamedTuple):
     content: bytes
     marks: bytes  # its index; empty unless the window decoder takes the file
-    reading: Reading
+    options: ImageOptions
 
 
 class PackedPixels(NamedTuple):
@@ -63,7 +63,7 @@ class RecordWriter:
             return value
         if isinstance(value, PackedFile):
             place = self._columns.get(id(value)) or self._add(value.content)
-            return {"file": place, "index": self._add(value.marks), "reading": value.reading}
+            return {"file": place, "index": self._add(value.marks), "options": value.options}
         if isinstance(value, PackedPixels):
             start = len(self.pixels)
             self.pixels += value.array.tobytes()
@@ -148,7 +148,7 @@ class RecordReader(NamedTuple):
         if kind == "file":
             file = self.cells[content] if type(content) is str else self._bytes(content)
             index = self._bytes(spelled["index"]) or None
-            return EncodedImage(file, self.name, Reading(*spelled["reading"]), index)
+            return EncodedImage(file, self.name, ImageOptions(*spelled["options"]), index)
         if kind == "dict":
             return {self._value(key): self._value(part) for key, part in content}
         if kind == "pixels":

@@ -11,7 +11,7 @@ from ..arrays._types import Host
 from ..steps._compose import Compose
 from ..steps._pads import Pad
 from ..steps._resizes import Resize
-from ._decoding import OWN, Reading
+from ._decoding import OWN, ImageOptions
 
 
 def size_within(height: int, width: int, limit: int) -> tuple[int, int]:
@@ -24,14 +24,14 @@ def size_within(height: int, width: int, limit: int) -> tuple[int, int]:
 
 
 def shrunk(
-    whole: LazyImage, reading: Reading, is_turned: bool
+    whole: LazyImage, options: ImageOptions, is_turned: bool
 ) -> tuple[tuple[int, ...], WindowReader]:
     """The shape and the reader. The size is chosen before the turn, so `exif` only swaps it."""
-    assert reading.max_size
+    assert options.max_size
     step = -1 if is_turned else 1
     height, width = whole.shape[:2][::step]
-    size = size_within(height, width, reading.max_size)[::step]
-    return (*size, *whole.shape[2:]), _Shrunk(whole, size, reading.mode)
+    size = size_within(height, width, options.max_size)[::step]
+    return (*size, *whole.shape[2:]), _Shrunk(whole, size, options.mode)
 
 
 class _Shrunk:

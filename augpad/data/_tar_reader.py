@@ -111,14 +111,14 @@ def _with_image_first(members: _Members) -> tuple[str, ...]:
 
 
 def _image_reader(is_beside: bool) -> Callable[..., object]:
-    from ._encoded import EncodedImage, Reading, opened_beside
+    from ._encoded import EncodedImage, ImageOptions, opened_beside
 
-    reading = Reading()
+    options = ImageOptions()
 
     def read(content: Content, name: str, slots: IndexSlots, key: Hashable) -> object:
         if is_beside:
             return opened_beside(content, name, slots[key])
-        return EncodedImage(content, name, reading, slots[key])
+        return EncodedImage(content, name, options, slots[key])
 
     return read
 

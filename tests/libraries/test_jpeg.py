@@ -209,7 +209,8 @@ def test_a_forged_index_stays_in_bounds(rng):
             seed = xxhash.xxh64_intdigest(content)
             return bytes(marks) + struct.pack("<Q", xxhash.xxh64_intdigest(marks, seed))
 
-        assert signed(marks := bytearray(index[:-8])) == index
+        marks = bytearray(index[:-8])
+        assert signed(marks) == index
         marks[rng.integers(2, len(marks))] = rng.integers(256)
         try:
             outcomes.add(read_with(signed(marks), content, (0, height, 0, width)).ndim)

@@ -1,0 +1,244 @@
+"""Files in a `Loader`: in folders, in items, and in Hugging Face's data sets."""
+
+import io
+import os
+import threading
+import time
+
+import datasets
+import numpy as np
+import pytest
+import torch
+from jpeg_files import by_pillow, encoded, exif_with
+from oracle import assert_same
+from PIL import Image
+
+from augpad import (
+    CenterCrop,
+    Compose,
+    ImageFolder,
+    Lambda,
+    Loader,
+    RandomHorizontalFlip,
+    RandomResizedCrop,
+    Resize,
+    ToTensor,
+    Views,
+    _kernels,
+)
+from augpad.data import _encoded
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+FLIP = RandomHorizontalFlip(1)
+CLASSES = np.random.default_rng(0).integers(5, size=(70, 90), dtype=np.uint8)
+
+
+def noise(seed, shape=(70, 90, 3)):
+    return np.random.default_rng(seed).integers(256, size=shape, dtype=np.uint8)
+
+
+@pytest.fixture
+def root(tmp_path):
+    """Twelve JPEGs: colour, grey, progressive and turned."""
+    (tmp_path / "a").mkdir()
+    kinds = [{}, {"sampling": "grey"}, {"progressive": True}, {"exif": exif_with(8)}]
+    for n in range(12):
+        (tmp_path / "a" / f"{n:02}.jpg").write_bytes(encoded(noise(n), **kinds[n % 4]))
+    return tmp_path
+
+
+@pytest.fixture
+def photo(root):
+    return root / "a" / "00.jpg"
+
+
+@pytest.fixture
+def palette(tmp_path):
+    image = Image.fromarray(CLASSES)
+    image.putpalette(noise(1, 768).tobytes())
+    image.save(tmp_path / "mask.png")
+    return tmp_path / "mask.png"
+
+
+def first_batch(*data, transform=FLIP):
+    return next(iter(Loader(*data, batch_size=4, transform=transform, shuffle=False)))
+
+
+@pytest.mark.parametrize("options", [{}, {"prefetch": 0}, {"repeats": 3}], ids=str)
+def test_a_folder_gives_the_batches_of_pillows_arrays(options, root, executor):
+    folder, transform = ImageFolder(root), Compose([RandomResizedCrop(16), FLIP, ToTensor()])
+    arrays = [(by_pillow((root / path).read_bytes()), label) for path, label in folder.samples]
+    ours, expected = (
+        Loader(data, batch_size=5, transform=transform, seed=1, **options)
+        for data in (folder, arrays)
+    )
+    for _ in range(2):
+        assert all(torch.equal(x, y) for (x, _), (y, _) in zip(ours, expected, strict=True))
+
+
+def test_indices_are_kept_and_go_with_the_folder(root):
+    before = _kernels.IndexSlot.total_bytes()
+    folder = ImageFolder(root)
+    first_batch(folder, transform=CenterCrop(8))
+    held = _kernels.IndexSlot.total_bytes()
+    folder._slots.clear()
+    assert held > before >= _kernels.IndexSlot.total_bytes()
+
+
+def test_a_file_that_is_rewritten_at_the_same_size_and_time_gives_its_new_pixels(root, photo):
+    folder = ImageFolder(root)
+    for seed in range(3):
+        content, facts = encoded(noise(seed)).ljust(9000, b"\0"), photo.stat()
+        photo.write_bytes(content)
+        os.utime(photo, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+        images, _ = first_batch(folder, transform=CenterCrop(10))
+        assert_same(images[0], by_pillow(content)[30:40, 40:50])
+
+
+@pytest.mark.parametrize("prefetch", [0, 2])
+def test_a_damaged_jpeg_is_named_in_every_epoch(prefetch, root):
+    path = root / "a" / "04.jpg"
+    path.write_bytes(path.read_bytes()[:-900] + b"\xff\xd9")
+    folder = ImageFolder(root)
+    loader = Loader(folder, batch_size=3, transform=CenterCrop(2), shuffle=False, prefetch=prefetch)
+    for _ in range(2):
+        with pytest.raises(OSError, match=r"04\.jpg"):
+            list(loader)
+    assert folder.verify() == [str(path)]
+
+
+@pytest.mark.parametrize("options", [{"repeats": 4}, {"transform": Views([CenterCrop(4), FLIP])}])
+def test_repeats_and_views_share_one_decoding(options, root, monkeypatch):
+    reads, real = [], _kernels.jpeg_windows
+
+    class Counted:
+        def __init__(self, *arguments):
+            self.read = lambda window: reads.append(window) or real(*arguments).read(window)
+
+    monkeypatch.setattr(_kernels, "jpeg_windows", Counted)
+    options = {"transform": RandomResizedCrop(8), "indices": [0, 1, 4]} | options
+    list(Loader(ImageFolder(root), batch_size=12, shuffle=True, **options))
+    assert len(reads) == 3
+
+
+def test_the_next_batches_are_made_during_the_users_step(root, monkeypatch):
+    opened, real = [], _encoded.EncodedImage
+    monkeypatch.setattr(
+        _encoded, "EncodedImage", lambda *x: opened.append(threading.current_thread()) or real(*x)
+    )
+    batches = iter(Loader(ImageFolder(root), batch_size=4, transform=RandomResizedCrop(8)))
+    next(batches)
+    deadline = time.monotonic() + 60
+    while len(opened) < 12 and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert len(opened) == 12 and threading.current_thread() not in opened
+
+
+def test_a_batch_that_is_kept_in_any_form_is_never_written_again(root):
+    transform = Compose([Resize((600, 600)), ToTensor()])
+    loader = Loader(ImageFolder(root), batch_size=1, transform=transform, shuffle=False)
+    expected = [x[0, :, :4].clone() for x, _ in loader]
+    addresses = [x.data_ptr() for x, _ in loader]
+    assert len(set(addresses)) < 8
+    for keep in (
+        lambda x: x[0, :, :4],
+        lambda x: x.numpy()[0, :, :4],
+        lambda x: x.detach()[0, :, :4],
+    ):
+        kept = [keep(x) for x, _ in loader]
+        assert all(map(np.array_equal, kept, expected))
+
+
+AS_FILE = {
+    "path": lambda path: path,
+    "bytes": lambda path: path.read_bytes(),
+    "dict of bytes": lambda path: {"bytes": path.read_bytes(), "path": path.name},
+    "dict of a path": lambda path: {"bytes": None, "path": str(path)},
+}
+
+
+@pytest.mark.parametrize("form", AS_FILE.values(), ids=AS_FILE)
+def test_files_in_the_place_of_an_image_and_a_mask(form, photo, palette):
+    image, mask = form(photo), form(palette)
+    pixels, classes = by_pillow(photo.read_bytes())[None, :, ::-1], CLASSES[None, :, ::-1]
+    assert_same(first_batch([image])[0], pixels)
+    by_position = RandomHorizontalFlip(1, inputs=("image", "mask"))
+    for batch in (
+        first_batch([(image, mask)], transform=by_position),
+        first_batch([image], [mask], transform=by_position),
+        first_batch([(image, mask)]),
+        first_batch([{"image": image, "mask": mask}]).values(),
+        first_batch(
+            [{"photo": image, "label": mask}], transform=Compose([Resize(70), FLIP])
+        ).values(),
+        first_batch(
+            [{"x": image, "y": mask}], transform=Compose([FLIP], inputs={"y": "mask"})
+        ).values(),
+    ):
+        for found, expected in zip(batch, (pixels, classes), strict=True):
+            assert_same(found, expected)
+    (masks,) = first_batch([{"image": image, "masks": [mask, mask]}])["masks"]
+    assert_same(np.array(masks), classes[[0, 0]])
+    assert_same(first_batch([mask])[0], by_pillow(palette.read_bytes())[None, :, ::-1])
+    with pytest.raises(ValueError, match="no role"):
+        first_batch([(image, mask)], transform=Resize(20))
+
+
+def test_a_deep_depth_map_keeps_its_values(photo, tmp_path):
+    Image.fromarray(depth := CLASSES * np.uint16(1000)).save(tmp_path / "depth.png")
+    batch = first_batch([{"image": photo, "depth": tmp_path / "depth.png"}])
+    assert_same(batch["depth"][0], depth[:, ::-1])
+
+
+def test_other_paths_and_bytes_pass_through(photo, palette):
+    batch = first_batch([{"file": palette, "image": photo, "note": b"text", "name": str(photo)}])
+    assert (batch["file"], batch["note"], batch["name"]) == ([palette], [b"text"], [str(photo)])
+    for image in noise(0), photo, photo.read_bytes():
+        assert first_batch([(image, 1, photo)])[2] == [photo]
+    assert first_batch([{"file": photo, "pixels": noise(0)}])["file"] == [photo]
+    kept = RandomHorizontalFlip(1, inputs=("image", None))
+    assert first_batch([(photo, palette)], transform=kept)[1] == [palette]
+
+
+@pytest.fixture
+def hub(root, palette):
+    def file(mode):
+        Image.fromarray(noise(3)).convert(mode).save(content := io.BytesIO(), "PNG")
+        return {"bytes": content.getvalue(), "path": None}
+
+    photos = [{"bytes": path.read_bytes(), "path": path.name} for path in sorted(root.glob("a/*"))]
+    photos += [file("RGB"), file("RGBA"), {"bytes": None, "path": str(root / "a" / "00.jpg")}]
+    columns = {"image": photos, "mask": [str(palette)] * 15, "label": range(15)}
+    dataset = datasets.Dataset.from_dict(columns).select([0, 1, 2, 4, 5, 6, 12, 13, 14])
+    return dataset.cast_column("image", datasets.Image()).cast_column("mask", datasets.Image())
+
+
+@pytest.mark.parametrize("mode", [None, "RGB", "L"])
+@pytest.mark.parametrize("ending", [[], [ToTensor()]], ids=len)
+def test_a_hugging_face_column_gives_the_pixels_of_its_pil_images(ending, mode, hub):
+    hub = hub.cast_column("image", datasets.Image(mode=mode))
+    transform = Compose([RandomResizedCrop(16), *ending])
+    ours, expected = (
+        Loader(x, batch_size=1, transform=transform, seed=0) for x in (hub, list(hub))
+    )
+    for found, batch in zip(ours, expected, strict=True):
+        for name in batch:
+            assert_same(np.asarray(found[name]), np.asarray(batch[name]))
+
+
+def test_hugging_face_jpegs_skip_pillow_unless_a_function_gets_them(hub, monkeypatch):
+    hub, seen = hub.select([0, 3]).remove_columns("mask"), []
+    spy = Lambda(lambda x: seen.append(x) or x)
+    for steps in [spy], [CenterCrop(8), spy]:
+        first_batch(hub, transform=Compose(steps))
+    assert [isinstance(x, Image.Image) for x in seen] == [True] * 4
+    monkeypatch.delattr(Image, "open")
+    assert first_batch(hub, transform=CenterCrop(8))["image"].shape == (2, 8, 8, 3)
+
+
+def test_a_hugging_face_transform_still_runs(hub):
+    loader = Loader(hub, batch_size=2, transform=CenterCrop(2), shuffle=False)
+    next(iter(loader))
+    hub.set_transform(lambda rows: {"image": [x.convert("RGBA") for x in rows["image"]]})
+    assert next(iter(loader))["image"].shape == (2, 2, 2, 4)
