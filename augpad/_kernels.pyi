@@ -146,7 +146,7 @@ class Route:
 _Content = bytes | memoryview
 reads_files: bool
 
-class Windows:
+class NativeReader:
     def read(self, window: tuple[int, ...], /) -> _Host: ...
 
 class IndexSlot:
@@ -156,8 +156,8 @@ class IndexSlot:
     def set_limit(size: int, /) -> int:
         """For all slots together. Returns the limit before."""
 
-def read_files(requests: tuple[Any, ...], /) -> list[memoryview | None]:
-    """None for each that fails."""
+def read_files(requests: tuple[Any, ...], most_bytes: int, /) -> list[list[_Content] | None]:
+    """None for each that fails. It leaves out the rest once it has read so many bytes."""
 
 def describe_jpeg(content: _Content, /) -> tuple[int, int, int, int] | None:
     """The stored height and width, the components, and the orientation or 0 if that is unclear.
@@ -165,17 +165,17 @@ def describe_jpeg(content: _Content, /) -> tuple[int, int, int, int] | None:
     None for a file that the window decoder does not take.
     """
 
-def jpeg_windows(
+def jpeg_reader(
     content: _Content,
     name: str,
     orientation: int,
     channels: int,
     index: IndexSlot | _Content | None,
     /,
-) -> Windows:
+) -> NativeReader:
     """With 0 channels, a grey file has no axis for them."""
 
 def jpeg_index(content: _Content, name: str, /) -> bytes: ...
-def raw_windows(
+def raw_reader(
     path: str, stamp: tuple[int, int], offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], /
-) -> Windows: ...
+) -> NativeReader: ...

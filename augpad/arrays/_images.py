@@ -2,9 +2,10 @@
 
 import operator
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import DTypeLike
 
 from ..storage._pickles import reduced
@@ -13,6 +14,7 @@ from ._pil import Window
 from ._types import Host
 
 UINT8 = np.dtype(np.uint8)
+_FOR_AN_ARRAY = "For an array, call np.asarray on it."
 
 
 class WindowReader(Protocol):
@@ -20,13 +22,17 @@ class WindowReader(Protocol):
         """The window's pixels. Unless they own their memory, they are only to be read."""
 
 
-class LazyImage:
-    """A lazy array of layout HWC, or HW. It keeps no pixels, so each use reads them anew."""
+class LazyImage(NDArrayOperatorsMixin):
+    """A lazy array of layout HWC, or HW. It keeps no pixels, so each use reads them anew.
 
-    __slots__ = ("_reader", "dtype", "shape")
+    Operators read it whole, and give arrays.
+    """
+
+    __slots__ = ("_awaits_role", "_reader", "dtype", "shape")
 
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], reader: WindowReader) -> None:
         self.shape, self.dtype, self._reader = shape, dtype, reader
+        self._awaits_role = False  # whether `_for_role` may give another image
 
     @property
     def ndim(self) -> int:
@@ -57,6 +63,18 @@ class LazyImage:
             raise ValueError("A lazy image has no pixels in memory to share. Pass copy=None.")
         return np.asarray(self[...], dtype)
 
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if any(isinstance(out, LazyImage) for out in options.get("out", ())):
+            raise TypeError(f"A lazy image cannot be changed in place. {_FOR_AN_ARRAY}")
+        options = {name: _lazy.loaded(value) for name, value in options.items()}
+        return getattr(ufunc, method)(*map(_lazy.loaded, inputs), **options)
+
+    if not TYPE_CHECKING:  # which would then allow any name
+
+        def __getattr__(self, name: str) -> NoReturn:
+            advice = f" {_FOR_AN_ARRAY}" * hasattr(np.ndarray, name)
+            raise AttributeError(f"A lazy image has no attribute {name!r}.{advice}")
+
     def __repr__(self) -> str:
         return f"<lazy image of shape {self.shape} and dtype {self.dtype}>"
 
@@ -68,6 +86,10 @@ class LazyImage:
 
     def _copied(self, pixels: Host) -> Host:
         return pixels.copy()
+
+    def _for_role(self, is_image: bool) -> "LazyImage":
+        """A palette file is its colours as an image, and its indices as anything else."""
+        return self
 
     def _shared(self) -> "LazyImage":
         """The same image for several uses in a row, which may keep what is costly to read."""
@@ -99,13 +121,15 @@ class InMemory:
 def is_read_natively(value: object) -> bool:
     """Whether C++ reads its windows, without the GIL and on the thread that transforms them."""
     kernels = _native.kernels
-    return kernels is not None and type(getattr(value, "_reader", None)) is kernels.Windows
+    return kernels is not None and type(getattr(value, "_reader", None)) is kernels.NativeReader
 
 
 def form_of(image: LazyImage) -> tuple[str, tuple[int, ...]]:
     """As `_lazy.form_of`, which would take a tenth of the time that a photo holds the GIL."""
-    is_rgb = image.dtype is UINT8 and image.shape[-1] == 3
-    return ("RGB", image.shape) if is_rgb else _lazy.form_of(image)
+    if image.dtype is UINT8 and image.shape[-1] == 3 and not image._awaits_role:
+        return "RGB", image.shape
+    tag, shape = _lazy.form_of(image)
+    return f"{tag} {image._awaits_role}", shape
 
 
 def read_window(image: Any, window: Window) -> Host:

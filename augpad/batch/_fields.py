@@ -10,6 +10,7 @@ import numpy as np
 
 from ..arrays import _lazy, _pil
 from ..arrays._arrays import backend_of, is_array, memory_order
+from ..arrays._images import LazyImage
 from ..arrays._types import Order, host_dtype
 from ..expr._symbols import Number
 from ..support._limits import check_inputs
@@ -63,6 +64,7 @@ class Field:
     """One array, tensor or PIL image of a call, or one list of coordinates (of kind "list")."""
 
     # Most fields keep these. batch/_roles.py sets the last three.
+    is_reopened = False  # its value is no longer the one in the call
     is_in_inputs = False  # `inputs` gives its role, and not just a usual name
     in_keyword = False  # it is, or is inside, a keyword, and has no role so far
     undecided = False  # it may be an image or a mask
@@ -77,6 +79,16 @@ class Field:
         self.declared = role is not None or kind in ("Image", "Video", *TV_ROLES)
         self.name = name  # of the nearest keyword or dict key
         self.describe()
+        if role is not None:
+            self.reopen(is_image=self.role == "image")
+
+    def reopen(self, is_image: bool) -> None:
+        """Have an image file read as its role needs."""
+        file = self.value
+        if isinstance(file, LazyImage) and file._awaits_role:
+            self.value = file._for_role(is_image)
+            self.is_reopened = self.value is not file
+            self.describe()
 
     def describe(self) -> None:
         value, kind = self.value, self.kind
@@ -163,6 +175,7 @@ class Parts:
         self.fields: list[Field] = []
         self.passing: list[Field] = []  # arrays that turned out to be no part of the picture
         self.has_empty_masks = False
+        self.has_reopened = False  # an image file, so that it is not of the call as it was given
         self._names = inputs if isinstance(inputs, Mapping) else {}
         if isinstance(call, dict):
             self.root = self._split_mapping(call, _TOP, are_keywords=True)

@@ -31,6 +31,14 @@ def take_apart(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
 
     An undecided input, which may be an image or a mask, is given the role "mask".
     """
+    parts = _with_roles(call, inputs, layout)
+    if any(field.is_reopened for field in (*parts.fields, *parts.passing)):
+        parts = _with_roles(parts.rebuild(), inputs, layout)  # as checks find fields by identity
+        parts.has_reopened = True
+    return parts
+
+
+def _with_roles(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
     parts = Parts(call, inputs, may_have_more=layout.batched or layout.is_item)
     fields = parts.fields
     if len(fields) == 1 and fields[0].role == "image" and fields[0].name is None:
@@ -40,6 +48,8 @@ def take_apart(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
         for group, image, frame in _by_sample(fields, layout):
             for field in group:
                 is_open = not field.declared and field is not image
+                if is_open:
+                    field.reopen(is_image=False)
                 if is_open and not _give_role(field, image, frame, layout):
                     unplaced.append((field, frame))
                 elif is_open:

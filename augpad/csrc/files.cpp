@@ -55,12 +55,12 @@ bool File::read(Index offset, Index size, Byte* target) const {
 #endif
 
 // One read of whole rows is faster than a read for each, unless much of a row is not wanted.
-Index RawWindows::row_stride(const Region& window) const {
+Index RawReader::row_stride(const Region& window) const {
   constexpr Index kBytesPerRead = 8 << 10;  // that could be copied in the time of a system call
   return ((width_ - window.width()) * pixel_ < kBytesPerRead ? width_ : window.width()) * pixel_;
 }
 
-void RawWindows::read(const Region& window, Byte* target) const {
+void RawReader::read(const Region& window, Byte* target) const {
   if (window.height() == 0 || window.width() == 0) return;
   const File file(path_);
   const Index stride = row_stride(window), row_bytes = width_ * pixel_;
@@ -75,7 +75,7 @@ void RawWindows::read(const Region& window, Byte* target) const {
     throw Unreadable(path_ + " has changed or gone since it was opened. Open it again.");
 }
 
-Index RawWindows::effort(const Region& window) const {
+Index RawReader::effort(const Region& window) const {
   constexpr Index kOpening = 64 << 10;  // also so that no read, which may block, holds the GIL
   return kOpening + window.height() * row_stride(window);
 }

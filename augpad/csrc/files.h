@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "window.h"
+#include "window_reader.h"
 
 namespace augpad {
 
@@ -16,7 +16,8 @@ constexpr bool kReadsFiles = true;
 
 // Tells whether a file has been written to since it was looked at.
 struct Stamp {
-  Index size, modified;  // in nanoseconds
+  Index size;
+  Index modified;  // in nanoseconds
 
   bool operator==(const Stamp& other) const {
     return size == other.size && modified == other.modified;
@@ -39,9 +40,9 @@ class File {
 };
 
 // A picture whose rows lie in a file as they are.
-class RawWindows : public WindowReader {
+class RawReader : public WindowReader {
  public:
-  RawWindows(std::string path, Stamp stamp, Index offset, Index width, Index pixel_bytes)
+  RawReader(std::string path, Stamp stamp, Index offset, Index width, Index pixel_bytes)
       : path_(std::move(path)),
         stamp_(stamp),
         offset_(offset),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "passes/pass.h"
-#include "window.h"
+#include "window_reader.h"
 
 namespace augpad {
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -53,7 +54,7 @@ class PillowFile:
             _depth.check_planes(opened, self._keeps_depth)
             self.orientation = _orientation(opened, content) if options.exif else 1
             stored, dtype = _pil.describe(opened) if _is_turned_tiff(opened) else _header(opened)
-        self.is_palette = opened.mode in ("P", "PA")
+        self.own_mode = opened.mode
         if options.mode != OWN:
             channels, dtype = pixel_of(options.mode, self._keeps_depth or bool(options.deep))
         elif self._keeps_depth:
@@ -62,7 +63,12 @@ class PillowFile:
             channels = stored[2:]
         size = stored[1::-1] if self.orientation >= 5 else stored[:2]
         self.shape, self.dtype = (*size, *channels), dtype
+        self.scale = _draft_scale(opened, options.max_size)  # by which `decode` gives fewer pixels
         self._unused = [opened]  # the first decoding need not read the header again
+
+    @property
+    def decoded_shape(self) -> tuple[int, ...]:
+        return self.shape[0] // self.scale, self.shape[1] // self.scale, *self.shape[2:]
 
     def decode(self) -> Host:
         """The pixels, only to be read."""
@@ -71,12 +77,14 @@ class PillowFile:
                 opened = self._unused.pop()
             except IndexError:
                 opened = _open(self._content)
+            if self.scale > 1:
+                opened.draft(None, (opened.width // self.scale, opened.height // self.scale))
             if self._keeps_depth:
                 pixels = self._deep_pixels(opened)
             else:
                 image = opened if self._mode == OWN else _converted(opened, self._mode)
                 pixels = pixels_in(self._upright(image), len(self.shape), self.dtype)
-            if pixels.shape != self.shape:
+            if pixels.shape != self.decoded_shape:
                 raise ValueError(f"its header gives the shape {self.shape}, and not {pixels.shape}")
         return pixels
 
@@ -131,15 +139,6 @@ def may_be_too_large(pixels: int) -> bool:
     return pixels > (Image.MAX_IMAGE_PIXELS or pixels)
 
 
-def is_image(content: bytes) -> bool:
-    """Whether Pillow knows the format, even if this file is damaged."""
-    try:
-        _open(content)
-    except Exception as error:  # Pillow's readers raise many kinds
-        return not isinstance(error, UnidentifiedImageError)
-    return True
-
-
 def unreadable(name: str, cause: str) -> OSError:
     return OSError(f"Cannot read {name} as an image: {cause}.")
 
@@ -154,6 +153,18 @@ def _naming_errors(name: str, content: bytes) -> Iterator[None]:
         raise
     except Exception as error:  # Pillow's readers raise many kinds
         raise unreadable(name, str(error).rstrip(".")) from error
+
+
+def _draft_scale(opened: ImageFile.ImageFile, max_size: int | None) -> int:
+    """A progressive JPEG decodes faster at a smaller scale, which must leave twice `max_size`.
+
+    The scale must also divide both sides. A partial last pixel would count as a whole one, and so
+    move the right and the bottom edge.
+    """
+    if not (max_size and opened.format == "JPEG" and opened.info.get("progressive")):
+        return 1
+    most = min(math.gcd(8, *opened.size), max(opened.size) // (2 * max_size))
+    return 1 << max(most.bit_length() - 1, 0)
 
 
 def _is_turned_tiff(opened: ImageFile.ImageFile) -> bool:

@@ -7,7 +7,7 @@ the reader of either.
 import copy
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from ._decoding import (
     unreadable,
 )
 from ._files import Content
-from ._shrinking import shrunk
+from ._shrinking import Shrunk, shrunk_size
 from ._stacking import packed
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 class EncodedImage(LazyImage):
     """`index` is a JPEG's index from a pack, or a place to keep one."""
 
-    __slots__ = ("_content", "_has_windows", "_index", "_is_palette", "_name", "_options")
+    __slots__ = ("_content", "_has_windows", "_index", "_name", "_options", "_own_mode")
 
     def __init__(
         self,
@@ -48,54 +48,73 @@ class EncodedImage(LazyImage):
         index: "IndexSlot | Content | None" = None,
     ) -> None:
         self._content, self._name, self._options, self._index = content, name, options, index
-        self._is_palette = False
-        orientation = self._use_window_decoder()
-        self._has_windows = orientation is not None
-        orientation = orientation or self._use_pillow()
+        self._has_windows, self._awaits_role = True, False
+        orientation, decoded = self._use_window_decoder() or self._use_pillow()
         if options.max_size and max(self.shape[:2]) > options.max_size:
-            whole = LazyImage(self.shape, self.dtype, self._reader)
-            self.shape, self._reader = shrunk(whole, options, is_turned=orientation >= 5)
+            size = shrunk_size(self.shape, options.max_size, is_turned=orientation >= 5)
+            self._reader = Shrunk(LazyImage(decoded, self.dtype, self._reader), size, options.mode)
+            self.shape = (*size, *self.shape[2:])
 
-    def _use_window_decoder(self) -> int | None:
-        """Return the orientation, or None if the file is Pillow's."""
-        kernels, content, options = _native.kernels, self._content, self._options
+    def _use_window_decoder(self) -> tuple[int, tuple[int, ...]] | None:
+        """Return the orientation and the reader's shape, or None if the file is Pillow's."""
+        kernels, content, (mode, exif, _, deep) = _native.kernels, self._content, self._options
         if kernels is None:
             return None
         if (header := kernels.describe_jpeg(content)) is None:
-            if isinstance(self._index, (bytes, memoryview)):
+            if self._is_packed():
                 raise unreadable(self._name, "it does not match its index, so the pack is damaged")
             return None
         height, width, components, orientation = header
-        orientation = orientation if options.exif else 1
+        orientation = orientation if exif else 1
         if not orientation or may_be_too_large(height * width):
-            orientation = PillowFile(bytes(content), self._name, options).orientation
+            orientation = PillowFile(bytes(content), self._name, self._options).orientation
         size = (width, height) if orientation >= 5 else (height, width)
-        if options.mode is None or options.mode == "RGB":
-            channels, is_direct = 3, not options.deep or options.mode is not None
+        if mode is None or mode == "RGB":
+            channels, is_direct = 3, not deep or mode is not None
         else:
-            channels = 3 if components == 3 else int(options.mode == "L")
-            is_direct = options.mode == OWN or channels == 1
-        reader = kernels.jpeg_windows(content, self._name, orientation, channels, self._index)
-        if ImageFile.LOAD_TRUNCATED_IMAGES and not _is_sound(reader):
+            channels = 3 if components == 3 else int(mode == "L")
+            is_direct = mode == OWN or channels == 1
+        reader = kernels.jpeg_reader(content, self._name, orientation, channels, self._index)
+        if ImageFile.LOAD_TRUNCATED_IMAGES and not (self._is_packed() or _is_sound(reader)):
             return None
+        self._own_mode = "RGB" if components == 3 else "L"
         if is_direct:
-            self.shape, self.dtype, self._reader = (
-                (*size, channels) if channels else size,
-                UINT8,
-                reader,
-            )
+            self.shape = (*size, channels) if channels else size
+            self.dtype, self._reader = UINT8, reader
         else:
-            depth, self.dtype = pixel_of(options.mode, is_deep=True)
+            depth, self.dtype = pixel_of(mode, is_deep=True)
             self.shape = (*size, *depth)
-            self._reader = _Converted(reader, options.mode or "RGB", self.dtype)
-        return orientation
+            self._reader = _Converted(reader, mode or "RGB", self.dtype)
+        return orientation, self.shape
 
-    def _use_pillow(self) -> int:
-        self._content = bytes(self._content)
+    def _use_pillow(self) -> tuple[int, tuple[int, ...]]:
+        self._content, self._has_windows = bytes(self._content), False
         file = PillowFile(self._content, self._name, self._options)
-        self.shape, self.dtype, self._is_palette = file.shape, file.dtype, file.is_palette
+        self.shape, self.dtype, self._own_mode = file.shape, file.dtype, file.own_mode
         self._reader = _Whole(file.decode)
-        return file.orientation
+        # A JPEG is a photo, and a grey one must not make a batch of them take another path.
+        self._awaits_role = not self._is_jpeg() and (self._may_be_map() or self._has_indices())
+        return file.orientation, file.decoded_shape
+
+    def _is_packed(self) -> bool:
+        """Whether it has a stored index, and so was sound when that was made."""
+        return isinstance(self._index, (bytes, memoryview))
+
+    def _is_jpeg(self) -> bool:
+        return self._content[:2] == b"\xff\xd8"
+
+    def _may_be_map(self) -> bool:
+        """Whether it is a grey or a palette file that is RGB only by default."""
+        is_default = self._options.mode is None and self._options.deep is None
+        return is_default and Image.getmodebands(self._own_mode) == 1
+
+    def _has_indices(self) -> bool:
+        return self._options.mode == OWN and self._own_mode in ("P", "PA")
+
+    def _for_role(self, is_image: bool) -> "EncodedImage":
+        if is_image:
+            return self._with_mode(None) if self._has_indices() else self
+        return self._with_mode(OWN) if self._may_be_map() else self
 
     def _with_mode(self, mode: str | None) -> "EncodedImage":
         options = self._options._replace(mode=mode)
@@ -126,10 +145,15 @@ class EncodedImage(LazyImage):
         EncodedImage.__init__(self, content, name, ImageOptions(**options))
 
 
-def opened_beside(content: Content, name: str, slot: "IndexSlot | None") -> EncodedImage:
-    """For a file without a role. A grey or a palette one may be a mask, so it keeps its values."""
-    image = EncodedImage(content, name, ImageOptions(OWN), slot)
-    return image if image.ndim == 2 else image._with_mode(None)
+def is_map_before_photo(first: object, others: Iterable[object]) -> bool:
+    """Whether the first of some files without roles is likelier a mask than the image.
+
+    It is if it has one band and is no JPEG, while another has colours.
+    """
+    if not (isinstance(first, EncodedImage) and first._awaits_role):
+        return False
+    files = [other for other in others if isinstance(other, EncodedImage)]
+    return any(Image.getmodebands(other._own_mode) > 2 for other in files)
 
 
 def _is_sound(reader: WindowReader) -> bool:

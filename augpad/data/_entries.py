@@ -4,6 +4,7 @@ import enum
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..arrays._images import LazyImage
 from ..batch._batch import Batch
 from ..batch._coordinate_checks import is_table
 from ..batch._fields import TV_ROLES, Roles, kind_of, reference
@@ -31,7 +32,7 @@ def kind_of_entry(
         if len(shape := shape_of(sample)) > 1:
             frame = _frame_of(image, inputs, layout)
             has_image_size = frame is not None and (size_ratio(shape, frame) or 0) >= 1
-            if has_image_size or kind_of(sample) == "pil":
+            if has_image_size or kind_of(sample) == "pil" or isinstance(sample, LazyImage):
                 return EntryKind.MOVES
         if is_table(sample, is_batch=False):
             kind = EntryKind.IS_TABLE

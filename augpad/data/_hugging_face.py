@@ -35,15 +35,16 @@ class ImageColumns:
             dataset = dataset.cast_column(name, type(feature)(decode=False))
         return dataset
 
-    def read(self, indices: Sequence[int], all_files: bool) -> Iterator[dict[str, Any]]:
-        """The items, with lazy images that have the pixels of the data set's PIL images.
+    def are_formatted(self) -> bool:
+        """Whether the data set has a format or a transform, which may be set at any time."""
+        form = self._dataset.format
+        return form["type"] is not None or form["columns"] != self._dataset.column_names
 
-        Without `all_files` only RGB JPEGs are lazy, as steps treat other modes in their own ways.
+    def read(self, indices: Sequence[int], all_files: bool) -> Iterator[dict[str, Any]]:
+        """The items, with lazy images for RGB JPEGs, which have the pixels of the PIL images.
+
+        With `all_files` every image is lazy. JPEGs are then RGB, so that photos stack.
         """
-        form = self._dataset.format  # which may be set at any time
-        if form["type"] is not None or form["columns"] != self._dataset.column_names:
-            yield from map(self._dataset.__getitem__, indices)
-            return
         for index, item in zip(indices, self._undecoded.__getitems__(list(indices)), strict=True):
             for name in self._features:
                 if item[name] is not None:
@@ -56,9 +57,11 @@ class ImageColumns:
         feature, content, path = self._features[column], file["bytes"], file["path"]
         if content is None and path and os.path.isfile(path):
             content = read_whole(path)
-        modes, start = (MODES, b"") if all_files else (("RGB",), b"\xff\xd8")
-        if content is not None and content.startswith(start) and feature.mode in (None, *modes):
-            name, options = path or f"{column!r} of row {index}", ImageOptions(feature.mode or OWN)
+        is_jpeg = content is not None and content.startswith(b"\xff\xd8")
+        modes = MODES if all_files else ("RGB",)
+        if content is not None and (all_files or is_jpeg) and feature.mode in (None, *modes):
+            options = ImageOptions(feature.mode or (None if all_files and is_jpeg else OWN))
+            name = path or f"{column!r} of row {index}"
             image = EncodedImage(content, name, options, self._slots[column, index])
             if all_files or (is_read_natively(image) and image.ndim == 3):
                 return image

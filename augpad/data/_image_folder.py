@@ -166,7 +166,7 @@ class ImageFolder(Stored):
         paths = (
             [os.path.join(self._base, x) for x in paths] if self._base else [*map(os.fspath, paths)]
         )
-        for path, content in zip(
+        for path, (content,) in zip(
             paths, read_files([(path, None, ()) for path in paths]), strict=True
         ):
             yield EncodedImage(content, path, options, slots[path])

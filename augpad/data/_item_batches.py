@@ -11,14 +11,17 @@ from ..arrays._images import LazyImage, is_read_natively
 from ..batch._fields import COORDINATE_ROLES, Field
 from ..batch._layout import Layout
 from ..batch._rows import has_rows
+from ..steps._colours import Grayscale
 from ..support._limits import check_inputs
 from ._batches import Batches
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
 from ._entries import EntryKind, kind_of_entry
 from ._joining import fields_of, join
 from ._order import Integers, indices_of
+from ._randomness import steps_in
+from ._readers import ImagesAs
 from ._recycling import Recycler
-from ._sources import FILES_AT_ONCE, ImagesAs, Items
+from ._sources import FILES_AT_ONCE, Items
 from ._stacking import Snapshots, shape_of
 from ._stages import Entries, Stages
 
@@ -31,6 +34,7 @@ _GROUP_VALUES = 2**18  # of its images, so that a thread holds one decoded photo
 _TASK_SAMPLES = (
     8  # of a data set of unknown speed; few, as a pass that is ended waits for the running tasks
 )
+_PATH_ADVICE = " To have a file opened, give its name as a pathlib.Path."
 
 # For each group, its first index, and its structure with the batch's `Column` in each place.
 Groups: TypeAlias = list[tuple[int, Entries]]
@@ -46,15 +50,13 @@ class ItemBatches(Batches[Groups]):
         self._recycler = Recycler()
         stages.check_callables(of_items=True)
         self._is_one_segment = stages.ahead is not None and stages.ahead.only is not None
-        # Any function or foreign step that would get a PIL image must still get one.
-        is_hidden = stages.ahead and (stages.ahead.makes_tensors or not stages.later)
-        self._images = ImagesAs.RGB_FILES if is_hidden else ImagesAs.PIL
+        self._images = ImagesAs.PIL if _shows_pil_images(stages) else ImagesAs.RGB_FILES
 
     # On any thread -------------------------------------------------------------------------------
 
     def _tasks(self, epoch: int, keys: Integers, threads: int) -> list[Callable[[], Groups]]:
         count = len(keys)
-        most = FILES_AT_ONCE if self._source.lends else _TASK_SAMPLES
+        most = FILES_AT_ONCE if self._source.is_own else _TASK_SAMPLES
         step = min(most, math.ceil(count / threads)) if self._prefetch else count
         step += -step % self.stages.repeats  # so that a sample's repeats stay together
         fill = functools.partial(
@@ -79,7 +81,7 @@ class ItemBatches(Batches[Groups]):
                 types = map_columns(lambda _, column: type(column[0]).__name__, batch.entries)
                 error.add_note(
                     f"The Loader was transforming the items {read} of the data set. The first "
-                    f"holds {types}."
+                    f"holds {types}." + _PATH_ADVICE * (types[0] == "str")
                 )
                 raise
             if self.stages.ahead is None:  # a step may work in place
@@ -175,6 +177,17 @@ class ItemBatches(Batches[Groups]):
         map_columns(columns.setdefault, batch.entries)
         paths = [path for path, field in fields.items() if field.role not in COORDINATE_ROLES]
         self._slots = {path: slot for path in paths if (slot := Slot.of(columns[path]))}
+
+
+def _shows_pil_images(stages: Stages) -> bool:
+    """Whether an array in the place of an RGB PIL image could be told from it.
+
+    A function or another library's step could tell, and so could the shape of a grey result.
+    """
+    if stages.ahead and stages.ahead.makes_tensors:
+        return False
+    makes_grey = any(isinstance(step, Grayscale) for step in steps_in(stages.transform))
+    return stages.ahead is None or bool(stages.later) or makes_grey
 
 
 def _ids_in(columns: object) -> set[int]:

@@ -1,8 +1,13 @@
-"""Opens the files that stand in an item in the place of an image or a mask."""
+"""Opens the files that stand in an item in the place of an image or a mask.
+
+The rules for roles need shapes, which a file has only once it is opened. So this decides from
+names, places and types which entries to open, and leaves the rest to those rules.
+"""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,21 +23,25 @@ _PLAIN = frozenset({int, float, str, bool, type(None), np.ndarray, np.int64})
 _BYTES = (bytes, bytearray, memoryview)
 _FILE_KEYS = {"bytes", "path"}  # of Hugging Face's dict for a file
 _PASSES = ""  # the role of what `inputs` gives None
+# How JPEG, PNG, GIF, WebP, AVIF, TIFF and BMP start. Pillow would take b"P1 level" for an image.
+_SIGNATURES = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|....ftypavi|II[*+]\0|MM\0[*+]|BM....\0\0\0\0",
+    re.DOTALL,
+)
 
 
-class _Leaf(NamedTuple):
-    value: Any
-    role: str | None
-    name: object  # the nearest key, or None in a tuple
+class _Leaf:
+    def __init__(self, value: Any, role: str | None, name: object) -> None:
+        self.value, self.role = value, role
+        self.name = name  # the nearest key, or None in a tuple
 
 
 def with_files_opened(
     item: tuple[Any, ...], inputs: Roles | None, slots: IndexSlots
 ) -> tuple[Any, ...]:
-    """The item with lazy images for its files. The role comes first, and says how each is read."""
-    if _PLAIN.issuperset(map(type, item[1:])) and not _needs_role(item[0], inputs):
-        return item
-    if not _holds_file(item):
+    """The item with lazy images for its files, each read as its role needs."""
+    starts_with_image = type(item[0]) is np.ndarray and inputs is None if item else True
+    if not any(map(_may_stand_beside if starts_with_image else _holds_file, item)):
         return item
     names, roles = (inputs, ()) if isinstance(inputs, Mapping) else ({}, inputs or ())
     leaves: list[_Leaf] = []
@@ -40,17 +49,19 @@ def with_files_opened(
         role = roles[place] or _PASSES if place < len(roles) else None
         leaves += _leaves(entry, role, None, names)
     first = _first_image(leaves)
-    values = (
-        _opened(leaf, first, slots) if _is_file(leaf.value) else leaf.value for leaf in leaves
-    )
-    return _refilled(item, values)
+    files = [leaf for leaf in leaves if _is_file(leaf.value) and _is_picture(leaf, first)]
+    if not files:
+        return item
+    from ._encoded import is_map_before_photo
 
-
-def _needs_role(first: object, inputs: Roles | None) -> bool:
-    """False for the usual first entry: an array, or an image that is opened already."""
-    if isinstance(first, LazyImage):
-        return inputs is not None or first.ndim == 2
-    return type(first) is not np.ndarray
+    for leaf in files:
+        leaf.value = _opened(leaf.value, slots)
+    unnamed = [x.value for x in files if x.role is None and not is_name_of_map(x.name)]
+    if first and first.role is None and not is_map_before_photo(first.value, unnamed):
+        first.role = "image"
+    for leaf in files:
+        leaf.value = leaf.value._for_role(is_image=leaf.role == "image")
+    return _refilled(item, (leaf.value for leaf in leaves))
 
 
 def _is_file(value: object) -> bool:
@@ -59,17 +70,27 @@ def _is_file(value: object) -> bool:
     return isinstance(value, (*_BYTES, os.PathLike, LazyImage))
 
 
+def _holds_file(value: Any) -> bool:
+    """It runs for every item of every data set, so of a list it looks at the first entry alone."""
+    if type(value) in _PLAIN:
+        return False
+    if isinstance(value, list):
+        return bool(value) and _holds_file(value[0])
+    return _is_file(value) or any(map(_holds_file, _parts_of(value)))
+
+
+def _may_stand_beside(entry: Any) -> bool:
+    """The same, for a tuple's entry that has no role and follows an array."""
+    if type(entry) in _PLAIN or isinstance(entry, os.PathLike):
+        return False
+    return may_be_image(entry) if isinstance(entry, _BYTES) else _holds_file(entry)
+
+
 def _parts_of(value: Any) -> Any:
     """What a container holds. A list of numbers counts as no container."""
     if isinstance(value, (tuple, list)):
         return () if type(value) is list and value and type(value[0]) in (int, float) else value
     return value.values() if isinstance(value, Mapping) and not _is_file(value) else ()
-
-
-def _holds_file(value: Any) -> bool:
-    return type(value) not in _PLAIN and (
-        _is_file(value) or any(map(_holds_file, _parts_of(value)))
-    )
 
 
 def _leaves(
@@ -92,63 +113,49 @@ def _refilled(model: Any, values: Iterator[Any]) -> Any:
 
 
 def _first_image(leaves: list[_Leaf]) -> _Leaf | None:
-    """One that is declared; or else the first in memory; or else the first file."""
-    open_ = [leaf for leaf in leaves if leaf.role is None and not is_name_of_map(leaf.name)]
-    if open_ and open_[0] is leaves[0] and open_[0].name is None and _is_file(open_[0].value):
-        candidates = open_[:1]  # a tuple starts with its image, whatever that file is called
-    else:
-        candidates = [x for x in open_ if kind_of(x.value) and len(shape_of(x.value)) > 1]
-        candidates += [leaf for leaf in open_ if _is_file(leaf.value)]
-    declared = (leaf for leaf in leaves if leaf.role == "image")
-    likely = (
-        x for x in candidates if (x is leaves[0] and x.name is None) or _may_be_image(x.value)
-    )
-    return next(declared, None) or next(likely, None)
+    """One that is declared; or a tuple's first entry; or the first array; or the first file."""
+    if declared := next((leaf for leaf in leaves if leaf.role == "image"), None):
+        return declared
+    if (leaves[0].role, leaves[0].name) == (None, None) and _is_file(leaves[0].value):
+        return leaves[0]
+    unnamed = [leaf for leaf in leaves if leaf.role is None and not is_name_of_map(leaf.name)]
+    arrays = (leaf for leaf in unnamed if kind_of(leaf.value) and len(shape_of(leaf.value)) > 1)
+    files = (leaf for leaf in unnamed if _is_file(leaf.value) and may_be_image(leaf.value))
+    return next(arrays, None) or next(files, None)
 
 
-def _may_be_image(value: Any) -> bool:
-    from ._decoding import is_image
-
-    value = _source_of(value)
-    if isinstance(value, (str, os.PathLike)):
-        return os.fsdecode(value).lower().endswith(EXTENSIONS)
-    return is_image(bytes(value)) if isinstance(value, _BYTES) else value is not None
-
-
-def _source_of(value: Any) -> Any:
-    if isinstance(value, dict):
-        return value["path"] if value["bytes"] is None else value["bytes"]
-    return value
-
-
-def _opened(leaf: _Leaf, first: _Leaf | None, slots: IndexSlots) -> Any:
-    value, role = leaf.value, "image" if leaf is first else leaf.role
-    if role not in PIXEL_ROLES and not (role is None and _stands_beside(leaf, first)):
-        return value
-    from ._encoded import OWN, EncodedImage, ImageOptions, opened_beside
-
-    if not isinstance(value, LazyImage):
-        if isinstance(source := _source_of(value), (str, os.PathLike)):
-            name = os.fsdecode(source)
-            content, slot = next(read_files([(name, None, ())])), slots[name]
-        else:
-            (content, name), slot = content_and_name(source), None
-            name = (isinstance(value, dict) and value["path"]) or name
-        if role is None:
-            return opened_beside(content, name, slot)
-        return EncodedImage(content, name, ImageOptions(None if role == "image" else OWN), slot)
-    if isinstance(value, EncodedImage):
-        if role == "image" and value._options.mode == OWN and value._is_palette:
-            return value._with_mode(None)
-        if role not in ("image", None) and value._options.mode is None:
-            return value._with_mode(OWN)
-    return value
-
-
-def _stands_beside(leaf: _Leaf, first: _Leaf | None) -> bool:
-    """Whether a file without a role is a picture, and not the name of one."""
-    if isinstance(leaf.value, os.PathLike) and not is_name_of_map(leaf.name):
-        is_pair = leaf.name is None and first is not None and isinstance(first.value, os.PathLike)
-        if not is_pair or first is None or first.value == leaf.value:
+def _is_picture(file: _Leaf, first: _Leaf | None) -> bool:
+    """False for other files, and for a path that is only the name of a picture."""
+    if file is first or file.role is not None:
+        return file is first or file.role in PIXEL_ROLES
+    if isinstance(file.value, os.PathLike) and not is_name_of_map(file.name):
+        if first is None or not isinstance(first.value, os.PathLike) or first.value == file.value:
             return False
-    return _may_be_image(leaf.value)
+        if file.name is not None and first.role is not None:  # as "source" beside "image"
+            return False
+    return may_be_image(file.value)
+
+
+def may_be_image(file: Any) -> bool:
+    source = _source_of(file)
+    if isinstance(source, (str, os.PathLike)):
+        return os.fsdecode(source).lower().endswith(EXTENSIONS)
+    return bool(_SIGNATURES.match(source)) if isinstance(source, _BYTES) else source is not None
+
+
+def _source_of(file: Any) -> Any:
+    if isinstance(file, dict):
+        return file["path"] if file["bytes"] is None else file["bytes"]
+    return file
+
+
+def _opened(file: Any, slots: IndexSlots) -> LazyImage:
+    from ._encoded import EncodedImage, ImageOptions
+
+    if isinstance(file, LazyImage):
+        return file
+    if isinstance(source := _source_of(file), (str, os.PathLike)):
+        ((content,),) = read_files([(path := os.fsdecode(source), None, ())])
+        return EncodedImage(content, path, ImageOptions(), slots[path])
+    content, name = content_and_name(source)
+    return EncodedImage(content, (isinstance(file, dict) and file["path"]) or name, ImageOptions())

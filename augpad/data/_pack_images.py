@@ -1,7 +1,9 @@
 """Decides how each picture of an item is packed, and encodes it. Importing this imports Pillow."""
 
 import io
-from collections.abc import Mapping
+import os
+import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +19,17 @@ from ..batch._fields import PIXEL_ROLES, Field, Parts, Roles, reference, refille
 from ..batch._layout import Layout, frame_of, guess
 from ..steps._compose import Compose
 from ..steps._resizes import Resize
+from ..support._warnings import AugpadWarning
 from ._encoded import OWN, EncodedImage, ImageOptions
+from ._item_files import may_be_image
 from ._records import PackedFile, PackedPixels
 from ._shrinking import size_within
 from ._stacking import without_pil
 
 DEFAULT_QUALITY = 90  # for a JPEG that is shrunk
 _MOST_JPEG_SIDE = 65500
+# As arrays, these would pass for grey, RGB or RGBA.
+_MODES_OF_OTHER_COLOURS = ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB")
 _ITEM = Layout(is_item=True)
 
 
@@ -51,18 +57,41 @@ class Packing(NamedTuple):
     def _parts(self, entries: Any) -> Parts:
         parts = Batch(entries, _ITEM).take(self.inputs)
         for field in parts.fields:
-            if field.kind == "pil" and field.role == "image" and field.value.mode in ("P", "PA"):
-                field.value = field.value.convert("RGBA").convert("RGB")  # as `open_image` has it
+            mode = field.value.mode if field.kind == "pil" else None
+            if isinstance(field.value, EncodedImage) and field.value._options.mode == OWN:
+                mode = field.value._own_mode
+            if field.role == "image" and mode in _MODES_OF_OTHER_COLOURS:
+                if mode == "P" and not field.declared and any(x.undecided for x in parts.fields):
+                    raise _undecided(field)
+                is_pil = field.kind == "pil"
+                field.value = (
+                    field.value.convert("RGBA").convert("RGB")
+                    if is_pil
+                    else field.value._with_mode(None)
+                )
                 field.describe()
         return parts
+
+    def check_first(self, entries: tuple[Any, ...]) -> None:
+        """Say so at once if a pack would hold only the names of pictures."""
+        if (self.max_size or self.quality or self.raw) and not self._parts(entries).fields:
+            raise ValueError(
+                "Found no image in the first item, so max_size, quality and raw would do nothing. "
+                "To have a file opened, give its name as a pathlib.Path."
+            )
+        for path in _paths_in(entries):
+            if may_be_image(path):
+                warnings.warn(
+                    f"The pack will hold the path {path}, and not that file, as it has no role. To "
+                    "pack the file, give it a role in inputs. If you mean its name, pass a str.",
+                    AugpadWarning,
+                    stacklevel=1,
+                )
 
     def _smaller_size(self, fields: list[Field], limit: int) -> tuple[int, int] | None:
         for field in fields:
             if field.undecided:
-                raise ValueError(
-                    f"Cannot tell whether the {field} is an image or a mask, which max_size "
-                    'shrinks in different ways. Give its role, as in inputs=("image", "mask").'
-                )
+                raise _undecided(field)
         if (image := reference(fields)) is None:
             return None
         sizes = frame_of(image, _ITEM).sizes
@@ -87,6 +116,22 @@ class Packing(NamedTuple):
         return self._picture(value, None) if is_picture else loaded(value)
 
 
+def _undecided(field: Field) -> ValueError:
+    roles = '("image", "mask")' if field.name is None else f'{{"{field.name}": "mask"}}'
+    return ValueError(
+        f"Cannot tell whether the {field} is an image or a mask, and they are packed in different "
+        f"ways. Give its role, as in inputs={roles}."
+    )
+
+
+def _paths_in(value: Any) -> Iterator[os.PathLike[str]]:
+    if isinstance(value, os.PathLike):
+        yield value
+    elif isinstance(value, (tuple, list, Mapping)):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from _paths_in(part)
+
+
 def _is_picture(field: Field) -> bool:
     """Whether it can come back as a lazy image. Tensors, clips and volumes are stored as arrays."""
     if field.kind == "pil" or isinstance(field.value, LazyImage):
@@ -99,7 +144,7 @@ def _is_picture(field: Field) -> bool:
 
 def _is_jpeg(image: Any) -> bool:
     if isinstance(image, EncodedImage):
-        return image._content[:2] == b"\xff\xd8"
+        return image._is_jpeg()
     return getattr(image, "format", None) == "JPEG"
 
 
@@ -126,9 +171,8 @@ def _encoded(pixels: Host, quality: int | None) -> PackedFile | PackedPixels:
 def _own_bytes(image: EncodedImage) -> PackedFile:
     """It reads all of the file, so that damage shows now, and not in the middle of training."""
     content = bytes(image._content)
-    is_stored = isinstance(image._index, (bytes, memoryview))  # then reading checks the checksum
     index = _index_of(content, image._name) if image._has_windows else None
-    if index is None or is_stored:
+    if index is None or image._is_packed():  # the second, to check the old checksum
         image[:1, :1]
     return PackedFile(content, index or b"", image._options)
 

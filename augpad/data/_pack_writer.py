@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,8 @@ class PackWriter:
         self._types: dict[str, type] | None = None  # of the first item's entries that get a column
         self._records: list[RecordWriter] = []
         self._bytes = 0  # of those records
-        self._written: list[tuple[int, int]] = []  # each file's rows and bytes
+        self._written: list[tuple[int, int, str]] = []  # each file's rows, bytes and checksum
+        self._checksum = 0  # of the file at hand, to tell it from another pack's
         self._own: list[Path] = []  # to remove after an error
 
     def __enter__(self) -> "PackWriter":
@@ -64,8 +66,19 @@ class PackWriter:
                 if type(value) in (PackedFile, *_PLAIN_TYPES)
             }
         record = RecordWriter(item, self._file_columns())
-        size = len(record.text) + len(record.data) + len(record.pixels)
-        size += sum([len(x.content) for x in record.entries.values() if type(x) is PackedFile])
+        for name in self._file_columns():
+            if isinstance(value := record.entries.get(name), bytes):
+                raise OSError(
+                    f"The first item's {name!r} is an image file, but {value[:20]!r} starts none."
+                )
+        files = [x.content for x in record.entries.values() if type(x) is PackedFile]
+        contents: list[bytes | bytearray] = [
+            record.text.encode(),
+            record.data,
+            record.pixels,
+            *files,
+        ]
+        size = sum(map(len, contents))
         if size > MOST_RECORD_BYTES:
             raise ValueError(f"Got an item of {size} bytes, but the limit is {MOST_RECORD_BYTES}.")
         if self._bytes >= FILE_BYTES or len(self._records) >= FILE_ROWS:
@@ -74,6 +87,8 @@ class PackWriter:
         record.entries = {name: self._cell(record.entries.get(name), name) for name in self._types}
         self._records.append(record)
         self._bytes += size
+        for content in contents:
+            self._checksum = zlib.crc32(content, self._checksum)
 
     def _file_columns(self) -> set[str]:
         return {name for name, kind in (self._types or {}).items() if kind is PackedFile}
@@ -94,7 +109,7 @@ class PackWriter:
         self._own.append(path)
 
     def _write(self, is_last: bool) -> None:
-        arrow, records = self._arrow, self._records
+        arrow, records, checksum = self._arrow, self._records, f"{self._checksum:08x}"
         file = arrow.struct({"bytes": arrow.binary(), "path": arrow.string()})
         columns = {
             name: arrow.array([x.entries[name] for x in records], _PLAIN_TYPES.get(kind, file))
@@ -103,7 +118,7 @@ class PackWriter:
         columns[TEXT] = arrow.array([record.text for record in records], "string")
         columns[DATA] = arrow.array([record.data for record in records], "binary")
         columns[PIXELS] = arrow.array([record.pixels for record in records], "binary")
-        own: dict[str, object] = {"format": FORMAT}
+        own: dict[str, object] = {"format": FORMAT, "checksum": checksum}
         if is_last:  # so that opening the pack has to open no other file
             own |= {"files_before": self._written, "classes": self._classes}
         features = {name: {"_type": "Image"} for name in sorted(self._file_columns())}
@@ -116,8 +131,8 @@ class PackWriter:
                 writer.write_batch(batch)
             sink.flush()
             os.fsync(sink.fileno())  # or a power cut could leave a whole name on half a file
-            self._written.append((len(records), sink.tell()))
-        self._records, self._bytes = [], 0
+            self._written.append((len(records), sink.tell(), checksum))
+        self._records, self._bytes, self._checksum = [], 0, 0
 
     def _publish(self) -> None:
         for number, path in enumerate(self._own):

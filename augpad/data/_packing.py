@@ -17,7 +17,8 @@ from ..support._limits import check_inputs
 from ..support._progress import with_progress
 from ._order import as_count
 from ._prefetch import run_ahead, thread_count
-from ._sources import ImagesAs, Items, as_dataset
+from ._readers import ImagesAs
+from ._sources import Items, as_dataset
 from ._stacking import Snapshots
 
 if TYPE_CHECKING:
@@ -86,6 +87,11 @@ def _classes_of(data: Any) -> list[Any] | None:
     classes = getattr(data, "classes", None)
     if classes is None and isinstance(features := getattr(data, "features", None), dict):
         classes = getattr(features.get("label"), "names", None)  # as Hugging Face has them
+    if classes is None and hasattr(data, "indices") and hasattr(data, "dataset"):  # a Subset
+        return _classes_of(data.dataset)
+    if classes is None and hasattr(data, "cumulative_sizes"):  # a ConcatDataset
+        first, *others = map(_classes_of, data.datasets)
+        return first if all(other == first for other in others) else None
     if classes is None:
         return None
     names = [name.item() if isinstance(name, np.generic) else name for name in classes]
@@ -109,7 +115,10 @@ def _packed_items(source: Items, packing: "Packing") -> Generator[object, None, 
 
     def packed(index: int, item: Any) -> object:
         with _noting(index):
-            entries = packing.packed(source.opened(item, packing.inputs, index))
+            entries = source.opened(item, packing.inputs, index)
+            if index == 0:
+                packing.check_first(entries)
+            entries = packing.packed(entries)
         return refilled(item, list(entries)) if isinstance(item, (tuple, list)) else entries[0]
 
     def tasks_of(start: int) -> list[Callable[[], object]]:

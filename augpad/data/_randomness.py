@@ -35,14 +35,14 @@ _ONLY_CHANCE = {
 
 def is_known_to_draw(transform: Callable[..., object] | None) -> bool:
     """Unlike a stage's `is_random`, this is False in case of doubt."""
-    return any(map(_draws, _steps_in(transform)))
+    return any(map(_draws, steps_in(transform)))
 
 
 def may_alternate(transform: Callable[..., object] | None) -> bool:
     """Whether it holds a flip that alternates by epoch, or a function in it is seen to use one."""
-    steps = list(_steps_in(transform))
+    steps = list(steps_in(transform))
     named = [value for step in steps if _takes_key(step) for value in _named_by(step)]
-    steps += [step for each in named if isinstance(each, Transform) for step in _steps_in(each)]
+    steps += [step for each in named if isinstance(each, Transform) for step in steps_in(each)]
     return any(isinstance(step, Transform) and vars(step).get("alternate") for step in steps)
 
 
@@ -59,7 +59,7 @@ def _named_by(function: Any) -> list[object]:
     return [*variables.nonlocals.values(), *variables.globals.values()]
 
 
-def _steps_in(step: Any) -> Iterator[Any]:
+def steps_in(step: Any) -> Iterator[Any]:
     """The step and all that it holds, but for those that never apply."""
     if step is None or _probability(step) == 0:
         return
@@ -71,7 +71,7 @@ def _steps_in(step: Any) -> Iterator[Any]:
     elif torch and isinstance(step, torch.nn.Module):
         members += [*step.children(), vars(step).get("transform")]  # the last for `nn.Augment`
     for member in members:
-        yield from _steps_in(member)
+        yield from steps_in(member)
 
 
 def _draws(step: Any) -> bool:

@@ -7,20 +7,24 @@ import json
 import math
 import os
 import pathlib
-from collections.abc import Mapping
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays._arrays import backend_of, is_array, is_masked, to_host
+from ..arrays._images import LazyImage
 from ..arrays._lazy import loaded
 from ..arrays._types import Host, dtype_name
 from ..batch._fields import kind_of
 from ._encoded import EncodedImage, ImageOptions
-from ._files import Content, Stamp, raw_image
+from ._files import OFFSETS, Content, Request, raw_image
 
 _CLASSES = ("Image", "Video", "Mask", "BoundingBoxes", "KeyPoints")  # of `tv_tensors`
 _parse = json.JSONDecoder().raw_decode  # in half the time of `json.loads`
+_OPTIONS = {"mode": None, "exif": True, "max_size": None, "deep": None}  # the format's defaults
+_TEXT_START = 12  # of the item in a record's JSON, after its CRC
 _SCALARS = (bool, int, float, str)
 
 
@@ -56,24 +60,24 @@ class RecordWriter:
         self.entries = entries_by_name(item)
         self.data, self.pixels = bytearray(), bytearray()
         self._columns = {id(self.entries.get(name)): name for name in sorted(own_columns)}
-        self.text = json.dumps(self._spelled(item), separators=(",", ":"))
+        rest = json.dumps(self._as_json(item), separators=(",", ":")) + "]"
+        self.text = f"[{zlib.crc32(rest.encode()):10},{rest}"
 
-    def _spelled(self, value: Any) -> object:
+    def _as_json(self, value: Any) -> object:
         if value is None or type(value) in _SCALARS:
             return value
         if isinstance(value, PackedFile):
-            place = self._columns.get(id(value)) or self._add(value.content)
-            return {"file": place, "index": self._add(value.marks), "options": value.options}
+            return self._file(value)
         if isinstance(value, PackedPixels):
             start = len(self.pixels)
             self.pixels += value.array.tobytes()
             return {"pixels": start, "dtype": value.array.dtype.str, "shape": value.array.shape}
         if isinstance(value, list):
-            return [self._spelled(part) for part in value]
+            return [self._as_json(part) for part in value]
         if isinstance(value, tuple):
-            return {"tuple": [self._spelled(part) for part in value]}
+            return {"tuple": [self._as_json(part) for part in value]}
         if isinstance(value, Mapping):
-            return {"dict": [[self._spelled(k), self._spelled(v)] for k, v in value.items()]}
+            return {"dict": [[self._as_json(k), self._as_json(v)] for k, v in value.items()]}
         if isinstance(value, (bytes, bytearray, memoryview)):
             return {"bytes": self._add(bytes(value))}
         if isinstance(value, os.PathLike):
@@ -88,9 +92,21 @@ class RecordWriter:
             return self._array(to_host(loaded(value)))
         raise _refused(f"a {type(value).__name__}")
 
+    def _file(self, file: PackedFile) -> dict[str, object]:
+        """An index has a checksum of itself and the file, so neither needs a CRC."""
+        place = self._columns.get(id(file)) or self._add(file.content)[:2]
+        entry: dict[str, object] = {"file": place}
+        entry |= (
+            {"index": self._add(file.marks)[:2]}
+            if file.marks
+            else {"crc": zlib.crc32(file.content)}
+        )
+        options = {name: getattr(file.options, name) for name in _OPTIONS}
+        return entry | {name: x for name, x in options.items() if x != _OPTIONS[name]}
+
     def _add(self, content: bytes) -> list[int]:
         self.data += content
-        return [len(self.data) - len(content), len(self.data)]
+        return [len(self.data) - len(content), len(self.data), zlib.crc32(content)]
 
     def _array(self, array: Host) -> dict[str, object]:
         if array.dtype.kind not in "biufcSUmM" or array.dtype.isbuiltin == 2:
@@ -102,16 +118,16 @@ class RecordWriter:
 
         plain = tensor.detach().cpu().as_subclass(torch.Tensor).resolve_conj()
         content = plain.flatten().clone(memory_format=torch.contiguous_format).view(torch.uint8)
-        spelled = {
+        entry = {
             "tensor": self._add(content.numpy().tobytes()),
             "dtype": dtype_name(plain.dtype),
             "shape": plain.shape,
         }
         if (kind := kind_of(tensor)) in _CLASSES:
             names = [x for x in ("format", "canvas_size", "clamping_mode") if hasattr(tensor, x)]
-            facts = {name: getattr(x := getattr(tensor, name), "name", x) for name in names}
-            spelled |= {"class": kind, "facts": self._spelled(facts)}
-        return spelled
+            arguments = {name: getattr(x := getattr(tensor, name), "name", x) for name in names}
+            entry |= {"class": kind, "arguments": self._as_json(arguments)}
+        return entry
 
 
 def _refused(what: str) -> TypeError:
@@ -121,72 +137,94 @@ def _refused(what: str) -> TypeError:
     )
 
 
-class RecordReader(NamedTuple):
-    """Where one record's bytes are."""
+class RecordReader:
+    """`cells` are the offsets of the record's raw pixels, its text, its data and its files."""
 
-    name: str  # for errors
-    cells: Mapping[str, Content]  # of the columns of files
-    data: Content
-    path: str
-    stamp: Stamp
-    pixels: range  # the bytes of the file that hold its raw images
+    def __init__(
+        self,
+        name: str,
+        request: Request,
+        file_columns: list[str],
+        pixels_start: int,
+        cells: Sequence[Content],
+    ) -> None:
+        self._name, self._request, self._file_columns = name, request, file_columns
+        self._pixels_start, self._cells = pixels_start, cells
 
-    def read(self, text: Content) -> Any:
+    def read(self) -> Any:
+        text = self._cells[1]
         try:
-            return self._value(_parse(str(text, "utf-8"))[0])
+            (crc, item), _ = _parse(str(text, "utf-8"))
+            _checked(text[_TEXT_START:], crc)
+            return self._value(item)
         except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
-            raise OSError(f"Cannot read {self.name}: the pack is damaged ({error}).") from error
+            raise OSError(f"Cannot read {self._name}: the pack is damaged ({error}).") from error
 
-    def _value(self, spelled: Any) -> Any:
-        if type(spelled) is list:
-            return [self._value(part) for part in spelled]
-        if type(spelled) is not dict:
-            return spelled
-        kind, content = next(iter(spelled.items()))
-        if kind == "tuple":
-            return tuple([self._value(part) for part in content])
-        if kind == "file":
-            file = self.cells[content] if type(content) is str else self._bytes(content)
-            index = self._bytes(spelled["index"]) or None
-            return EncodedImage(file, self.name, ImageOptions(*spelled["options"]), index)
-        if kind == "dict":
-            return {self._value(key): self._value(part) for key, part in content}
-        if kind == "pixels":
-            shape, dtype = tuple(spelled["shape"]), np.dtype(spelled["dtype"])
-            if not 0 <= content <= len(self.pixels) - math.prod(shape) * dtype.itemsize:
-                raise ValueError("an image lies outside its record")
-            return raw_image(self.path, self.stamp, self.pixels.start + content, shape, dtype)
-        if kind == "array":
-            array = np.frombuffer(self._bytes(content), spelled["dtype"])
-            return array.reshape(spelled["shape"]).copy()
-        if kind == "tensor":
-            return self._tensor(spelled)
-        if kind == "scalar":
-            return self._value(content)[()]
-        if kind == "bytes":
-            return bytes(self._bytes(content))
-        if kind == "path":
-            return pathlib.Path(content)
-        raise ValueError(f"it holds a {kind!r}")
+    def _value(self, entry: Any) -> Any:
+        if type(entry) is list:
+            return [self._value(part) for part in entry]
+        if type(entry) is not dict:
+            return entry
+        if "tuple" in entry:
+            return tuple(map(self._value, entry["tuple"]))
+        if "file" in entry:
+            return self._file(entry)
+        if "pixels" in entry:
+            return self._pixels(entry["pixels"], tuple(entry["shape"]), np.dtype(entry["dtype"]))
+        if "dict" in entry:
+            return {self._value(key): self._value(part) for key, part in entry["dict"]}
+        if "array" in entry:
+            array = np.frombuffer(self._bytes(*entry["array"]), entry["dtype"])
+            return array.reshape(entry["shape"]).copy()
+        if "tensor" in entry:
+            return self._tensor(entry)
+        if "scalar" in entry:
+            return self._value(entry["scalar"])[()]
+        if "bytes" in entry:
+            return bytes(self._bytes(*entry["bytes"]))
+        return pathlib.Path(entry["path"])
 
-    def _bytes(self, place: list[int]) -> Content:
-        start, stop = place
-        if not 0 <= start <= stop <= len(self.data):
+    def _bytes(self, start: int, stop: int, crc: int | None = None) -> Content:
+        data = self._cells[2]
+        if not 0 <= start <= stop <= len(data):
             raise ValueError("a value lies outside its record")
-        return self.data[start:stop]
+        return data[start:stop] if crc is None else _checked(data[start:stop], crc)
 
-    def _tensor(self, spelled: dict[str, Any]) -> Any:
+    def _file(self, entry: dict[str, Any]) -> EncodedImage:
+        place = entry["file"]
+        is_column = type(place) is str
+        file = (
+            self._cells[3 + self._file_columns.index(place)] if is_column else self._bytes(*place)
+        )
+        options = ImageOptions(*map(entry.get, _OPTIONS, _OPTIONS.values()))
+        if "index" in entry:
+            return EncodedImage(file, self._name, options, self._bytes(*entry["index"]))
+        return EncodedImage(_checked(file, entry["crc"]), self._name, options)
+
+    def _pixels(self, start: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> LazyImage:
+        (first, stop), (path, stamp, _) = OFFSETS.unpack(self._cells[0]), self._request
+        if stamp is None or not 0 <= start <= stop - first - math.prod(shape) * dtype.itemsize:
+            raise ValueError("an image lies outside its record")
+        return raw_image(path, stamp, self._pixels_start + first + start, shape, dtype)
+
+    def _tensor(self, entry: dict[str, Any]) -> Any:
         import torch
 
-        dtype, content = vars(torch)[spelled["dtype"]], self._bytes(spelled["tensor"])
+        dtype, content = vars(torch)[entry["dtype"]], self._bytes(*entry["tensor"])
         tensor = (
             torch.frombuffer(bytearray(content), dtype=dtype)
             if content
             else torch.empty(0, dtype=dtype)
         )
-        tensor = tensor.reshape(spelled["shape"])
-        if spelled.get("class") not in _CLASSES:
+        tensor = tensor.reshape(entry["shape"])
+        if entry.get("class") not in _CLASSES:
             return tensor
         from torchvision import tv_tensors
 
-        return getattr(tv_tensors, spelled["class"])(tensor, **self._value(spelled["facts"]))
+        return getattr(tv_tensors, entry["class"])(tensor, **self._value(entry["arguments"]))
+
+
+def _checked(content: Content, crc: int) -> Content:
+    if zlib.crc32(content) != crc:
+        raise ValueError("a value does not match its checksum")
+    return content

@@ -5,13 +5,13 @@ import math
 import numpy as np
 from PIL import Image
 
-from ..arrays._images import LazyImage, WindowReader
+from ..arrays._images import LazyImage
 from ..arrays._pil import Window
 from ..arrays._types import Host
 from ..steps._compose import Compose
 from ..steps._pads import Pad
 from ..steps._resizes import Resize
-from ._decoding import OWN, ImageOptions
+from ._decoding import OWN
 
 
 def size_within(height: int, width: int, limit: int) -> tuple[int, int]:
@@ -23,20 +23,15 @@ def size_within(height: int, width: int, limit: int) -> tuple[int, int]:
     return min(sizes, key=lambda size: abs(size[1] / size[0] - width / height))
 
 
-def shrunk(
-    whole: LazyImage, options: ImageOptions, is_turned: bool
-) -> tuple[tuple[int, ...], WindowReader]:
-    """The shape and the reader. The size is chosen before the turn, so `exif` only swaps it."""
-    assert options.max_size
+def shrunk_size(shape: tuple[int, ...], limit: int, is_turned: bool) -> tuple[int, ...]:
+    """It is chosen before the turn, so that `exif` only swaps its sides."""
     step = -1 if is_turned else 1
-    height, width = whole.shape[:2][::step]
-    size = size_within(height, width, options.max_size)[::step]
-    return (*size, *whole.shape[2:]), _Shrunk(whole, size, options.mode)
+    height, width = shape[:2][::step]
+    return size_within(height, width, limit)[::step]
 
 
-class _Shrunk:
-    """It resizes from all of the pixels. A JPEG's own smaller scales count a partial last block as
-    a whole one, which moves the right and the bottom edge."""
+class Shrunk:
+    """A reader that resizes only the window."""
 
     def __init__(self, whole: LazyImage, size: tuple[int, ...], mode: str | None) -> None:
         self._whole, self._size, self._mode = whole, size, mode

@@ -1,7 +1,5 @@
 """What a `Loader` reads from: arrays that hold all samples, or a data set of separate items."""
 
-import enum
-import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol, cast
@@ -13,11 +11,9 @@ from ..arrays._lazy import Row, as_array, is_lazy
 from ..arrays._types import Array
 from ..batch._fields import Roles, kind_of
 from ._columns import map_columns
-from ._hugging_face import ImageColumns
-from ._image_folder import ImageFolder
 from ._item_files import with_files_opened
 from ._open_image import IndexSlots
-from ._shards import Shards
+from ._readers import ImagesAs, reader_of
 from ._stacking import shape_of
 
 _DEFAULT_PREFETCH = 2
@@ -49,59 +45,40 @@ class Arrays:
         return self
 
 
-class ImagesAs(enum.Enum):
-    """What a reader can take in place of a Hugging Face data set's PIL images."""
-
-    PIL = enum.auto()
-    RGB_FILES = enum.auto()
-    FILES = enum.auto()
-
-
 class Items:
     """A map-style data set or a list, and any arrays whose rows go with its items."""
 
     def __init__(self, parts: Sequence[Dataset]) -> None:
         self.parts = parts
         self.dataset, *self._arrays = parts
-        self._columns, self._slots = ImageColumns.of(self.dataset), IndexSlots()
-        dataset: Any = self.dataset
-        # A subclass that reads items its own way is like any other data set.
-        reads = type(dataset).__getitem__
-        self.is_hwc = reads is ImageFolder.__getitem__  # whether that is known, without a guess
-        self.lends = self.is_hwc or reads is Shards.__getitem__
-        self.default_prefetch = _DEFAULT_PREFETCH if self.lends else 0
-        self.is_in_memory = isinstance(dataset, (list, tuple, np.ndarray)) or (
-            self.is_hwc and dataset._cache is not None
-        )
+        self._reader, self._slots = reader_of(self.dataset), IndexSlots()
+        self.is_own = bool(self._reader and self._reader.is_own)
+        self.is_hwc = bool(self._reader and self._reader.is_folder)  # known, without a guess
+        self.default_prefetch = _DEFAULT_PREFETCH if self.is_own else 0
         # Whether reading an item leaves the earlier ones as they are.
-        self.keeps_items = self.is_in_memory or self.lends
+        self.keeps_items = self.is_own or isinstance(self.dataset, (list, tuple, np.ndarray))
 
     def __len__(self) -> int:
         return len(self.dataset)
 
     def read(self, indices: Sequence[int], images: ImagesAs) -> Iterator[object]:
         """The items, each only when it is asked for. Files are read a few at a time."""
-        dataset: Any = self.dataset
-        if self.lends:
-            read = dataset._borrow
-        elif self._columns and images is not ImagesAs.PIL:
-            read = functools.partial(self._columns.read, all_files=images is ImagesAs.FILES)
-        else:
-            return map(dataset.__getitem__, indices)
-        starts = range(0, len(indices), FILES_AT_ONCE)
-        return itertools.chain.from_iterable(read(indices[n : n + FILES_AT_ONCE]) for n in starts)
+        if (reader := self._reader) is None:
+            return map(self.dataset.__getitem__, indices)
+        chunks = [indices[n : n + FILES_AT_ONCE] for n in range(0, len(indices), FILES_AT_ONCE)]
+        return itertools.chain.from_iterable(reader.read(chunk, images) for chunk in chunks)
 
     def read_entries(
         self, indices: Sequence[int], inputs: Roles | None, images: ImagesAs
     ) -> Iterator[tuple[object, ...]]:
         """Each item as a tuple, followed by its rows of the arrays, with its files opened."""
-        if self.lends and len(set(indices)) < len(indices):
+        if self.is_own and len(set(indices)) < len(indices):
             runs = [(index, len([*same])) for index, same in itertools.groupby(indices)]
             if len(runs) < len(indices):
                 once = self.read_entries([index for index, _ in runs], inputs, images)
                 return _repeated(once, [count for _, count in runs])
         items: Iterator[Any] = self.read(indices, images)
-        if self.lends and inputs is None and not self._arrays:  # its files are opened already
+        if self.is_own and inputs is None and not self._arrays:  # its files are opened already
             return items if self.is_hwc else map(_as_entries, items)
         return map(self.opened, items, itertools.repeat(inputs), indices)
 

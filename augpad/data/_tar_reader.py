@@ -1,21 +1,22 @@
 """Reads WebDataset's tar files. `tarfile` finds the members, which are then read directly."""
 
 import array
-import functools
 import io
 import json
 import posixpath
+import re
 import tarfile
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from ..batch._roles import is_name_of_map
 from ..support._progress import with_progress
+from ._column_names import column_among
 from ._files import Content, Request, read_files, stamp_of
 from ._listing import EXTENSIONS
 from ._open_image import IndexSlots
-from ._pack_reader import column_among
 
 KEY = "__key__"
 _JPEG_ENDINGS = ("jpg", "jpeg", "jpe", "jfif")
@@ -54,76 +55,85 @@ class TarReader:
         return len(self._samples) // 4 - 1
 
     def read(self, indices: Sequence[int]) -> Iterator[Any]:
-        located = [self._locate(index) for index in indices]
+        from ._encoded import EncodedImage, ImageOptions
+
+        options, located = ImageOptions(), [self._locate(index) for index in indices]
         contents = read_files([request for request, _, _ in located])
-        for ((path, _, ranges), key, chosen), content in zip(located, contents, strict=True):
-            item: dict[str, object] = {KEY: key}
-            end = 0
-            for (field, _, read), (start, stop) in zip(chosen.members, ranges, strict=True):
-                own = content[end : (end := end + stop - start)]
+        for ((path, _, parts), key, chosen), own in zip(located, contents, strict=True):
+            item: dict[str, Any] = {KEY: key}
+            for field, part, content in zip(chosen.members, parts, own, strict=True):
                 name = f"{key}.{field} in {path}"
-                item[field] = read(own, name, self._slots, (path, start))
-            yield item if self._columns is None else tuple([item[field] for field in chosen.fields])
+                if field in chosen.images:
+                    item[field] = EncodedImage(content, name, options, self._slots[path, part[0]])
+                else:
+                    item[field] = _decoded(field.rpartition(".")[2], content, name)
+            if chosen.may_have_masks:
+                item = _with_masks(item, chosen.images)
+            yield item if self._columns is None else tuple([item[x] for x in chosen.fields])
 
     def _locate(self, index: int) -> tuple[Request, str, "_Chosen"]:
         file, number, key_start, first, _, _, key_stop, _ = self._samples[4 * index : 4 * index + 8]
         key = self._keys[key_start:key_stop].decode(errors="surrogateescape")
-        path = self._paths[file]
+        path, ranges = self._paths[file], self._ranges
         if (chosen := self._chosen.get(number)) is None:
-            chosen = self._chosen[number] = _choose(
-                self._fields[number], self._columns, f"{key} in {path}"
-            )
-        ranges = [self._ranges[first + at : first + at + 2] for _, at, _ in chosen.members]
-        return (path, self._stamps[file], ranges), key, chosen
+            chosen = _choose(self._fields[number], self._columns, f"{key} in {path}")
+            self._chosen[number] = chosen
+        parts = [(ranges[first + at], ranges[first + at + 1]) for at in chosen.places]
+        return (path, self._stamps[file], parts), key, chosen
 
 
 class _Chosen(NamedTuple):
     """What is read of the samples that have certain fields."""
 
     fields: Sequence[str]
-    members: list[tuple[str, int, Callable[..., object]]]  # a field, its range's place, its reader
+    members: list[str]  # those fields that are files
+    places: list[int]  # of their ranges, among the sample's
+    images: list[str]
+    may_have_masks: bool
 
 
 def _choose(present: Sequence[str], columns: Sequence[str] | None, name: str) -> _Chosen:
-    fields = (
-        [column_among((KEY, *present), x.lower(), name) for x in columns] if columns else present
-    )
-    first_image = next(filter(_is_image, fields), None)
-    members: list[tuple[str, int, Callable[..., object]]] = []
-    for field in fields:
-        if _is_image(field):
-            read = _image_reader(is_beside=field != first_image)
-        else:
-            read = functools.partial(_decoded, field.rpartition(".")[2])
-        members += [(field, 2 * present.index(field), read)] if field != KEY else []
-    return _Chosen(fields, members)
+    fields = present
+    if columns:
+        fields = [column_among((KEY, *present), column.lower(), name) for column in columns]
+    members = [field for field in fields if field != KEY]
+    images = [field for field in members if _is_image(field)]
+    places = [2 * present.index(field) for field in members]
+    return _Chosen(fields, members, places, images, len(images) > 1 or any(map(_names_map, images)))
 
 
 def _is_image(field: str) -> bool:
     return f".{field}".endswith(EXTENSIONS)
 
 
-def _with_image_first(members: _Members) -> tuple[str, ...]:
-    """Steps take the first picture for the image, and a mask's name often sorts before it."""
-    return tuple(
-        sorted(members, key=lambda x: (not _is_image(x), "." in x, x not in _JPEG_ENDINGS, x))
+def _names_map(field: str) -> bool:
+    return any(
+        word in ("mask", "masks") or is_name_of_map(word) for word in re.split(r"[\W_]", field)
     )
 
 
-def _image_reader(is_beside: bool) -> Callable[..., object]:
-    from ._encoded import EncodedImage, ImageOptions, opened_beside
+def _with_image_first(members: _Members) -> tuple[str, ...]:
+    """Steps take the first picture for the image, and a mask's name often sorts before it."""
 
-    options = ImageOptions()
+    def rank(field: str) -> tuple[object, ...]:
+        is_jpeg = field.rpartition(".")[2] in _JPEG_ENDINGS
+        return not _is_image(field), _names_map(field), not is_jpeg, "." in field, field
 
-    def read(content: Content, name: str, slots: IndexSlots, key: Hashable) -> object:
-        if is_beside:
-            return opened_beside(content, name, slots[key])
-        return EncodedImage(content, name, options, slots[key])
-
-    return read
+    return tuple(sorted(members, key=rank))
 
 
-def _decoded(ending: str, content: Content, name: str, *_: object) -> object:
+def _with_masks(item: dict[str, Any], images: list[str]) -> dict[str, Any]:
+    """One picture is the image, and comes first. The others keep their own values."""
+    from ._encoded import is_map_before_photo
+
+    unnamed = [field for field in images if not _names_map(field)]
+    pictures = [item[field] for field in unnamed]
+    first = next((x for x in unnamed if not is_map_before_photo(item[x], pictures)), KEY)
+    masks = {field: item[field]._for_role(is_image=False) for field in images if field != first}
+    return {KEY: None, first: None} | item | masks
+
+
+def _decoded(ending: str, content: Content, name: str) -> object:
     try:
         if ending == "npy":
             return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)

@@ -232,6 +232,8 @@ class Segment(Stage):
         kernels, layout, forms = _native.kernels, batch.layout, self.programs.forms
         if kernels is None or any(group.image.role not in PIXEL_ROLES for group in groups):
             return
+        if parts.has_reopened:
+            return  # C++ would read the file as the call has it
         is_batch = frame.samples is not None
         if program.searches and any(field.lists_around > is_batch for field in parts.fields):
             return  # a list of instances is stacked for the search

@@ -39,7 +39,7 @@ def check_windows(content, rng, count=3):
 
 
 def read_with(index, content, window):
-    return _kernels.jpeg_windows(content, "a.jpg", 1, 3, index).read(window)
+    return _kernels.jpeg_reader(content, "a.jpg", 1, 3, index).read(window)
 
 
 @pytest.mark.parametrize("sampling", SAMPLINGS)

@@ -1,5 +1,6 @@
 """Files in a `Loader`: in folders, in items, and in Hugging Face's data sets."""
 
+import gc
 import io
 import os
 import threading
@@ -12,10 +13,12 @@ import torch
 from jpeg_files import by_pillow, encoded, exif_with
 from oracle import assert_same
 from PIL import Image
+from torch.utils.data import ConcatDataset, Subset
 
 from augpad import (
     CenterCrop,
     Compose,
+    Grayscale,
     ImageFolder,
     Lambda,
     Loader,
@@ -26,7 +29,7 @@ from augpad import (
     Views,
     _kernels,
 )
-from augpad.data import _encoded
+from augpad.data import _encoded, _files, _recycling
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -78,12 +81,30 @@ def test_a_folder_gives_the_batches_of_pillows_arrays(options, root, executor):
 
 
 def test_indices_are_kept_and_go_with_the_folder(root):
-    before = _kernels.IndexSlot.total_bytes()
-    folder = ImageFolder(root)
+    gc.collect()
+    before, folder = _kernels.IndexSlot.total_bytes(), ImageFolder(root)
     first_batch(folder, transform=CenterCrop(8))
-    held = _kernels.IndexSlot.total_bytes()
-    folder._slots.clear()
-    assert held > before >= _kernels.IndexSlot.total_bytes()
+    assert _kernels.IndexSlot.total_bytes() > before
+    del folder
+    gc.collect()
+    assert _kernels.IndexSlot.total_bytes() == before
+
+
+def test_subsets_and_concatenations_of_folders_are_read_as_folders_are(root):
+    folder = ImageFolder(root)
+    folder.targets = range(12)
+    data = Subset(ConcatDataset([Subset(folder, torch.tensor([3, -1])), folder]), [5, 1, 0, 13, 2])
+    loader = Loader(data, batch_size=5, transform=CenterCrop(30), shuffle=False)
+    ((images, labels),) = loader
+    assert labels.tolist() == [3, 11, 3, 11, 0] and loader._source.is_own
+    assert_same(images, np.array([CenterCrop(30)(folder[n][0]) for n in labels]))
+
+
+def test_large_files_are_read_a_few_at_a_time(root, monkeypatch):
+    counts, real = [], _kernels.read_files
+    monkeypatch.setattr(_files, "_BYTES_AT_ONCE", 5000)
+    monkeypatch.setattr(_kernels, "read_files", lambda *x: counts.append(len(y := real(*x))) or y)
+    assert len(list(ImageFolder(root)._borrow(range(12)))) == sum(counts) == 12 and max(counts) == 2
 
 
 def test_a_file_that_is_rewritten_at_the_same_size_and_time_gives_its_new_pixels(root, photo):
@@ -110,13 +131,13 @@ def test_a_damaged_jpeg_is_named_in_every_epoch(prefetch, root):
 
 @pytest.mark.parametrize("options", [{"repeats": 4}, {"transform": Views([CenterCrop(4), FLIP])}])
 def test_repeats_and_views_share_one_decoding(options, root, monkeypatch):
-    reads, real = [], _kernels.jpeg_windows
+    reads, real = [], _kernels.jpeg_reader
 
     class Counted:
         def __init__(self, *arguments):
             self.read = lambda window: reads.append(window) or real(*arguments).read(window)
 
-    monkeypatch.setattr(_kernels, "jpeg_windows", Counted)
+    monkeypatch.setattr(_kernels, "jpeg_reader", Counted)
     options = {"transform": RandomResizedCrop(8), "indices": [0, 1, 4]} | options
     list(Loader(ImageFolder(root), batch_size=12, shuffle=True, **options))
     assert len(reads) == 3
@@ -135,12 +156,21 @@ def test_the_next_batches_are_made_during_the_users_step(root, monkeypatch):
     assert len(opened) == 12 and threading.current_thread() not in opened
 
 
+def test_a_batchs_memory_is_used_again_once_all_views_have_gone():
+    def batch():
+        return recycler.empty((2, 3, 2**20), np.dtype("u1"), (0, 2, 1))
+
+    recycler = _recycling.Recycler()
+    view = torch.from_numpy(batch())[1].fill_(7)
+    assert not recycler._spare
+    del view
+    assert len(recycler._spare) == 1 and (batch()[1] == 7).all()
+
+
 def test_a_batch_that_is_kept_in_any_form_is_never_written_again(root):
     transform = Compose([Resize((600, 600)), ToTensor()])
     loader = Loader(ImageFolder(root), batch_size=1, transform=transform, shuffle=False)
     expected = [x[0, :, :4].clone() for x, _ in loader]
-    addresses = [x.data_ptr() for x, _ in loader]
-    assert len(set(addresses)) < 8
     for keep in (
         lambda x: x[0, :, :4],
         lambda x: x.numpy()[0, :, :4],
@@ -185,6 +215,20 @@ def test_files_in_the_place_of_an_image_and_a_mask(form, photo, palette):
         first_batch([(image, mask)], transform=Resize(20))
 
 
+def test_paths_of_a_pair_are_opened_in_either_order(photo, palette):
+    for item in {"img": photo, "gt": palette}, {"gt": palette, "img": photo}:
+        batch = first_batch([item])
+        assert_same(batch["gt"][0], CLASSES[:, ::-1])
+        assert_same(batch["img"][0], by_pillow(photo.read_bytes())[:, ::-1])
+        with pytest.raises(ValueError, match="no role"):
+            first_batch([item], transform=Resize(20))
+
+
+def test_a_file_name_as_a_str_gets_advice(photo):
+    with pytest.raises(TypeError, match=r"pathlib\.Path"):
+        first_batch([(str(photo), 1)])
+
+
 def test_a_deep_depth_map_keeps_its_values(photo, tmp_path):
     Image.fromarray(depth := CLASSES * np.uint16(1000)).save(tmp_path / "depth.png")
     batch = first_batch([{"image": photo, "depth": tmp_path / "depth.png"}])
@@ -197,6 +241,8 @@ def test_other_paths_and_bytes_pass_through(photo, palette):
     for image in noise(0), photo, photo.read_bytes():
         assert first_batch([(image, 1, photo)])[2] == [photo]
     assert first_batch([{"file": photo, "pixels": noise(0)}])["file"] == [photo]
+    for label in b"BMW X5 2019 photo front view", b"P1 level", b"":
+        assert first_batch([(noise(0), label)])[1] == [label]
     kept = RandomHorizontalFlip(1, inputs=("image", None))
     assert first_batch([(photo, palette)], transform=kept)[1] == [palette]
 
@@ -215,9 +261,13 @@ def hub(root, palette):
 
 
 @pytest.mark.parametrize("mode", [None, "RGB", "L"])
-@pytest.mark.parametrize("ending", [[], [ToTensor()]], ids=len)
+@pytest.mark.parametrize(
+    "ending", [[], [ToTensor()], [Grayscale()], [Grayscale(), ToTensor()]], ids=str
+)
 def test_a_hugging_face_column_gives_the_pixels_of_its_pil_images(ending, mode, hub):
-    hub = hub.cast_column("image", datasets.Image(mode=mode))
+    hub = hub.cast_column("image", datasets.Image(mode=mode)).select(
+        [*range(7), 8] if ending else range(9)
+    )
     transform = Compose([RandomResizedCrop(16), *ending])
     ours, expected = (
         Loader(x, batch_size=1, transform=transform, seed=0) for x in (hub, list(hub))

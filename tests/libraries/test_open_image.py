@@ -120,6 +120,43 @@ def test_a_png_is_decoded_late_and_once_for_many_tiles(monkeypatch):
     assert len(decodings) == 1
 
 
+def test_operators_give_arrays_and_other_uses_say_how_to_get_one(content):
+    image = open_image(content)
+    pixels = image[...]
+    for formula in "x == 7", "x != 7", "x / 255", "9 - x", "x[x > 9]", "np.where(x == 7, 0, x)":
+        assert_same(*[eval(formula, {"x": x, "np": np}) for x in (image, pixels)])
+    with pytest.raises(TypeError, match=r"np\.asarray"):
+        image += 1
+    with pytest.raises(AttributeError, match=r"np\.asarray"):
+        image.astype(float)
+
+
+def test_a_palette_file_is_its_colours_as_an_image_and_its_indices_as_a_mask(executor):
+    palette = Image.fromarray(classes := PIXELS[..., 0] % 5)
+    palette.putpalette(PIXELS.tobytes()[:768])
+    photo, file = open_image(encoded(PIXELS)), open_image(saved(palette, "PNG"))
+    flip = augpad.RandomHorizontalFlip(1)
+    for _ in range(3):  # a call of a known form must not be taken for the one before
+        assert_same(flip(image=photo, mask=photo)["mask"], photo[:, ::-1])
+        assert_same(flip(image=photo, mask=file)["mask"], classes[:, ::-1])
+        assert_same(flip(image=file, label=file)["label"], classes[:, ::-1])
+        assert_same(flip(photo, file)[1], classes[:, ::-1])
+        assert_same(flip(file), np.asarray(palette.convert("RGB"))[:, ::-1])
+    item = augpad.AugmentedDataset([{"image": photo, "mask": file}], augpad.Resize(35))[0]
+    assert_same(item["mask"], classes[1::2, 1::2])
+    with pytest.raises(ValueError, match="no role"):
+        augpad.Resize(35)(photo, file)
+
+
+@pytest.mark.parametrize("size", [(256, 320), (260, 320), (258, 322)])
+def test_a_progressive_jpeg_at_a_smaller_scale_keeps_its_edges(size):
+    framed = np.pad(np.full(np.subtract(size, 4), 255, np.uint8), 2)
+    content = saved(framed, "JPEG", quality=100, progressive=True, exif=exif_with(6))
+    small = open_image(content, max_size=20)[..., 0].astype(int)
+    assert small.shape == (20, 16) and small[0, 8] < 235
+    assert np.abs(small - small[::-1, ::-1]).max() <= 2
+
+
 def test_it_survives_a_pickle_and_a_copy(content):
     image = open_image(content, mode="L", max_size=40)
     for other in pickle.loads(pickle.dumps(image)), copy.deepcopy(image), copy.copy(image):

@@ -102,6 +102,24 @@ def test_keys_and_fields(tmp_path):
     assert batch["seg.png"].shape == (1, 20, 30) and batch["jpg"].shape == (1, 20, 30, 3)
 
 
+@pytest.mark.parametrize(
+    ("photo", "mask"), [("rgb.png", "mask.png"), ("rgb.png", "gt.png"), ("png", "depth.png")]
+)
+def test_a_mask_is_not_taken_for_the_image(photo, mask, tmp_path):
+    files = {mask: Image.new("L", (30, 20), 7), photo: Image.new("RGB", (30, 20))}
+    for name, image in files.items():
+        image.save(tmp_path / f"a.{name}")
+    path = write(
+        tmp_path / "x.tar", [(f"a.{x}", (tmp_path / f"a.{x}").read_bytes()) for x in files]
+    )
+    item = Shards(path)[0]
+    assert [(name, item[name].shape) for name in list(item)[1:]] == [
+        (photo, (20, 30, 3)),
+        (mask, (20, 30)),
+    ]
+    assert [x.ndim for x in Shards(path, columns=(mask, photo))[0]] == [2, 3]
+
+
 def test_a_hard_link_is_read_and_a_symbolic_one_refused(tmp_path):
     (tmp_path / "a.cls").write_text("5")
     os.link(tmp_path / "a.cls", tmp_path / "b.cls")

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jpeg/units.h"
-#include "window.h"
+#include "window_reader.h"
 
 namespace augpad::jpeg {
 

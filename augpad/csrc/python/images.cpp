@@ -1,7 +1,7 @@
 #include "python/images.h"
 
 #include "files.h"
-#include "jpeg/windows.h"
+#include "jpeg/reader.h"
 
 namespace augpad {
 namespace {
@@ -38,58 +38,98 @@ Stamp stamp_of(nb::handle pair) { return {integer_of(item(pair, 0)), integer_of(
 
 // Reading bytes ------------------------------------------------------------------------------
 
-struct Request {
-  std::string path;
-  std::optional<Stamp> stamp;
-  std::vector<std::pair<Index, Index>> ranges;  // each a start and a stop; none for the whole file
-  std::unique_ptr<Byte[]> memory;               // null if the reading has failed
-  Index size = 0;
-
-  void read() {
-    const File file(path);
-    const std::optional<Stamp> found = stamp ? stamp : file.stamp();
-    if (!found) return;
-    if (!stamp) ranges = {{0, found->size}};
-    for (const auto& [start, stop] : ranges) {
-      if (start < 0 || stop < start || stop > found->size) return;
-      size += stop - start;
+// As in data/_files.py.
+class Request {
+ public:
+  explicit Request(nb::handle given) : path_(encoded(item(given, 0))) {
+    require(path_.find('\0') == std::string::npos, "embedded null byte");
+    if (item(given, 1).is_none()) return;
+    stamp_ = stamp_of(item(given, 1));
+    for (nb::handle part : item(given, 2)) {
+      const Index first = integer_of(item(part, 0)), second = integer_of(item(part, 1));
+      parts_.push_back(length_of(part) == 2 ? Part{first, second, -1}
+                                            : Part{first, second, integer_of(item(part, 2))});
     }
-    std::unique_ptr<Byte[]> bytes(allocate<Byte>(size));
-    Byte* next = bytes.get();
-    for (const auto& [start, stop] : ranges) {
-      if (!file.read(start, stop - start, std::exchange(next, next + (stop - start)))) return;
-    }
-    if (!stamp || file.stamp() == stamp) memory = std::move(bytes);
   }
 
-  nb::object take_memory() {
-    if (!memory) return nb::none();
-    Byte* const bytes = memory.release();
+  // Returns how many bytes it has read.
+  Index read() {
+    const File file(path_);
+    const std::optional<Stamp> found = stamp_ ? stamp_ : file.stamp();
+    if (!found || found->size > kMaxPosition) return 0;
+    if (!stamp_) parts_ = {{0, found->size, -1}};
+    for (Part& part : parts_) {
+      if (!part.locate(file, found->size)) return 0;
+      size_ += part.stop - part.start;
+    }
+    std::unique_ptr<Byte[]> bytes(allocate<Byte>(size_));
+    Byte* next = bytes.get();
+    for (const Part& part : parts_) {
+      if (!file.read(part.start, part.stop - part.start, next)) return 0;
+      next += part.stop - part.start;
+    }
+    if (!stamp_ || file.stamp() == stamp_) memory_ = std::move(bytes);
+    return size_;
+  }
+
+  // A view of each part, or None if the reading has failed.
+  nb::object take_parts() {
+    if (!memory_) return nb::none();
+    Byte* const bytes = memory_.release();
     nb::capsule owner(bytes, [](void* own) noexcept { delete[] static_cast<Byte*>(own); });
-    const npy_intp length = size;
+    const npy_intp length = size_;
     const nb::object array = new_array(uint8(), 1, &length, nullptr, bytes);
     if (PyArray_SetBaseObject(as_array(array), owner.release().ptr()) < 0) throw nb::python_error();
-    return checked(PyMemoryView_FromObject(array.ptr()));
+    const nb::object whole = checked(PyMemoryView_FromObject(array.ptr()));
+    nb::list views;
+    Index start = 0;
+    for (const Part& part : parts_) {
+      const Index stop = start + (part.stop - part.start);
+      views.append(parts_.size() == 1 ? whole
+                                      : checked(PySequence_GetSlice(whole.ptr(), start, stop)));
+      start = stop;
+    }
+    return views;
   }
+
+ private:
+  struct Part {
+    Index start, stop;  // of a cell, at first where its column's values and offsets start
+    Index row;          // of a cell, or -1
+
+    bool locate(const File& file, Index size) {
+      if (start < 0 || stop < 0 || start > size || stop > size || row > size) return false;
+      if (row >= 0) {
+        Byte offsets[8];
+        if (!file.read(stop + 4 * row, sizeof offsets, offsets)) return false;
+        const auto offset = [](const Byte* at) {
+          return at[0] | at[1] << 8 | at[2] << 16 | Index{at[3]} << 24;
+        };
+        stop = start + offset(offsets + 4);
+        start += offset(offsets);
+      }
+      return start <= stop && stop <= size;
+    }
+  };
+
+  std::string path_;
+  std::optional<Stamp> stamp_;
+  std::vector<Part> parts_;
+  std::unique_ptr<Byte[]> memory_;
+  Index size_ = 0;
 };
 
-nb::list read_files(nb::tuple given) {
-  std::vector<Request> requests(given.size());
-  for (std::size_t i = 0; i < requests.size(); ++i) {
-    const nb::handle own = item(given, i);
-    requests[i].path = encoded(item(own, 0));
-    require(requests[i].path.find('\0') == std::string::npos, "embedded null byte");
-    if (item(own, 1).is_none()) continue;
-    requests[i].stamp = stamp_of(item(own, 1));
-    for (nb::handle range : item(own, 2))
-      requests[i].ranges.emplace_back(integer_of(range[nb::int_(0)]),
-                                      integer_of(range[nb::int_(1)]));
-  }
+nb::list read_files(nb::tuple given, Index most_bytes) {
+  std::vector<Request> requests;
+  requests.reserve(given.size());
+  for (nb::handle own : given) requests.emplace_back(own);
+  std::size_t done = 0;
   without_gil([&] {
-    for (Request& request : requests) request.read();
+    for (Index bytes = 0; done < requests.size() && bytes < most_bytes; ++done)
+      bytes += requests[done].read();
   });
   nb::list results;
-  for (Request& request : requests) results.append(request.take_memory());
+  for (std::size_t i = 0; i < done; ++i) results.append(requests[i].take_parts());
   return results;
 }
 
@@ -101,23 +141,23 @@ nb::object describe_jpeg(nb::handle content) {
   return nb::make_tuple(header->height, header->width, header->components, header->orientation);
 }
 
-Windows jpeg_windows(nb::handle content, nb::handle name, int orientation, int channels,
-                     nb::handle given_index) {
+NativeReader jpeg_reader(nb::handle content, nb::handle name, int orientation, int channels,
+                         nb::handle given_index) {
   const nb::object bytes = held(content), index = held(given_index);
   const jpeg::Bytes file = memory_of(bytes);
   const auto header = jpeg::read_header(file);
   require(header && orientation >= 1 && orientation <= 8 &&
               (channels == 3 || (header->components == 1 && (channels == 0 || channels == 1))),
           "the window decoder cannot give this");
-  jpeg::JpegWindows::Description own{encoded(name),         file, *header, orientation,
-                                     std::max(channels, 1), {},   nullptr};
+  jpeg::JpegReader::Description own{encoded(name),         file, *header, orientation,
+                                    std::max(channels, 1), {},   nullptr};
   if (nb::isinstance<jpeg::IndexSlot>(index)) {
     own.slot = nb::cast<jpeg::IndexSlot*>(index);
   } else if (!index.is_none()) {
     own.stored_index = memory_of(index);
   }
   const bool is_upright = orientation < 5;
-  return {std::make_unique<jpeg::JpegWindows>(std::move(own)),
+  return {std::make_unique<jpeg::JpegReader>(std::move(own)),
           is_upright ? header->height : header->width,
           is_upright ? header->width : header->height,
           channels,
@@ -126,14 +166,14 @@ Windows jpeg_windows(nb::handle content, nb::handle name, int orientation, int c
 }
 
 nb::bytes jpeg_index(nb::handle content, nb::handle name) {
-  const Windows windows = jpeg_windows(content, name, 1, 3, nb::none());
+  const NativeReader native = jpeg_reader(content, name, 1, 3, nb::none());
   std::vector<Byte> index;
-  without_gil([&] { index = static_cast<jpeg::JpegWindows&>(*windows.reader).index_to_store(); });
+  without_gil([&] { index = static_cast<jpeg::JpegReader&>(*native.reader).index_to_store(); });
   return nb::bytes(index.data(), index.size());
 }
 
-Windows raw_windows(nb::handle path, nb::handle stamp, Index offset, nb::handle shape,
-                    nb::object dtype) {
+NativeReader raw_reader(nb::handle path, nb::handle stamp, Index offset, nb::handle shape,
+                        nb::object dtype) {
   const Index height = integer_of(item(shape, 0)), width = integer_of(item(shape, 1));
   const Index channels = length_of(shape) > 2 ? integer_of(item(shape, 2)) : 1;
   const Index pixel = checked_product(channels, PyDataType_ELSIZE(as_dtype(dtype)));
@@ -142,7 +182,7 @@ Windows raw_windows(nb::handle path, nb::handle stamp, Index offset, nb::handle 
   require(length_of(shape) <= 3 && bytes > 0 && offset >= 0 && expected.size >= bytes &&
               offset <= expected.size - bytes,
           "the pixels lie outside their file");
-  return {std::make_unique<RawWindows>(encoded(path), expected, offset, width, pixel),
+  return {std::make_unique<RawReader>(encoded(path), expected, offset, width, pixel),
           height,
           width,
           length_of(shape) > 2 ? channels : 0,
@@ -150,23 +190,23 @@ Windows raw_windows(nb::handle path, nb::handle stamp, Index offset, nb::handle 
           nb::none()};
 }
 
-nb::object read_window(const Windows& windows, nb::handle given) {
+nb::object read_window(const NativeReader& native, nb::handle given) {
   const Region window{integer_of(item(given, 0)), integer_of(item(given, 1)),
                       integer_of(item(given, 2)), integer_of(item(given, 3))};
   Index shape[3], strides[3];
-  windows.describe(window, shape, strides);
+  native.describe(window, shape, strides);
   // It is as wide as the rows that are read, and then cut down to the window.
   const npy_intp lengths[] = {shape[0], strides[0] / strides[1], shape[2]};
-  const nb::object pixels = new_array(windows.dtype, windows.rank(), lengths, nullptr);
+  const nb::object pixels = new_array(native.dtype, native.rank(), lengths, nullptr);
   Byte* const target = bytes_of(as_array(pixels));
-  without_gil([&] { windows.reader->read(window, target); });
+  without_gil([&] { native.reader->read(window, target); });
   if (lengths[1] == shape[1]) return pixels;
   return pixels[nb::make_tuple(nb::slice(shape[0]), nb::slice(shape[1]))];
 }
 
 }  // namespace
 
-void Windows::describe(const Region& window, Index* shape, Index* strides) const {
+void NativeReader::describe(const Region& window, Index* shape, Index* strides) const {
   require(0 <= window.top && window.top <= window.bottom && window.bottom <= height &&
               0 <= window.left && window.left <= window.right && window.right <= width,
           "the window lies outside its picture");
@@ -189,7 +229,7 @@ void add_image_files(nb::module_& module) {
       raise_os_error(error);
     }
   });
-  nb::class_<Windows>(module, "Windows").def("read", read_window);
+  nb::class_<NativeReader>(module, "NativeReader").def("read", read_window);
   nb::class_<jpeg::IndexSlot>(module, "IndexSlot")
       .def(nb::init<>())
       .def_static("total_bytes", [] { return jpeg::IndexSlot::total.load(); })
@@ -197,10 +237,10 @@ void add_image_files(nb::module_& module) {
   module.attr("reads_files") = kReadsFiles;
   module.def("read_files", read_files);
   module.def("describe_jpeg", describe_jpeg);
-  module.def("jpeg_windows", jpeg_windows, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+  module.def("jpeg_reader", jpeg_reader, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none());
   module.def("jpeg_index", jpeg_index);
-  module.def("raw_windows", raw_windows);
+  module.def("raw_reader", raw_reader);
 }
 
 }  // namespace augpad

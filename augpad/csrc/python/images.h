@@ -2,12 +2,12 @@
 #pragma once
 
 #include "python/interpreter.h"
-#include "window.h"
+#include "window_reader.h"
 
 namespace augpad {
 
 // A `WindowReader` with the shape and the dtype of its picture.
-struct Windows {
+struct NativeReader {
   std::unique_ptr<WindowReader> reader;
   Index height, width, channels;  // 0 channels for a picture without that axis
   nb::object dtype;

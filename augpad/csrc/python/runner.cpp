@@ -373,9 +373,9 @@ void Runner::start(std::size_t number, const Group& group, const Index* choices,
 void Runner::open_window(Job& job, nb::handle picture, const Index (&window)[4]) {
   if (PyObject_TypeCheck(picture.ptr(), reinterpret_cast<PyTypeObject*>(helpers.lazy_image))) {
     job.window = attribute(picture, AUGPAD_NAME("_reader"));
-    if (job.window.type().is(class_of<Windows>())) {
+    if (job.window.type().is(class_of<NativeReader>())) {
       const Region region{window[0], window[1], window[2], window[3]};
-      job.source = Source(unwrapped<Windows>(job.window), region, arena_);
+      job.source = Source(unwrapped<NativeReader>(job.window), region, arena_);
       return;
     }
   }

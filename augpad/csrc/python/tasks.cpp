@@ -46,11 +46,11 @@ Source::Source(PyArrayObject* array, Arena& arena) : dtype(nb::borrow(dtype_of(a
   view = {bytes_of(array), rank, copy, copy + rank};
 }
 
-Source::Source(const Windows& windows, const Region& window, Arena& arena)
-    : dtype(windows.dtype), reader(windows.reader.get()), window(window) {
+Source::Source(const NativeReader& native, const Region& window, Arena& arena)
+    : dtype(native.dtype), reader(native.reader.get()), window(window) {
   Index* const numbers = arena.take<Index>(6);
-  windows.describe(window, numbers, numbers + 3);
-  view = {nullptr, windows.rank(), numbers, numbers + 3};
+  native.describe(window, numbers, numbers + 3);
+  view = {nullptr, native.rank(), numbers, numbers + 3};
 }
 
 Indices::Indices(nb::handle array, Arena& arena) {

@@ -26,7 +26,7 @@ struct Source {
 
   Source() : view{} {}
   Source(PyArrayObject* array, Arena& arena);
-  Source(const Windows& windows, const Region& window, Arena& arena);
+  Source(const NativeReader& native, const Region& window, Arena& arena);
 };
 
 struct Indices {

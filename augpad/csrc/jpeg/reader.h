@@ -31,7 +31,7 @@ class IndexSlot {
   std::atomic<const std::vector<Byte>*> index_{nullptr};
 };
 
-class JpegWindows : public WindowReader {
+class JpegReader : public WindowReader {
  public:
   struct Description {
     std::string name;  // for errors
@@ -42,7 +42,7 @@ class JpegWindows : public WindowReader {
     IndexSlot* slot;            // or null, to keep the index only as long as this lives
   };
 
-  explicit JpegWindows(Description description) : own_(std::move(description)) {}
+  explicit JpegReader(Description description) : own_(std::move(description)) {}
 
   Index row_stride(const Region& window) const override { return window.width() * own_.channels; }
   void read(const Region& window, Byte* target) const override;

@@ -1,4 +1,4 @@
-#include "jpeg/windows.h"
+#include "jpeg/reader.h"
 
 namespace augpad::jpeg {
 namespace {
@@ -24,7 +24,7 @@ IndexSlot::Contents IndexSlot::exchange(Contents index) {
   return before;
 }
 
-void JpegWindows::read(const Region& window, Byte* target) const {
+void JpegReader::read(const Region& window, Byte* target) const {
   const Output output{window, own_.orientation, own_.channels, target};
   try {
     if (own_.stored_index.size == 0) return read_with_slot(output);
@@ -37,7 +37,7 @@ void JpegWindows::read(const Region& window, Byte* target) const {
   }
 }
 
-void JpegWindows::read_with_slot(const Output& output) const {
+void JpegReader::read_with_slot(const Output& output) const {
   IndexSlot& slot = own_.slot ? *own_.slot : own_slot_;
   IndexSlot::Contents kept = slot.take();
   const Bytes bytes = kept ? Bytes{kept->data(), static_cast<Index>(kept->size())} : Bytes{};
@@ -50,11 +50,11 @@ void JpegWindows::read_with_slot(const Output& output) const {
   slot.put(std::move(kept));
 }
 
-Index JpegWindows::effort(const Region& window) const {
+Index JpegReader::effort(const Region& window) const {
   return 16 * (own_.file.size + window.height() * row_stride(window));
 }
 
-std::vector<Byte> JpegWindows::index_to_store() const {
+std::vector<Byte> JpegReader::index_to_store() const {
   try {
     return decode_and_index(own_.header, own_.file, {{}, 1, 3, nullptr}, kBytesPerStoredMark);
   } catch (const Damaged& cause) {
@@ -62,7 +62,7 @@ std::vector<Byte> JpegWindows::index_to_store() const {
   }
 }
 
-Unreadable JpegWindows::unreadable(const Damaged& cause) const {
+Unreadable JpegReader::unreadable(const Damaged& cause) const {
   return Unreadable("Cannot read " + own_.name + " as an image: " + cause.what() + ".");
 }
 

@@ -1,0 +1,95 @@
+"""Reads a data set's items, with their images as files where it is known to hold those."""
+
+import bisect
+import collections
+import enum
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..support._imports import imported
+from ._files import read_whole
+from ._hugging_face import ImageColumns
+from ._image_folder import ImageFolder
+from ._shards import Shards
+
+
+class ImagesAs(enum.Enum):
+    """What the caller can take in place of another library's PIL images."""
+
+    PIL = enum.auto()
+    RGB_FILES = enum.auto()
+    FILES = enum.auto()
+
+
+class Reader(NamedTuple):
+    # Takes a few indices, and gives each item only when it is asked for.
+    read: Callable[[Sequence[int], ImagesAs], Iterator[Any]]
+    is_own: bool = False  # augpad's: thread-safe, with items that never change, and files opened
+    is_folder: bool = False  # items are pairs of an HWC image and a label
+
+
+def reader_of(dataset: Any) -> Reader | None:
+    """None for any other data set, such as a subclass that reads items its own way."""
+    reads = getattr(type(dataset), "__getitem__", None)
+    if reads in (ImageFolder.__getitem__, Shards.__getitem__):
+        is_folder = reads is ImageFolder.__getitem__
+        return Reader(lambda indices, _: dataset._borrow(indices), True, is_folder)
+    if columns := ImageColumns.of(dataset):
+        return Reader(functools.partial(_from_columns, dataset, columns))
+    torch_data = imported("torch.utils.data")
+    if torch_data and type(dataset) is torch_data.Subset:
+        if inner := reader_of(dataset.dataset):
+            return inner._replace(read=functools.partial(_from_subset, dataset, inner))
+    elif torch_data and type(dataset) is torch_data.ConcatDataset:
+        if len(parts := [*filter(None, map(reader_of, dataset.datasets))]) == len(dataset.datasets):
+            return _joined(parts, dataset.cumulative_sizes)
+    elif type(dataset) is getattr(imported("torchvision.datasets.folder"), "ImageFolder", None):
+        return Reader(functools.partial(_from_torchvision, dataset))
+    return None
+
+
+def _from_torchvision(dataset: Any, indices: Sequence[int], images: ImagesAs) -> Iterator[Any]:
+    if images is ImagesAs.FILES and _only_decodes(dataset):
+        from ._encoded import EncodedImage, ImageOptions
+
+        options = ImageOptions("RGB", exif=False)
+        samples = [(os.fspath(path), y) for path, y in map(dataset.samples.__getitem__, indices)]
+        return ((EncodedImage(read_whole(path), path, options), y) for path, y in samples)
+    return map(dataset.__getitem__, indices)
+
+
+def _only_decodes(dataset: Any) -> bool:
+    folder = imported("torchvision.datasets.folder")
+    return (
+        dataset.loader in (folder.default_loader, folder.pil_loader)
+        and dataset.transform is dataset.target_transform is None
+    )
+
+
+def _from_columns(
+    dataset: Any, columns: ImageColumns, indices: Sequence[int], images: ImagesAs
+) -> Iterator[Any]:
+    if images is ImagesAs.PIL or columns.are_formatted():
+        return map(dataset.__getitem__, indices)
+    return columns.read(indices, all_files=images is ImagesAs.FILES)
+
+
+def _from_subset(
+    subset: Any, inner: Reader, indices: Sequence[int], images: ImagesAs
+) -> Iterator[Any]:
+    places = range(len(subset.dataset))  # an index may be negative, or one of torch's integers
+    return inner.read([places[subset.indices[index]] for index in indices], images)
+
+
+def _joined(parts: list[Reader], ends: list[int]) -> Reader:
+    def read(indices: Sequence[int], images: ImagesAs) -> Iterator[Any]:
+        numbers = [bisect.bisect_right(ends, index) for index in indices]
+        wanted = collections.defaultdict[int, list[int]](list)
+        for number, index in zip(numbers, indices, strict=True):
+            wanted[number].append(index - (ends[number - 1] if number else 0))
+        items = {number: parts[number].read(own, images) for number, own in wanted.items()}
+        return (next(items[number]) for number in numbers)
+
+    return Reader(read, all(x.is_own for x in parts), all(x.is_folder for x in parts))
