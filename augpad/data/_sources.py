@@ -10,6 +10,7 @@ from ..arrays._images import LazyImage
 from ..arrays._lazy import Row, as_array, is_lazy
 from ..arrays._types import Array
 from ..batch._fields import Roles, kind_of
+from ..support._limits import check_inputs
 from ._columns import map_columns
 from ._item_files import with_files_opened
 from ._open_image import IndexSlots
@@ -80,7 +81,7 @@ class Items:
         items: Iterator[Any] = self.read(indices, images)
         if self.is_own and inputs is None and not self._arrays:  # its files are opened already
             return items if self.is_hwc else map(_as_entries, items)
-        return map(self.opened, items, itertools.repeat(inputs), indices)
+        return map(self.opened, _with_first_checked(items), itertools.repeat(inputs), indices)
 
     def opened(self, item: object, inputs: Roles | None, index: int) -> tuple[object, ...]:
         entries = item if type(item) is tuple else _as_entries(item)
@@ -91,6 +92,14 @@ class Items:
 
 def _as_entries(item: object) -> tuple[object, ...]:
     return item if isinstance(item, tuple) else tuple(item) if isinstance(item, list) else (item,)
+
+
+def _with_first_checked(items: Iterator[Any]) -> Iterator[Any]:
+    """The search for files would never end in an item that holds itself."""
+    for first in itertools.islice(items, 1):
+        check_inputs((first,))
+        yield first
+    yield from items
 
 
 def _repeated(items: Iterator[Any], counts: Sequence[int]) -> Iterator[Any]:
