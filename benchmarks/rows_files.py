@@ -29,11 +29,11 @@ def first_epoch(root: Path) -> Callable[[], object]:
 
 
 def packed(root: Path, **options: object) -> tuple[Callable[[], object], str]:
-    """Each epoch opens the pack anew. Also returns its size, as a multiple of the folder's."""
+    """With its size. `Shards` keeps nothing of a photo, so every epoch is as the first."""
     folder = scratch_folder()
     augpad.pack(augpad.ImageFolder(root), folder, **options)
     size = f"{size_of(folder) / size_of(root):.3g} times the size"
-    return lambda: epoch(our_loader(augpad.Shards(folder)))(), size
+    return epoch(our_loader(augpad.Shards(folder))), size
 
 
 def size_of(folder: Path) -> int:

@@ -3,8 +3,8 @@
 import contextlib
 import io
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageMode, UnidentifiedImageError
@@ -45,7 +45,7 @@ class PillowFile:
 
     def __init__(self, content: bytes, name: str, options: ImageOptions) -> None:
         self._content, self._name, self._mode = content, name, options.mode
-        with _naming_errors(name, content):
+        try:
             opened = _open(content)
             may_be_deep = options.mode == OWN or (
                 options.mode is None and options.deep is not False
@@ -54,6 +54,8 @@ class PillowFile:
             _depth.check_planes(opened, self._keeps_depth)
             self.orientation = _orientation(opened, content) if options.exif else 1
             stored, dtype = _pil.describe(opened) if _is_turned_tiff(opened) else _header(opened)
+        except Exception as error:
+            _raise_named(error, name, content)
         self.own_mode = opened.mode
         if options.mode != OWN:
             channels, dtype = pixel_of(options.mode, self._keeps_depth or bool(options.deep))
@@ -72,11 +74,8 @@ class PillowFile:
 
     def decode(self) -> Host:
         """The pixels, only to be read."""
-        with _naming_errors(self._name, self._content):
-            try:
-                opened = self._unused.pop()
-            except IndexError:
-                opened = _open(self._content)
+        try:
+            opened = self._take_opened()
             if self.scale > 1:
                 opened.draft(None, (opened.width // self.scale, opened.height // self.scale))
             if self._keeps_depth:
@@ -86,7 +85,15 @@ class PillowFile:
                 pixels = pixels_in(self._upright(image), len(self.shape), self.dtype)
             if pixels.shape != self.decoded_shape:
                 raise ValueError(f"its header gives the shape {self.shape}, and not {pixels.shape}")
+        except Exception as error:
+            _raise_named(error, self._name, self._content)
         return pixels
+
+    def _take_opened(self) -> ImageFile.ImageFile:
+        try:
+            return self._unused.pop()  # which only one thread can get
+        except IndexError:
+            return _open(self._content)
 
     def _deep_pixels(self, opened: ImageFile.ImageFile) -> Host:
         """Pillow has no mode for uint16 RGB, so each band is turned on its own."""
@@ -143,16 +150,13 @@ def unreadable(name: str, cause: str) -> OSError:
     return OSError(f"Cannot read {name} as an image: {cause}.")
 
 
-@contextlib.contextmanager
-def _naming_errors(name: str, content: bytes) -> Iterator[None]:
-    try:
-        yield
-    except UnidentifiedImageError:
-        raise unreadable(name, _why_unknown(content)) from None
-    except (ImportError, MemoryError):  # which are not the file's fault
-        raise
-    except Exception as error:  # Pillow's readers raise many kinds
-        raise unreadable(name, str(error).rstrip(".")) from error
+def _raise_named(error: Exception, name: str, content: bytes) -> NoReturn:
+    """Raise an OSError for any of the many kinds that Pillow's readers raise."""
+    if isinstance(error, (ImportError, MemoryError)):  # which are not the file's fault
+        raise error
+    is_unknown = isinstance(error, UnidentifiedImageError)
+    cause = _why_unknown(content) if is_unknown else str(error).rstrip(".")
+    raise unreadable(name, cause) from error
 
 
 def _draft_scale(opened: ImageFile.ImageFile, max_size: int | None) -> int:
@@ -182,7 +186,7 @@ def _orientation(opened: ImageFile.ImageFile, content: bytes) -> int:
         return 1
     if opened.format == "PNG":
         # Metadata may follow a PNG's pixels, and Pillow decodes those to get at it.
-        if not any(name in content for name in _PNG_METADATA):
+        if not any(map(content.__contains__, _PNG_METADATA)):
             return 1
         opened.load()
     try:

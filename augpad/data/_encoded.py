@@ -183,17 +183,20 @@ class _Whole:
     decodes it once, and a list of opened images does not fill the memory.
     """
 
-    _last = threading.local()
+    _last = threading.local()  # `reader` is a weak reference to the one that has its pixels
 
     def __init__(self, decode: Callable[[], Host]) -> None:
         self._decode = decode
+        self._pixels: Host | None = None
 
     def read(self, window: Window) -> Host:
-        kept = vars(self._last).get("pixels", {})
-        if self not in kept:
-            kept.clear()
-            kept = self._last.pixels = weakref.WeakKeyDictionary({self: InMemory(self._decode())})
-        return kept[self].read(window)
+        if (pixels := self._pixels) is None:
+            if before := vars(self._last).get("reader", lambda: None)():
+                before._pixels = None
+            pixels = self._pixels = self._decode()
+            self._last.reader = weakref.ref(self)
+        top, bottom, left, right = window
+        return pixels[top:bottom, left:right]
 
 
 class _Kept:

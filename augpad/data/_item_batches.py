@@ -124,7 +124,11 @@ class ItemBatches(Batches[Groups]):
         """How many of an item's first entry's pixels a group will have to hold."""
         if isinstance(entry, LazyImage):
             return 0 if self._is_one_segment and is_read_natively(entry) else math.prod(entry.shape)
-        return sum(map(self._values_to_decode, entry.values())) if isinstance(entry, dict) else 0
+        if not isinstance(entry, dict):
+            return 0
+        return sum(
+            [self._values_to_decode(x) for x in entry.values() if isinstance(x, (LazyImage, dict))]
+        )
 
     def _sorted(self, batch: Entries, items: list[tuple[object, ...]]) -> Entries:
         """With the entries that the transform gets, and those that may be targets."""

@@ -19,7 +19,9 @@ from ._listing import EXTENSIONS
 from ._open_image import IndexSlots, content_and_name
 from ._stacking import shape_of
 
-_PLAIN = frozenset({int, float, str, bool, type(None), np.ndarray, np.int64})
+# Types that are no file and hold none. Others are added as they are met, up to a bound.
+_NO_FILES: set[type] = {int, float, str, np.ndarray}
+_MOST_TYPES = 256
 _BYTES = (bytes, bytearray, memoryview)
 _FILE_KEYS = {"bytes", "path"}  # of Hugging Face's dict for a file
 _PASSES = ""  # the role of what `inputs` gives None
@@ -40,7 +42,9 @@ def with_files_opened(
     item: tuple[Any, ...], inputs: Roles | None, slots: IndexSlots
 ) -> tuple[Any, ...]:
     """The item with lazy images for its files, each read as its role needs."""
-    starts_with_image = type(item[0]) is np.ndarray and inputs is None if item else True
+    if _NO_FILES.issuperset(map(type, item)):
+        return item
+    starts_with_image = type(item[0]) is np.ndarray and inputs is None
     if not any(map(_may_stand_beside if starts_with_image else _holds_file, item)):
         return item
     names, roles = (inputs, ()) if isinstance(inputs, Mapping) else ({}, inputs or ())
@@ -72,16 +76,22 @@ def _is_file(value: object) -> bool:
 
 def _holds_file(value: Any) -> bool:
     """It runs for every item of every data set, so of a list it looks at the first entry alone."""
-    if type(value) in _PLAIN:
+    if (kind := type(value)) in _NO_FILES:
         return False
     if isinstance(value, list):
         return bool(value) and _holds_file(value[0])
-    return _is_file(value) or any(map(_holds_file, _parts_of(value)))
+    if kind is dict and _NO_FILES.issuperset(map(type, value.values())):
+        return "bytes" in value and _is_file(value)
+    if isinstance(value, (tuple, Mapping)) or _is_file(value):
+        return _is_file(value) or any(map(_holds_file, _parts_of(value)))
+    if len(_NO_FILES) < _MOST_TYPES:
+        _NO_FILES.add(kind)
+    return False
 
 
 def _may_stand_beside(entry: Any) -> bool:
     """The same, for a tuple's entry that has no role and follows an array."""
-    if type(entry) in _PLAIN or isinstance(entry, os.PathLike):
+    if type(entry) in _NO_FILES or isinstance(entry, os.PathLike):
         return False
     return may_be_image(entry) if isinstance(entry, _BYTES) else _holds_file(entry)
 
