@@ -50,7 +50,6 @@ def _bits(tensor: torch.Tensor) -> torch.Tensor:
 class Torch(Backend):
     channels_first = traces_with_symbols = True
     noun = "a tensor"
-    tensor_class = torch.Tensor
 
     def kind(self, array: Array) -> str:
         """Either "tensor", or the name of the tensor's `tv_tensors` class."""
@@ -70,9 +69,6 @@ class Torch(Backend):
         else:
             return
         raise TypeError(f"Got a tensor that is {cause}, but augpad takes dense tensors. {remedy}.")
-
-    def dtype_named(self, name: str) -> torch.dtype:
-        return getattr(torch, name)
 
     # Devices -------------------------------------------------------------------------------------
 

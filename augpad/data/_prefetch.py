@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 # Threads stop after the task that they are in. One that is stuck in it is left behind after this.
 _SECONDS_TO_STOP = 5
-# About a twentieth of the work on a photo holds the GIL, so more threads would only queue for it.
+# About a fifteenth of the work on a photo holds the GIL, so more threads would only queue for it.
 _MOST_THREADS = 16
 
 

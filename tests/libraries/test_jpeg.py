@@ -18,6 +18,7 @@ from jpeg_files import (
 )
 from oracle import assert_same
 from PIL import Image, ImageFile
+from versions import needs
 
 from augpad import RandomResizedCrop, _kernels, open_image
 
@@ -156,6 +157,7 @@ def test_half_a_file_is_an_error_for_every_window(ending, restarts, rng, tmp_pat
     assert_same(open_image(path)[...], by_pillow(path.read_bytes()))
 
 
+@needs("pillow", 10, 2)  # to write restarts
 def test_a_missing_restart_is_an_error(rng):
     content = encoded(picture(rng, 64, 64), restart_marker_rows=1)
     start, stop = content.rindex(b"\xff\xd0"), content.rindex(b"\xff\xd1")
