@@ -81,7 +81,8 @@ class Items:
         items: Iterator[Any] = self.read(indices, images)
         if self.is_own and inputs is None and not self._arrays:  # its files are opened already
             return items if self.is_hwc else map(_as_entries, items)
-        return map(self.opened, _with_first_checked(items), itertools.repeat(inputs), indices)
+        items = itertools.chain(map(_checked, itertools.islice(items, 1)), items)
+        return map(self.opened, items, itertools.repeat(inputs), indices)
 
     def opened(self, item: object, inputs: Roles | None, index: int) -> tuple[object, ...]:
         entries = item if type(item) is tuple else _as_entries(item)
@@ -94,12 +95,10 @@ def _as_entries(item: object) -> tuple[object, ...]:
     return item if isinstance(item, tuple) else tuple(item) if isinstance(item, list) else (item,)
 
 
-def _with_first_checked(items: Iterator[Any]) -> Iterator[Any]:
+def _checked(item: object) -> object:
     """The search for files would never end in an item that holds itself."""
-    for first in itertools.islice(items, 1):
-        check_inputs((first,))
-        yield first
-    yield from items
+    check_inputs((item,))
+    return item
 
 
 def _repeated(items: Iterator[Any], counts: Sequence[int]) -> Iterator[Any]:

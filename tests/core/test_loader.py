@@ -37,7 +37,7 @@ def test_declared_targets_follow(batch):
 def test_a_ragged_target_without_a_role_is_refused(row, batch):
     targets, labels = [[row] * (n % 3) for n in range(12)], [[1] * n for n in range(12)]
     with pytest.raises(ValueError, match="no role"):
-        next(iter(Loader(batch, targets, batch_size=2, transform=PadCrop(4))))
+        next(iter(Loader(batch, targets, batch_size=2, transform=PadCrop(4), shuffle=False)))
     for transform in PadCrop(4, inputs=("image", None)), None:
         loader = Loader(batch, targets, labels, batch_size=2, transform=transform, shuffle=False)
         assert len(next(iter(loader))[1][1]) == 1
