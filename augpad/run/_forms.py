@@ -1,6 +1,6 @@
 """A call's form: all that C++ needs to know to run any call with the same structure and types.
 
-csrc/python/runner.cpp walks a call, spells out its structure, and looks the form up by that.
+csrc/python/prepared_call.cpp walks a call, spells out its structure, and looks the form up by that.
 """
 
 import collections
