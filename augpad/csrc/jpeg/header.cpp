@@ -33,6 +33,17 @@ bool starts_with(Bytes bytes, std::string_view start) {
   return text_of(bytes).substr(0, start.size()) == start;
 }
 
+// Whether an orientation from 2 to 8 stands in XMP, as an attribute or as an element. Most photos
+// that have one are upright, and need not pay for Pillow's reading of their header.
+bool names_a_turn(std::string_view xmp) {
+  constexpr std::string_view kName = "tiff:Orientation";
+  for (std::size_t at; (at = xmp.find(kName)) != xmp.npos;) {
+    xmp.remove_prefix(at + kName.size());
+    if (xmp.substr(0, 3).find_first_of("2345678") != xmp.npos) return true;
+  }
+  return false;
+}
+
 // Each `read_` method returns false for a segment that makes the file Pillow's.
 class Segments {
  public:
@@ -64,7 +75,7 @@ class Segments {
     }
     header_.scan = scan;
     header_.orientation = orientation_ != kNoOrientation ? orientation_
-                          : xmp_has_orientation_         ? kUnclear
+                          : xmp_may_turn_                ? kUnclear
                                                          : 1;
     return header_;
   }
@@ -125,7 +136,7 @@ class Segments {
       orientation_ = has_exif_ ? kUnclear : read_orientation(segment.from(6));
       has_exif_ = true;
     } else if (marker == kMetadata) {
-      xmp_has_orientation_ |= text_of(segment).find("tiff:Orientation") != std::string_view::npos;
+      xmp_may_turn_ |= names_a_turn(text_of(segment));
     }
   }
 
@@ -142,7 +153,7 @@ class Segments {
   const Byte *quantisers_[4] = {}, *codes_[2][4] = {};
   std::optional<int> adobe_transform_;
   int orientation_ = kNoOrientation;
-  bool is_jfif_ = false, has_exif_ = false, xmp_has_orientation_ = false;
+  bool is_jfif_ = false, has_exif_ = false, xmp_may_turn_ = false;
 };
 
 }  // namespace
