@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageFile, ImageMode, UnidentifiedImageError
 from ..arrays import _pil
 from ..arrays._types import Host
 from . import _depth
+from ._cut_jpegs import without_end_marker
 from ._files import read_whole
 
 _JPEG_START = b"\xff\xd8\xff"
@@ -44,6 +45,8 @@ class PillowFile:
     """It reads the header at once, and the pixels on request. Errors are OSErrors with its name."""
 
     def __init__(self, content: bytes, name: str, options: ImageOptions) -> None:
+        if not ImageFile.LOAD_TRUNCATED_IMAGES:
+            content = without_end_marker(content)
         self._content, self._name, self._mode = content, name, options.mode
         try:
             opened = _open(content)

@@ -195,8 +195,7 @@ class _Whole:
                 before._pixels = None
             pixels = self._pixels = self._decode()
             self._last.reader = weakref.ref(self)
-        top, bottom, left, right = window
-        return pixels[top:bottom, left:right]
+        return InMemory(pixels).read(window)
 
 
 class _Kept:

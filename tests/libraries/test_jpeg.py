@@ -21,6 +21,7 @@ from PIL import Image, ImageFile
 from versions import needs
 
 from augpad import RandomResizedCrop, _kernels, open_image
+from augpad.arrays import _native
 
 END = b"\xff\xd9"
 
@@ -120,10 +121,14 @@ def test_other_jpegs_are_pillows(rng):
 
 
 def test_an_orientation_that_is_spelled_oddly_is_pillows(rng):
-    pixels = picture(rng, 20, 30)
-    plain, xmp = encoded(pixels), b'http://ns.adobe.com/xap/1.0/\0<x tiff:Orientation="6"/>'
+    plain, xmp = encoded(picture(rng, 20, 30)), b"http://ns.adobe.com/xap/1.0/\0"
+    spellings = [
+        b'<x tiff:Orientation="%d"/>',
+        b"<tiff:Orientation>%d</tiff:Orientation>",
+        b"<tiff:Orientation/><tiff:Orientation>%d",
+    ]
     as_long = b"Exif\0\0II*\0" + struct.pack("<IHHHIII", 8, 1, 0x112, 4, 1, 8, 0)
-    for segment in xmp, as_long:
+    for segment in as_long, *[xmp + text % turn for text in spellings for turn in range(10)]:
         content = (
             plain[:2] + b"\xff\xe1" + struct.pack(">H", len(segment) + 2) + segment + plain[2:]
         )
@@ -155,6 +160,35 @@ def test_half_a_file_is_an_error_for_every_window(ending, restarts, rng, tmp_pat
             use(open_image(path, **options))
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
     assert_same(open_image(path)[...], by_pillow(path.read_bytes()))
+
+
+@pytest.mark.parametrize("restarts", [0, 3])
+@pytest.mark.parametrize("kind", ["RGB", "CMYK", "16-bit tables", "two pictures"])
+def test_a_sequential_file_needs_its_pixels_and_not_its_end_marker(
+    kind, restarts, executor, rng, monkeypatch
+):
+    image, file = Image.fromarray(rng.integers(256, size=(80, 90, 3), dtype="u1")), io.BytesIO()
+    options = {
+        "16-bit tables": {"qtables": [[300] + [9] * 63] * 2},
+        "two pictures": {"format": "MPO", "save_all": True, "append_images": [image]},
+    }.get(kind, {})
+    image = image.convert("CMYK") if kind == "CMYK" else image
+    image.save(file, **{"format": "JPEG", "restart_marker_blocks": restarts} | options)
+    content = file.getvalue()
+    end = content.index(END, content.index(b"\xff\xda"))
+    for whole in content, content[:end], content[:end] + b"\xff\xff" + END + b"trailer":
+        assert_same(open_image(whole)[...], by_pillow(content))
+    for cut in end // 2, end - 200:
+        with pytest.raises(OSError, match=r"ends before|truncated"):
+            open_image(content[:cut] + END)[:1, :1]
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    assert_same(open_image(half := content[: end // 2] + END)[...], by_pillow(half))
+
+
+def test_hiding_the_end_marker_changes_no_pixel(rng, monkeypatch):
+    monkeypatch.setattr(_native, "kernels", None)
+    for content in [random_file(rng, 60) for _ in range(300)]:
+        assert_same(open_image(content)[...], by_pillow(content))
 
 
 @needs("pillow", 10, 2)  # to write restarts

@@ -1,0 +1,27 @@
+"""Makes Pillow notice a JPEG that has been cut off, and then given an end marker.
+
+When libjpeg meets a marker before the last pixel, it paints the rest grey, and Pillow drops the
+warning. When the bytes just run out, Pillow raises. So Pillow gets the file without that marker.
+"""
+
+import re
+
+_SEGMENT = re.compile(rb"\xff+([^\xff])(..)", re.DOTALL)  # its marker, and its length
+_END_OF_SCAN = re.compile(rb"\xff[^\0\xd0-\xd7\xff]")  # any marker but a restart
+_SEQUENTIAL_FRAMES, _SCAN = (b"\xc0", b"\xc1"), b"\xda"
+_READ_AHEAD = bytes(8)  # libjpeg fills a buffer of 64 bits before it uses any of them
+
+
+def without_end_marker(content: bytes) -> bytes:
+    """Only for a JPEG with one scan. With more, the marker is how libjpeg knows the last."""
+    place, components = 2, None
+    while content.startswith(b"\xff\xd8") and (segment := _SEGMENT.match(content, place)):
+        body, place = segment.end(), segment.start(2) + int.from_bytes(segment[2])
+        if segment[1] in _SEQUENTIAL_FRAMES:
+            components = content[body + 5 : body + 6]
+        elif segment[1] == _SCAN:
+            if content[body : body + 1] != components:
+                break
+            end = _END_OF_SCAN.search(content, place)
+            return content[: end and end.start()] + _READ_AHEAD
+    return content
