@@ -10,10 +10,8 @@ def version_of(name):
 
 
 def needs(name, *version):
-    """The library may be absent, as torchvision is from the sanitizers' environment."""
-    is_absent = not any(importlib.metadata.distributions(name=name))
     reason = f"needs {name} {'.'.join(map(str, version))}"
-    return pytest.mark.skipif(is_absent or version_of(name) < version, reason=reason)
+    return pytest.mark.skipif(version_of(name) < version, reason=reason)
 
 
 def needs_torch(*version):

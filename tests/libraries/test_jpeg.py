@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import re
 import struct
 
 import numpy as np
@@ -18,7 +19,6 @@ from jpeg_files import (
 )
 from oracle import assert_same
 from PIL import Image, ImageFile
-from versions import needs
 
 from augpad import RandomResizedCrop, _kernels, open_image
 from augpad.arrays import _native
@@ -133,6 +133,8 @@ def test_an_orientation_that_is_spelled_oddly_is_pillows(rng):
             plain[:2] + b"\xff\xe1" + struct.pack(">H", len(segment) + 2) + segment + plain[2:]
         )
         check_windows(content, rng)
+        is_left_to_pillow = _kernels.describe_jpeg(content)[3] == 0
+        assert is_left_to_pillow == bool(segment is as_long or re.search(rb'[">][2-8]', segment))
 
 
 @pytest.mark.parametrize("restarts", [0, 3])
@@ -163,7 +165,7 @@ def test_half_a_file_is_an_error_for_every_window(ending, restarts, rng, tmp_pat
 
 
 @pytest.mark.parametrize("restarts", [0, 3])
-@pytest.mark.parametrize("kind", ["RGB", "CMYK", "16-bit tables", "two pictures"])
+@pytest.mark.parametrize("kind", ["RGB", "CMYK", "16-bit tables", "two pictures", "stray bytes"])
 def test_a_sequential_file_needs_its_pixels_and_not_its_end_marker(
     kind, restarts, executor, rng, monkeypatch
 ):
@@ -175,6 +177,8 @@ def test_a_sequential_file_needs_its_pixels_and_not_its_end_marker(
     image = image.convert("CMYK") if kind == "CMYK" else image
     image.save(file, **{"format": "JPEG", "restart_marker_blocks": restarts} | options)
     content = file.getvalue()
+    if kind == "stray bytes":
+        content = content.replace(b"\xff\xdb", b"\0\x07\xff\0\xff\xff\xdb", 1)
     end = content.index(END, content.index(b"\xff\xda"))
     for whole in content, content[:end], content[:end] + b"\xff\xff" + END + b"trailer":
         assert_same(open_image(whole)[...], by_pillow(content))
@@ -191,8 +195,8 @@ def test_hiding_the_end_marker_changes_no_pixel(rng, monkeypatch):
         assert_same(open_image(content)[...], by_pillow(content))
 
 
-@needs("pillow", 10, 2)  # to write restarts
 def test_a_missing_restart_is_an_error(rng):
+    pytest.importorskip("PIL", "10.2")  # to write restarts
     content = encoded(picture(rng, 64, 64), restart_marker_rows=1)
     start, stop = content.rindex(b"\xff\xd0"), content.rindex(b"\xff\xd1")
     with pytest.raises(OSError, match="ends before"):
