@@ -28,11 +28,12 @@ class LazyImage(NDArrayOperatorsMixin):
     Operators read it whole, and give arrays.
     """
 
-    __slots__ = ("_awaits_role", "_reader", "dtype", "shape")
+    __slots__ = ("_awaits_role", "_is_map", "_reader", "dtype", "shape")
 
     def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], reader: WindowReader) -> None:
         self.shape, self.dtype, self._reader = shape, dtype, reader
         self._awaits_role = False  # whether `_for_role` may give another image
+        self._is_map = False  # whether it is read as a mask, a depth or a flow
 
     @property
     def ndim(self) -> int:
@@ -87,8 +88,11 @@ class LazyImage(NDArrayOperatorsMixin):
     def _copied(self, pixels: Host) -> Host:
         return pixels.copy()
 
-    def _for_role(self, is_image: bool) -> "LazyImage":
-        """A palette file is its colours as an image, and its indices as anything else."""
+    def _for_role(self, is_image: bool | None) -> "LazyImage":
+        """A palette file, for one, is its colours as an image and its indices as a mask.
+
+        None is for an input without a role beside the first image: a map if it has one channel.
+        """
         return self
 
     def _shared(self) -> "LazyImage":
@@ -129,7 +133,7 @@ def form_of(image: LazyImage) -> tuple[str, tuple[int, ...]]:
     if image.dtype is UINT8 and image.shape[-1] == 3 and not image._awaits_role:
         return "RGB", image.shape
     tag, shape = _lazy.form_of(image)
-    return f"{tag} {image._awaits_role}", shape
+    return f"{tag} {image._awaits_role} {image._is_map}", shape
 
 
 def read_window(image: Any, window: Window) -> Host:

@@ -82,13 +82,17 @@ class Field:
         if role is not None:
             self.reopen(is_image=self.role == "image")
 
-    def reopen(self, is_image: bool) -> None:
+    def reopen(self, is_image: bool | None) -> None:
         """Have an image file read as its role needs."""
         file = self.value
         if isinstance(file, LazyImage) and file._awaits_role:
             self.value = file._for_role(is_image)
-            self.is_reopened = self.value is not file
+            self.is_reopened |= self.value is not file
             self.describe()
+
+    @property
+    def is_read_as_map(self) -> bool:
+        return isinstance(self.value, LazyImage) and self.value._is_map
 
     def describe(self) -> None:
         value, kind = self.value, self.kind
@@ -175,7 +179,7 @@ class Parts:
         self.fields: list[Field] = []
         self.passing: list[Field] = []  # arrays that turned out to be no part of the picture
         self.has_empty_masks = False
-        self.has_reopened = False  # an image file, so that it is not of the call as it was given
+        self.has_reopened = False  # whether a field's file is read otherwise than in the call
         self._names = inputs if isinstance(inputs, Mapping) else {}
         if isinstance(call, dict):
             self.root = self._split_mapping(call, _TOP, are_keywords=True)

@@ -49,11 +49,13 @@ def _with_roles(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
             for field in group:
                 is_open = not field.declared and field is not image
                 if is_open:
-                    field.reopen(is_image=False)
+                    field.reopen(is_image=None)
                 if is_open and not _give_role(field, image, frame, layout):
                     unplaced.append((field, frame))
                 elif is_open:
                     field.in_keyword = False
+                    if field.role != "image":
+                        field.reopen(is_image=False)
         parts.let_pass([field for field, frame in unplaced if _passes_through(field, frame)])
     if "masks" in [field.role for field in fields]:
         _note_instances(parts.fields, layout)
@@ -72,7 +74,7 @@ def _first_image(fields: Sequence[Field]) -> Field | None:
     unnamed = [
         field
         for field in undeclared
-        if not (_name_of(field) in _MASK_NAMES or named_role(field.name))
+        if not (_name_of(field) in _MASK_NAMES or named_role(field.name) or field.is_read_as_map)
     ]
     images = [
         field for field in fields if field in unnamed or (field.declared and field.role == "image")
@@ -134,7 +136,8 @@ def _give_role(field: Field, image: Field | None, frame: Frame | None, layout: L
         field.role = "mask"
     else:
         is_image = channels > 1 or (is_known and len(field.shape) == len(image.shape))
-        field.undecided = not (is_like_image and is_image) or name in _MASK_NAMES
+        may_be_map = name in _MASK_NAMES or field.is_read_as_map
+        field.undecided = may_be_map or not (is_like_image and is_image)
         field.role = "mask" if field.undecided else "image"
     return True
 

@@ -28,7 +28,7 @@ _TURNS = {  # by EXIF orientation
 }
 _FLAT_RANGE = 4  # in levels: lossy compression makes a flat colour vary this much
 _NEARLY_WHITE = 0.94
-OWN = "own"  # the mode of a mask: a file's own values, without an axis C if it has one band
+OWN = "own"  # as a mode: a file's own values, without an axis C if it has one band
 _PNG_METADATA = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
 
@@ -39,20 +39,28 @@ class ImageOptions(NamedTuple):
     exif: bool = True
     max_size: int | None = None
     deep: bool | None = None  # without a mode, whether it is uint16; by default as the file is
+    is_map: bool = False  # whether it is read as a mask, a depth or a flow, and not as an image
+
+    @property
+    def has_default_mode(self) -> bool:
+        return self.mode is None and self.deep is None
+
+    def mode_for(self, own_mode: str) -> str | None:
+        """A grey or a palette file keeps its own values as a map."""
+        keeps_values = self.is_map and self.has_default_mode and Image.getmodebands(own_mode) == 1
+        return OWN if keeps_values else self.mode
 
 
 class PillowFile:
     """It reads the header at once, and the pixels on request. Errors are OSErrors with its name."""
 
     def __init__(self, content: bytes, name: str, options: ImageOptions) -> None:
-        if not ImageFile.LOAD_TRUNCATED_IMAGES:
-            content = without_end_marker(content)
-        self._content, self._name, self._mode = content, name, options.mode
+        self._content = content = without_end_marker(content)
+        self._name, self._is_map = name, options.is_map
         try:
             opened = _open(content)
-            may_be_deep = options.mode == OWN or (
-                options.mode is None and options.deep is not False
-            )
+            self._mode = mode = options.mode_for(opened.mode)
+            may_be_deep = mode == OWN or (mode is None and options.deep is not False)
             self._keeps_depth = may_be_deep and _is_deep(opened, content)
             _depth.check_planes(opened, self._keeps_depth)
             self.orientation = _orientation(opened, content) if options.exif else 1
@@ -60,8 +68,8 @@ class PillowFile:
         except Exception as error:
             _raise_named(error, name, content)
         self.own_mode = opened.mode
-        if options.mode != OWN:
-            channels, dtype = pixel_of(options.mode, self._keeps_depth or bool(options.deep))
+        if mode != OWN:
+            channels, dtype = pixel_of(mode, self._keeps_depth or bool(options.deep))
         elif self._keeps_depth:
             channels, dtype = (3,) * (len(stored) > 2), np.dtype(np.uint16)
         else:
@@ -81,11 +89,15 @@ class PillowFile:
             opened = self._take_opened()
             if self.scale > 1:
                 opened.draft(None, (opened.width // self.scale, opened.height // self.scale))
+            pgm_white = self._is_map and self._mode == OWN and _depth.ppm_white(opened)
             if self._keeps_depth:
                 pixels = self._deep_pixels(opened)
             else:
-                image = opened if self._mode == OWN else _converted(opened, self._mode)
+                is_own = self._mode == OWN
+                image = opened if is_own else _converted(opened, self._mode, self._is_map)
                 pixels = pixels_in(self._upright(image), len(self.shape), self.dtype)
+            if pgm_white:  # Pillow has stretched the values, which loses none of them
+                pixels = np.rint(pixels * (pgm_white / np.iinfo(self.dtype).max)).astype(self.dtype)
             if pixels.shape != self.decoded_shape:
                 raise ValueError(f"its header gives the shape {self.shape}, and not {pixels.shape}")
         except Exception as error:
@@ -105,7 +117,7 @@ class PillowFile:
         else:
             bands = _depth.colour_bands(opened, self._content)
         if len(bands) == 4 and _lies_in_alpha([(band.min(), band.max()) for band in bands]):
-            bands = _on_background(bands)
+            bands = _on_background(bands, self._is_map)
         bands = [np.asarray(self._upright(Image.fromarray(band))) for band in bands[:3]]
         return bands[0] if len(self.shape) == 2 else np.dstack(bands * (3 // len(bands)))
 
@@ -224,7 +236,7 @@ def _is_deep(opened: ImageFile.ImageFile, content: bytes) -> bool:
     return _depth.is_deep_grey(opened) or _depth.is_deep_colour(opened, content)
 
 
-def _converted(opened: ImageFile.ImageFile, mode: str | None) -> Image.Image:
+def _converted(opened: ImageFile.ImageFile, mode: str | None, is_map: bool) -> Image.Image:
     image: Image.Image = opened
     if image.mode == (mode or "RGB"):
         return image
@@ -240,7 +252,8 @@ def _converted(opened: ImageFile.ImageFile, mode: str | None) -> Image.Image:
     if is_keyed or (mode is None and image.mode in ("LA", "PA")):
         image = image.convert("RGBA")
     if mode is None and image.mode == "RGBA" and _lies_in_alpha(image.getextrema()):
-        image = Image.fromarray(np.dstack(_on_background(list(map(np.asarray, image.split())))))
+        bands = list(map(np.asarray, image.split()))
+        image = Image.fromarray(np.dstack(_on_background(bands, is_map)))
     return image if image.mode == (mode or "RGB") else image.convert(mode or "RGB")
 
 
@@ -250,8 +263,13 @@ def _lies_in_alpha(extremes: Sequence[Any]) -> bool:
     return max(colours) <= _FLAT_RANGE < alpha
 
 
-def _on_background(bands: list[Host]) -> list[Host]:
+def _on_background(bands: list[Host], is_map: bool) -> list[Host]:
     """RGBA bands of one flat colour as RGB: laid on white, or on black if white would hide them."""
+    if is_map:
+        raise ValueError(
+            "it is read as a mask or a depth, but only its alpha varies. For those values, pass "
+            'open_image(..., mode="RGBA")[..., 3]'
+        )
     *colours, alpha = bands
     white = np.iinfo(alpha.dtype).max
     background = 0 if all(band[0, 0] > _NEARLY_WHITE * white for band in colours) else white

@@ -31,11 +31,20 @@ def tags(image: Image.Image) -> Any:
     return getattr(image, "tag_v2", {})
 
 
+def ppm_white(image: ImageFile.ImageFile) -> int | None:
+    """The greatest value in the header of a PPM or PGM file that is not loaded yet.
+
+    Pillow keeps it only as an argument for its decoder, and only if the decoder has to scale.
+    """
+    has_white = image.format == "PPM" and image.mode not in ("1", "F")
+    arguments = image.tile[0][3] if has_white else None
+    return arguments[-1] if isinstance(arguments, tuple) else None
+
+
 def _stored_white(image: ImageFile.ImageFile) -> int:
     """The greatest value that a TIFF or PPM file can hold. For other formats it is 255."""
-    if image.format == "PPM":  # Pillow keeps it only as an argument for its decoder
-        arguments = image.tile[0][3]
-        return max(arguments[-1], 255) if isinstance(arguments, tuple) else 255
+    if image.format == "PPM":
+        return max(ppm_white(image) or 255, 255)
     return 2 ** max(tags(image).get(Tag.BitsPerSample, (8,))) - 1
 
 

@@ -48,16 +48,24 @@ class EncodedImage(LazyImage):
         index: "IndexSlot | Content | None" = None,
     ) -> None:
         self._content, self._name, self._options, self._index = content, name, options, index
-        self._has_windows, self._awaits_role = True, False
+        self._has_windows = True
+        self._awaits_role = self._is_map = options.is_map
         orientation, decoded = self._use_window_decoder() or self._use_pillow()
         if options.max_size and max(self.shape[:2]) > options.max_size:
             size = shrunk_size(self.shape, options.max_size, is_turned=orientation >= 5)
-            self._reader = Shrunk(LazyImage(decoded, self.dtype, self._reader), size, options.mode)
+            whole = LazyImage(decoded, self.dtype, self._reader)
+            self._reader = Shrunk(whole, size, OWN if options.is_map else options.mode)
+            # A map is shrunk without blending. `deep` is set for a folder's, which are all images.
+            self._awaits_role |= not self._is_jpeg() and options.deep is None
             self.shape = (*size, *self.shape[2:])
 
     def _use_window_decoder(self) -> tuple[int, tuple[int, ...]] | None:
         """Return the orientation and the reader's shape, or None if the file is Pillow's."""
-        kernels, content, (mode, exif, _, deep) = _native.kernels, self._content, self._options
+        kernels, content, (mode, exif, _, deep, is_map) = (
+            _native.kernels,
+            self._content,
+            self._options,
+        )
         if kernels is None:
             return None
         if (header := kernels.describe_jpeg(content)) is None:
@@ -65,6 +73,8 @@ class EncodedImage(LazyImage):
                 raise unreadable(self._name, "it does not match its index, so the pack is damaged")
             return None
         height, width, components, orientation = header
+        self._own_mode = "RGB" if components == 3 else "L"
+        mode = self._options.mode_for(self._own_mode) if is_map else mode
         orientation = orientation if exif else 1
         if not orientation or may_be_too_large(height * width):
             orientation = PillowFile(bytes(content), self._name, self._options).orientation
@@ -77,7 +87,6 @@ class EncodedImage(LazyImage):
         reader = kernels.jpeg_reader(content, self._name, orientation, channels, self._index)
         if ImageFile.LOAD_TRUNCATED_IMAGES and not (self._is_packed() or _is_sound(reader)):
             return None
-        self._own_mode = "RGB" if components == 3 else "L"
         if is_direct:
             self.shape = (*size, channels) if channels else size
             self.dtype, self._reader = UINT8, reader
@@ -93,7 +102,9 @@ class EncodedImage(LazyImage):
         self.shape, self.dtype, self._own_mode = file.shape, file.dtype, file.own_mode
         self._reader = _Whole(file.decode)
         # A JPEG is a photo, and a grey one must not make a batch of them take another path.
-        self._awaits_role = not self._is_jpeg() and (self._may_be_map() or self._has_indices())
+        if not self._is_jpeg():
+            is_converted = self._options.has_default_mode and file.own_mode != "RGB"
+            self._awaits_role |= is_converted or self._has_indices()
         return file.orientation, file.decoded_shape
 
     def _is_packed(self) -> bool:
@@ -103,21 +114,23 @@ class EncodedImage(LazyImage):
     def _is_jpeg(self) -> bool:
         return self._content[:2] == b"\xff\xd8"
 
-    def _may_be_map(self) -> bool:
-        """Whether it is a grey or a palette file that is RGB only by default."""
-        is_default = self._options.mode is None and self._options.deep is None
-        return is_default and Image.getmodebands(self._own_mode) == 1
+    def _has_one_channel_as_map(self) -> bool:
+        mode = self._options._replace(is_map=True).mode_for(self._own_mode)
+        return Image.getmodebands(self._own_mode if mode == OWN else mode or "RGB") == 1
 
     def _has_indices(self) -> bool:
         return self._options.mode == OWN and self._own_mode in ("P", "PA")
 
-    def _for_role(self, is_image: bool) -> "EncodedImage":
-        if is_image:
-            return self._with_mode(None) if self._has_indices() else self
-        return self._with_mode(OWN) if self._may_be_map() else self
+    def _for_role(self, is_image: bool | None) -> "EncodedImage":
+        if is_image is None:
+            return self._with(is_map=True) if self._has_one_channel_as_map() else self
+        if is_image and self._has_indices():
+            return self._with(mode=None, is_map=False)
+        return self._with(is_map=not is_image)
 
-    def _with_mode(self, mode: str | None) -> "EncodedImage":
-        options = self._options._replace(mode=mode)
+    def _with(self, **changes: Any) -> "EncodedImage":
+        if (options := self._options._replace(**changes)) == self._options:
+            return self
         return EncodedImage(self._content, self._name, options, self._index)
 
     def _copied(self, pixels: Host) -> Host:
@@ -139,21 +152,31 @@ class EncodedImage(LazyImage):
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = {"content": bytes(self._content), "name": self._name, **self._options._asdict()}
+        if isinstance(self._index, (bytes, memoryview)):  # its checksum covers the file
+            state["index"] = bytes(self._index)
         return reduced("EncodedImage", state)
 
-    def _restore(self, content: bytes, name: str, **options: Any) -> None:  # type: ignore[override]
-        EncodedImage.__init__(self, content, name, ImageOptions(**options))
+    def _restore(  # type: ignore[override]
+        self, content: bytes, name: str, index: bytes | None = None, **options: Any
+    ) -> None:
+        EncodedImage.__init__(self, content, name, ImageOptions(**options), index)
 
 
 def is_map_before_photo(first: object, others: Iterable[object]) -> bool:
     """Whether the first of some files without roles is likelier a mask than the image.
 
-    It is if it has one band and is no JPEG, while another has colours.
+    It is if it is read as a map already, and another is not. Or if it has one band and is no JPEG,
+    while another has colours.
     """
-    if not (isinstance(first, EncodedImage) and first._awaits_role):
+    if not isinstance(first, EncodedImage):
         return False
     files = [other for other in others if isinstance(other, EncodedImage)]
-    return any(Image.getmodebands(other._own_mode) > 2 for other in files)
+    if first._is_map:
+        return not all(other._is_map for other in files)
+    if first._is_jpeg() or first._options.mode not in (None, OWN):
+        return False
+    has_colours = any(Image.getmodebands(other._own_mode) > 2 for other in files)
+    return has_colours and first._has_one_channel_as_map()
 
 
 def _is_sound(reader: WindowReader) -> bool:

@@ -52,6 +52,7 @@ class ImageColumns:
             yield item
 
     def _image(self, file: dict[str, Any], column: str, index: int, all_files: bool) -> object:
+        from ._cut_jpegs import without_end_marker
         from ._encoded import OWN, EncodedImage, ImageOptions
 
         feature, content, path = self._features[column], file["bytes"], file["path"]
@@ -65,4 +66,9 @@ class ImageColumns:
             image = EncodedImage(content, name, options, self._slots[column, index])
             if all_files or (is_read_natively(image) and image.ndim == 3):
                 return image
-        return feature.decode_example(file)
+        if not is_jpeg:
+            return feature.decode_example(file)
+        picture = feature.decode_example({"bytes": without_end_marker(content), "path": path})
+        if file["bytes"] is None and hasattr(picture, "filename"):
+            picture.filename = path  # as when the data set opens the path itself
+        return picture

@@ -64,7 +64,7 @@ def with_files_opened(
     if first and first.role is None and not is_map_before_photo(first.value, unnamed):
         first.role = "image"
     for leaf in files:
-        leaf.value = leaf.value._for_role(is_image=leaf.role == "image")
+        leaf.value = leaf.value._for_role(None if leaf.role is None else leaf.role == "image")
     return _refilled(item, (leaf.value for leaf in leaves))
 
 
@@ -90,7 +90,7 @@ def _holds_file(value: Any) -> bool:
 
 
 def _may_stand_beside(entry: Any) -> bool:
-    """The same, for a tuple's entry that has no role and follows an array."""
+    """Whether an entry of a tuple that starts with an array may hold a file to open."""
     if type(entry) in _NO_FILES or isinstance(entry, os.PathLike):
         return False
     return may_be_image(entry) if isinstance(entry, _BYTES) else _holds_file(entry)

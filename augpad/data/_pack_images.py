@@ -20,6 +20,7 @@ from ..batch._layout import Layout, frame_of, guess
 from ..steps._compose import Compose
 from ..steps._resizes import Resize
 from ..support._warnings import AugpadWarning
+from ._decoding import may_be_too_large
 from ._encoded import OWN, EncodedImage, ImageOptions
 from ._item_files import may_be_image
 from ._records import PackedFile, PackedPixels
@@ -58,8 +59,13 @@ class Packing(NamedTuple):
         parts = Batch(entries, _ITEM).take(self.inputs)
         for field in parts.fields:
             mode = field.value.mode if field.kind == "pil" else None
-            if isinstance(field.value, EncodedImage) and field.value._options.mode == OWN:
-                mode = field.value._own_mode
+            if isinstance(file := field.value, EncodedImage):
+                # Pixels that are stored anew cannot be read for another role later.
+                is_final = self.raw or self.quality
+                if file._options.mode_for(file._own_mode) == OWN:
+                    mode = file._own_mode
+                elif is_final and file._own_mode == "P" and file._options.has_default_mode:
+                    mode = "P"
             if field.role == "image" and mode in _MODES_OF_OTHER_COLOURS:
                 if mode == "P" and not field.declared and any(x.undecided for x in parts.fields):
                     raise _undecided(field)
@@ -67,7 +73,7 @@ class Packing(NamedTuple):
                 field.value = (
                     field.value.convert("RGBA").convert("RGB")
                     if is_pil
-                    else field.value._with_mode(None)
+                    else field.value._with(mode=None, is_map=False)
                 )
                 field.describe()
         return parts
@@ -120,7 +126,7 @@ def _undecided(field: Field) -> ValueError:
     roles = '("image", "mask")' if field.name is None else f'{{"{field.name}": "mask"}}'
     return ValueError(
         f"Cannot tell whether the {field} is an image or a mask, and they are packed in different "
-        f"ways. Give its role, as in inputs={roles}."
+        f'ways. Give its role, "image" or "mask", as in inputs={roles}.'
     )
 
 
@@ -157,7 +163,8 @@ def _encoded(pixels: Host, quality: int | None) -> PackedFile | PackedPixels:
     """As a JPEG, or else losslessly: as a PNG where that holds these pixels."""
     channels = pixels.shape[2:]
     is_png = channels in ((), (1,), (2,), (3,), (4,)) if pixels.dtype == np.uint8 else False
-    if not (is_png or (pixels.dtype == np.uint16 and not channels)):
+    is_png |= pixels.dtype == np.uint16 and not channels
+    if not is_png or may_be_too_large(pixels.shape[0] * pixels.shape[1]):
         return PackedPixels(pixels)
     picture, file = Image.fromarray(pixels[..., 0] if channels == (1,) else pixels), io.BytesIO()
     if quality and _suits_jpeg(pixels):

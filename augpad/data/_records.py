@@ -23,7 +23,8 @@ from ._files import OFFSETS, Content, Request, raw_image
 
 _CLASSES = ("Image", "Video", "Mask", "BoundingBoxes", "KeyPoints")  # of `tv_tensors`
 _parse = json.JSONDecoder().raw_decode  # in half the time of `json.loads`
-_OPTIONS = {"mode": None, "exif": True, "max_size": None, "deep": None}  # the format's defaults
+# The format's defaults, in the order of `ImageOptions`.
+_OPTIONS = {"mode": None, "exif": True, "max_size": None, "deep": None, "is_map": False}
 _TEXT_START = 12  # of the item in a record's JSON, after its CRC
 _SCALARS = (bool, int, float, str)
 

@@ -123,7 +123,8 @@ def _found(source: str) -> Iterator[str]:
         before, after = source[: braces.start()], source[braces.end() :]
         paths = [path for x in _choices(*braces.groups()) for path in _found(before + x + after)]
     elif matches := sorted(glob.glob(source, recursive=True)):
-        paths = [path for match in matches if os.path.exists(match) for path in _found(match)]
+        found = [path for match in matches if os.path.exists(match) for path in _found(match)]
+        paths = list(dict.fromkeys(found))  # "**" matches a folder, and the files in it too
     else:
         advice = " Shards reads local files only, so download it first." * ("://" in source)
         raise FileNotFoundError(f"Found nothing at {source}.{advice}")

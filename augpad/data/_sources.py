@@ -96,7 +96,7 @@ def _as_entries(item: object) -> tuple[object, ...]:
 
 
 def _checked(item: object) -> object:
-    """The search for files would never end in an item that holds itself."""
+    """An item that holds itself gets a clear error, before it is searched for files."""
     check_inputs((item,))
     return item
 

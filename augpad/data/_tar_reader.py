@@ -20,6 +20,8 @@ from ._open_image import IndexSlots
 
 KEY = "__key__"
 _JPEG_ENDINGS = ("jpg", "jpeg", "jpe", "jfif")
+_IMAGE_WORDS = ("image", "img", "input", "photo")
+_MOST_PADDING = 1 << 20  # after an archive's end
 _Members = dict[str, tuple[int, int]]  # of one sample, by field: where its bytes start and stop
 
 
@@ -112,12 +114,17 @@ def _names_map(field: str) -> bool:
     )
 
 
+def _names_image(field: str) -> bool:
+    return field.rpartition(".")[0] in _IMAGE_WORDS
+
+
 def _with_image_first(members: _Members) -> tuple[str, ...]:
     """Steps take the first picture for the image, and a mask's name often sorts before it."""
 
     def rank(field: str) -> tuple[object, ...]:
         is_jpeg = field.rpartition(".")[2] in _JPEG_ENDINGS
-        return not _is_image(field), _names_map(field), not is_jpeg, "." in field, field
+        signs = _is_image(field), not _names_map(field), _names_image(field), is_jpeg
+        return [not sign for sign in signs], "." in field, field
 
     return tuple(sorted(members, key=rank))
 
@@ -128,8 +135,13 @@ def _with_masks(item: dict[str, Any], images: list[str]) -> dict[str, Any]:
 
     unnamed = [field for field in images if not _names_map(field)]
     pictures = [item[field] for field in unnamed]
-    first = next((x for x in unnamed if not is_map_before_photo(item[x], pictures)), KEY)
-    masks = {field: item[field]._for_role(is_image=False) for field in images if field != first}
+    photos = (x for x in unnamed if _names_image(x) or not is_map_before_photo(item[x], pictures))
+    first = next(photos, KEY)
+    masks = {
+        field: item[field]._for_role(is_image=None if field in unnamed else False)
+        for field in images
+        if field != first
+    }
     return {KEY: None, first: None} | item | masks
 
 
@@ -160,6 +172,16 @@ def _samples_in(file: BinaryIO, path: str) -> dict[str, _Members]:
     return samples
 
 
+def _is_padding(zeros: int, size: int) -> bool:
+    """An archive ends with two empty blocks, and then fills its last record.
+
+    More zeros are the part of a download that never came. A record has tar's usual size, or one
+    that is a power of two.
+    """
+    record = max(tarfile.RECORDSIZE, min(size & -size, _MOST_PADDING))
+    return zeros % tarfile.BLOCKSIZE == 0 and 0 <= zeros - 2 * tarfile.BLOCKSIZE < record
+
+
 def _members_of(file: BinaryIO, path: str) -> Iterator[tuple[str, tuple[int, int]]]:
     try:
         with tarfile.open(fileobj=file, mode="r:") as archive:
@@ -170,8 +192,8 @@ def _members_of(file: BinaryIO, path: str) -> Iterator[tuple[str, tuple[int, int
         ) from error
     # `tarfile` takes a damaged header, or a cut between members, for the end of the archive.
     file.seek(end)
-    rest = file.read(1 << 20)
-    if any(rest) or len(rest) < 2 * tarfile.BLOCKSIZE or len(rest) % tarfile.BLOCKSIZE:
+    rest, size = file.read(_MOST_PADDING), stamp_of(file.fileno())[0]
+    if any(rest) or not _is_padding(size - end, size):
         raise OSError(f"{path} is damaged or cut off, after byte {end}.")
     places: dict[str, tuple[int, int]] = {}
     for member in members:

@@ -287,6 +287,16 @@ def test_hugging_face_jpegs_skip_pillow_unless_a_function_gets_them(hub, monkeyp
     assert first_batch(hub, transform=CenterCrop(8))["image"].shape == (2, 8, 8, 3)
 
 
+@pytest.mark.parametrize("mode", ["L", "CMYK"])
+def test_a_cut_jpeg_that_hugging_face_decodes_is_an_error(mode, tmp_path):
+    Image.fromarray(noise(0)).convert(mode).save(path := tmp_path / "a.jpg")
+    hub = datasets.Dataset.from_dict({"image": [str(path)]}).cast_column("image", datasets.Image())
+    assert first_batch(hub, transform=CenterCrop(8))["image"].shape[:3] == (1, 8, 8)
+    path.write_bytes(path.read_bytes()[:2000] + b"\xff\xd9")
+    with pytest.raises(OSError, match="truncated"):
+        first_batch(hub, transform=CenterCrop(8))
+
+
 def test_a_hugging_face_transform_still_runs(hub):
     loader = Loader(hub, batch_size=2, transform=CenterCrop(2), shuffle=False)
     next(iter(loader))

@@ -148,6 +148,36 @@ def test_a_palette_file_is_its_colours_as_an_image_and_its_indices_as_a_mask(exe
         augpad.Resize(35)(photo, file)
 
 
+@pytest.mark.parametrize(("own", "mode"), [("L", None), ("L", "L"), ("RGB", None)])
+def test_max_size_blends_a_file_as_an_image_and_never_as_a_mask(own, mode, executor):
+    classes = Image.fromarray(PIXELS[..., 0] % 2 * 7).convert(own)
+    photo, file = (
+        open_image(saved(PIXELS, "PNG"), max_size=30),
+        open_image(saved(classes, "PNG"), mode=mode, max_size=30),
+    )
+    flip = augpad.RandomHorizontalFlip(1)
+    for _ in range(3):
+        for name in "mask", "label", "depth":
+            assert np.unique(flip(image=photo, **{name: file})[name]).tolist() == [0, 7]
+        assert_same(flip(photo, photo)[1], photo[:, ::-1])
+        assert len(np.unique(flip(file))) > 2
+
+
+@pytest.mark.parametrize("white", [1, 20, 254, 255, 256, 10000, 65535])
+def test_a_pgm_mask_keeps_its_values_whatever_its_header_calls_white(white):
+    values = (np.arange(65536) % (white + 1)).astype("u1" if white < 256 else "u2")
+    content = b"P5 256 256 %d " % white + values.astype(values.dtype.newbyteorder(">")).tobytes()
+    result = augpad.Pad(0)(image=open_image(content), mask=open_image(content))
+    assert_same(result["mask"], values.reshape(256, 256))
+    assert result["image"].max() == np.iinfo(values.dtype).max
+
+
+def test_a_mask_in_the_alpha_alone_is_refused():
+    file = open_image(saved(PIXELS[..., :1] * np.uint8([0, 0, 0, 1]), "PNG"))
+    with pytest.raises(OSError, match="only its alpha varies"):
+        augpad.RandomHorizontalFlip()(image=PIXELS, mask=file)
+
+
 @pytest.mark.parametrize("size", [(256, 320), (260, 320), (258, 322)])
 def test_a_progressive_jpeg_at_a_smaller_scale_keeps_its_edges(size):
     framed = np.pad(np.full(np.subtract(size, 4), 255, np.uint8), 2)

@@ -90,6 +90,13 @@ def test_a_pack_of_format_1_opens(executor):
     assert type(stored) is Shards
 
 
+def test_a_pack_of_format_1_with_a_mask_file_opens(executor):
+    pickled = pickle.loads((FIXTURES / "format2_packed_item.pickle").read_bytes())
+    for item in Shards(FIXTURES / "pack_format1_mask")[0], pickled:
+        assert_same(item["image"][...], by_pillow((FIXTURES / "pack_photo.jpg").read_bytes()))
+        assert_same(item["mask"][...], pattern(*item["image"].shape[:2]))
+
+
 def test_the_same_data_gives_the_same_bytes(packed, root, tmp_path):
     before = augpad.get_num_threads()
     augpad.set_num_threads(5)
@@ -170,6 +177,32 @@ def test_what_is_refused_leaves_nothing(items, options, complaint, tmp_path):
     with pytest.raises((OSError, TypeError, ValueError), match=complaint):
         pack(items, tmp_path / "out", **options)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("options", [{"raw": True}, {"quality": 90}])
+def test_a_palette_file_is_not_stored_as_colours_if_it_may_be_the_mask(options, tmp_path):
+    item = {"gt": tmp_path / "gt.png", "scan": tmp_path / "scan.png"}
+    for path, mode in zip(item.values(), "PL", strict=True):
+        Image.fromarray(pattern(9, 12)).convert(mode).save(path)
+    with pytest.raises(ValueError, match='"gt": "mask"'):
+        pack([item], tmp_path / "out", **options)
+    (stored,) = repacked([item], tmp_path, inputs={"gt": "mask"}, **options)
+    assert_same(stored["gt"][...], pattern(9, 12))
+
+
+def test_an_array_with_more_pixels_than_pillow_opens_can_be_read_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 20)
+    assert_same(repacked([pattern(9, 12, 3)], tmp_path)[0][...], pattern(9, 12, 3))
+
+
+def test_a_photos_checksum_goes_with_it_to_another_process(tmp_path):
+    pack([content := encoded(pattern(40, 50, 3))], tmp_path / "out")
+    (file,) = (tmp_path / "out").iterdir()
+    place = content.index(b"\xff\xdb") + 5
+    damaged = content[:place] + bytes([content[place] ^ 64]) + content[place + 1 :]
+    file.write_bytes(file.read_bytes().replace(content, damaged))
+    with pytest.raises(OSError, match="checksum"):
+        pickle.loads(pickle.dumps(Shards(tmp_path / "out")[0]))[...]
 
 
 def test_a_cut_file_is_packed_if_pillow_is_told_to_load_it(tmp_path, monkeypatch):

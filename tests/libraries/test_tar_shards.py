@@ -11,7 +11,7 @@ from jpeg_files import by_pillow, encoded
 from oracle import assert_same
 from PIL import Image
 
-from augpad import Loader, RandomHorizontalFlip, RandomResizedCrop, Shards
+from augpad import Loader, RandomHorizontalFlip, RandomResizedCrop, Shards, pack
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -120,6 +120,63 @@ def test_a_mask_is_not_taken_for_the_image(photo, mask, tmp_path):
     assert [x.ndim for x in Shards(path, columns=(mask, photo))[0]] == [2, 3]
 
 
+def png(image):
+    image.save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+CLASSES = np.random.default_rng(0).integers(2, size=(20, 30), dtype="u1") * 7
+
+
+@pytest.mark.parametrize("columns", [None, ("jpg", "mask.png"), ("mask.png", "jpg")])
+def test_a_mask_in_colours_is_never_blended(columns, tmp_path):
+    mask = png(Image.fromarray(CLASSES).convert("RGB"))
+    path = write(tmp_path / "x.tar", [("a.jpg", PHOTOS[0]), ("a.mask.png", mask)])
+    shards = Shards(path, columns=columns)
+    with pytest.raises(ValueError, match="no role"):
+        list(Loader(shards, batch_size=1, transform=RandomResizedCrop(9)))
+    with pytest.raises(ValueError, match="image or a mask"):
+        pack(shards, tmp_path / "pack", max_size=9)
+    roles = columns and tuple(["image" if name == "jpg" else "mask" for name in columns])
+    crop = RandomResizedCrop(9, inputs=roles or {"mask.png": "mask"})
+    (batch,) = Loader(shards, batch_size=1, transform=crop)
+    assert np.unique(batch[roles.index("mask") if roles else "mask.png"]).tolist() == [0, 7]
+
+
+@pytest.mark.parametrize(("mode", "other"), [("L", "P"), ("P", "P"), ("P", "RGB")])
+def test_a_file_named_as_the_image_is_the_image(mode, other, tmp_path):
+    files = {"a.img.png": mode, "a.gt.png": other}
+    members = [(name, png(Image.fromarray(CLASSES).convert(x))) for name, x in files.items()]
+    item = Shards(write(tmp_path / "x.tar", members))[0]
+    assert list(item) == ["__key__", "img.png", "gt.png"] and item["img.png"].shape == (20, 30, 3)
+
+
+def test_a_grey_file_that_is_declared_an_image_is_rgb_from_a_tar_and_from_its_pack(tmp_path):
+    grey = encoded(CLASSES[..., None].repeat(3, 2), "grey")
+    path = write(tmp_path / "x.tar", [("a.l.jpg", PHOTOS[0]), ("a.r.jpg", grey)])
+    pack(shards := Shards(path, columns=("l.jpg", "r.jpg")), tmp_path / "pack")
+    flip = RandomHorizontalFlip(1, inputs=("image", "image"))
+    for data in shards, Shards(tmp_path / "pack"):
+        assert data[0][1].shape == (20, 30)
+        ((_, right),) = Loader(data, batch_size=1, transform=flip, shuffle=False)
+        assert_same(right[0], by_pillow(grey)[:, ::-1])
+        assert_same(flip(*data[0])[1], by_pillow(grey)[:, ::-1])
+
+
+def test_a_glob_that_matches_a_folder_and_its_files_gives_each_once(folder):
+    assert len(Shards(f"{folder}/**", columns=("cls",))) == 6
+
+
+@pytest.mark.parametrize("record", [512, 10240, 1 << 16, 1 << 20])
+def test_an_archive_may_have_records_of_any_usual_size(record, tmp_path, monkeypatch):
+    for count in range(1, 22):
+        with monkeypatch.context() as writing:
+            writing.setattr(tarfile, "RECORDSIZE", record)
+            members = [("a.txt", b""), *[(f"{n}.cls", b"1") for n in range(count)]]
+            path = write(tmp_path / "x.tar", members[count % 2 :])
+        assert len(Shards(path)) == len(members) - count % 2
+
+
 def test_a_hard_link_is_read_and_a_symbolic_one_refused(tmp_path):
     (tmp_path / "a.cls").write_text("5")
     os.link(tmp_path / "a.cls", tmp_path / "b.cls")
@@ -149,14 +206,15 @@ def test_a_loader_resumes_exactly_on_each_rank(folder):
 
 
 @pytest.mark.parametrize(
-    "fault", ["a byte", "the end", "a member", "a header", "gzip", "two in one"]
+    "fault", ["a byte", "the end", "a member", "a header", "gzip", "two in one", "zeros"]
 )
 def test_a_damaged_archive_is_refused_when_it_is_opened(fault, tmp_path):
-    members = [(f"{n}.cls", b"1") for n in range(3)]
+    members = [(f"{n}.cls", b"1") for n in range(20)]
     path = write(tmp_path / "x.tar", members, "w:gz" if fault == "gzip" else "w")
     content = path.read_bytes()
     faults = {"a byte": content[:-1], "the end": content[:2048], "a member": content[:1536]}
     faults |= {"a header": content[:1024] + b"x" + content[1025:], "two in one": content * 2}
+    faults["zeros"] = content[:2048].ljust(len(content), b"\0")  # a download that was broken off
     path.write_bytes(faults.get(fault, content))
     with pytest.raises(OSError, match=r"x\.tar"):
         Shards(path)

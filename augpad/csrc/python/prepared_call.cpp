@@ -130,7 +130,7 @@ bool PreparedCall::prepare_job(const FormJob& form, const Group& group, const Jo
   return is_transform || route.route.has_passes();
 }
 
-// If not, Python says what is wrong.
+// Whether all that is tied to a table of boxes has as many rows. If not, Python raises the error.
 bool PreparedCall::rows_agree() const {
   for (const FormSelection& selection : form_->selections) {
     const Index count = count_rows(field(selection.boxes).value, field(selection.boxes).seen);
