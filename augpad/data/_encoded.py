@@ -8,7 +8,7 @@ import copy
 import threading
 import weakref
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from PIL import Image, ImageFile
@@ -61,11 +61,7 @@ class EncodedImage(LazyImage):
 
     def _use_window_decoder(self) -> tuple[int, tuple[int, ...]] | None:
         """Return the orientation and the reader's shape, or None if the file is Pillow's."""
-        kernels, content, (mode, exif, _, deep, is_map) = (
-            _native.kernels,
-            self._content,
-            self._options,
-        )
+        kernels, content, options = _native.kernels, self._content, self._options
         if kernels is None:
             return None
         if (header := kernels.describe_jpeg(content)) is None:
@@ -74,13 +70,13 @@ class EncodedImage(LazyImage):
             return None
         height, width, components, orientation = header
         self._own_mode = "RGB" if components == 3 else "L"
-        mode = self._options.mode_for(self._own_mode) if is_map else mode
-        orientation = orientation if exif else 1
+        mode = options.mode_for(self._own_mode)
+        orientation = orientation if options.exif else 1
         if not orientation or may_be_too_large(height * width):
-            orientation = PillowFile(bytes(content), self._name, self._options).orientation
+            orientation = PillowFile(bytes(content), self._name, options).orientation
         size = (width, height) if orientation >= 5 else (height, width)
         if mode is None or mode == "RGB":
-            channels, is_direct = 3, not deep or mode is not None
+            channels, is_direct = 3, not options.deep or mode is not None
         else:
             channels = 3 if components == 3 else int(mode == "L")
             is_direct = mode == OWN or channels == 1
@@ -152,8 +148,8 @@ class EncodedImage(LazyImage):
 
     def __reduce__(self) -> tuple[Any, ...]:
         state = {"content": bytes(self._content), "name": self._name, **self._options._asdict()}
-        if isinstance(self._index, (bytes, memoryview)):  # its checksum covers the file
-            state["index"] = bytes(self._index)
+        if self._is_packed():  # the index's checksum covers the file
+            state["index"] = bytes(cast(Content, self._index))
         return reduced("EncodedImage", state)
 
     def _restore(  # type: ignore[override]

@@ -52,7 +52,6 @@ class ImageColumns:
             yield item
 
     def _image(self, file: dict[str, Any], column: str, index: int, all_files: bool) -> object:
-        from ._cut_jpegs import without_end_marker
         from ._encoded import OWN, EncodedImage, ImageOptions
 
         feature, content, path = self._features[column], file["bytes"], file["path"]
@@ -68,6 +67,8 @@ class ImageColumns:
                 return image
         if not is_jpeg:
             return feature.decode_example(file)
+        from ._cut_jpegs import without_end_marker
+
         picture = feature.decode_example({"bytes": without_end_marker(content), "path": path})
         if file["bytes"] is None and hasattr(picture, "filename"):
             picture.filename = path  # as when the data set opens the path itself

@@ -58,14 +58,7 @@ class Packing(NamedTuple):
     def _parts(self, entries: Any) -> Parts:
         parts = Batch(entries, _ITEM).take(self.inputs)
         for field in parts.fields:
-            mode = field.value.mode if field.kind == "pil" else None
-            if isinstance(file := field.value, EncodedImage):
-                # Pixels that are stored anew cannot be read for another role later.
-                is_final = self.raw or self.quality
-                if file._options.mode_for(file._own_mode) == OWN:
-                    mode = file._own_mode
-                elif is_final and file._own_mode == "P" and file._options.has_default_mode:
-                    mode = "P"
+            mode = field.value.mode if field.kind == "pil" else self._mode_at_stake(field.value)
             if field.role == "image" and mode in _MODES_OF_OTHER_COLOURS:
                 if mode == "P" and not field.declared and any(x.undecided for x in parts.fields):
                     raise _undecided(field)
@@ -77,6 +70,14 @@ class Packing(NamedTuple):
                 )
                 field.describe()
         return parts
+
+    def _mode_at_stake(self, file: object) -> str | None:
+        """A file's own mode, if it is read in that mode or if packing would lose its indices."""
+        if not isinstance(file, EncodedImage):
+            return None
+        own, options = file._own_mode, file._options
+        loses_indices = (self.raw or self.quality) and own == "P" and options.has_default_mode
+        return own if loses_indices or options.mode_for(own) == OWN else None
 
     def check_first(self, entries: tuple[Any, ...]) -> None:
         """Say so at once if a pack would hold only the names of pictures."""
