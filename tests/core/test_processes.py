@@ -44,11 +44,13 @@ def test_a_fork_while_other_threads_describe_draw_and_share_work(python):
             if os.fork() == 0:
                 signal.alarm(30)
                 os._exit(work() != expected)
-            assert os.wait()[1] == 0
+            status = os.waitstatus_to_exitcode(os.wait()[1])
+            assert status == 0, "the child hung" if status == -signal.SIGALRM else status
     """
     if "libasan" in os.environ.get("LD_PRELOAD", ""):
         pytest.skip("the sanitizer's own malloc does not survive a fork beside threads")
-    assert python(code=code) == ""
+    # Without the GIL, CPython's own locks do not survive such a fork: see docs/processes.md.
+    assert python(code=code, PYTHON_GIL="1") == ""
 
 
 @posix_only
