@@ -2,8 +2,9 @@
 
 from typing import Any, NamedTuple
 
-from ._fields import Call, Field, Parts, Roles, reference
+from ._fields import Call, Field, Roles, reference
 from ._layout import Layout
+from ._parts import Parts
 from ._roles import take_apart
 from ._visibility import Visibility
 

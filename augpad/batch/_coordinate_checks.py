@@ -7,8 +7,9 @@ import numpy as np
 
 from ..arrays._arrays import is_array, namespace, to_host
 from ..arrays._types import Host
-from ._fields import BOX_ROLES, FOREIGN_FORMATS, TV_ROLES, Field, Parts, reference, table_widths
+from ._fields import BOX_ROLES, FOREIGN_FORMATS, TV_ROLES, Field, reference
 from ._layout import Frame, Layout
+from ._parts import Parts, table_widths
 from ._roles import named_role
 from ._samples import sample_list
 

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from ..arrays._arrays import backend_of
 from ..arrays._types import dtype_name
 from ._batch import Batch
-from ._fields import PIXEL_ROLES, Call, Field, Part, Roles
+from ._fields import PIXEL_ROLES, Call, Field, Roles
 from ._labels import Labels
 from ._layout import fit
+from ._parts import Part
 from ._paths import Path, at, paths_of, spliced
 from ._rows import fields_in, has_rows, joined_rows, value_of
 from ._samples import groups_of

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from ._fields import Container, Part, refilled
+from ._parts import Container, Part, refilled
 
 Path: TypeAlias = tuple[Any, ...]  # the indices and keys that lead to a part of a call
 

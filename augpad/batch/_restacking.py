@@ -5,8 +5,9 @@ from typing import Any
 
 from ..arrays._arrays import namespace
 from ..arrays._types import Array
-from ._fields import Call, kind_of, refilled
+from ._fields import Call, kind_of
 from ._layout import Layout
+from ._parts import refilled
 
 
 class Unstacked(list[Array]):

@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 
 from ..arrays._types import dtype_name
 from ..support._names import words_of
-from ._fields import BOX_ROLES, Call, Field, Parts, Roles, reference
+from ._fields import BOX_ROLES, Call, Field, Roles, reference
 from ._layout import SPATIAL, Frame, Layout, fit, frame_of
+from ._parts import Parts
 from ._samples import place_in_batch, sample_list
 
 _FIELD_NAMES = ("flow", "depth")  # that are also roles

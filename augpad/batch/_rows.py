@@ -7,14 +7,8 @@ import numpy as np
 
 from ..arrays._arrays import backend_of, constant, is_array, namespace
 from ..arrays._types import Host
-from ._fields import (
-    Container,
-    Field,
-    Kept,
-    Part,
-    as_result,
-    refilled,
-)
+from ._fields import Field, as_result
+from ._parts import Container, Kept, Part, refilled
 from ._row_names import is_about_the_image
 
 LabelsGetter: TypeAlias = Callable[[Any], object] | str | None

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from ..expr._draws import Key
 from ..expr._symbols import Number
-from ._fields import Call, Field, Parts, reference
+from ._fields import Call, Field, reference
 from ._layout import Layout
+from ._parts import Parts
 
 
 class Group(NamedTuple):

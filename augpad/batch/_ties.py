@@ -3,8 +3,9 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
-from ._fields import BOX_ROLES, COORDINATE_ROLES, Container, Field, Part, Parts, Roles, reference
+from ._fields import BOX_ROLES, COORDINATE_ROLES, Field, Roles, reference
 from ._layout import Frame, Layout, frame_of
+from ._parts import Container, Part, Parts
 from ._row_names import Rows, is_map_of_classes, rows_under
 from ._rows import (
     LabelsGetter,

@@ -6,19 +6,9 @@ from typing import Any
 from ..arrays._arrays import backend_of, in_order, memory_order, namespace
 from ..arrays._types import Array
 from ._batch import Batch
-from ._fields import (
-    BOX_ROLES,
-    PIXEL_ROLES,
-    Container,
-    Field,
-    Part,
-    Parts,
-    Roles,
-    kind_of,
-    reference,
-    refilled,
-)
+from ._fields import BOX_ROLES, PIXEL_ROLES, Field, Roles, kind_of, reference
 from ._layout import Frame, fit, frame_of
+from ._parts import Container, Part, Parts, refilled
 from ._paths import Path, have_structure, names_in
 from ._restacking import Unstacked
 from ._rows import opened, value_of

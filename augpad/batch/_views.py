@@ -3,8 +3,9 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from ._fields import Container, Field, Part, refilled
+from ._fields import Field
 from ._layout import Layout
+from ._parts import Container, Part, refilled
 from ._paths import have_structure, names_in
 from ._rows import has_rows, value_of, walk
 

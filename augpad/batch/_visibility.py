@@ -7,8 +7,9 @@ import numpy as np
 
 from ..arrays._types import Array, Host
 from ._boxes import box_fields, corners_of, is_clipped, without_rounding
-from ._fields import Field, Parts, reference
+from ._fields import Field, reference
 from ._layout import Layout, frame_of
+from ._parts import Parts
 from ._samples import groups_of, own_sample
 
 OTHER_WAYS = "Or leave min_visibility at 0, and drop boxes by min_size and min_area."

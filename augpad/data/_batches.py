@@ -9,7 +9,7 @@ import numpy as np
 
 from ..arrays._arrays import backend_of, is_array, torch_backend
 from ..batch._coordinate_checks import unmoved_table
-from ..batch._fields import refilled
+from ..batch._parts import refilled
 from ._columns import map_columns, with_lists
 from ._joining import fields_of, join
 from ._order import Integers

@@ -9,7 +9,7 @@ from ..arrays import _pil
 from ..arrays._arrays import backend_of, is_array
 from ..arrays._backend import Backend
 from ..arrays._types import Array, DType, Host
-from ..batch._fields import refilled
+from ..batch._parts import refilled
 from ..interop._items import are_several_pictures
 from ._recycling import Recycler
 from ._stacking import copied, pixels_of, shape_of

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays._images import LazyImage
-from ..batch._fields import KEYS, PIXEL_ROLES, Roles, kind_of, refilled
+from ..batch._fields import KEYS, PIXEL_ROLES, Roles, kind_of
+from ..batch._parts import refilled
 from ..batch._roles import is_name_of_map
 from ._files import read_files
 from ._listing import EXTENSIONS

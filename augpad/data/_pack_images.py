@@ -15,8 +15,9 @@ from ..arrays._images import LazyImage
 from ..arrays._lazy import loaded
 from ..arrays._types import Host
 from ..batch._batch import Batch
-from ..batch._fields import PIXEL_ROLES, Field, Parts, Roles, reference, refilled
+from ..batch._fields import PIXEL_ROLES, Field, Roles, reference
 from ..batch._layout import Layout, frame_of, guess
+from ..batch._parts import Parts, refilled
 from ..steps._compose import Compose
 from ..steps._resizes import Resize
 from ..support._warnings import AugpadWarning

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from ..batch._fields import Roles, refilled
+from ..batch._fields import Roles
+from ..batch._parts import refilled
 from ..steps._arguments import as_flag, as_roles
 from ..support._limits import check_inputs
 from ..support._progress import with_progress

@@ -11,7 +11,7 @@ from ..arrays._arrays import backend_of, is_array
 from ..arrays._backend import NUMPY
 from ..arrays._images import LazyImage
 from ..arrays._types import Array, Host
-from ..batch._fields import refilled
+from ..batch._parts import refilled
 from ..run._route import take_samples
 
 

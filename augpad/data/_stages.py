@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 from ..arrays._arrays import is_array
 from ..arrays._types import Host
 from ..batch._batch import Batch
-from ..batch._fields import Roles, refilled
+from ..batch._fields import Roles
 from ..batch._layout import Layout
+from ..batch._parts import refilled
 from ..run._pipeline import Pipeline
 from ..run._segment import Segment
 from ..steps._compose import Compose

@@ -7,8 +7,9 @@ import numpy as np
 
 from ..arrays._arrays import dynamo_is_tracing, is_array, untraced
 from ..batch._batch import Batch
-from ..batch._fields import Call, Field, refilled
+from ..batch._fields import Call, Field
 from ..batch._layout import Layout, layout_of
+from ..batch._parts import refilled
 from ..batch._samples import key_for, sample_list
 from ..run._members import key_on_host
 from ..run._stage import Entry, Stage

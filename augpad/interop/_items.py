@@ -9,7 +9,8 @@ import numpy as np
 from ..arrays import _pil
 from ..arrays._arrays import is_tensor, memory_order, namespace
 from ..arrays._types import Array, Host
-from ..batch._fields import COORDINATE_ROLES, kind_of, refilled
+from ..batch._fields import COORDINATE_ROLES, kind_of
+from ..batch._parts import refilled
 from ..padding._pad import pad
 from ..support._imports import imported
 

@@ -14,9 +14,9 @@ from ..batch._fields import (
     Roles,
     as_result,
     reference,
-    refilled,
 )
 from ..batch._layout import PASSIVE, Frame, Layout, fit, frame_of, guess
+from ..batch._parts import refilled
 from ..batch._restacking import Unstacked
 from ..batch._samples import Group, groups_of, own_sample, sample_list
 from ._adapter import Adapter

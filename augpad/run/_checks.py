@@ -8,17 +8,9 @@ from ..arrays import _native
 from ..arrays._arrays import backend_of, dynamo_is_tracing
 from ..arrays._types import Host, dtype_name
 from ..batch._coordinate_checks import check_coordinates, check_unmoved, inputs_for
-from ..batch._fields import (
-    COORDINATE_ROLES,
-    PIXEL_ROLES,
-    ROLES,
-    Container,
-    Field,
-    Part,
-    Parts,
-    reference,
-)
+from ..batch._fields import COORDINATE_ROLES, PIXEL_ROLES, ROLES, Field, reference
 from ..batch._layout import Frame, History, Layout, guess
+from ..batch._parts import Container, Part, Parts
 from ..batch._roles import is_named_as_map, size_ratio
 from ..ops._effect import Effect
 from ..support._cache import Cache

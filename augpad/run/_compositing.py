@@ -6,9 +6,9 @@ from typing import Any
 
 from ..arrays._arrays import dynamo_is_tracing, to_host, untraced
 from ..batch._batch import Batch
-from ..batch._fields import Part, Parts
 from ..batch._joining import Joiner
 from ..batch._layout import Frame, frame_of
+from ..batch._parts import Part, Parts
 from ..batch._samples import groups_of
 from ..batch._ties import Ties
 from ..batch._unbatch import Splitter

@@ -11,19 +11,9 @@ import numpy as np
 
 from ..arrays import _images, _lazy, _native, _pil
 from ..arrays._arrays import is_masked, torch_backend
-from ..batch._fields import (
-    BOX_ROLES,
-    COORDINATE_ROLES,
-    TV_ROLES,
-    Call,
-    Container,
-    Field,
-    Part,
-    Parts,
-    kind_of,
-    refilled,
-)
+from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, TV_ROLES, Call, Field, kind_of
 from ..batch._layout import Frame
+from ..batch._parts import Container, Part, Parts, refilled
 from ..batch._paths import at, paths_to
 from ..batch._roles import size_ratio
 from ..batch._rows import Opened, fields_in, has_rows, take_rows, value_of, walk

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 
 from ..batch._batch import Batch
-from ..batch._fields import Parts
 from ..batch._layout import Layout
+from ..batch._parts import Parts
 from ..expr._streams import BY_HANDLE
 
 

@@ -16,9 +16,9 @@ from ..arrays._arrays import (
 )
 from ..arrays._types import Array
 from ..batch._batch import Batch
-from ..batch._fields import Parts
 from ..batch._labels import Labels, mixed_labels
 from ..batch._layout import Frame, Layout, fit, frame_of
+from ..batch._parts import Parts
 from ..batch._samples import sample_list
 from ..expr._streams import as_key
 from ..expr._symbols import is_drawn

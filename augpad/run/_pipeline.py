@@ -8,8 +8,9 @@ from ..arrays import _native
 from ..arrays._arrays import dynamo_is_tracing, untraced
 from ..arrays._types import Host
 from ..batch._batch import UNKNOWN, Batch
-from ..batch._fields import Parts, Roles, merged_roles, reference
+from ..batch._fields import Roles, merged_roles, reference
 from ..batch._layout import Frame, Layout, as_tensor_layout, layout_of
+from ..batch._parts import Parts
 from ..batch._restacking import restacked
 from ..batch._samples import sample_list
 from ..batch._visibility import Visibility

@@ -8,8 +8,9 @@ from ..arrays._arrays import to_host
 from ..arrays._types import Array, Host
 from ..batch._batch import UNKNOWN, Batch
 from ..batch._boxes import box_fields
-from ..batch._fields import PIXEL_ROLES, Field, Parts, Roles
+from ..batch._fields import PIXEL_ROLES, Field, Roles
 from ..batch._layout import Frame, Layout
+from ..batch._parts import Parts
 from ..batch._samples import Group, groups_of
 from ..batch._visibility import BoxTable, Visibility, box_tables, combined
 from ..expr._streams import Seeding, as_key, new_handle

@@ -21,8 +21,9 @@ from ..batch._boxes import (
     reaches_outside,
     without_rounding,
 )
-from ..batch._fields import Field, Part, Parts, refilled
+from ..batch._fields import Field
 from ..batch._layout import Frame, Layout, frame_of
+from ..batch._parts import Part, Parts, refilled
 from ..batch._rows import has_rows, rebuilt, take_rows, value_of
 from ..batch._samples import Group, groups_of
 from ..batch._ties import Tie, Tied, Ties, lacks_boxes

@@ -7,8 +7,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ..batch._batch import Batch
-from ..batch._fields import Part, Parts, Roles
+from ..batch._fields import Roles
 from ..batch._layout import Frame, as_tensor_layout
+from ..batch._parts import Part, Parts
 from ..expr._streams import Seeding
 from ..ops._effect import OPAQUE, Effect
 from ..support._imports import imported

@@ -5,7 +5,8 @@ from typing import Any
 
 from ..arrays._images import LazyImage
 from ..batch._batch import Batch
-from ..batch._fields import Parts, reference
+from ..batch._fields import reference
+from ..batch._parts import Parts
 from ..batch._paths import have_structure
 from ..batch._rows import walk
 from ..batch._views import merged_views, view_of, views_in, with_views
