@@ -36,11 +36,10 @@ def assert_same_item(found, expected):
     elif isinstance(expected, np.ndarray):
         np.testing.assert_array_equal(np.asarray(found), expected, strict=True)
     elif isinstance(expected, torch.Tensor):
-        assert (type(found), found.dtype, vars(found)) == (
-            type(expected),
-            expected.dtype,
-            vars(expected),
-        )
+        assert (type(found), found.dtype) == (type(expected), expected.dtype)
+        # An older torchvision's boxes have no clamping mode, but a stored one is kept.
+        default = {"clamping_mode": "soft"}
+        assert default | vars(found) == default | vars(expected)
         assert torch.equal(found, expected)
     else:
         assert type(found) is type(expected) and found == expected

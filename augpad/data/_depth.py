@@ -36,9 +36,10 @@ def ppm_white(image: ImageFile.ImageFile) -> int | None:
 
     Pillow keeps it only as an argument for its decoder, and only if the decoder has to scale.
     """
-    has_white = image.format == "PPM" and image.mode not in ("1", "F")
-    arguments = image.tile[0][3] if has_white else None
-    return arguments[-1] if isinstance(arguments, tuple) else None
+    if image.format != "PPM" or image.mode == "1":
+        return None
+    decoder, _, _, arguments = image.tile[0]
+    return arguments[-1] if decoder != "raw" and isinstance(arguments, tuple) else None
 
 
 def _stored_white(image: ImageFile.ImageFile) -> int:

@@ -190,9 +190,10 @@ class _Converted:
         self._reader, self._mode, self._dtype = reader, mode, dtype
 
     def read(self, window: Window) -> Host:
-        return pixels_in(
-            Image.fromarray(self._reader.read(window)).convert(self._mode), 3, self._dtype
-        )
+        pixels = self._reader.read(window)
+        if not pixels.size:  # of which Pillow 10.0 makes no image
+            return np.empty((*pixels.shape[:2], Image.getmodebands(self._mode)), self._dtype)
+        return pixels_in(Image.fromarray(pixels).convert(self._mode), 3, self._dtype)
 
 
 class _Whole:

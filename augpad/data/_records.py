@@ -222,7 +222,14 @@ class RecordReader:
             return tensor
         from torchvision import tv_tensors
 
-        return getattr(tv_tensors, entry["class"])(tensor, **self._value(entry["arguments"]))
+        if not hasattr(tv_tensors, entry["class"]):
+            raise ImportError(f"{self._name} holds {entry['class']}, which need torchvision 0.23.")
+        arguments = self._value(entry["arguments"])
+        # Before 0.23 torchvision takes no such argument, but augpad's steps follow the attribute.
+        clamping = {name: arguments.pop(name) for name in arguments.keys() & {"clamping_mode"}}
+        wrapped = getattr(tv_tensors, entry["class"])(tensor, **arguments)
+        vars(wrapped).update(clamping)
+        return wrapped
 
 
 def _checked(content: Content, crc: int) -> Content:

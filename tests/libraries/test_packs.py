@@ -17,6 +17,8 @@ from jpeg_files import by_pillow, encoded, exif_with, picture
 from oracle import assert_same
 from pack_items import assert_same_item, pattern, varied_items
 from PIL import Image, ImageFile
+from torchvision import tv_tensors
+from versions import needs_keypoints
 
 import augpad
 from augpad import ImageFolder, Loader, Shards, open_image, pack
@@ -77,6 +79,22 @@ def test_a_pack_gives_the_folders_items_and_batches(
 @pytest.mark.parametrize("raw", [False, True])
 def test_an_item_keeps_its_structure_and_types(raw, tmp_path, small_files):
     assert_same_item(list(repacked(varied_items(), tmp_path, raw=raw)), varied_items())
+
+
+@needs_keypoints
+@pytest.mark.parametrize("mode", [None, "hard"])
+def test_boxes_keep_their_clamping_mode(mode, tmp_path):
+    options = {"format": "XYXY", "canvas_size": (9, 12), "clamping_mode": mode}
+    boxes = tv_tensors.BoundingBoxes([[1.0, 2, 3, 4]], **options)
+    assert repacked([boxes], tmp_path)[0].clamping_mode == mode
+
+
+@needs_keypoints
+def test_points_that_an_older_torchvision_lacks_are_not_called_damage(tmp_path, monkeypatch):
+    shards = repacked([tv_tensors.KeyPoints([[1.0, 2]], canvas_size=(9, 12))], tmp_path)
+    monkeypatch.delattr(tv_tensors, "KeyPoints")
+    with pytest.raises(ImportError, match=r"KeyPoints, which need torchvision 0\.23"):
+        shards[0]
 
 
 def test_a_pack_of_format_1_opens(executor):
