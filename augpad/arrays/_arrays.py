@@ -90,10 +90,22 @@ def dynamo_is_tracing() -> bool:
         return False
 
 
+def is_being_compiled(value: object) -> bool:
+    """Whether it is a tensor that torch.compile is tracing. torch 2.3 cannot trace `backend_of`."""
+    return dynamo_is_tracing() and is_tensor(value)
+
+
 def untraced(function: Callable[..., Any], *arguments: Any) -> Any:
     """Call a function, outside the graph if torch.compile is tracing."""
-    if not dynamo_is_tracing():
-        return function(*arguments)
+    return leave_graph(function, *arguments) if dynamo_is_tracing() else function(*arguments)
+
+
+def leave_graph(function: Callable[..., Any], *arguments: Any) -> Any:
+    """For a function that finds itself traced, and has itself called again outside the graph.
+
+    `untraced` would not do. torch.compile may run that as it is and trace the function again,
+    and the two would then call each other for ever.
+    """
     from ._eager import run_outside_graph
 
     return run_outside_graph(function, *arguments)

@@ -18,7 +18,7 @@ from ..arrays._arrays import (
     is_jax,
     is_tracer,
     jax_backend,
-    untraced,
+    leave_graph,
 )
 from ..arrays._threads import loader_worker
 from ..arrays._types import Host, host_dtype
@@ -189,7 +189,7 @@ class Seeding(NamedTuple):
         if key is None or (self.is_global and not self.seed):  # nothing would change
             return function(*inputs, key=key, **named)
         if dynamo_is_tracing():
-            return untraced(lambda: self.lend_seed(function, *inputs, key=key, **named))
+            return leave_graph(lambda: self.lend_seed(function, *inputs, key=key, **named))
         token = OUTER_SEED.set(self.keyed_word())
         try:
             return function(*inputs, key=key, **named)

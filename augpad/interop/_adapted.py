@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays._arrays import dynamo_is_tracing, untraced
+from ..arrays._arrays import dynamo_is_tracing, leave_graph
 from ..arrays._types import Array
 from ..batch._batch import Batch
 from ..batch._fields import Call
@@ -71,7 +71,7 @@ class Adapted(Stage):
         adapter, call, layout = self._adapter, batch.call, batch.layout
         if dynamo_is_tracing():
             if self._caller.is_seeded(key):
-                return untraced(self.run, batch, key)
+                return leave_graph(self.run, batch, key)
             samples = Samples(batch, self._inputs, adapter)
             if samples.items:
                 adapter.check(samples.items)

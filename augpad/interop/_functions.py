@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays._arrays import dynamo_is_tracing, is_array, untraced
+from ..arrays._arrays import dynamo_is_tracing, is_array, leave_graph
 from ..batch._batch import Batch
 from ..batch._fields import Call, Field
 from ..batch._layout import Layout, layout_of
@@ -73,7 +73,7 @@ class FunctionStage(Stage):
 
     def run(self, batch: Batch, key: Any, /) -> Batch:
         if dynamo_is_tracing() and self._caller.is_seeded(key):
-            return untraced(self.run, batch, key)
+            return leave_graph(self.run, batch, key)
         call, layout = batch.call, batch.layout
         after = layout.with_history(layout.history.after_function())
         image = batch.first_image(self._inputs) if self.per_sample else None

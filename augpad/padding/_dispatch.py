@@ -8,8 +8,8 @@ import numpy as np
 from ..arrays import _native
 from ..arrays._arrays import (
     backend_of,
-    dynamo_is_tracing,
     is_array,
+    is_being_compiled,
     memory_order,
     untraced,
 )
@@ -83,11 +83,11 @@ class Dispatcher:
             result = kernels and kernels.apply(self._state, array, numbers, arguments, out, None)
             if result is not None:
                 return result
-        elif (backend := backend_of(array)).traces_with_symbols:
-            if dynamo_is_tracing():
-                from ._graph import run_in_graph
+        elif is_being_compiled(array):
+            from ._graph import run_in_graph
 
-                return run_in_graph(self.name, array, numbers, arguments, out)
+            return run_in_graph(self.name, array, numbers, arguments, out)
+        elif (backend := backend_of(array)).traces_with_symbols:
             if kernels and out is None and (host := backend.memory(array)) is not None:
                 kind = type(array), array.dtype
                 result = kernels.apply(self._state, host, numbers, arguments, None, kind)

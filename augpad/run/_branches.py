@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ..arrays._arrays import dynamo_is_tracing, untraced
+from ..arrays._arrays import dynamo_is_tracing, leave_graph
 from ..batch._batch import Batch
 from ..batch._fields import reference
 from ..batch._layout import Frame, History, frame_of
@@ -120,7 +120,7 @@ class ChoiceStage(OuterStage):
 
     def run(self, batch: Batch, key: Any, /) -> Batch:
         if dynamo_is_tracing():
-            return untraced(self.run, batch, key)
+            return leave_graph(self.run, batch, key)
         batch = batch.loaded(self._entry.inputs)
         signed = signature_of(batch.read(self._entry.inputs), batch.layout)
         known = signed and self._histories.get(signed[0])

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from ..arrays._arrays import dynamo_is_tracing, to_host, untraced
+from ..arrays._arrays import dynamo_is_tracing, leave_graph, to_host
 from ..batch._batch import Batch
 from ..batch._joining import Joiner
 from ..batch._layout import Frame, frame_of
@@ -105,7 +105,7 @@ class CompositeStage(Stage):
 
     def run(self, batch: Batch, key: Any, /) -> Batch:
         if dynamo_is_tracing():
-            return untraced(self.run, batch, key)
+            return leave_graph(self.run, batch, key)
         batch = batch.loaded(self._inputs)
         parts = batch.read(self._inputs)
         groups, splitter = groups_of(parts, batch.layout), Splitter.of(batch, self._inputs)

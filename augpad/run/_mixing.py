@@ -9,9 +9,9 @@ from ..arrays._arrays import (
     constant,
     dynamo_is_tracing,
     is_array,
+    leave_graph,
     namespace,
     torch_backend,
-    untraced,
     upload,
 )
 from ..arrays._types import Array
@@ -71,7 +71,7 @@ class MixStage(OuterStage):
 
     def run(self, batch: Batch, key: Any, /) -> Batch:
         if dynamo_is_tracing():
-            return untraced(self.run, batch, key)
+            return leave_graph(self.run, batch, key)
         call, layout, repeats = batch.call, batch.layout, batch.repeats or 1
         labels = Labels(call, self._inputs, self._getter)
         parts = batch.followed_by(labels.rest).loaded(self._inputs).take(self._inputs)

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..arrays import _native
-from ..arrays._arrays import dynamo_is_tracing, untraced
+from ..arrays._arrays import dynamo_is_tracing, leave_graph
 from ..arrays._types import Host
-from ..batch._batch import UNKNOWN, Batch
-from ..batch._fields import Roles, merged_roles, reference
+from ..batch._batch import UNKNOWN, Batch, new_batch
+from ..batch._fields import Call, Roles, merged_roles, reference
 from ..batch._layout import Frame, Layout, as_tensor_layout, layout_of
 from ..batch._parts import Parts
 from ..batch._restacking import restacked
@@ -137,18 +137,25 @@ class Pipeline(Stage):
             earlier = stage.check_visibility(earlier, entry.step)
         return earlier
 
+    def run_call(self, call: Call, key: Any) -> Batch:
+        """`run` for a user's call. An older torch leaves its graph before the batch is made."""
+        if not dynamo_is_tracing():
+            batch = new_batch(Batch, (call, self.first_layout, 0, None))
+            return self._run_stages(batch, key, None, None, False)
+        from ..arrays import _eager
+
+        if not _eager.CAN_COMPILE_TRANSFORMS:
+            return _eager.a_full_graph_needs_torch_2_10(self.run_call, call, key)
+        return self.run(new_batch(Batch, (call, self.first_layout, 0, None)), key)
+
     def run(
         self, batch: Batch, key: Any, indices: Host | None = None, out: Host | None = None
     ) -> Batch:
         """`indices` is for the first stage and `out` for the last, as in `Segment.run`."""
         if not dynamo_is_tracing():
             return self._run_stages(batch, key, indices, out, False)
-        from ..arrays import _eager
-
         if self.reads_mask or self.changes_rows:
-            return untraced(self.run, batch, key, indices, out)
-        if not _eager.CAN_COMPILE_TRANSFORMS:
-            return _eager.a_full_graph_needs_torch_2_10(self.run, batch, key, indices, out)
+            return leave_graph(self.run, batch, key, indices, out)
         return self._run_stages(batch, key, indices, out, True)
 
     def _run_stages(
@@ -223,7 +230,7 @@ def _run_compiling(
     fields = [field for field in parts.fields if field.kind == "tensor" or not field.in_keyword]
     are_tensors = all(field.kind == "tensor" for field in fields)
     if layout.batched or not are_tensors:
-        return untraced(segment.run, batch, key, indices)
+        return leave_graph(segment.run, batch, key, indices)
     results = run_in_graph(segment.handle, call, key, tuple(layout)[:-1])
     image = None if is_last else reference(parts.fields)
     if image and image.role == "image" and sample_list(image, layout) is None:

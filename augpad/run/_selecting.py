@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays._arrays import dynamo_is_tracing, untraced
+from ..arrays._arrays import dynamo_is_tracing, leave_graph
 from ..arrays._types import Array, Host
 from ..batch._batch import Batch
 from ..batch._boxes import (
@@ -65,7 +65,7 @@ class SelectStage(Stage):
 
     def run(self, batch: Batch, key: Any, /) -> Batch:
         if dynamo_is_tracing():
-            return untraced(self.run, batch, key)
+            return leave_graph(self.run, batch, key)
         batch = batch.loaded(self._inputs)
         parts, layout = batch.read(self._inputs), batch.layout
         groups = groups_of(parts, layout)

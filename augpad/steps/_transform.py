@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..arrays._arrays import untraced
-from ..batch._batch import Batch, new_batch
 from ..batch._fields import Roles, as_call, as_result, merged_roles
 from ..batch._layout import check_layout
 from ..expr._streams import Seed, Seeding, Stream, as_seed
@@ -158,10 +157,8 @@ class Transform:
         >>> flip(image=np.array([[1, 2, 3]]), keypoints=[[0, 0]], label="cat")
         {'image': array([[3, 2, 1]]), 'keypoints': [[2, 0]], 'label': 'cat'}
         """
-        pipeline, call = self._pipeline, as_call(inputs, named) if named else inputs
-        return as_result(
-            pipeline.run(new_batch(Batch, (call, pipeline.first_layout, 0, None)), key).call
-        )
+        call = as_call(inputs, named) if named else inputs
+        return as_result(self._pipeline.run_call(call, key).call)
 
     def sample(self, *inputs: Any, key: Any = None, **named: Any) -> Plan:
         """Make a draw for these inputs, and return it as a `Plan`, which can repeat and undo it.
