@@ -38,8 +38,7 @@ def assert_same_item(found, expected):
     elif isinstance(expected, torch.Tensor):
         assert (type(found), found.dtype) == (type(expected), expected.dtype)
         # An older torchvision's boxes have no clamping mode, but a stored one is kept.
-        default = {"clamping_mode": "soft"}
-        assert default | vars(found) == default | vars(expected)
+        assert vars(found) in (vars(expected), {"clamping_mode": "soft"} | vars(expected))
         assert torch.equal(found, expected)
     else:
         assert type(found) is type(expected) and found == expected

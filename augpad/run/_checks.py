@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ..arrays import _native
-from ..arrays._arrays import backend_of, dynamo_is_tracing
+from ..arrays._arrays import backend_of, is_being_compiled
 from ..arrays._types import Host, dtype_name
 from ..batch._coordinate_checks import check_coordinates, check_unmoved, inputs_for
 from ..batch._fields import COORDINATE_ROLES, PIXEL_ROLES, ROLES, Field, reference
@@ -172,9 +172,9 @@ def signature_of(parts: Parts, layout: Layout) -> tuple[bytes, object] | None:
 
 def _has_values(value: Any) -> bool:
     """A trace has none, and to read them would break the capture of a CUDA graph."""
-    backend = backend_of(value)
-    if backend.traces_with_symbols and dynamo_is_tracing():
+    if is_being_compiled(value):
         return False
+    backend = backend_of(value)
     return not backend.is_capturing(value) and backend.is_readable(value)
 
 

@@ -146,7 +146,7 @@ class Pipeline(Stage):
 
         if not _eager.CAN_COMPILE_TRANSFORMS:
             return _eager.a_full_graph_needs_torch_2_10(self.run_call, call, key)
-        return self.run(new_batch(Batch, (call, self.first_layout, 0, None)), key)
+        return self.run(Batch(call, self.first_layout), key)
 
     def run(
         self, batch: Batch, key: Any, indices: Host | None = None, out: Host | None = None
