@@ -16,13 +16,13 @@ from ..support._limits import check_inputs
 from ._batches import Batches
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
 from ._entries import EntryKind, kind_of_entry
-from ._joining import fields_of, join
+from ._joining import fields_of, join, join_if_plain
 from ._order import Integers, indices_of
 from ._randomness import steps_in
 from ._readers import ImagesAs
 from ._recycling import Recycler
 from ._sources import FILES_AT_ONCE, Items
-from ._stacking import Snapshots, shape_of
+from ._stacking import Snapshots, are_plain, shape_of
 from ._stages import Entries, Stages
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ class ItemBatches(Batches[Groups]):
         moved, tables = list(range(len(stages.roles))), []
         for n in range(len(moved), len(items[0])):
             entries = [item[n] for item in items]
-            if {int, float, str}.issuperset(map(type, entries)):
+            if are_plain(entries):
                 continue
             images = [item[0] for item in items]
             kind = kind_of_entry(entries, images, stages.inputs, stages.sample_layout)
@@ -163,17 +163,22 @@ class ItemBatches(Batches[Groups]):
                 moved = tuple(sorted({*batch.moved, *other.moved}))
                 batch = batch._replace(moved=moved, tables=batch.tables or other.tables)
         batch = batch._replace(entries=map_columns(lambda _, c: c.value(), batch.entries))
-        stages, key = self.stages, (epoch, keys)
+        batch = join_if_plain(batch) or self._join_by_roles(batch)
+        if later := self.stages.later:
+            batch = self._join(self._run_later(batch, (epoch, keys), joins=True), len(later))
+        entries = self._delivered(batch, "Entry")
+        return entries[0] if len(entries) == 1 and isinstance(entries[0], Mapping) else entries
+
+    def _join_by_roles(self, batch: Entries) -> Entries:
+        stages = self.stages
         fields = fields_of(batch, stages.inputs)
         # Steps that work sample by sample get a data set's items as they are, PIL images too.
         is_raw = stages.ahead is None or any(field.kind == "pil" for field in fields.values())
-        if not (is_raw and stages.later and stages.later[0].per_sample):
-            batch = join(batch, fields, self._moves_after(0))
-            self._expect(batch, fields)
-        if stages.later:
-            batch = self._join(self._run_later(batch, key, joins=True), len(stages.later))
-        entries = self._delivered(batch, "Entry")
-        return entries[0] if len(entries) == 1 and isinstance(entries[0], Mapping) else entries
+        if is_raw and stages.later and stages.later[0].per_sample:
+            return batch
+        batch = join(batch, fields, self._moves_after(0))
+        self._expect(batch, fields)
+        return batch
 
     def _expect(self, batch: Entries, fields: Mapping[Path, Field]) -> None:
         """What has stacked in this batch is likely to stack alike in the next."""

@@ -6,7 +6,7 @@ from ..batch._batch import Batch
 from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, Field, Roles, reference
 from ..batch._layout import Layout
 from ._columns import Path, map_columns
-from ._stacking import shape_of, stacked
+from ._stacking import are_plain, shape_of, stacked
 from ._stages import Entries
 
 
@@ -61,6 +61,21 @@ def join(batch: Entries, fields: dict[Path, Field], is_moved_later: bool) -> Ent
         return stacked(column)
 
     return batch._replace(entries=map_columns(joined, batch.entries), layout=layout)
+
+
+def join_if_plain(batch: Entries) -> Entries | None:
+    """`join`, if the arrays are stacked already and only numbers and strings are left.
+
+    That needs no roles, which take a third of a millisecond to find between two native calls.
+    """
+    columns: dict[Path, Any] = {}
+    map_columns(columns.setdefault, batch.entries)
+    lists = [column for column in columns.values() if isinstance(column, list)]
+    if len(lists) == len(columns) or not all(map(are_plain, lists)):
+        return None
+    entries = map_columns(lambda _, column: stacked(column), batch.entries)
+    layout = batch.layout.of_a_stack(batched=True) if batch.layout.listed else batch.layout
+    return batch._replace(entries=entries, layout=layout)
 
 
 def _is_of_instances(field: Field) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,11 @@ from ..run._route import take_samples
 def shape_of(value: object) -> tuple[int, ...]:
     """That of an array or a PIL image, and () for anything else."""
     return _pil.describe(value)[0] if _pil.is_pil(value) else tuple(getattr(value, "shape", ()))
+
+
+def are_plain(values: Iterable[object]) -> bool:
+    """Whether all are Python's own numbers or strings, which no step moves."""
+    return {int, float, str}.issuperset(map(type, values))
 
 
 def packed(pixels: Host) -> Host:

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from oracle import assert_same
 
-from augpad import CenterCrop, Compose, Lambda, Loader, Pad, RandomCrop, RandomHorizontalFlip
+from augpad import CenterCrop, Compose, Lambda, Loader, MixUp, Pad, RandomCrop, RandomHorizontalFlip
+from augpad.data import _item_batches
 
 pytestmark = pytest.mark.usefixtures("executor")
 STEPS = RandomCrop(8), RandomHorizontalFlip()
@@ -231,6 +232,28 @@ def test_samples_are_written_straight_into_their_batch(executor):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert images.nbytes <= peak < images.nbytes + images[0].nbytes
+
+
+@pytest.mark.parametrize(
+    ("has_mask", "last"),
+    [(False, []), (True, []), (False, [MixUp(num_classes=7)]), (False, [Lambda(lambda x: x)])],
+)
+def test_plain_batches_are_joined_as_by_their_roles(has_mask, last, images, monkeypatch):
+    items = [
+        (np.float32(image), *[image[..., 0] > 99] * has_mask, n, n / 2, str(n))
+        for n, image in enumerate(images)
+    ]
+    join_if_plain, joined = _item_batches.join_if_plain, []
+
+    def batches(join):
+        monkeypatch.setattr(_item_batches, "join_if_plain", join)
+        return list(Loader(items, batch_size=2, seed=3, transform=Compose([*STEPS, *last])))
+
+    quick = batches(lambda batch: joined.append(join_if_plain(batch)) or joined[-1])
+    assert [batch is not None for batch in joined] == [False, True, True, True]
+    for found, expected in zip(quick, batches(lambda _: None), strict=True):
+        np.testing.assert_equal(found, expected)
+        assert list(map(type, found)) == list(map(type, expected))
 
 
 def test_stacked_vectors_are_not_taken_for_images(images):
