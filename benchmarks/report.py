@@ -16,6 +16,7 @@ TABLES = {
     for name, numbers in {
         "recipes": "6 2 3 20 21 22 17 18 23 24",
         "files": "F F6 FM",
+        "jobs": "F8 W C7 C6",
         "dense": "T 27 25",
         "geometry": "1 4 5 7 8",
         "steps": "19 26",

@@ -50,10 +50,10 @@ def photo_folder() -> Path:
     return root
 
 
-def our_loader(data: object, batch_size: int = BATCH_SIZE) -> augpad.Loader:
+def our_loader(data: object, batch_size: int = BATCH_SIZE, **options: object) -> augpad.Loader:
     steps = [augpad.RandomResizedCrop(224), augpad.RandomHorizontalFlip(), augpad.ToTensor()]
     transform = augpad.Compose([*steps, augpad.Normalize(MEAN, STD)])
-    return augpad.Loader(data, batch_size=batch_size, transform=transform)
+    return augpad.Loader(data, batch_size=batch_size, transform=transform, **options)
 
 
 def their_loader(root: Path, workers: int = 0) -> DataLoader:

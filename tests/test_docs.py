@@ -64,6 +64,8 @@ def test_notebooks_run(name, request, monkeypatch):
     if name == "cifar":
         monkeypatch.setenv("CIFAR_FOLDER", str(request.getfixturevalue("cifar_folder")))
     notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
+    for cell in notebook.cells:  # the whole training would take two minutes
+        cell.source = re.sub(r"(subset) \d{4}", r"\1 256", cell.source)
     nbclient.execute(notebook, cwd=ROOT / "notebooks", timeout=900)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert any("image/png" in output.get("data", {}) for output in outputs)

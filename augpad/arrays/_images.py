@@ -95,6 +95,10 @@ class LazyImage(NDArrayOperatorsMixin):
         """
         return self
 
+    def _checked(self) -> "LazyImage":
+        """The same image, once it is known that reading it will find no damage."""
+        return self
+
     def _shared(self) -> "LazyImage":
         """The same image for several uses in a row, which may keep what is costly to read."""
         return self

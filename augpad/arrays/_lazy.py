@@ -1,13 +1,18 @@
 """Lazy arrays, such as zarr's, h5py's and xarray's: those that are read by slicing them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from ..support._imports import imported
 from ._arrays import backend_of, is_array, is_masked
 from ._types import Array, Host
+
+# Up to this size, a sample is read whole in less time than a call for its window takes.
+_BYTES_OF_SMALL_ROW = 2**17
 
 
 class Sliceable(Protocol):
@@ -113,6 +118,23 @@ class Picked:
         runs = np.split(indices, np.flatnonzero(np.diff(indices) != 1) + 1)  # of neighbours
         parts = [np.asarray(array[slice(int(run[0]), int(run[-1]) + 1), *rest]) for run in runs]
         return parts[0] if len(parts) == 1 else np.concatenate(parts, dtype=parts[0].dtype)
+
+
+def reads_rows_together(array: Any) -> bool:
+    """Whether it is zarr's or h5py's, and whole rows in one call are quicker than their windows."""
+    kinds = getattr(imported("zarr"), "Array", None), getattr(imported("h5py"), "Dataset", None)
+    if type(array) not in kinds:
+        return False
+    shape, dtype = describe(array)
+    is_one_chunk = all(chunk_length(array, n) >= shape[n] for n in range(1, len(shape)))
+    return is_one_chunk or math.prod(shape[1:]) * dtype.itemsize <= _BYTES_OF_SMALL_ROW
+
+
+def take_rows(array: Sliceable, indices: Host) -> Host:
+    if not reads_rows_together(array):
+        return loaded(Picked(array, indices))
+    rising, places = np.unique(indices, return_inverse=True)  # h5py takes no other order
+    return np.asarray(getattr(array, "oindex", array)[rising])[places]
 
 
 def as_array(value: object) -> Array:

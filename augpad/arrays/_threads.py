@@ -68,8 +68,31 @@ def get_num_threads() -> int:
         return 1
     if _setting is not None:
         return _setting[0]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, cpu_quota() or MAX_THREADS, _omp_threads() or MAX_THREADS, MAX_THREADS)
+    return min(_cores_of(0), _omp_threads() or MAX_THREADS)
+
+
+def share_of_cores() -> int:
+    """How many threads this rank may decode on: `get_num_threads`, but for torchrun's ranks.
+
+    torchrun sets OMP_NUM_THREADS to 1 for those, which is meant for the model's own arithmetic.
+    """
+    ranks = os.environ.get("LOCAL_WORLD_SIZE", "")
+    is_default = _setting is None and not _thread.works_alone and not loader_worker()
+    if not (is_default and ranks.isdecimal() and int(ranks) > 1):
+        return get_num_threads()
+    # The launcher's cores are shared. This rank may have been bound to its part of them already.
+    try:
+        shared = _cores_of(os.getppid())
+    except OSError:  # the launcher has ended
+        shared = _cores_of(0)
+    return min(_cores_of(0), max(shared // int(ranks), 1))
+
+
+def _cores_of(process: int) -> int:
+    """Those that it may run on, and that the quota allows. 0 stands for this process."""
+    has_mask = hasattr(os, "sched_getaffinity")
+    cores = len(os.sched_getaffinity(process)) if has_mask else os.cpu_count()
+    return min(cores or 1, cpu_quota() or MAX_THREADS, MAX_THREADS)
 
 
 def _omp_threads() -> int:

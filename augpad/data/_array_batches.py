@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,28 +12,20 @@ from ..batch._fields import COORDINATE_ROLES, Field, kind_of
 from ..batch._layout import Layout, fit, frame_of, guess
 from ..batch._rows import has_rows
 from ..run._route import take_samples
-from ._batches import Batches
+from ._batches import Batches, BatchOptions, Made
 from ._entries import EntryKind, kind_of_entry
-from ._order import Integers, indices_of
+from ._jobs import Job
+from ._keys import Integers, indices_of
 from ._sources import Arrays
 from ._stages import Entries, Stages
-
-if TYPE_CHECKING:
-    import torch
 
 _SAMPLES_CHECKED = 256  # of a ragged target, as some may be empty and millions would take long
 
 
 class ArrayBatches(Batches[Entries]):
-    def __init__(
-        self,
-        source: Arrays,
-        stages: Stages,
-        size: int,
-        device: "torch.device | None",
-        prefetch: int,
-    ) -> None:
-        super().__init__(stages, size, device, prefetch)
+    def __init__(self, source: Arrays, stages: Stages, options: BatchOptions) -> None:
+        super().__init__(source, stages, options)
+        device = options.device
         self._arrays, self._moved = source.parts, tuple(range(len(stages.roles)))
         self._tables: tuple[int, ...] = ()
         self._roles = [*stages.roles, *[None] * len(self._arrays)][: len(self._arrays)]
@@ -56,7 +48,7 @@ class ArrayBatches(Batches[Entries]):
         self._is_on_host |= moves_last
         # Lazy images are transformed on the host whatever the device, as then less is read.
         takes_lazy = stages.ahead is not None and stages.ahead.reads_windows
-        self._reads_windows = takes_lazy and _lazy.is_lazy(images)
+        self._reads_windows = takes_lazy and _is_read_by_window(images)
         # Work on a device stays with the caller, as each thread has its own current one.
         self._runs_ahead = (
             device is None or moves_last or self._reads_in_place or self._reads_windows
@@ -72,7 +64,7 @@ class ArrayBatches(Batches[Entries]):
             first is not None
             and self._is_on_host
             and (first.inputs if isinstance(first.inputs, tuple) else ("image",)) == roles
-            and all(kind_of(a) and len(a.shape) > 1 for a, role in pairs if _has_pixels(role))
+            and all(_is_readable_in_place(array) for array, role in pairs if _has_pixels(role))
         )
 
     def _tensors_would_be_misread(self) -> bool:
@@ -121,8 +113,8 @@ class ArrayBatches(Batches[Entries]):
             if position not in self._moved and has_tables:
                 self.stages.check_passed_by(f"Array {position}")
 
-    def _tasks(self, epoch: int, keys: Integers, threads: int) -> list[Callable[[], Entries]]:
-        return [functools.partial(self._gather, epoch, keys)]
+    def _tasks(self, epoch: int, job: Job, threads: int) -> list[Callable[[], Entries]]:
+        return [functools.partial(self._gather, epoch, job.keys)]
 
     def _gather(self, epoch: int, keys: Integers) -> Entries:
         indices = indices_of(keys)
@@ -132,7 +124,7 @@ class ArrayBatches(Batches[Entries]):
                 entries.append(list(array[indices]))
             elif self._reads_in_place and _has_pixels(role):
                 entries.append(array)
-            elif self._reads_windows and _has_pixels(role) and _lazy.is_lazy(array):
+            elif self._reads_windows and _has_pixels(role) and _is_read_by_window(array):
                 entries.append(_lazy.Picked(array, indices))
             else:
                 taken = _take(array, indices)
@@ -144,16 +136,19 @@ class ArrayBatches(Batches[Entries]):
             ahead, batch, (epoch, keys), indices if self._reads_in_place else None
         )
 
-    def _finish(self, epoch: int, keys: Integers, results: list[Entries]) -> object:
-        (batch,), stages, key = results, self.stages, (epoch, keys)
+    def _finish(self, epoch: int, job: Job, results: list[Entries]) -> Made:
+        (batch,), stages, key, count = results, self.stages, (epoch, job.keys), len(job.keys)
         if not (self._runs_ahead and self._is_on_host):
             batch = batch._replace(entries=tuple(map(self._to_device, batch.entries)))
         if not self._runs_ahead:
             batch = self.stages.run(stages.ahead, batch, key)
         batch = self._run_later(batch, key, self._joins)
+        self._check_nothing_is_left_behind(batch, "Array")
+        if self._collate:
+            return Made(self._collate(self._samples(batch, count)), count)
         if self._joins and batch.layout.listed:
             batch = self._join(batch, len(stages.later))
-        return self._delivered(batch, "Array")
+        return Made(self._delivered(batch), count)
 
     def _to_device(self, entry: Any) -> Any:
         return self._deliver_all(entry, self._makes_tensors)
@@ -163,9 +158,17 @@ def _has_pixels(role: str | None) -> bool:
     return role is not None and role not in COORDINATE_ROLES
 
 
+def _is_read_by_window(array: Array) -> bool:
+    return _lazy.is_lazy(array) and not _lazy.reads_rows_together(array)
+
+
+def _is_readable_in_place(array: Array) -> bool:
+    return bool(kind_of(array)) and len(array.shape) > 1 and not _lazy.reads_rows_together(array)
+
+
 def _take(array: Array, indices: Integers) -> Array:
     if _lazy.is_lazy(array):
-        return _lazy.loaded(_lazy.Picked(array, indices))
+        return _lazy.take_rows(array, indices)
     return take_samples(array, indices)
 
 

@@ -16,7 +16,8 @@ from ..steps._compose import Compose
 from ..steps._transform import Transform
 from ..storage._format_1 import dataset_state
 from ..storage._pickles import Stored
-from ._order import MAX_SAMPLES, as_count
+from ._keys import MAX_SAMPLES
+from ._order import as_count
 from ._repeats import READERS, Repeat, RepeatCounter, RepeatSampler, number_repeats_for_workers
 from ._sources import Dataset
 

@@ -2,18 +2,20 @@
 
 import abc
 import contextlib
-from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-import numpy as np
-
-from ..arrays._arrays import backend_of, is_array, torch_backend
+from ..arrays import _lazy
+from ..arrays._arrays import backend_of, is_array
 from ..batch._coordinate_checks import unmoved_table
 from ..batch._parts import refilled
 from ._columns import map_columns, with_lists
+from ._delivery import as_tensor
+from ._jobs import Job, Skipped
 from ._joining import fields_of, join
-from ._order import Integers
-from ._prefetch import run_ahead, thread_count
+from ._keys import Integers
+from ._prefetch import run_ahead
+from ._skipping import Skipping
 from ._stacking import without_pil
 from ._stages import Entries, Stages
 
@@ -23,35 +25,48 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
+class BatchOptions(NamedTuple):
+    device: "torch.device | None" = None  # for arrays that are transformed there
+    collate: Callable[[list[Any]], object] | None = None
+    skipping: Skipping | None = None
+
+
+class Made(NamedTuple):
+    batch: object
+    size: int  # 0 if all its samples were left out, so that there is no batch
+    skipped: Sequence[Skipped] = ()
+
+
 class Batches(abc.ABC, Generic[Result]):
-    def __init__(
-        self, stages: Stages, size: int, device: "torch.device | None", prefetch: int
-    ) -> None:
-        self.stages, self._size, self._device = stages, size, device
-        self._prefetch = prefetch
-        self._makes_tensors = stages.makes_tensors or device is not None
+    def __init__(self, source: Any, stages: Stages, options: BatchOptions) -> None:
+        self.source, self.stages, self._options = source, stages, options
+        self._device, self._collate = options.device, options.collate
+        self._makes_tensors = stages.makes_tensors or options.device is not None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.source, self.stages, self._options)
 
     @abc.abstractmethod
-    def _tasks(self, epoch: int, keys: Integers, threads: int) -> Sequence[Callable[[], Result]]:
-        """The work on one batch that may run ahead, shared out for so many threads."""
+    def _tasks(self, epoch: int, job: Job, threads: int) -> Sequence[Callable[[], Result]]:
+        """The work on one batch that may run ahead, shared out for so many threads, or for none."""
 
     @abc.abstractmethod
-    def _finish(self, epoch: int, keys: Integers, results: list[Result]) -> object:
+    def _finish(self, epoch: int, job: Job, results: list[Result]) -> Made:
         """The batch, from the tasks' results. This runs on the caller's thread."""
 
-    def make(self, epoch: int, keys: Integers, numbers: range) -> Generator[object, None, None]:
-        """Yield the batches with these numbers, of a pass with these keys."""
-        threads = thread_count() if self._prefetch else 1
+    def make(
+        self, epoch: int, jobs: Iterable[Job], ahead: int = 0, threads: int = 0
+    ) -> Generator[Made, None, None]:
+        """Yield each job's batch, while the threads work on the next `ahead`."""
 
-        def keys_of(number: int) -> Integers:
-            return keys[number * self._size : (number + 1) * self._size]
+        def tasks_of(job: Job) -> Sequence[Callable[[], Result]]:
+            return self._tasks(epoch, job, threads if ahead else 0) if len(job.keys) else ()
 
-        def tasks_of(number: int) -> Sequence[Callable[[], Result]]:
-            return self._tasks(epoch, keys_of(number), threads)
+        def finished(done: tuple[Job, list[Result]]) -> Made:
+            return self._finish(epoch, *done) if done[1] else Made(None, 0)
 
-        with contextlib.closing(run_ahead(tasks_of, numbers, self._prefetch, threads)) as results:
-            for number in numbers:
-                yield self._finish(epoch, keys_of(number), next(results))
+        with contextlib.closing(run_ahead(tasks_of, jobs, ahead, threads)) as results:
+            yield from map(finished, results)
 
     def _run_later(self, batch: Entries, key: tuple[int, Integers], joins: bool) -> Entries:
         """With `joins`, a stage that needs the whole batch gets it stacked where it can be."""
@@ -71,13 +86,23 @@ class Batches(abc.ABC, Generic[Result]):
         """Whether a stage after so many of the later ones looks for images in the batch."""
         return any(part.per_sample for part in self.stages.later[done:])
 
-    def _delivered(self, batch: Entries, what: str) -> tuple[Any, ...]:
-        """The finished entries. If the images are tensors, so are all other numbers."""
+    def _check_nothing_is_left_behind(self, batch: Entries, what: str) -> None:
         if batch.tables and batch.layout.history.has_moved:
             raise unmoved_table(f"{what} {batch.tables[0]}")
+
+    def _delivered(self, batch: Entries) -> tuple[Any, ...]:
+        """The finished entries. If the images are tensors, so are all other numbers."""
         as_tensors = self._makes_tensors or _holds_tensor(batch.entries[0])
         delivered = [self._deliver_all(entry, as_tensors) for entry in batch.entries]
         return refilled(batch.entries, delivered)
+
+    def _samples(self, batch: Entries, count: int) -> list[tuple[Any, ...]]:
+        """For a `collate_fn`: each sample's entries, as the transform has left them."""
+
+        def sample(place: int) -> Any:
+            return map_columns(lambda _, column: _lazy.loaded(column[place]), batch.entries)
+
+        return [with_lists(sample(place)) for place in range(count)]
 
     def _deliver_all(self, entry: Any, as_tensors: bool) -> Any:
         if is_array(entry):
@@ -90,9 +115,8 @@ class Batches(abc.ABC, Generic[Result]):
             return [self._deliver_column(sample, as_tensors) for sample in column]
         return self._deliver(without_pil(column), as_tensors)
 
-    def _deliver(self, part: Any, as_tensor: bool) -> Any:
-        if as_tensor and isinstance(part, np.ndarray) and part.dtype.kind in "biufc":
-            part = torch_backend().from_array(np.ascontiguousarray(part))
+    def _deliver(self, part: Any, wants_tensor: bool) -> Any:
+        part = as_tensor(part) if wants_tensor else part
         return part if self._device is None else backend_of(part).to_device(part, self._device)
 
     def _check_role_count(self, count: int, what: str) -> None:

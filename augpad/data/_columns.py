@@ -166,6 +166,17 @@ class Column:
         self.memory[place] = host
         return True
 
+    def keep(self, places: Sequence[int]) -> None:
+        """Close the gaps that samples have left out, so that only these rising places remain."""
+        others = self._others
+        self._others = {new: others[old] for new, old in enumerate(places) if old in others}
+        self._size = len(places)
+        if self.memory is not None:
+            for new, old in enumerate(places):
+                if new != old:
+                    self.memory[new] = self.memory[old]
+            self.memory = self.memory[: self._size]
+
     def value(self) -> Array | list[object]:
         """The stacked array if every sample is in it, and else a list."""
         others, slot = self._others, self._slot

@@ -137,6 +137,13 @@ class EncodedImage(LazyImage):
         other._reader = _Kept(self._reader, self.shape)
         return other
 
+    def _checked(self) -> "EncodedImage":
+        """A JPEG is indexed, which spares its first reading that work. Other files are decoded."""
+        is_indexed = self._has_windows and not isinstance(self._reader, Shrunk)
+        image = self if is_indexed else self._shared()
+        image._reader.read((0, 0, 0, 0))
+        return image
+
     def __copy__(self) -> "EncodedImage":
         other = object.__new__(EncodedImage)
         for name in (*LazyImage.__slots__, *EncodedImage.__slots__):

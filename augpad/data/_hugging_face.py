@@ -1,5 +1,6 @@
-"""Reads the image columns of a Hugging Face data set as files, and not as PIL images."""
+"""Reads the image columns of a Hugging Face data set or stream as files, and not as PIL images."""
 
+import enum
 import os
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,50 +12,96 @@ from ._files import read_whole
 from ._open_image import MODES, IndexSlots
 
 
+class ImagesAs(enum.Enum):
+    """What the caller can take in place of another library's PIL images."""
+
+    PIL = enum.auto()
+    RGB_FILES = enum.auto()  # lazy images for RGB JPEGs, which have the pixels of the PIL images
+    FILES = enum.auto()  # for all. JPEGs are then RGB, so that photos stack.
+
+
+def is_formatted(dataset: Any) -> bool:
+    """Whether the data set has a format or a transform, which may be set at any time."""
+    form = dataset.format
+    return form["type"] is not None or form["columns"] != dataset.column_names
+
+
+def is_hugging_face_stream(value: object) -> bool:
+    return type(value) is getattr(imported("datasets"), "IterableDataset", None)
+
+
+def loses_samples_in_state(stream: Any) -> bool:
+    """The state of a shuffled stream leaves out the samples that wait in its buffer."""
+    return any("Buffer" in name for name in _stages_of(stream._ex_iterable))
+
+
+def undecoded_stream(stream: Any) -> Any:
+    return _undecoded(stream, _images_of_stream(stream))
+
+
+def _stages_of(stage: Any) -> Iterator[str]:
+    """The class names in a stream's private chain of iterables."""
+    yield type(stage).__name__
+    inner = [getattr(stage, "ex_iterable", None), *getattr(stage, "ex_iterables", ())]
+    for each in inner:
+        yield from () if each is None else _stages_of(each)
+
+
+def _images_of(dataset: Any) -> dict[str, Any]:
+    image, features = imported("datasets").Image, dataset.features or {}
+    return {name: each for name, each in features.items() if type(each) is image and each.decode}
+
+
+def _images_of_stream(stream: Any) -> dict[str, Any]:
+    """None if a format, `map` or `filter` has decoded them, as they would then be encoded anew."""
+    names = " ".join(_stages_of(stream._ex_iterable))
+    decodes = stream._formatting or any(x in names for x in ("Mapped", "Filtered", "Formatted"))
+    return {} if decodes else _images_of(stream)
+
+
+def _undecoded(dataset: Any, features: dict[str, Any]) -> Any:
+    for name, feature in features.items():
+        dataset = dataset.cast_column(name, type(feature)(decode=False))
+    return dataset
+
+
 class ImageColumns:
+    """`dataset` is None for a stream, whose places hold other files in each epoch."""
+
     def __init__(self, dataset: Any, features: dict[str, Any]) -> None:
         self._dataset, self._features, self._slots = dataset, features, IndexSlots()
 
     @staticmethod
     def of(dataset: Any) -> "ImageColumns | None":
         """None for any other data set, or one that decodes no image."""
-        datasets = imported("datasets")
-        if type(dataset) is not getattr(datasets, "Dataset", None):
-            return None
-        features = {
-            name: feature
-            for name, feature in dataset.features.items()
-            if type(feature) is datasets.Image and feature.decode
-        }
+        is_known = type(dataset) is getattr(imported("datasets"), "Dataset", None)
+        features = _images_of(dataset) if is_known else None
         return ImageColumns(dataset, features) if features else None
+
+    @staticmethod
+    def of_stream(stream: object) -> "ImageColumns | None":
+        features = _images_of_stream(stream) if is_hugging_face_stream(stream) else None
+        return ImageColumns(None, features) if features else None
 
     @cached_property
     def _undecoded(self) -> Any:
-        dataset = self._dataset.with_format(None)
-        for name, feature in self._features.items():
-            dataset = dataset.cast_column(name, type(feature)(decode=False))
-        return dataset
+        return _undecoded(self._dataset.with_format(None), self._features)
 
-    def are_formatted(self) -> bool:
-        """Whether the data set has a format or a transform, which may be set at any time."""
-        form = self._dataset.format
-        return form["type"] is not None or form["columns"] != self._dataset.column_names
-
-    def read(self, indices: Sequence[int], all_files: bool) -> Iterator[dict[str, Any]]:
-        """The items, with lazy images for RGB JPEGs, which have the pixels of the PIL images.
-
-        With `all_files` every image is lazy. JPEGs are then RGB, so that photos stack.
-        """
+    def read(self, indices: Sequence[int], images: ImagesAs) -> Iterator[dict[str, Any]]:
         for index, item in zip(indices, self._undecoded.__getitems__(list(indices)), strict=True):
-            for name in self._features:
-                if item[name] is not None:
-                    item[name] = self._image(item[name], name, index, all_files)
-            yield item
+            yield self.opened(item, index, images)
 
-    def _image(self, file: dict[str, Any], column: str, index: int, all_files: bool) -> object:
+    def opened(self, item: dict[str, Any], index: int, images: ImagesAs) -> dict[str, Any]:
+        files = [name for name in self._features if type(item[name]) is dict]
+        return item | {name: self._image(item[name], name, index, images) for name in files}
+
+    def _image(self, file: dict[str, Any], column: str, index: int, images: ImagesAs) -> object:
         from ._encoded import OWN, EncodedImage, ImageOptions
 
         feature, content, path = self._features[column], file["bytes"], file["path"]
+        if images is ImagesAs.PIL:
+            return feature.decode_example(file)
+        all_files = images is ImagesAs.FILES
         if content is None and path and os.path.isfile(path):
             content = read_whole(path)
         is_jpeg = content is not None and content.startswith(b"\xff\xd8")
@@ -62,7 +109,8 @@ class ImageColumns:
         if content is not None and (all_files or is_jpeg) and feature.mode in (None, *modes):
             options = ImageOptions(feature.mode or (None if all_files and is_jpeg else OWN))
             name = path or f"{column!r} of row {index}"
-            image = EncodedImage(content, name, options, self._slots[column, index])
+            slot = None if self._dataset is None else self._slots[column, index]
+            image = EncodedImage(content, name, options, slot)
             if all_files or (is_read_natively(image) and image.ndim == 3):
                 return image
         if not is_jpeg:

@@ -1,9 +1,10 @@
 """Batches of a data set: items are read and transformed a few at a time, and then stacked."""
 
 import functools
+import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,70 +14,98 @@ from ..batch._layout import Layout
 from ..batch._rows import has_rows
 from ..steps._colours import Grayscale
 from ..support._limits import check_inputs
-from ._batches import Batches
+from ._batches import Batches, BatchOptions, Made
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
 from ._entries import EntryKind, kind_of_entry
+from ._jobs import Job, Skipped
 from ._joining import fields_of, join, join_if_plain
-from ._order import Integers, indices_of
+from ._keys import Integers
+from ._prefetch import map_on_threads
 from ._randomness import steps_in
 from ._readers import ImagesAs
 from ._recycling import Recycler
-from ._sources import FILES_AT_ONCE, Items
+from ._skipping import TaskItems, note_reading, or_error
+from ._sources import FILES_AT_ONCE, Items, Streamed
 from ._stacking import Snapshots, are_plain, shape_of
 from ._stages import Entries, Stages
-
-if TYPE_CHECKING:
-    import torch
 
 # Items are transformed in groups, to share the cost of a call. One ends at either of these.
 _GROUP_SAMPLES = FILES_AT_ONCE
 _GROUP_VALUES = 2**18  # of its images, so that a thread holds one decoded photo at a time
-_TASK_SAMPLES = (
-    8  # of a data set of unknown speed; few, as a pass that is ended waits for the running tasks
-)
+# Of a data set of unknown speed. They are few, as a pass that is ended waits for the running tasks.
+_TASK_SAMPLES = 8
 _PATH_ADVICE = " To have a file opened, give its name as a pathlib.Path."
 
-# For each group, its first index, and its structure with the batch's `Column` in each place.
-Groups: TypeAlias = list[tuple[int, Entries]]
+
+class _Filled(NamedTuple):
+    """What a task has done. Its samples lie side by side, so any that it left out leave a gap."""
+
+    # For each group, its first index, and its structure with the batch's `Column` in each place.
+    groups: list[tuple[int, Entries]]
+    places: range
+    keys: Integers
+    skipped: list[Skipped]
 
 
-class ItemBatches(Batches[Groups]):
-    def __init__(
-        self, source: Items, stages: Stages, size: int, device: "torch.device | None", prefetch: int
-    ) -> None:
-        super().__init__(stages, size, device, prefetch)
-        self._source = source
+class ItemBatches(Batches[_Filled]):
+    source: Items
+
+    def __init__(self, source: Items, stages: Stages, options: BatchOptions) -> None:
+        super().__init__(source, stages, options)
         self._slots: dict[Path, Slot] = {}
         self._recycler = Recycler()
         stages.check_callables(of_items=True)
         self._is_one_segment = stages.ahead is not None and stages.ahead.only is not None
-        self._images = ImagesAs.PIL if _shows_pil_images(stages) else ImagesAs.RGB_FILES
+        shows_pil = _shows_pil_images(stages, is_collated=options.collate is not None)
+        self._images = ImagesAs.PIL if shows_pil else ImagesAs.RGB_FILES
 
     # On any thread -------------------------------------------------------------------------------
 
-    def _tasks(self, epoch: int, keys: Integers, threads: int) -> list[Callable[[], Groups]]:
-        count = len(keys)
-        most = FILES_AT_ONCE if self._source.is_own else _TASK_SAMPLES
-        step = min(most, math.ceil(count / threads)) if self._prefetch else count
+    def check(self, items: Mapping[int, object], threads: int) -> list[object]:
+        """A stream's items with their files opened and known to decode, or the error for each."""
+        assert isinstance(self.source, Streamed)
+        source = self.source.holding(items)
+
+        def checked(place: int) -> object:
+            if isinstance(item := items[place], Exception):
+                return item
+            read = functools.partial(source.read_entries, [place], self.stages.inputs, self._images)
+            entries = or_error(lambda: next(read()))
+            return entries if isinstance(entries, Exception) else source.as_item(entries)
+
+        with map_on_threads(checked, list(items), threads) as results:
+            return list(results)
+
+    def _tasks(self, epoch: int, job: Job, threads: int) -> list[Callable[[], _Filled]]:
+        count = len(job.keys)
+        most = FILES_AT_ONCE if self.source.is_native else _TASK_SAMPLES
+        step = min(most, math.ceil(count / threads)) if threads else count
         step += -step % self.stages.repeats  # so that a sample's repeats stay together
-        fill = functools.partial(
-            self._fill, Columns(count, lambda: self._slots, self._recycler), epoch, keys
-        )
+        columns = Columns(count, lambda: self._slots, self._recycler)
+        fill = functools.partial(self._fill, columns, epoch, job)
         return [functools.partial(fill, n, min(n + step, count)) for n in range(0, count, step)]
 
-    def _fill(self, columns: Columns, epoch: int, keys: Integers, start: int, stop: int) -> Groups:
-        indices, groups = indices_of(keys[start:stop]).tolist(), []
-        items = self._source.read_entries(indices, self.stages.inputs, self._images)
-        while start < stop:
+    def _fill(self, columns: Columns, epoch: int, job: Job, first: int, stop: int) -> _Filled:
+        source, keys, groups = self.source, job.keys[first:stop], []
+        if isinstance(source, Streamed):
+            source = source.holding(job.items or {})
+        reader = functools.partial(
+            source.read_entries, inputs=self.stages.inputs, images=self._images
+        )
+        unread = TaskItems(reader, epoch, job, keys, self._options.skipping)
+        start = first
+        while True:
             snapshots = Snapshots(_GROUP_VALUES)
-            batch, read = self._read_group(
-                items, indices[start - stop :][:_GROUP_SAMPLES], snapshots
-            )
+            if (group := self._read_group(unread, snapshots)) is None:
+                break
+            batch, read = group
+            del group  # or its photo would live on while the next is read
             borrowed = snapshots.borrowed
             end = start + len(read)
             out = columns.offer(start, end)
             try:
-                batch = self.stages.run(self.stages.ahead, batch, (epoch, keys[start:end]), out=out)
+                key = epoch, unread.keys[start - first : end - first]
+                batch = self.stages.run(self.stages.ahead, batch, key, out=out)
             except Exception as error:
                 types = map_columns(lambda _, column: type(column[0]).__name__, batch.entries)
                 error.add_note(
@@ -89,33 +118,35 @@ class ItemBatches(Batches[Groups]):
             batch = batch._replace(entries=columns.put(start, batch.entries, out, borrowed))
             groups.append((read[0], batch))
             start = end
-        return groups
+        return _Filled(groups, range(first, start), unread.keys, unread.skipped)
 
     def _read_group(
-        self, unread: Iterator[tuple[object, ...]], indices: list[int], snapshots: Snapshots
-    ) -> tuple[Entries, list[int]]:
-        """Read the first few of these items, and return them as lists, with their indices.
+        self, unread: TaskItems, snapshots: Snapshots
+    ) -> tuple[Entries, list[int]] | None:
+        """Read the next few items, and return them as lists, with their indices.
 
         A group ends with an item that is too large to copy, so that is transformed before the next
         is read.
         """
-        source = self._source
+        source, keeps_items = self.source, self.source.is_native
         items: list[tuple[object, ...]] = []
-        for index in indices:
+        indices = []
+        for index, item in itertools.islice(unread, _GROUP_SAMPLES):
             try:
-                item = next(unread)
                 if not items:  # the others must have its structure
                     check_inputs(item)
-                items.append(item if source.keeps_items else snapshots.of(item))
+                items.append(item if keeps_items else snapshots.of(item))
             except Exception as error:
-                error.add_note(f"The Loader was reading item {index} of the data set.")
+                note_reading(error, index)
                 raise
+            indices.append(index)
             if type(item[0]) is not np.ndarray:
                 snapshots.values += self._values_to_decode(item[0])
             if snapshots.values >= _GROUP_VALUES:
                 break
-        indices, layout = indices[: len(items)], Layout(listed=True, is_item=True)
-        entries = to_columns(items, indices)
+        if not items:
+            return None
+        entries, layout = to_columns(items, indices), Layout(listed=True, is_item=True)
         if source.is_hwc:
             layout = layout.with_axes("HWC", False, True, 3, shape_of(items[0][0])[2])
         return self._sorted(Entries(entries, (), layout), items), indices
@@ -154,20 +185,38 @@ class ItemBatches(Batches[Groups]):
 
     # On the caller's thread ----------------------------------------------------------------------
 
-    def _finish(self, epoch: int, keys: Integers, results: list[Groups]) -> object:
-        (first, batch), *others = [group for groups in results for group in groups]
+    def _finish(self, epoch: int, job: Job, results: list[_Filled]) -> Made:
+        skipped = [sample for result in results for sample in result.skipped]
+        keys = np.concatenate([result.keys for result in results]) if skipped else job.keys
+        if not (count := len(keys)):
+            return Made(None, 0, skipped)
+        batch = self._merged([group for result in results for group in result.groups])
+        if count < len(job.keys):
+            places = [place for result in results for place in result.places]
+            map_columns(lambda _, column: column.keep(places), batch.entries)
+        batch = batch._replace(entries=map_columns(lambda _, c: c.value(), batch.entries))
+        if self._collate is None:
+            batch = join_if_plain(batch) or self._join_by_roles(batch)
+        batch = self._run_later(batch, (epoch, keys), joins=True)
+        self._check_nothing_is_left_behind(batch, "Entry")
+        if self._collate:
+            samples = list(map(self.source.as_item, self._samples(batch, count)))
+            return Made(self._collate(samples), count, skipped)
+        if later := self.stages.later:
+            batch = self._join(batch, len(later))
+        entries = self._delivered(batch)
+        is_dict = len(entries) == 1 and isinstance(entries[0], Mapping)
+        return Made(entries[0] if is_dict else entries, count, skipped)
+
+    def _merged(self, groups: list[tuple[int, Entries]]) -> Entries:
+        (first, batch), *others = groups
         for index, other in others:
             if other.entries != batch.entries:
                 raise structure_error(first, index)
             if (other.moved, other.tables) != (batch.moved, batch.tables):  # one had no targets
                 moved = tuple(sorted({*batch.moved, *other.moved}))
                 batch = batch._replace(moved=moved, tables=batch.tables or other.tables)
-        batch = batch._replace(entries=map_columns(lambda _, c: c.value(), batch.entries))
-        batch = join_if_plain(batch) or self._join_by_roles(batch)
-        if later := self.stages.later:
-            batch = self._join(self._run_later(batch, (epoch, keys), joins=True), len(later))
-        entries = self._delivered(batch, "Entry")
-        return entries[0] if len(entries) == 1 and isinstance(entries[0], Mapping) else entries
+        return batch
 
     def _join_by_roles(self, batch: Entries) -> Entries:
         stages = self.stages
@@ -188,7 +237,7 @@ class ItemBatches(Batches[Groups]):
         self._slots = {path: slot for path in paths if (slot := Slot.of(columns[path]))}
 
 
-def _shows_pil_images(stages: Stages) -> bool:
+def _shows_pil_images(stages: Stages, is_collated: bool) -> bool:
     """Whether an array in the place of an RGB PIL image could be told from it.
 
     A function or another library's step could tell, and so could the shape of a grey result.
@@ -196,7 +245,7 @@ def _shows_pil_images(stages: Stages) -> bool:
     if stages.ahead and stages.ahead.makes_tensors:
         return False
     makes_grey = any(isinstance(step, Grayscale) for step in steps_in(stages.transform))
-    return stages.ahead is None or bool(stages.later) or makes_grey
+    return stages.ahead is None or bool(stages.later) or makes_grey or is_collated
 
 
 def _ids_in(columns: object) -> set[int]:

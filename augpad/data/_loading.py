@@ -1,8 +1,9 @@
 """`Loader`: passes over the data, and resuming them."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, SupportsIndex
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 from numpy.typing import ArrayLike
 
@@ -13,48 +14,67 @@ from ..storage._pickles import Stored
 from ..support._cache import cached_property
 from ._array_batches import ArrayBatches
 from ._augmented_dataset import AugmentedDataset
-from ._batches import Batches
+from ._batches import Batches, BatchOptions
+from ._feeds import Feed
 from ._item_batches import ItemBatches
-from ._order import MAX_SAMPLES, Integers, SampleOrder, as_count, as_indices, as_weights
+from ._jobs import Job, Order, Position, Turn
+from ._loader_arguments import (
+    check_repeats,
+    checked_on_error,
+    checked_order,
+    checked_split,
+    kind_of_order,
+)
+from ._order import SampleOrder, as_count
 from ._passes import Progress, Traversal, Traversals
 from ._randomness import is_known_to_draw, may_alternate
 from ._ranks import check_same_seed, find_ranks, shared_seed
+from ._running import EpochRun, Running
+from ._sampler_feed import SamplerFeed
 from ._samplers import BatchSampler, Sampler
-from ._sources import Arrays, Dataset, Items, as_source
+from ._skipping import Skipping, SkipRecord
+from ._sources import Arrays, Items, Streamed, as_source
 from ._stages import Stages
-from ._state import configuration, read_state, write_state
+from ._state import configuration, read_progress, read_state, write_progress, write_state
+from ._stream_feed import StreamFeed
+from ._trainers import Collator, is_read_one_ahead
 
 if TYPE_CHECKING:
     import torch
 
-_FIXED = {*SampleOrder._fields, "dataset", "sampler", "batch_sampler"}
-_FIXED |= {"seed", "device", "rank", "world_size", "prefetch"}
-
-
+_FIXED = {*SampleOrder._fields, *Running._fields, "dataset", "sampler", "batch_sampler"}
+_FIXED |= {"seed", "rank", "world_size", "split", "collate_fn", "on_error"}
+# The attributes that a pickle holds as they are, with what older pickles leave out.
+_ADDED_SETTINGS = {
+    **{"sampler": None, "split": None, "collate": None, "skips": False},
+    **{"num_workers": 0, "pin_memory": False},
+}
 _SETTINGS = (
     *("arrays", "transform", "device", "rank", "world_size", "prefetch"),
-    *("given_seed", "seed", "seed_is_shared"),
+    *("given_seed", "seed", "seed_is_shared", *_ADDED_SETTINGS),
 )
 
 
 class Loader(Stored):
-    """Iterate over augmented batches of arrays, of a folder of photos, or of any data set.
+    """Iterate over augmented batches of arrays, a folder of photos, any data set, or a stream.
 
-    There are no worker processes. Each pass over the loader is a new epoch, even if the one before
-    was left early. A sample's draws depend on the seed, the epoch and its index alone. If the
-    images come out as tensors, every numeric output is a tensor.
+    Each pass over the loader is a new epoch, even if the one before was left early. A sample's
+    draws depend on the seed, the epoch and its index alone. If the images come out as tensors,
+    every numeric output is a tensor.
 
     Args:
         images: An array, tensor or memory map with the samples on axis 0. Or a map-style data set
-            or a list, whose items are images, tuples or dicts, of any sizes. An image or a mask may
-            be a file's bytes or `os.PathLike`. A batch has the structure of an item, and items that
-            are bare images give `(images,)`. Entries whose shapes differ stay a list.
+            or a list, whose items are images, tuples or dicts, of any sizes. Or a stream of such
+            items: an iterable, or a generator function. An image or a mask may be a file's bytes
+            or `os.PathLike`. A batch has the structure of an item, and items that are bare images
+            give `(images,)`. Entries whose shapes differ stay a list.
         *arrays: Labels or other targets, which follow the images in each batch. The transform's
             `inputs` says which are masks, boxes or further images.
-        batch_size: Samples in a batch, on each rank.
+        batch_size: Samples in a batch, on each rank. Only a `batch_sampler` needs none.
         transform: The transform, such as a `Compose`. Without one, the samples are only batched.
         shuffle: Whether each epoch has an order of its own. It may be left out if the transform
-            has a step that is known to draw, or if `weights` are given, and is then `True`.
+            has a step that is known to draw, or if `weights` are given, and is then `True`. A
+            stream or a sampler keeps its own order.
         drop_last: Whether to leave out a last batch that is smaller.
         seed: An int that fixes the order and the draws. All ranks need the same. By default rank 0
             draws one from the global generator.
@@ -67,10 +87,22 @@ class Loader(Stored):
         weights: Draw the samples with replacement, in proportion to these. Give one for each sample
             of the whole data, even with `indices`.
         repeats: How many times in a row each sample comes, each time with a draw of its own.
-        even: Whether a few samples are repeated so that all ranks get equally many. With `False`
-            the ranks together see each sample exactly once, as evaluation needs.
-        prefetch: How many batches threads make ahead. It changes no result. By default 2 for an
-            `ImageFolder` or `Shards` and else 0, as others may not be thread-safe.
+        even: Whether all ranks get equally many batches, for which a few samples are repeated. With
+            `False` the ranks together see each sample exactly once, as evaluation needs.
+        prefetch: How many batches are made ahead. It changes no result. By default 2 for streams,
+            `ImageFolder`, `Shards` and Hugging Face's images, and 2 for each worker process.
+            Otherwise 0, as a data set may not be thread-safe.
+        sampler: An iterable of indices, which gives the order. Its `set_epoch` is called at each
+            pass.
+        batch_sampler: The same, with a list of indices for each batch.
+        split: Needed for a stream or a sampler on several ranks. `True` deals it out among them.
+            `False` says that it is already this rank's own.
+        collate_fn: A function that gets the list of transformed samples, and returns the batch.
+        num_workers: How many of torch's worker processes read the data and run the transform. If
+            neither runs Python code, that many threads do. It changes no result.
+        pin_memory: Whether the batch's tensors are pinned, for a faster copy to a GPU.
+        on_error: With `"skip"`, another sample takes an unreadable one's place, and `skipped` lists
+            it. With `even=False` it is left out, and a stream gives its next.
 
     >>> import numpy as np
     >>> from augpad import Loader, PadCrop, RandomCrop
@@ -86,7 +118,7 @@ class Loader(Stored):
         self,
         images: object,
         *arrays: object,
-        batch_size: SupportsIndex,
+        batch_size: SupportsIndex | None = None,
         transform: Callable[..., object] | None = None,
         shuffle: bool | None = None,
         drop_last: bool = False,
@@ -99,63 +131,107 @@ class Loader(Stored):
         repeats: SupportsIndex = 1,
         even: bool = True,
         prefetch: SupportsIndex | None = None,
+        sampler: Iterable[SupportsIndex] | None = None,
+        batch_sampler: Iterable[Iterable[SupportsIndex]] | None = None,
+        split: bool | None = None,
+        collate_fn: Callable[[list[Any]], object] | None = None,
+        num_workers: SupportsIndex = 0,
+        pin_memory: bool = False,
+        on_error: Literal["raise", "skip"] = "raise",
     ) -> None:
         self._arrays, self._transform = [images, *arrays], transform
-        samples = len(self._source)
-        if samples > MAX_SAMPLES:
-            raise ValueError(f"Got {samples} samples, but the limit is 2**32.")
-        chosen = None if indices is None else as_indices(indices, samples)
-        self._order = SampleOrder(
-            samples,
-            as_count(batch_size, "batch_size", 1),
-            shuffle is None or as_flag(shuffle, "shuffle"),
-            as_flag(drop_last, "drop_last"),
-            chosen,
-            None if weights is None else as_weights(weights, samples, chosen),
-            as_count(repeats, "repeats", 1),
-            as_flag(even, "even"),
+        kind = kind_of_order(isinstance(self._source, Streamed), sampler, batch_sampler)
+        self._order = checked_order(
+            *(kind, len(self._source), batch_size, shuffle, drop_last),
+            *(indices, weights, repeats, even),
         )
+        self._sampler = batch_sampler if sampler is None else sampler
+        self._split, self._skips = checked_split(split, kind), checked_on_error(on_error)
+        if not (collate_fn is None or callable(collate_fn)):
+            raise TypeError(f"collate_fn must be a function, but got {collate_fn!r}.")
+        self._collate, self._pin_memory = collate_fn, as_flag(pin_memory, "pin_memory")
+        self._num_workers = as_count(num_workers, "num_workers")
         self._prefetch = None if prefetch is None else as_count(prefetch, "prefetch")
         self._device = None if device is None else _as_device(device)
         self._rank = None if rank is None else as_count(rank, "rank")
         self._world_size = None if world_size is None else as_count(world_size, "world_size", 1)
-        if rank is not None and world_size is not None:
+        if self._feed and (process_group() or None not in (rank, world_size)):
+            self._feed.is_shared(self._ranks()[1])
+        elif rank is not None and world_size is not None:
             self._ranks()
         self._given_seed = None if seed is None else as_word(seed, "seed")
         self._seed = global_word() if self._given_seed is None else self._given_seed
         self._seed_is_shared = False  # whether the ranks are known to have the same
-        self._passes = Traversals(Progress(0, 0, 0), is_chosen=False)
+        self._passes = Traversals(Progress(0), is_chosen=False)
         self._batches = self._batches_for(transform, self._seed)
-        if shuffle is None and weights is None and not is_known_to_draw(transform):
+        if (
+            shuffle is None
+            and kind == "own"
+            and weights is None
+            and not is_known_to_draw(transform)
+        ):
             raise ValueError(
                 "Got no shuffle=, and no step of the transform is known to draw, so this Loader "
                 "may be for training or for evaluation. Pass shuffle=True for a new order in each "
                 "epoch, or shuffle=False to keep the order of the data."
             )
 
-    # These two are made when they are needed, so that a pickle opens even if they are refused.
+    # These are made when they are needed, so that a pickle opens even if they are refused.
 
     @cached_property
     def _source(self) -> Arrays | Items:
         source = as_source(self._arrays)
-        self._arrays = list(source.parts)
+        if not isinstance(source, Streamed):
+            self._arrays = list(source.parts)
         return source
+
+    @cached_property
+    def _feed(self) -> Feed | None:
+        if self._sampler is not None:
+            return SamplerFeed(self._sampler, self._order, self._split)
+        return (
+            None if self._order.samples else StreamFeed(self._arrays[0], self._order, self._split)
+        )
 
     @cached_property
     def _batches(self) -> "Batches[Any]":
         return self._batches_for(self._transform, self._seed)
+
+    @cached_property
+    def _skip_record(self) -> SkipRecord:
+        return SkipRecord(self._order.samples)
+
+    @cached_property
+    def _collator(self) -> Collator:
+        return Collator()
+
+    @property
+    def _dealer(self) -> Order:
+        return self._feed or self._order
+
+    @property
+    def _kind_of_order(self) -> str:
+        return self._feed.kind if self._feed else "own"
+
+    @property
+    def _running(self) -> Running:
+        return Running(self._prefetch, self._num_workers, self._pin_memory, self._device)
 
     def _use_seed(self, seed: int) -> None:
         self._seed = seed
         vars(self).pop("_batches", None)
 
     def _batches_for(self, transform: Callable[..., object] | None, seed: int) -> "Batches[Any]":
-        source, stages = self._source, Stages(transform, seed, self._order.repeats)
-        _check_repeats(self._order, stages, source.dataset)
-        prefetch = source.default_prefetch if self._prefetch is None else self._prefetch
-        if isinstance(source, Arrays):
-            return ArrayBatches(source, stages, self._order.batch_size, self._device, prefetch)
-        return ItemBatches(source, stages, self._order.batch_size, self._device, prefetch)
+        source, order = self._source, self._order
+        stages = Stages(transform, seed, order.repeats)
+        check_repeats(order, self._kind_of_order, stages, self.dataset)
+        if isinstance(source, Arrays):  # a worker process keeps to the host
+            device = None if self._running.uses_processes(source, stages) else self._device
+            return ArrayBatches(source, stages, BatchOptions(device, self._collate))
+        skipping = None
+        if self._skips and not isinstance(source, Streamed):
+            skipping = Skipping(seed, order.even, order.allowed())
+        return ItemBatches(source, stages, BatchOptions(None, self._collate, skipping))
 
     def _ranks(self) -> tuple[int, int]:
         return find_ranks(self._rank, self._world_size)
@@ -164,19 +240,16 @@ class Loader(Stored):
         """Fix the ranks, and have them agree on a seed if anything depends on it."""
         self._rank, self._world_size = _, world_size = self._ranks()
         order = self._order
-        if self._seed_is_shared or not (order.is_random or self._batches.stages.is_random):
+        is_random = order.is_random or (self._sampler is not None and bool(self._split))
+        if self._seed_is_shared or not (is_random or self._batches.stages.is_random):
             return
         if world_size > 1:
-            settings = repr(configuration(order, world_size, 0))
+            settings = repr(configuration(order, self._kind_of_order, world_size, 0))
             if self._given_seed is None:
                 self._use_seed(shared_seed(self._seed, settings, world_size))
             elif order.shuffle and order.weights is None:  # only then do the shares overlap
                 check_same_seed(self._seed, settings, world_size)
         self._seed_is_shared = True
-
-    def _keys_of_next_pass(self) -> Integers:
-        self._fix_ranks()
-        return self._order.keys(self._seed, self._passes.next_start().epoch, *self._ranks())
 
     def _check_length(self) -> None:
         if (now := len(self._source)) != self._order.samples:
@@ -187,7 +260,7 @@ class Loader(Stored):
             )
 
     def __len__(self) -> int:
-        return self._order.batch_count(*self._ranks())
+        return self._dealer.batch_count(*self._ranks())
 
     def __iter__(self) -> Iterator[Any]:
         # The pass begins at its first batch, as frameworks call iter() to probe.
@@ -196,53 +269,91 @@ class Loader(Stored):
     def _run_pass(self, peek: Traversal | None) -> Iterator[Any]:
         self._check_length()
         self._fix_ranks()
-        batches, seed, passes, count = self._batches, self._seed, self._passes, len(self)
-        rank, world_size = self._ranks()
+        (rank, world_size), passes, seed = self._ranks(), self._passes, self._seed
+        batches = self._batches
         # If a peek used up an epoch, ranks could fall out of step, and flips would not alternate.
         this = passes.begin(peek, epoch_matters=world_size > 1 or may_alternate(self._transform))
+        this.holds_one_back = bool(self._feed) and is_read_one_ahead()
+        if isinstance(self._source, Streamed):  # whose places hold other samples in each pass
+            self._skip_record.samples.clear()
+
+        def current_batches() -> "Batches[Any]":
+            nonlocal batches
+            if isinstance(dataset := self._arrays[0], AugmentedDataset):
+                dataset.set_epoch(this.epoch)  # each time, as another pass may have run meanwhile
+            if self._transform is not batches.stages.transform:
+                batches = self._batches_for(self._transform, seed)
+            return batches
+
+        turn, record = Turn(seed, this.epoch, rank, world_size), self._skips and self._skip_record
+        run = EpochRun(self._dealer, turn, self._running, current_batches, record or None)
         try:
-            keys = self._order.keys(seed, this.epoch, rank, world_size)
-            while this.done < count:
-                self._pass_epoch_on(this.epoch)
-                numbers = range(this.done, count)
-                with contextlib.closing(batches.make(this.epoch, keys, numbers)) as made:
-                    for batch in made:
-                        passes.advance(this)
-                        yield batch
-                        self._pass_epoch_on(this.epoch)  # another pass may have run meanwhile
-                        if self._transform is not batches.stages.transform:
-                            batches = self._batches_for(self._transform, seed)
-                            break
-            passes.finish(this)
+            start = self._dealer.resumed(this.position, rank, world_size)
+            with contextlib.closing(run.batches(start)) as results:
+                for position, made in results:
+                    passes.advance(this, position)
+                    if made.size:
+                        yield made.batch
+            passes.finish(this, run.next_start)
         except IndexError:
             self._check_length()
             raise
         finally:
             passes.close(this)
 
-    def _pass_epoch_on(self, epoch: int) -> None:
+    def _sample_count(self) -> int:
+        return self._dealer.sample_count(*self._ranks())
+
+    def _jobs_of_next_epoch(self, with_dropped: bool) -> Iterator[Job]:
+        if isinstance(self._source, Streamed):
+            raise TypeError("The data is a stream, so this Loader has no indices.")
+        self._fix_ranks()
+        turn = Turn(self._seed, self._passes.next_start().epoch, *self._ranks())
+        if with_dropped and not self._feed:
+            yield from map(Job, self._order.keys(turn, Position()))
+            return
+        for number, job in enumerate(self._dealer.jobs(turn, Position()), 1):
+            self._collator.make = functools.partial(self._make_alone, turn.epoch, job, number)
+            yield job
+
+    def _make_alone(self, epoch: int, job: Job, number: int) -> object:
+        """Make a batch outside any pass, and go on after it."""
         if isinstance(dataset := self._arrays[0], AugmentedDataset):
             dataset.set_epoch(epoch)
+        (made,) = self._batches.make(epoch, [job])
+        is_last = number == len(self)
+        self.set_epoch(epoch + is_last, batch=0 if is_last else number)
+        return self._running.placed(made.batch, pins=False)
 
     @property
-    def dataset(self) -> Dataset:
-        """The data set; or for arrays, one whose items are tuples of their rows.
+    def dataset(self) -> Any:
+        """The data set or the stream; or for arrays, one whose items are tuples of their rows.
 
         >>> import numpy as np, augpad
         >>> len(augpad.Loader(np.zeros((5, 8, 8)), batch_size=2, shuffle=False).dataset)
         5
         """
-        return self._source.dataset
+        return self._arrays[0] if isinstance(self._source, Streamed) else self._source.dataset
 
     @property
-    def batch_size(self) -> int:
-        """Samples in a batch, on each rank.
+    def batch_size(self) -> int | None:
+        """Samples in a batch, on each rank. It is None with a `batch_sampler`.
 
         >>> import numpy as np, augpad
         >>> augpad.Loader(np.zeros((5, 8, 8)), batch_size=2, shuffle=False).batch_size
         2
         """
-        return self._order.batch_size
+        return self._order.batch_size or None
+
+    @property
+    def drop_last(self) -> bool:
+        """Whether a last batch that is smaller is left out.
+
+        >>> import numpy as np, augpad
+        >>> augpad.Loader(np.zeros((5, 8, 8)), batch_size=2, shuffle=False).drop_last
+        False
+        """
+        return self._order.drop_last
 
     @property
     def sampler(self) -> Sampler:
@@ -265,6 +376,37 @@ class Loader(Stored):
         return BatchSampler(self)
 
     @property
+    def collate_fn(self) -> Callable[[list[Any]], object]:
+        """With this, a `DataLoader` of `dataset` and `batch_sampler` gives the loader's batches.
+
+        Accelerate's `skip_first_batches` builds one. It reads each sample twice, and none ahead.
+
+        >>> import numpy as np, augpad
+        >>> loader = augpad.Loader(np.zeros((5, 8, 8)), batch_size=2, shuffle=False)
+        >>> indices = next(iter(loader.batch_sampler))
+        >>> loader.collate_fn([loader.dataset[index] for index in indices])[0].shape
+        (2, 8, 8)
+        """
+        return self._collator
+
+    @property
+    def skipped(self) -> list[int]:
+        """The indices of the samples that this rank has skipped. Each has the error as `cause`.
+
+        For a stream they are the places in the latest pass.
+
+        >>> import numpy as np, warnings, augpad
+        >>> items = [np.zeros((8, 8, 3), np.uint8), b"not a photo"]
+        >>> loader = augpad.Loader(items, batch_size=2, shuffle=False, on_error="skip")
+        >>> with warnings.catch_warnings(action="ignore"):
+        ...     [len(images) for (images,) in loader], loader.skipped
+        ([2], [1])
+        >>> loader.skipped[0].cause[:38]
+        'OSError: Cannot read these 11 bytes as'
+        """
+        return list(self._skip_record.samples)
+
+    @property
     def transform(self) -> Callable[..., object] | None:
         """The transform. One that is assigned takes effect from the next batch.
 
@@ -285,12 +427,13 @@ class Loader(Stored):
             raise AttributeError(f"Loader.{name} is fixed at construction. Make a new Loader.")
         object.__setattr__(self, name, value)
 
-    def set_epoch(self, epoch: SupportsIndex) -> None:
-        """Choose the next pass's epoch.
+    def set_epoch(self, epoch: SupportsIndex, *, batch: SupportsIndex | None = None) -> None:
+        """Choose where the next pass starts.
 
         Args:
             epoch: The epoch's number, from 0. If `load_state_dict` has restored a position in this
                 epoch, the position is kept.
+            batch: How many of the epoch's batches to leave out, whatever has been restored.
 
         >>> import numpy as np, augpad
         >>> loader = augpad.Loader(np.zeros((4, 8, 8)), batch_size=2, shuffle=True)
@@ -298,12 +441,14 @@ class Loader(Stored):
         >>> loader.state_dict()["epoch"]
         3
         """
-        number, start = as_count(epoch, "epoch"), self._passes.next_start()
-        batch = start.batch if number == start.epoch else 0
-        self._passes = Traversals(Progress(number, batch, 0), is_chosen=True)
+        position = None
+        if batch is not None:
+            done = as_count(batch, "batch")
+            position = Position(done, done * self._order.batch_size, self._ranks()[1])
+        self._passes = self._passes.at(as_count(epoch, "epoch"), position)
 
     def _configuration(self) -> dict[str, object]:
-        return configuration(self._order, self._ranks()[1], self._seed)
+        return configuration(self._order, self._kind_of_order, self._ranks()[1], self._seed)
 
     def state_dict(self) -> dict[str, Any]:
         """Return the loader's settings and its position in the epoch, ready for JSON.
@@ -314,14 +459,16 @@ class Loader(Stored):
         >>> loader.state_dict()["batch"]
         1
         """
-        return write_state(self._configuration(), self._passes.progress())
+        progress = self._passes.progress()
+        position = self._dealer.resumed(progress.position, *self._ranks())
+        return write_state(self._configuration(), progress._replace(position=position))
 
     def load_state_dict(self, state: Mapping[str, object]) -> None:
         """Make the next pass go on where a state was taken.
 
         Args:
-            state: What `state_dict` returned, on any rank. A loader made without `seed` takes the
-                state's seed.
+            state: What `state_dict` returned, on any rank. It may be from another `batch_size` or
+                `world_size`. A loader made without `seed` takes the state's seed.
 
         >>> import numpy as np, augpad
         >>> images = np.zeros((6, 8, 8))
@@ -331,13 +478,9 @@ class Loader(Stored):
         >>> len(list(second))
         2
         """
-        seed, progress = read_state(state, self._configuration(), self._given_seed is None)
-        most = self._order.batch_count(0, self._ranks()[1])  # no rank has more than the first
-        if progress.batch > most:
-            raise ValueError(
-                f"The state is at batch {progress.batch}, but an epoch of this Loader has only "
-                f"{most} batches. Check that the state is from this Loader."
-            )
+        own = self._configuration()
+        seed, progress = read_state(state, own, self._order, self._given_seed is None)
+        self._dealer.resumed(progress.position, *self._ranks())  # which may refuse it
         self._use_seed(seed)
         self._passes = Traversals(progress, is_chosen=True)
         # States that were taken before the first pass hold each rank's own seed.
@@ -346,42 +489,24 @@ class Loader(Stored):
     _kind = "Loader"
     _own_attributes = (
         *[f"_{name}" for name in _SETTINGS],
-        "_source",
-        "_order",
-        "_batches",
-        "_passes",
+        *("_source", "_order", "_feed", "_batches", "_passes", "_skip_record", "_collator"),
     )
     _from_format_1 = staticmethod(loader_state)
 
     def _state(self) -> dict[str, Any]:
         return {name: getattr(self, f"_{name}") for name in _SETTINGS} | {
             "order": self._order._asdict(),
-            "start": tuple(self._passes.start_of_copy()),
+            "start": write_progress(self._passes.start_of_copy(), self._order.batch_size),
             "is_chosen": self._passes.is_chosen,
         }
 
-    def _restore(
-        self, order: dict[str, Any], start: tuple[int, ...], is_chosen: bool, **settings: Any
-    ) -> None:
-        vars(self).update({f"_{name}": settings[name] for name in _SETTINGS})
-        self._order, self._passes = SampleOrder(**order), Traversals(Progress(*start), is_chosen)
-
-
-def _check_repeats(order: SampleOrder, stages: Stages, dataset: Dataset) -> None:
-    size, repeats = order.batch_size, order.repeats
-    if size < (least := stages.mixes * repeats):
-        others = "another" if stages.mixes == 2 else f"{stages.mixes - 1} others"
-        raise ValueError(
-            f"The transform mixes each sample with {others} of its batch, but with "
-            f"batch_size={size} and repeats={repeats} a sample would be mixed with itself. Pass a "
-            f"batch_size of {least} or more" + (", or fewer repeats." if repeats > 1 else ".")
-        )
-    if isinstance(dataset, AugmentedDataset) and order.repeats_samples:
-        raise ValueError(
-            "Got an AugmentedDataset, and repeats, weights or indices that give a sample more than "
-            "once, so its repeats would have the same draw. Pass the Loader the data set that it "
-            "wraps, and its transform as transform=."
-        )
+    def _restore(self, order: dict[str, Any], start: Any, is_chosen: bool, **settings: Any) -> None:
+        vars(self).update({f"_{name}": (_ADDED_SETTINGS | settings)[name] for name in _SETTINGS})
+        if isinstance(start, tuple):  # from before a position counted samples
+            start = dict(zip(("epoch", "batch", "skipped"), start, strict=True))
+            start["world_size"] = self._world_size or 1
+        self._order = SampleOrder(**order)
+        self._passes = Traversals(read_progress(start, self._order.batch_size), is_chosen)
 
 
 def _as_device(device: "torch.device | str | int") -> "torch.device":

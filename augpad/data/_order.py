@@ -1,29 +1,25 @@
-"""Which samples a rank sees in an epoch, in what order, and under which keys.
+"""A `Loader`'s own order: which samples a rank sees in an epoch, and under which keys."""
 
-An order is an array of keys. A key's low 32 bits are the sample's index, and the rest count how
-often the epoch has had that sample before, so that each repeat gets a draw of its own.
-"""
-
-import functools
-import zlib
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..expr._code import Draw, compile_code
-from ..expr._draws import Drawer, drawn
 from ..expr._streams import as_word
+from ._dealing import Leg, Unseen, parts
+from ._jobs import Job, Position, Turn
+from ._keys import MAX_SAMPLES, Integers, times_before
+from ._shuffling import WeightedDraws, WeightedOrder, shuffled
 
-MAX_SAMPLES = 2**32
-Integers = NDArray[np.int64]
+_PLACES_AT_ONCE = 2**16  # of all ranks together
 
 
 class SampleOrder(NamedTuple):
     """The `Loader` arguments that decide the order, and the number of samples in the data."""
 
-    samples: int
-    batch_size: int
+    samples: int  # 0 for a stream
+    batch_size: int  # 0 with a batch sampler
     shuffle: bool
     drop_last: bool
     indices: Integers | None = None
@@ -38,78 +34,76 @@ class SampleOrder(NamedTuple):
     @property
     def repeats_samples(self) -> bool:
         """Whether an epoch may hold a sample more than once."""
-        is_listed_twice = self.indices is not None and _times_before(self.indices).any()
+        is_listed_twice = self.indices is not None and times_before(self.indices).any()
         return self.repeats > 1 or self.weights is not None or bool(is_listed_twice)
 
-    def sample_count(self, rank: int, world_size: int) -> int:
-        """How many samples a rank is dealt, with their repeats."""
+    def allowed(self) -> Integers | range:
+        """The samples that an epoch may hold."""
+        if self.weights is None:
+            return range(self.samples) if self.indices is None else self.indices
+        if self.indices is None:
+            return np.flatnonzero(self.weights)
+        return self.indices[self.weights[self.indices] > 0]
+
+    def _unseen(self, earlier: tuple[Leg, ...]) -> Unseen:
         chosen = self.samples if self.indices is None else len(self.indices)
-        if self.even:
-            return _parts(chosen, world_size, self.drop_last) * self.repeats
-        return len(range(rank, chosen, world_size)) * self.repeats
+        return Unseen(chosen, self.repeats, earlier)
+
+    def sample_count(self, rank: int, world_size: int, earlier: tuple[Leg, ...] = ()) -> int:
+        """How many samples a rank is dealt, with their repeats."""
+        return self._unseen(earlier).share(rank, world_size, self.even, self.drop_last)
 
     def batch_count(self, rank: int, world_size: int) -> int:
-        return _parts(self.sample_count(rank, world_size), self.batch_size, self.drop_last)
+        return parts(self.sample_count(rank, world_size), self.batch_size, self.drop_last)
 
-    def keys(self, seed: int, epoch: int, rank: int, world_size: int) -> Integers:
-        """A rank's order for an epoch."""
-        order = np.arange(self.samples, dtype=np.int64) if self.indices is None else self.indices
-        if self.weights is not None:
-            places = _weighted(self.weights[order], seed, epoch)
-            order = order[places if self.shuffle else np.sort(places)]
-        elif self.shuffle:
-            places = _shuffled(len(order), seed, epoch)
-            order = places if self.indices is None else order[places]
-        if self.weights is not None or self.indices is not None:
-            order = order + _times_before(order) * self.repeats * MAX_SAMPLES
-        if self.even:  # repeat a few samples, or leave a few out
-            total = _parts(len(order), world_size, self.drop_last) * world_size
-            order = order[:total] if total <= len(order) else np.resize(order, total)
-        # Repeated after dealing, so that a sample's repeats are neighbours on one rank.
-        repeats = np.arange(self.repeats, dtype=np.int64) * MAX_SAMPLES
-        return (order[rank::world_size, None] + repeats).ravel()
+    def resumed(self, position: Position, rank: int, world_size: int) -> Position:
+        seen, earlier = position.seen, position.earlier
+        if seen and position.world_size != world_size:
+            seen, earlier = 0, (*earlier, Leg(position.world_size, seen))
+        left = max(self.sample_count(0, world_size, earlier) - seen, 0)  # rank 0 has the most
+        batch = self.batch_count(0, world_size) - parts(left, self.batch_size, self.drop_last)
+        return Position(batch, seen, world_size, earlier)
 
+    def advanced(self, turn: Turn, position: Position, job: Job | Exception | None) -> Position:
+        return position.after_batch(self.batch_size) if isinstance(job, Job) else Position()
 
-def indices_of(keys: Integers) -> Integers:
-    return keys & (MAX_SAMPLES - 1)
+    def jobs(self, turn: Turn, start: Position) -> Iterator[Job]:
+        size, least = self.batch_size, self.batch_size if self.drop_last else 1
+        for keys in self.keys(turn, start):
+            for first in range(0, len(keys) - least + 1, size):
+                yield Job(keys[first : first + size])
 
+    def keys(self, turn: Turn, start: Position) -> Iterable[Integers]:
+        """The rest of a rank's order, in pieces of whole batches."""
+        unseen, ranks = self._unseen(start.earlier), (turn.rank, turn.world_size)
+        count, order = self.sample_count(*ranks, start.earlier), self._whole(turn.seed, turn.epoch)
+        step = parts(_PLACES_AT_ONCE, self.batch_size * turn.world_size) * self.batch_size
 
-def _parts(count: int, size: int, drop_last: bool) -> int:
-    return count // size if drop_last else -(-count // size)
+        def piece(first: int) -> Integers:
+            places = unseen.places(first, min(first + step, count), *ranks)
+            samples = places // self.repeats
+            keys = samples if order is None else order[samples]
+            return keys + (places - samples * self.repeats) * MAX_SAMPLES
 
+        pieces = map(piece, range(start.seen, count, step))
+        # A rank keeps its share alone, and lets go of the whole order.
+        return list(pieces) if turn.world_size > 1 and isinstance(order, np.ndarray) else pieces
 
-def _draw(counter: int, bits: int, seed: int, epoch: int, places: Integers) -> Integers:
-    return _sampler(counter, bits).draw((), [seed], (epoch, places), False, len(places))[0]
-
-
-@functools.cache
-def _sampler(counter: int, bits: int) -> Drawer:
-    draw = Draw(0, 0, zlib.crc32(b"Loader"), counter)
-    return Drawer(compile_code([drawn(draw, 2**bits)], (), draws=True))
-
-
-def _shuffled(count: int, seed: int, epoch: int) -> Integers:
-    """Sorts by keyed draws. NumPy's own shuffle may change between releases, and spoil a resume."""
-    places = np.arange(count, dtype=np.int64)
-    tagged = _draw(0, 31, seed, epoch, places) << 32 | places
-    tagged.sort()
-    return indices_of(tagged)
-
-
-def _weighted(weights: NDArray[np.float64], seed: int, epoch: int) -> Integers:
-    """As many places as there are weights, drawn with replacement."""
-    places = np.arange(len(weights), dtype=np.int64)
-    high, low = _draw(1, 27, seed, epoch, places), _draw(2, 26, seed, epoch, places)
-    ends = np.cumsum(weights / weights.max())
-    return np.searchsorted(ends, (high << 26 | low) * 2.0**-53 * ends[-1], side="right")
-
-
-def _times_before(order: Integers) -> Integers:
-    """For each entry, how many earlier ones are equal to it."""
-    by_value = np.argsort(order, kind="stable")
-    values, times = order[by_value], np.empty_like(order)
-    times[by_value] = np.arange(len(order)) - np.searchsorted(values, values)
-    return times
+    def _whole(self, seed: int, epoch: int) -> Integers | WeightedOrder | None:
+        """The keys of all ranks, without their repeats. None stands for 0, 1, 2 and so on."""
+        indices, weights = self.indices, self.weights
+        if weights is not None:
+            weights = weights if indices is None else weights[indices]
+            draws = WeightedDraws(weights, seed, epoch)
+            if self.shuffle:
+                return WeightedOrder(draws, self.samples, indices, self.repeats)
+            places = np.sort(draws.between(0, len(weights)))
+            order = places if indices is None else indices[places]
+        elif indices is None:
+            return shuffled(self.samples, seed, epoch) if self.shuffle else None
+        else:
+            order = indices[shuffled(len(indices), seed, epoch)] if self.shuffle else indices
+        return order + times_before(order) * self.repeats * MAX_SAMPLES
 
 
 def as_count(value: object, name: str, least: int = 0) -> int:

@@ -130,10 +130,10 @@ def _packed_items(source: Items, packing: "Packing") -> Generator[object, None, 
             with _noting(index):
                 item = next(items)
                 check_inputs((item,))
-            item = item if source.keeps_items else Snapshots(sys.maxsize).of(item)
+            item = item if source.is_native else Snapshots(sys.maxsize).of(item)
             tasks.append(functools.partial(packed, index, item))
         return tasks
 
     with contextlib.closing(run_ahead(tasks_of, range(0, len(source), step), 2, threads)) as jobs:
-        for results in jobs:
+        for _, results in jobs:
             yield from results

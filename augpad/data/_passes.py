@@ -2,23 +2,28 @@
 
 from typing import NamedTuple
 
+from ._jobs import Position
+
 
 class Progress(NamedTuple):
     epoch: int
-    batch: int
-    skipped: int  # how many of the following epochs other passes have used up meanwhile
+    position: Position = Position()
+    skipped: int = 0  # how many of the following epochs other passes have used up meanwhile
 
 
 class Traversal:
     def __init__(self, start: Progress, can_be_undone: bool) -> None:
         self.start, self.can_be_undone = start, can_be_undone
-        self.epoch, self.done = start.epoch, start.batch
+        self.epoch, self.position = start.epoch, start.position
+        self.used = start.position  # what a checkpoint stores
+        self.given = 0  # batches
+        self.holds_one_back = False  # whether its loop has not yet used the last of those
         self.is_finished = False
 
     @property
     def is_peek(self) -> bool:
         """Whether it has handed out one batch and no more, as for `next(iter(loader))`."""
-        return self.done == self.start.batch + 1 and not self.is_finished
+        return self.given == 1 and not self.is_finished
 
 
 class Traversals:
@@ -31,6 +36,19 @@ class Traversals:
         self._open: list[Traversal] = []  # the one that ran last at the end
         self._newest: Traversal | None = None
         self._loop_has_ended = False  # since the newest pass began
+
+    def at(self, epoch: int, position: Position | None) -> "Traversals":
+        """The passes from this place on. Without a position, one in this epoch is kept.
+
+        Lightning takes a stream's first batch, then sets the epoch, and then goes on with that
+        pass. So a pass that has only peeked at this epoch still counts.
+        """
+        peek, start = self._newest, self.next_start()
+        if peek in self._open and peek.is_peek and (peek.epoch, position) == (epoch, None):
+            peek.can_be_undone = True
+            return self
+        kept = start.position if epoch == start.epoch else Position()
+        return Traversals(Progress(epoch, position or kept), is_chosen=True)
 
     def peek_to_undo(self) -> Traversal | None:
         newest = self._newest
@@ -47,28 +65,31 @@ class Traversals:
         """
         start = peek.start if peek and peek is self.peek_to_undo() else self._next
         follows_peek = self._newest and self._newest.is_peek and not self._loop_has_ended
-        is_worth_keeping = epoch_matters or self.is_chosen or start.batch > 0
+        is_worth_keeping = epoch_matters or self.is_chosen or start.position.has_begun
         this = Traversal(start, can_be_undone=is_worth_keeping and not follows_peek)
-        self._next, self.is_chosen = Progress(start.epoch + 1 + start.skipped, 0, 0), False
+        self._next, self.is_chosen = Progress(start.epoch + 1 + start.skipped), False
         self._newest = self._reached = this
         self._loop_has_ended = False
         self._open.append(this)
         return this
 
-    def advance(self, this: Traversal) -> None:
-        this.done += 1
+    def advance(self, this: Traversal, position: Position) -> None:
+        this.used = this.position if this.holds_one_back else position
+        this.position, this.given = position, this.given + 1
         self._open.remove(this)
         self._open.append(this)
         self._reached = this
 
-    def finish(self, this: Traversal) -> None:
+    def finish(self, this: Traversal, next_start: Position) -> None:
         this.is_finished, self._reached = True, None
+        if self._next.epoch == this.epoch + 1:
+            self._next = self._next._replace(position=next_start)
 
     def close(self, this: Traversal) -> None:
         self._open.remove(this)
         self._loop_has_ended |= not this.is_peek
         # After a peek in the middle of another pass, the state is that one's.
-        if this is self._reached and this.done <= this.start.batch + 1 and self._open:
+        if this is self._reached and this.given <= 1 and self._open:
             self._reached = self._open[-1]
 
     def progress(self) -> Progress:
@@ -77,7 +98,7 @@ class Traversals:
         if reached is None:
             return self.next_start()
         following = self._next if reached is self._newest else self.next_start()
-        return Progress(reached.epoch, reached.done, following.epoch - reached.epoch - 1)
+        return Progress(reached.epoch, reached.used, following.epoch - reached.epoch - 1)
 
     def start_of_copy(self) -> Progress:
         """A copy has no open pass, so its next one is the rest of the pass that is open here."""

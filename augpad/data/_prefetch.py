@@ -8,14 +8,15 @@ import atexit
 import collections
 import contextlib
 import functools
+import itertools
 import os
 import queue
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
-from ..arrays._threads import get_num_threads, keep_to_one_thread
+from ..arrays._threads import keep_to_one_thread, share_of_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -27,10 +28,10 @@ _MOST_THREADS = 16
 
 
 def thread_count() -> int:
-    return min(get_num_threads(), _MOST_THREADS)
+    return min(share_of_cores(), _MOST_THREADS)
 
 
-class _Job(Generic[Result]):
+class _Tasks(Generic[Result]):
     """Tasks whose results are wanted together."""
 
     def __init__(self, tasks: Sequence[Callable[[], Result]]) -> None:
@@ -49,7 +50,8 @@ class _Job(Generic[Result]):
 
     def wait(self) -> list[Result]:
         """The results; or the first task's error, as if they had run one after another."""
-        self._finished.get()
+        if self.tasks:
+            self._finished.get()
         if self._errors:
             raise self._errors.pop(min(self._errors))
         return [self._results[number] for number in range(len(self.tasks))]
@@ -97,7 +99,7 @@ if hasattr(os, "register_at_fork"):
 class _Threads(Generic[Result]):
     def __init__(self) -> None:
         self.process = os.getpid()
-        self._queue: queue.SimpleQueue[tuple[_Job[Result], int] | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[_Tasks[Result], int] | None] = queue.SimpleQueue()
         self._threads: list[threading.Thread] = []
         self.stopped = False
 
@@ -108,8 +110,8 @@ class _Threads(Generic[Result]):
             thread.start()
             self._threads.append(thread)
 
-    def submit(self, tasks: Sequence[Callable[[], Result]]) -> _Job[Result]:
-        job = _Job(tasks)
+    def submit(self, tasks: Sequence[Callable[[], Result]]) -> _Tasks[Result]:
+        job = _Tasks(tasks)
         for number in range(len(tasks)):
             self._queue.put((job, number))
         return job
@@ -134,35 +136,35 @@ class _Threads(Generic[Result]):
 
 
 def run_ahead(
-    tasks_of: Callable[[int], Sequence[Callable[[], Result]]],
-    jobs: range,
+    tasks_of: Callable[[Item], Sequence[Callable[[], Result]]],
+    jobs: Iterable[Item],
     ahead: int,
     threads: int,
-) -> Generator[list[Result], None, None]:
-    """Yield the results of each job's tasks, while threads work on the next `ahead` jobs.
+) -> Generator[tuple[Item, list[Result]], None, None]:
+    """Yield each job with its tasks' results, while threads work on the next `ahead` jobs.
 
     All threads share the earliest job, so memory does not grow with their number. They end when
     the generator does. With `ahead=0` there are none.
     """
-    while jobs and ahead:
+    jobs = iter(jobs)
+    while ahead:
         pool: _Threads[Result] = _Threads()
         try:
             pool.start(threads)
-            waiting = collections.deque([pool.submit(tasks_of(job)) for job in jobs[:ahead]])
-            # The child of a fork has none of the threads, so it starts anew.
-            while jobs and pool.process == os.getpid():
-                if pool.stopped:  # Python is exiting, and this is a late handler or a daemon
-                    ahead = 0
-                    break
-                results = [waiting.popleft().wait()]
-                if len(jobs) > ahead:
-                    waiting.append(pool.submit(tasks_of(jobs[ahead])))
-                jobs = jobs[1:]
+            submitted = ((job, pool.submit(tasks_of(job))) for job in jobs)
+            waiting = collections.deque(itertools.islice(submitted, ahead))
+            while waiting and pool.process == os.getpid() and not pool.stopped:
+                results = [(waiting[0][0], waiting.popleft()[1].wait())]
+                waiting.extend(itertools.islice(submitted, 1))
                 yield results.pop()  # without keeping them
+            # The child of a fork has none of the threads, so it starts anew. They are stopped if
+            # Python is exiting, and this is a late handler or a daemon.
+            ahead *= bool(waiting) and pool.process != os.getpid()
+            jobs = itertools.chain([job for job, _ in waiting], jobs)
         finally:
             pool.stop()
     for job in jobs:
-        yield [task() for task in tasks_of(job)]
+        yield job, [task() for task in tasks_of(job)]
 
 
 @contextlib.contextmanager
@@ -176,4 +178,4 @@ def map_on_threads(
         return [functools.partial(function, item) for item in items[start : start + step]]
 
     with contextlib.closing(run_ahead(tasks_of, range(0, len(items), step), 2, threads)) as jobs:
-        yield (result for results in jobs for result in results)
+        yield (result for _, results in jobs for result in results)

@@ -1,13 +1,14 @@
-"""Which rank a `Loader` serves, and how the ranks agree on a seed.
+"""Which rank a `Loader` serves, and how the ranks agree on a seed and on a stream's end.
 
-The ranks meet in their process group's store, and not in a collective call. So a rank can go on
-when the others do not come, as when it alone looks at a batch.
+Except in `gather`, the ranks meet in their process group's store, and not in a collective call. So
+a rank can go on when the others do not come, as when it alone looks at a batch.
 """
 
 import collections
 import contextlib
 import os
 import time
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,8 @@ _SECONDS_FOR_RANK_0 = 30  # longer, as a run repeats only if it is always this r
 _ALONE = "For a Loader that one rank runs alone, pass world_size=1."
 
 _meetings: collections.Counter[str] = collections.Counter()  # so far, for each kind of loader
+# For each default group, the one for `gather`. torch keeps both alive until it destroys them.
+_own_groups: "weakref.WeakKeyDictionary[Any, weakref.ref[Any]]" = weakref.WeakKeyDictionary()
 
 
 def find_ranks(rank: int | None, world_size: int | None) -> tuple[int, int]:
@@ -52,7 +55,7 @@ def shared_seed(seed: int, settings: str, world_size: int) -> int:
     seconds_for_seed = max(seconds, _SECONDS_FOR_RANK_0) if group.get_rank() > 0 else 0
     try:
         _wait_until(lambda: meeting.read("seed") is not None, seconds_for_seed)
-        seed = meeting.first_seed(seed)
+        seed = meeting.first("seed", seed)
     except RuntimeError as error:
         error.add_note(
             "The Loader was asking for the ranks' shared seed, but the rank that kept it may have "
@@ -75,7 +78,7 @@ def check_same_seed(seed: int, settings: str, world_size: int) -> None:
     first, other = seed, None
     with contextlib.suppress(RuntimeError):  # the rank that kept the store has ended
         meeting = _Meeting(group, f"given seed/{settings}")
-        if (first := meeting.first_seed(seed)) != seed:
+        if (first := meeting.first("seed", seed)) != seed:
             other = seed
             meeting.store.set(f"{meeting.name}/other", str(seed))
         meeting.wait_for_all(_SECONDS_FOR_ALL)
@@ -87,6 +90,52 @@ def check_same_seed(seed: int, settings: str, world_size: int) -> None:
             "the same seed on all ranks: each still gets its own samples and draws. "
             f"{_ALONE} That also serves if each rank has data of its own."
         )
+
+
+class Agreement:
+    """Compares a number among the ranks at each pass of a loader, and waits for none of them."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind, self._passes = kind, 0
+        self._meeting: _Meeting | None = None
+
+    def holds(self, occasion: str, number: int, world_size: int) -> bool:
+        """False if a rank has come to this occasion earlier, with another number."""
+        group = _whole_group(world_size)
+        if group is None or group.get_backend() == "mpi":
+            return True
+        self._passes += 1
+        try:
+            self._meeting = self._meeting or _Meeting(group, self._kind)
+            return self._meeting.first(f"{self._passes}/{occasion}", number) == number
+        except RuntimeError:  # the rank that kept the store has ended
+            return True
+
+
+def gather(message: object) -> list[Any]:
+    """Wait for a message from every rank.
+
+    They go through a group of augpad's own, on the CPU, so that they neither wait for a GPU nor
+    get among the model's collective calls.
+    """
+    distributed = process_group()
+    world, messages = distributed.group.WORLD, [None] * distributed.get_world_size()
+    try:
+        if world not in _own_groups:
+            timeout = distributed.distributed_c10d._get_default_store().timeout
+            _own_groups[world] = weakref.ref(distributed.new_group(backend="gloo", timeout=timeout))
+        distributed.all_gather_object(messages, message, _own_groups[world]())
+    except RuntimeError as error:
+        error.add_note(
+            "The Loader was asking the other ranks whether they have a batch too, as it does with "
+            "split=False and even=True. One of them has ended, or is not in its loop."
+        )
+        raise
+    return messages
+
+
+def is_whole_group(world_size: int) -> bool:
+    return _whole_group(world_size) is not None
 
 
 def _whole_group(world_size: int) -> Any:
@@ -107,9 +156,9 @@ class _Meeting:
         restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")  # torchrun keeps its store
         self.name = f"augpad/{restarts}/{kind}/{self.number}"
 
-    def first_seed(self, seed: int) -> int:
-        """Offer this seed, and return the first that any rank has offered."""
-        return int(self.store.compare_set(f"{self.name}/seed", "", str(seed)) or seed)
+    def first(self, entry: str, number: int) -> int:
+        """Offer this number, and return the first that any rank has offered."""
+        return int(self.store.compare_set(f"{self.name}/{entry}", "", str(number)) or number)
 
     def read(self, entry: str) -> int | None:
         key = f"{self.name}/{entry}"

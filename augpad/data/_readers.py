@@ -2,7 +2,6 @@
 
 import bisect
 import collections
-import enum
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -10,17 +9,9 @@ from typing import Any, NamedTuple
 
 from ..support._imports import imported
 from ._files import read_whole
-from ._hugging_face import ImageColumns
+from ._hugging_face import ImageColumns, ImagesAs as ImagesAs, is_formatted
 from ._image_folder import ImageFolder
 from ._shards import Shards
-
-
-class ImagesAs(enum.Enum):
-    """What the caller can take in place of another library's PIL images."""
-
-    PIL = enum.auto()
-    RGB_FILES = enum.auto()
-    FILES = enum.auto()
 
 
 class Reader(NamedTuple):
@@ -28,6 +19,8 @@ class Reader(NamedTuple):
     read: Callable[[Sequence[int], ImagesAs], Iterator[Any]]
     is_own: bool = False  # augpad's: thread-safe, with items that never change, and files opened
     is_folder: bool = False  # items are pairs of an HWC image and a label
+    # The same as `is_own`, but for the opening of files. It may change with a data set's format.
+    gives_files: Callable[[], bool] = lambda: False
 
 
 def reader_of(dataset: Any) -> Reader | None:
@@ -35,9 +28,10 @@ def reader_of(dataset: Any) -> Reader | None:
     reads = getattr(type(dataset), "__getitem__", None)
     if reads in (ImageFolder.__getitem__, Shards.__getitem__):
         is_folder = reads is ImageFolder.__getitem__
-        return Reader(lambda indices, _: dataset._borrow(indices), True, is_folder)
+        return Reader(lambda indices, _: dataset._borrow(indices), True, is_folder, lambda: True)
     if columns := ImageColumns.of(dataset):
-        return Reader(functools.partial(_from_columns, dataset, columns))
+        read = functools.partial(_from_columns, dataset, columns)
+        return Reader(read, gives_files=lambda: not is_formatted(dataset))
     torch_data = imported("torch.utils.data")
     if torch_data and type(dataset) is torch_data.Subset:
         if inner := reader_of(dataset.dataset):
@@ -48,6 +42,30 @@ def reader_of(dataset: Any) -> Reader | None:
     elif type(dataset) is getattr(imported("torchvision.datasets.folder"), "ImageFolder", None):
         return Reader(functools.partial(_from_torchvision, dataset))
     return None
+
+
+def read_plainly(dataset: Any, indices: Sequence[int]) -> Iterator[Any]:
+    """In one call if the data set has `__getitems__`, and else each when it is asked for."""
+    kind = type(dataset)
+    if kind is getattr(imported("torch.utils.data"), "Subset", None):
+        # Its own would hold all the items, though the data set may use one buffer for them.
+        return read_plainly(dataset.dataset, [dataset.indices[index] for index in indices])
+    if _reads_in_batches(dataset):
+        items = dataset.__getitems__(list(indices))
+        if type(items) is list and len(items) == len(indices):  # and not a finished batch
+            return iter(items)
+    return map(dataset.__getitem__, indices)
+
+
+def _reads_in_batches(dataset: Any) -> bool:
+    """Not if a subclass has changed only `__getitem__`, or a format treats the rows as one."""
+    if not hasattr(type(dataset), "__getitems__"):
+        return False
+    if isinstance(dataset, getattr(imported("datasets"), "Dataset", ())) and is_formatted(dataset):
+        return False
+    own = (vars(cls) for cls in type(dataset).__mro__)
+    nearest = next(names for names in own if "__getitem__" in names or "__getitems__" in names)
+    return callable(nearest.get("__getitems__"))
 
 
 def _from_torchvision(dataset: Any, indices: Sequence[int], images: ImagesAs) -> Iterator[Any]:
@@ -71,9 +89,9 @@ def _only_decodes(dataset: Any) -> bool:
 def _from_columns(
     dataset: Any, columns: ImageColumns, indices: Sequence[int], images: ImagesAs
 ) -> Iterator[Any]:
-    if images is ImagesAs.PIL or columns.are_formatted():
+    if images is ImagesAs.PIL or is_formatted(dataset):
         return map(dataset.__getitem__, indices)
-    return columns.read(indices, all_files=images is ImagesAs.FILES)
+    return columns.read(indices, images)
 
 
 def _from_subset(
@@ -92,4 +110,5 @@ def _joined(parts: list[Reader], ends: list[int]) -> Reader:
         items = {number: parts[number].read(own, images) for number, own in wanted.items()}
         return (next(items[number]) for number in numbers)
 
-    return Reader(read, all(x.is_own for x in parts), all(x.is_folder for x in parts))
+    is_own, is_folder = all(x.is_own for x in parts), all(x.is_folder for x in parts)
+    return Reader(read, is_own, is_folder, lambda: all(x.gives_files() for x in parts))

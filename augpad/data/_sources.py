@@ -1,7 +1,7 @@
-"""What a `Loader` reads from: arrays that hold all samples, or a data set of separate items."""
+"""What a `Loader` reads from: arrays of all samples, a data set of separate items, or a stream."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol, cast
 
 import numpy as np
@@ -10,14 +10,15 @@ from ..arrays._images import LazyImage
 from ..arrays._lazy import Row, as_array, is_lazy
 from ..arrays._types import Array
 from ..batch._fields import Roles, kind_of
+from ..support._imports import imported
 from ..support._limits import check_inputs
 from ._columns import map_columns
+from ._hugging_face import ImageColumns
 from ._item_files import with_files_opened
 from ._open_image import IndexSlots
-from ._readers import ImagesAs, reader_of
+from ._readers import ImagesAs, read_plainly, reader_of
 from ._stacking import shape_of
 
-_DEFAULT_PREFETCH = 2
 FILES_AT_ONCE = 64  # which share the cost of a call, and one release of the GIL
 
 
@@ -30,10 +31,11 @@ class Dataset(Protocol):
 class Arrays:
     """Arrays with the samples on axis 0. One of dtype object holds a ragged target."""
 
-    default_prefetch = 0
+    has_files = False
 
     def __init__(self, parts: Sequence[Array]) -> None:
         self.parts = parts
+        self.is_native = not any(map(is_lazy, parts))
 
     def __len__(self) -> int:
         return int(self.parts[0].shape[0])
@@ -55,9 +57,20 @@ class Items:
         self._reader, self._slots = reader_of(self.dataset), IndexSlots()
         self.is_own = bool(self._reader and self._reader.is_own)
         self.is_hwc = bool(self._reader and self._reader.is_folder)  # known, without a guess
-        self.default_prefetch = _DEFAULT_PREFETCH if self.is_own else 0
-        # Whether reading an item leaves the earlier ones as they are.
-        self.keeps_items = self.is_own or isinstance(self.dataset, (list, tuple, np.ndarray))
+        self._bare_types: set[type] = set()  # of items that are one entry, and no tuple of them
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Items, (self.parts,)
+
+    @property
+    def has_files(self) -> bool:
+        """Whether it is known to give new items with image files, on any thread."""
+        return bool(self._reader and self._reader.gives_files())
+
+    @property
+    def is_native(self) -> bool:
+        """Whether reading runs none of the user's code, and leaves earlier items as they are."""
+        return self.has_files or isinstance(self.dataset, (list, tuple, np.ndarray))
 
     def __len__(self) -> int:
         return len(self.dataset)
@@ -65,7 +78,7 @@ class Items:
     def read(self, indices: Sequence[int], images: ImagesAs) -> Iterator[object]:
         """The items, each only when it is asked for. Files are read a few at a time."""
         if (reader := self._reader) is None:
-            return map(self.dataset.__getitem__, indices)
+            return read_plainly(self.dataset, indices)
         chunks = [indices[n : n + FILES_AT_ONCE] for n in range(0, len(indices), FILES_AT_ONCE)]
         return itertools.chain.from_iterable(reader.read(chunk, images) for chunk in chunks)
 
@@ -73,26 +86,57 @@ class Items:
         self, indices: Sequence[int], inputs: Roles | None, images: ImagesAs
     ) -> Iterator[tuple[object, ...]]:
         """Each item as a tuple, followed by its rows of the arrays, with its files opened."""
-        if self.is_own and len(set(indices)) < len(indices):
+        if self.has_files and len(set(indices)) < len(indices):
             runs = [(index, len([*same])) for index, same in itertools.groupby(indices)]
             if len(runs) < len(indices):
                 once = self.read_entries([index for index, _ in runs], inputs, images)
                 return _repeated(once, [count for _, count in runs])
         items: Iterator[Any] = self.read(indices, images)
         if self.is_own and inputs is None and not self._arrays:  # its files are opened already
-            return items if self.is_hwc else map(_as_entries, items)
+            return items if self.is_hwc else map(self._as_entries, items)
         items = itertools.chain(map(_checked, itertools.islice(items, 1)), items)
         return map(self.opened, items, itertools.repeat(inputs), indices)
 
     def opened(self, item: object, inputs: Roles | None, index: int) -> tuple[object, ...]:
-        entries = item if type(item) is tuple else _as_entries(item)
+        entries = item if type(item) is tuple else self._as_entries(item)
         if self._arrays:
             entries = (*entries, *[_row(array, index) for array in self._arrays])
         return with_files_opened(entries, inputs, self._slots)
 
+    def _as_entries(self, item: object) -> tuple[object, ...]:
+        if isinstance(item, (tuple, list)):
+            return item if isinstance(item, tuple) else tuple(item)
+        self._bare_types.add(type(item))
+        return (item,)
 
-def _as_entries(item: object) -> tuple[object, ...]:
-    return item if isinstance(item, tuple) else tuple(item) if isinstance(item, list) else (item,)
+    def as_item(self, entries: tuple[object, ...]) -> object:
+        """The entries of an item that has been read, in the form that the item had."""
+        return entries[0] if self._bare_types and len(entries) == 1 else entries
+
+
+class Streamed(Items):
+    """A stream's items. Each job brings its own, as a worker has no part in reading the stream."""
+
+    has_files = is_native = True
+
+    def __init__(self, columns: ImageColumns | None) -> None:
+        super().__init__([()])
+        self._columns = columns
+        self._held: Mapping[int, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Streamed, (self._columns,)
+
+    def holding(self, items: Mapping[int, object]) -> "Streamed":
+        source = object.__new__(Streamed)
+        vars(source).update(vars(self), _held=items)
+        return source
+
+    def read(self, indices: Sequence[int], images: ImagesAs) -> Iterator[object]:
+        items = map(self._held.__getitem__, indices)
+        if (columns := self._columns) is None:
+            return items
+        return map(columns.opened, items, indices, itertools.repeat(images))
 
 
 def _checked(item: object) -> object:
@@ -117,6 +161,12 @@ def _row(array: Array, index: int) -> object:
 
 def as_source(parts: Sequence[object]) -> Arrays | Items:
     first = parts[0]
+    if is_stream(first):
+        if len(parts) > 1:
+            raise ValueError(
+                "Got a stream and further arrays. Put the labels in the stream's items."
+            )
+        return Streamed(ImageColumns.of_stream(first))
     is_stacked = _is_array(first)
     arrays = [_as_target(part, is_stacked) for part in parts[1:]]
     source: Arrays | Items
@@ -135,6 +185,17 @@ def as_source(parts: Sequence[object]) -> Arrays | Items:
             f"Got {len(source)} images, and arrays of shapes {shapes}. All need the same length."
         )
     return source
+
+
+def is_stream(value: Any) -> bool:
+    """An iterable without indices, or a function that returns one."""
+    if isinstance(value, (str, bytes, Mapping, type)) or _is_array(value):
+        return False
+    base = getattr(imported("torch.utils.data"), "IterableDataset", None)
+    reads = getattr(type(value), "__getitem__", None)
+    if reads and hasattr(value, "__len__") and not (base and reads is base.__getitem__):
+        return False
+    return isinstance(value, Iterable) or (callable(value) and not reads)
 
 
 def _is_array(value: object) -> bool:
@@ -177,7 +238,8 @@ def as_dataset(value: object) -> Dataset:
     if not (hasattr(value, "__len__") and hasattr(value, "__getitem__")):
         raise TypeError(
             f"Got a {type(value).__name__}, but expected an array of images, a list, or a data set "
-            "with a length and integer indices. For a stream, call the transform on each item."
+            "with a length and integer indices. A Loader also takes a stream: an iterable, or a "
+            "generator function."
         )
     dataset = cast(Dataset, value)
     if not len(dataset):

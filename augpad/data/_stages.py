@@ -10,11 +10,14 @@ from ..batch._batch import Batch
 from ..batch._fields import Roles
 from ..batch._layout import Layout
 from ..batch._parts import refilled
+from ..run._compositing import CompositeStage
+from ..run._mixing import MixStage
 from ..run._pipeline import Pipeline
 from ..run._segment import Segment
+from ..run._stage import Stage
 from ..steps._compose import Compose
 from ._columns import sample_of, to_columns, with_new_columns
-from ._order import Integers, indices_of
+from ._keys import Integers, indices_of
 
 
 class Entries(NamedTuple):
@@ -32,7 +35,7 @@ class Stages:
     def __init__(
         self, transform: Callable[..., object] | None, seed: int = 0, repeats: int = 1
     ) -> None:
-        self.transform = transform
+        self.transform, self._seed = transform, seed
         pipeline = Pipeline([]) if transform is None else Compose([transform], seed=seed)._pipeline
         stages, entries = pipeline.stages, pipeline.entries
         self.inputs: Roles | None = next((entry.inputs for entry in entries if entry.inputs), None)
@@ -42,6 +45,7 @@ class Stages:
         self.first_segment = stages[0] if stages and isinstance(stages[0], Segment) else None
         self.makes_tensors, self.is_random = pipeline.makes_tensors, pipeline.is_random
         self.changes_rows, self.mixes = pipeline.changes_rows, pipeline.mixes
+        self.are_native = all(map(_is_native, stages))
 
         # N is known here, and without it a layout serves a single sample too.
         pipeline.entries = [
@@ -52,6 +56,9 @@ class Stages:
         self.ahead = pipeline.part(0, ahead) if ahead else None
         # One by one, as some want the samples stacked, and some the labels.
         self.later = [pipeline.part(n, n + 1) for n in range(ahead, len(stages))]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stages, (self.transform, self._seed, self.repeats)
 
     @property
     def roles(self) -> tuple[str | None, ...]:
@@ -98,6 +105,13 @@ class Stages:
                 result if is_stacked else with_new_columns(entries[n], result, layout.listed)
             )
         return Entries(refilled(batch.entries, entries), batch.moved, layout, batch.tables)
+
+
+def _is_native(stage: Stage) -> bool:
+    """Whether its work is all in augpad's kernels, so that a process would not speed it up."""
+    if stage.runs_ahead or isinstance(stage, (MixStage, CompositeStage)):
+        return True
+    return bool(stage.inner) and all(map(_is_native, stage.inner))
 
 
 def _is_ambiguous(columns: Any) -> bool:

@@ -1,16 +1,20 @@
 """The generators that other libraries draw from, and how a seed takes them over for a while."""
 
+import contextlib
 import hashlib
 import os
 import random
 import struct
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
+
+import numpy as np
 
 from ..arrays._arrays import is_tensor
 from ..arrays._types import Array
+from ..support._imports import imported
 
 
 class Generator(Protocol):
@@ -29,6 +33,14 @@ class _PythonGenerator:
     set_state = staticmethod(random.setstate)
 
 
+class _NumpyGenerator:
+    def __init__(self) -> None:
+        self.get_state, self.set_state = np.random.get_state, np.random.set_state
+
+    def manual_seed(self, seed: int) -> None:
+        np.random.seed(divmod(seed, 2**32))
+
+
 PYTHON_GENERATOR = _PythonGenerator()
 
 
@@ -44,6 +56,18 @@ class Lock:
 
 if hasattr(os, "register_at_fork"):  # a child has none of the threads that could release it
     os.register_at_fork(after_in_child=Lock.renew)
+
+
+@contextlib.contextmanager
+def all_seeded(word: int) -> Iterator[None]:
+    """Seed the global generators of Python, NumPy and torch, and put them back afterwards."""
+    torch = imported("torch")
+    generators: list[Any] = [PYTHON_GENERATOR, _NumpyGenerator()]
+    with Lock.held, contextlib.ExitStack() as afterwards:
+        for generator in [*generators, torch.default_generator] if torch else generators:
+            afterwards.callback(generator.set_state, generator.get_state())
+            generator.manual_seed(word)
+        yield
 
 
 def with_device(generators: tuple[Generator, ...], image: Array) -> tuple[Generator, ...]:

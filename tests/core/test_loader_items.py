@@ -189,7 +189,7 @@ def test_an_error_of_the_transform_names_the_samples(images):
     ("data", "complaint"),
     [
         (["photos/"], "ImageFolder"),
-        ([iter([])], "For a stream"),
+        ([3], "also takes a stream"),
         ([{"image": []}], "Got a dict with the keys .*image"),
         ([[]], "empty"),
         ([np.zeros((8, 8))], "three or more"),

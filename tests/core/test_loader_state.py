@@ -35,8 +35,8 @@ def test_a_restored_loader_goes_on_where_it_stopped(stop, seed, make_loader):
 
 def test_a_state_that_does_not_fit_names_both_configurations(make_loader):
     state = make_loader().state_dict()
-    with pytest.raises(ValueError, match="with batch_size=2, but this one has batch_size=3"):
-        make_loader(batch_size=3).load_state_dict(state)
+    with pytest.raises(ValueError, match="with seed=3, but this one has seed=4"):
+        make_loader(seed=4).load_state_dict(state)
     with pytest.raises(ValueError, match="format 99"):
         make_loader().load_state_dict(state | {"format": 99})
 
@@ -106,7 +106,7 @@ def test_any_order_resumes_at_any_batch(batch):
 )
 def test_a_state_of_another_order_is_refused(stored, own, make_loader):
     state = make_loader(**stored).state_dict()
-    assert state["format"] == 2
+    assert state["format"] == 3
     with pytest.raises(ValueError, match=next(iter(stored or own))):
         make_loader(**own).load_state_dict(state)
 

@@ -14,7 +14,11 @@ import augpad
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FOLDERS = [path.parent.name for path in Path(augpad.__file__).parent.glob("*/__init__.py")]
 # The released default gave a wrong result, as the changelog tells.
-NEW_DEFAULTS = {("Loader", "shuffle"): "None", ("AugmentedDataset", "seed"): "None"}
+NEW_DEFAULTS = {
+    ("Loader", "batch_size"): "None",
+    ("Loader", "shuffle"): "None",
+    ("AugmentedDataset", "seed"): "None",
+}
 GRID = np.arange(63).reshape(7, 9)
 
 

@@ -1,0 +1,125 @@
+"""Runs one pass: has its jobs made into batches, on threads or in workers, and hands them out."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Generator, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..expr._draws import mix
+from ._batches import Batches, Made
+from ._dealing import parts
+from ._delivery import can_pin, moved, pinned
+from ._item_batches import ItemBatches
+from ._jobs import Backlog, Job, Order, Position, Skipped, Turn
+from ._prefetch import thread_count
+from ._skipping import SAMPLES_TO_JUDGE, SkipRecord, check_most_are_readable
+
+if TYPE_CHECKING:
+    import torch
+
+_DEFAULT_PREFETCH = 2
+
+
+class Running(NamedTuple):
+    """The `Loader` arguments that say where batches are made, and where they go."""
+
+    prefetch: int | None
+    num_workers: int
+    pin_memory: bool
+    device: "torch.device | None"
+
+    def uses_processes(self, source: Any, stages: Any) -> bool:
+        return self.num_workers > 0 and not (source.is_native and stages.are_native)
+
+    def threads(self) -> int:
+        return self.num_workers or thread_count()
+
+    def make(
+        self, batches: Batches[Any], turn: Turn, jobs: Iterable[Job]
+    ) -> Generator[Made, None, None]:
+        workers, ahead = self.num_workers, self.prefetch
+        if self.uses_processes(batches.source, batches.stages):
+            from ._workers import make_in_workers
+
+            each = parts(ahead, workers) if ahead else _DEFAULT_PREFETCH
+            seed = mix(turn.seed, turn.epoch, turn.rank)
+            return make_in_workers(batches, turn.epoch, jobs, workers, each, seed)
+        if workers:  # threads share a batch of items, but each needs a batch of arrays to itself
+            ahead = ahead or max(
+                _DEFAULT_PREFETCH, workers * (not isinstance(batches, ItemBatches))
+            )
+        elif ahead is None:
+            ahead = _DEFAULT_PREFETCH * batches.source.has_files
+        return batches.make(turn.epoch, jobs, ahead, self.threads() if ahead else 0)
+
+    def placed(self, batch: object, pins: bool) -> object:
+        if self.device is not None:  # which pins on the way, where that helps
+            return moved(batch, self.device)
+        return pinned(batch) if pins else batch
+
+
+class EpochRun:
+    """`current_batches` gives the loader's, which change when it is assigned a transform."""
+
+    def __init__(
+        self,
+        order: Order,
+        turn: Turn,
+        running: Running,
+        current_batches: Callable[[], Batches[Any]],
+        record: SkipRecord | None,
+    ) -> None:
+        self._order, self._running, self._current_batches = order, running, current_batches
+        self._turn = turn._replace(check=self._check) if record else turn
+        self._record, self._tried = record, 0
+        self._skipped: list[Skipped] = []
+        self.next_start = Position()  # once the run has ended
+
+    def _check(self, items: Any) -> list[object]:
+        batches = self._current_batches()
+        assert isinstance(batches, ItemBatches)
+        return batches.check(items, self._running.threads())
+
+    def batches(self, position: Position) -> Generator[tuple[Position, Made], None, None]:
+        """Each batch, with the position after it."""
+        order, turn, running = self._order, self._turn, self._running
+        pins = running.pin_memory and running.device is None and can_pin()
+        place = functools.partial(running.placed, pins=pins)
+        with contextlib.closing(self._made(position)) as results:
+            while True:
+                try:
+                    job, made = next(results, (None, Made(None, 0)))
+                except Exception as error:
+                    with contextlib.suppress(Exception):  # other ranks may be waiting for this one
+                        order.advanced(turn, position, error)
+                    raise
+                position = order.advanced(turn, position, job)
+                if not position.batch:
+                    self.next_start = position
+                    return
+                yield position, made._replace(batch=place(made.batch))
+
+    def _made(self, start: Position) -> Generator[tuple[Job, Made], None, None]:
+        backlog, batches = Backlog(self._order.jobs(self._turn, start)), None
+        while batches is not (batches := self._current_batches()):
+            with contextlib.closing(self._running.make(batches, self._turn, backlog)) as results:
+                for made in results:
+                    job = backlog.pop()
+                    if self._record:
+                        self._note(self._record, job, made)
+                    if len(job.keys):
+                        yield job, made
+                    if batches is not self._current_batches():
+                        break
+        if backlog.error:
+            raise backlog.error
+        if not start.has_begun:
+            check_most_are_readable(self._skipped, self._tried, least=2)
+
+    def _note(self, record: SkipRecord, job: Job, made: Made) -> None:
+        self._tried += job.checked or len(job.keys)
+        if skipped := [*job.skipped, *made.skipped]:
+            self._skipped += skipped
+            record.add(skipped)
+            least = min(SAMPLES_TO_JUDGE, record.samples_in_data or SAMPLES_TO_JUDGE)
+            check_most_are_readable(self._skipped, self._tried, least)

@@ -1,0 +1,45 @@
+"""What a `Loader` does so that other libraries' training loops resume rightly."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from ..support._frames import callers
+
+_FRAMES_TO_FETCHER = 10
+
+
+def is_read_one_ahead() -> bool:
+    """Whether the caller is Lightning's fetcher, and keeps a batch in hand that it has not used.
+
+    It does so for a loader without a length, to see the end coming. A checkpoint must then hold the
+    position before that batch, or a resume would lose it.
+    """
+    for frame in itertools.islice(callers(), _FRAMES_TO_FETCHER):
+        if frame.f_code.co_qualname.startswith("_PrefetchDataFetcher."):
+            return frame.f_locals["self"].length is None
+    return False
+
+
+class Collator:
+    """A loader's `collate_fn`: makes the batch whose indices its `batch_sampler` gave last.
+
+    Accelerate's `skip_first_batches`, and so Hugging Face's `Trainer`, builds a `DataLoader` of a
+    loader's `dataset`, `batch_sampler` and `collate_fn`. That must give the loader's own batches.
+    """
+
+    def __init__(self) -> None:
+        self.make: Callable[[], object] | None = None
+
+    def __call__(self, items: list[Any]) -> object:
+        make, self.make = self.make, None
+        if make is None:
+            raise TypeError(
+                "A Loader's collate_fn serves only a DataLoader without workers that has its "
+                "batch_sampler too. To skip the first n batches of an epoch, call the Loader's "
+                "set_epoch(epoch, batch=n)."
+            )
+        return make()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Collator, ()

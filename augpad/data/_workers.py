@@ -1,0 +1,87 @@
+"""Makes batches in torch's worker processes, which a `DataLoader` starts, watches and ends.
+
+Jobs and batches are pickled here. A `DataLoader`'s queues would do that on a thread of their own,
+which drops an error, so that the loop would wait for ever.
+"""
+
+import io
+import pickle
+from collections.abc import Generator, Iterable
+from multiprocessing.reduction import ForkingPickler
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from ._batches import Batches, Made
+from ._jobs import Job
+
+# From this size, shared memory is quicker than a pipe. Each block of it takes an open file.
+_BYTES_TO_SHARE = 2**16
+
+
+class _Maker(Dataset[bytes]):
+    """To torch, a data set whose indices are jobs."""
+
+    def __init__(self, batches: Batches[Any], epoch: int) -> None:
+        self._batches, self._epoch = batches, epoch
+
+    def __getitem__(self, job: bytes | Exception) -> bytes:
+        if isinstance(job, Exception):
+            raise job
+        (made,) = self._batches.make(self._epoch, [pickle.loads(job)])
+        _BatchPickler(file := io.BytesIO()).dump(made)
+        return file.getvalue()
+
+
+class _BatchPickler(ForkingPickler):
+    """Chooses the way by the size, where torch would share all tensors and no arrays."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is np.ndarray and value.nbytes >= _BYTES_TO_SHARE and _suits_torch(value):
+            return torch.Tensor.numpy, (torch.from_numpy(value),)
+        if type(value) is torch.Tensor and value.nbytes < _BYTES_TO_SHARE and _suits_numpy(value):
+            return torch.from_numpy, (value.numpy(),)
+        return NotImplemented
+
+
+def _suits_torch(array: Any) -> bool:
+    is_common = array.dtype.char in "?bBhHiIlefd" and array.dtype.isnative
+    return is_common and array.flags.writeable and min(array.strides) >= 0
+
+
+def _suits_numpy(tensor: torch.Tensor) -> bool:
+    is_common = tensor.dtype in (torch.bool, torch.uint8, torch.int32, torch.int64, torch.float32)
+    return is_common and tensor.is_cpu and not tensor.requires_grad
+
+
+def _pickled(job: Job) -> bytes | Exception:
+    try:
+        return pickle.dumps(job._replace(mark=None), pickle.HIGHEST_PROTOCOL)
+    except Exception as error:  # it comes back in its batch's turn
+        return TypeError(f"A stream's items must be picklable to reach the workers, but: {error}")
+
+
+def _as_it_is(pickled: bytes) -> bytes:
+    return pickled
+
+
+def make_in_workers(
+    batches: Batches[Any], epoch: int, jobs: Iterable[Job], workers: int, ahead: int, seed: int
+) -> Generator[Made, None, None]:
+    """`ahead` counts a worker's batches. `seed` is for the workers' global generators."""
+    loader = DataLoader(
+        _Maker(batches, epoch),
+        batch_size=None,
+        sampler=map(_pickled, jobs),
+        num_workers=workers,
+        collate_fn=_as_it_is,  # type: ignore[arg-type]
+        generator=torch.Generator().manual_seed(seed),
+        prefetch_factor=ahead,
+    )
+    results: Any = iter(loader)
+    try:
+        yield from map(pickle.loads, results)
+    finally:
+        results._shutdown_workers()  # or a traceback that holds the iterator would keep them alive
