@@ -32,6 +32,8 @@ nav:
       - processes.md
   - Training:
       - training.md
+      - streams.md
+      - workers.md
       - folders.md
       - files.md
       - packs.md

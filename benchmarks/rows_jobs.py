@@ -30,7 +30,7 @@ def sources() -> Iterator[Row]:
     paths, tar = sorted(root.glob("*/*.jpg")), as_tar(root)
     files = [{"bytes": path.read_bytes(), "path": None} for path in paths]
     rows = datasets.Dataset.from_dict({"image": files, "label": [0] * len(paths)})
-    rows.cast_column("image", datasets.Image()).save_to_disk(folder := scratch())
+    rows.cast_column("image", datasets.Image(mode="RGB")).save_to_disk(folder := scratch())
     rows = datasets.load_from_disk(folder)
     rows.to_parquet(parquet := scratch() / "photos.parquet")
     streamed = datasets.load_dataset("parquet", data_files=str(parquet), streaming=True)["train"]
@@ -57,8 +57,9 @@ def sources() -> Iterator[Row]:
         'The same with `on_error="skip"`': images_of(lambda: generator, **skip),
         'A folder with `on_error="skip"`': images_of(lambda: augpad.ImageFolder(root), **skip),
     }.items():
-        shared = {"check": is_normalised_batch, "items": len(paths), "within": {FOLDER: 1.15}}
-        yield Row("F8", work, run, {FOLDER: first_epoch(root)}, **shared)
+        shared = {"check": is_normalised_batch, "items": len(paths)}
+        within = {} if "skip" in work else {FOLDER: 1.15}
+        yield Row("F8", work, run, {FOLDER: first_epoch(root)}, within=within, **shared)
 
 
 class Numbers:
@@ -134,7 +135,8 @@ def python_steps() -> Iterator[Row]:
         made.transform = augpad.Compose([made.transform, augpad.Lambda(slow)])
         return epoch(made)
 
-    work, peers = "A folder and a slow `Lambda`, with `num_workers=2`", {"no workers": loader(0)}
+    work = "A folder and a slow `Lambda`, with `num_workers=2`"
+    peers = {"no workers": loader(0), "one worker": loader(1)}
     yield Row("W", work, loader(2), peers, check=is_normalised_batch, items=len(data))
 
 

@@ -20,7 +20,8 @@ ROOT = Path(__file__).parents[1]
 
 def pytest_collection_modifyitems(items):
     """The longest tests go first, so that no worker is left alone with one at the end."""
-    items.sort(key=lambda item: item.path.name not in ("test_docs.py", "test_examples.py"))
+    longest = "test_docs.py", "test_examples.py", "test_recipes.py"
+    items.sort(key=lambda item: item.path.name not in longest)
 
 
 @pytest.fixture(autouse=True)
@@ -77,7 +78,7 @@ def cifar_folder(real_data, tmp_path_factory):
 def python(tmp_path):
     """Runs code, or a command line, in a new interpreter, and returns what it printed."""
 
-    def run(*arguments, code=None, launcher=(), **environment):
+    def run(*arguments, code=None, launcher=(), fails=False, **environment):
         if code is not None:
             (tmp_path / "script.py").write_text(textwrap.dedent(code))
             arguments = ("script.py", *arguments)
@@ -90,7 +91,7 @@ def python(tmp_path):
             text=True,
             timeout=900,
         )
-        assert result.returncode == 0, result.stdout
+        assert (result.returncode != 0) == fails, result.stdout
         return result.stdout
 
     return run
@@ -98,12 +99,14 @@ def python(tmp_path):
 
 @pytest.fixture
 def torchrun(python):
-    """Runs a script as two processes that meet on loopback."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    options = "--nproc-per-node=2", "--master-addr=127.0.0.1", f"--master-port={port}"
-    interface = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
-    return lambda *arguments: python(
-        "-m", "torch.distributed.run", *options, *arguments, **interface
-    )
+    """Runs a script as two processes, or more, that meet on loopback."""
+
+    def run(*arguments, ranks=2, **options):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        launch = f"--nproc-per-node={ranks}", "--master-addr=127.0.0.1", f"--master-port={port}"
+        interface = {"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}
+        return python("-m", "torch.distributed.run", *launch, *arguments, **interface, **options)
+
+    return run

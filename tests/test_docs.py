@@ -40,17 +40,15 @@ def test_snippets_run(page, python, request):
     python(code=code, PYTHONPATH=str(ROOT / "tests"))
 
 
-@pytest.mark.parametrize(
-    ("index", "library"), list(enumerate(["lightning", "datasets", "ray", "accelerate"]))
-)
-def test_recipes_run(index, library, python):
-    pytest.importorskip(library, reason=f"needs {library}, which `make recipes` installs")
+def test_the_recipe_for_ray(python):
+    """The other recipes need ranks, and run in libraries/test_recipes.py."""
+    pytest.importorskip("ray", reason="needs ray, which `make recipes` installs")
     # Ray asks cloud metadata addresses where it is even with statistics off, so cut the network.
     launcher = "unshare", "--map-root-user", "--net"
     if not shutil.which("unshare") or subprocess.run([*launcher, "true"]).returncode:
         pytest.skip("needs a private network namespace")
-    code = LOOPBACK_UP + snippets(ROOT / "docs" / "recipes.md")[index]
-    python(code=code, launcher=launcher, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", HF_HUB_OFFLINE="1")
+    code = LOOPBACK_UP + snippets(ROOT / "docs" / "recipes.md")[-1]
+    python(code=code, launcher=launcher, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

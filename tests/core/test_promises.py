@@ -13,7 +13,7 @@ import augpad
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 FOLDERS = [path.parent.name for path in Path(augpad.__file__).parent.glob("*/__init__.py")]
-# The released default gave a wrong result, as the changelog tells.
+# The released default gave a wrong result, as the changelog tells; or there was none.
 NEW_DEFAULTS = {
     ("Loader", "batch_size"): "None",
     ("Loader", "shuffle"): "None",
