@@ -11,6 +11,7 @@ import sys
 import zlib
 from pathlib import Path
 
+import datasets
 import torch
 from torch import distributed, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -77,6 +78,7 @@ def record(code, folder, stop_at=None):
 if __name__ == "__main__":
     distributed.init_process_group("gloo")
     distributed.init_process_group = lambda *_, **__: None  # the recipes share one group
+    datasets.config.SLEEP_TIME_ON_THREADS_SHUTDOWN = 0  # at the end of each shuffled stream
     results = {}
     for name in sys.argv[1:]:
         whole = record(RECIPES[name], Path(f"{name}, whole"))

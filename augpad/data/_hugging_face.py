@@ -35,6 +35,13 @@ def loses_samples_in_state(stream: Any) -> bool:
     return any("Buffer" in name for name in _stages_of(stream._ex_iterable))
 
 
+def copy_of_stream(stream: Any) -> Any:
+    """One that `copy.copy` makes would share the original's `__dict__`."""
+    copied = object.__new__(type(stream))
+    vars(copied).update(vars(stream))
+    return copied
+
+
 def undecoded_stream(stream: Any) -> Any:
     return _undecoded(stream, _images_of_stream(stream))
 

@@ -114,6 +114,8 @@ class Loader(Stored):
     [(4, 32, 32, 3)]
     """
 
+    prefetch_factor = None  # for the `DataLoader` that Accelerate builds: see `collate_fn`
+
     def __init__(
         self,
         images: object,

@@ -54,7 +54,12 @@ def read_plainly(dataset: Any, indices: Sequence[int]) -> Iterator[Any]:
         items = dataset.__getitems__(list(indices))
         if type(items) is list and len(items) == len(indices):  # and not a finished batch
             return iter(items)
-    return map(dataset.__getitem__, indices)
+    return _one_by_one(dataset, indices)
+
+
+def _one_by_one(dataset: Any, indices: Sequence[int]) -> Iterator[Any]:
+    """Unlike `map`, a generator does not take a StopIteration of the data set's for its own end."""
+    return (dataset[index] for index in indices)
 
 
 def _reads_in_batches(dataset: Any) -> bool:
@@ -75,7 +80,7 @@ def _from_torchvision(dataset: Any, indices: Sequence[int], images: ImagesAs) ->
         options = ImageOptions("RGB", exif=False)
         samples = [(os.fspath(path), y) for path, y in map(dataset.samples.__getitem__, indices)]
         return ((EncodedImage(read_whole(path), path, options), y) for path, y in samples)
-    return map(dataset.__getitem__, indices)
+    return _one_by_one(dataset, indices)
 
 
 def _only_decodes(dataset: Any) -> bool:
@@ -90,7 +95,7 @@ def _from_columns(
     dataset: Any, columns: ImageColumns, indices: Sequence[int], images: ImagesAs
 ) -> Iterator[Any]:
     if images is ImagesAs.PIL or is_formatted(dataset):
-        return map(dataset.__getitem__, indices)
+        return _one_by_one(dataset, indices)
     return columns.read(indices, images)
 
 

@@ -113,10 +113,6 @@ def _all(read: Read, indices: list[int]) -> Iterator[tuple[int, tuple[object, ..
         for done, index in enumerate(indices):  # noqa: B007
             items = items or read(indices)
             yield index, next(items)
-    except StopIteration as error:  # which would pass for the end of the epoch
-        raise RuntimeError(
-            f"The data set raised StopIteration for item {indices[done]}."
-        ) from error
     except Exception as error:
         note_reading(error, indices[done])
         raise

@@ -12,7 +12,12 @@ import numpy as np
 
 from ..support._limits import check_inputs
 from ._feeds import Cursor, Feed, has_state
-from ._hugging_face import is_hugging_face_stream, loses_samples_in_state, undecoded_stream
+from ._hugging_face import (
+    copy_of_stream,
+    is_hugging_face_stream,
+    loses_samples_in_state,
+    undecoded_stream,
+)
 from ._jobs import Job, Mark, Skipped, Turn, skipped
 from ._keys import MAX_SAMPLES
 from ._skipping import check_most_are_readable
@@ -37,7 +42,7 @@ class StreamFeed(Feed):
         keeps_state = has_state(stream)
         if is_hugging_face_stream(stream):
             # A copy, as it would go back to a loaded state whenever it repeats that state's epoch.
-            keeps_state, own = not loses_samples_in_state(stream), copy.copy(stream)
+            keeps_state, own = not loses_samples_in_state(stream), copy_of_stream(stream)
             stream = undecoded_stream(own) if stream is self.source else own
             stream.set_epoch(turn.epoch)
         if mark and mark.state is not None:

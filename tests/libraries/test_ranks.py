@@ -1,7 +1,11 @@
-"""The ranks of a `Loader` share a seed or say that they do not, and none waits for ever."""
+"""The ranks of a `Loader` agree on a seed and on the end of a stream, and none waits for ever."""
 
 import json
+from pathlib import Path
 
+from loader_cases import draw_for
+
+FAULTS = Path(__file__).parents[1] / "rank_faults.py"
 PROGRAM = """if True:
     import datetime, json
     import numpy as np, torch, torch.distributed as distributed, augpad
@@ -66,3 +70,33 @@ def test_two_ranks_in_each_way_of_seeding(torchrun, tmp_path):
     assert first["no seed 1"] != first["no seed 0"] == first["seed of rank 0"][::2]
     assert len(first["weighted"]) == len(second["weighted"]) == 20
     assert "world_size=1" in first["unpaired"]
+
+
+def test_streams_that_end_or_fail_and_then_a_rank_that_is_killed(torchrun, tmp_path):
+    assert "SIGKILL" in torchrun(FAULTS, "first", fails=True)
+    first, second = (json.loads((tmp_path / f"rank{rank}.json").read_text()) for rank in (0, 1))
+    for name, expected in {
+        "5 and 3": ([[0, 1], [2, 3]], [[100, 101], [102]]),
+        "5 and 3, uneven": ([[0, 1], [2, 3], [4]], [[100, 101], [102]]),
+        "sized": ([[0, 1], [2, 3]], [[100, 101], [102]]),
+        "samplers": ([[0, 2]], [[1, 3]]),
+        "dealt": ([[0, 2], [4]], [[1, 3], [4]]),
+    }.items():
+        assert (first[name], second[name]) == expected, name
+    assert first["resumed"] == [[0, 1], [2, 3], [4, 5, 6], [7, 8]]
+    assert second["resumed"] == [[100 + n for n in batch] for batch in first["resumed"]]
+    assert first["early"] == second["early"] == [[0, 1], [2, 3]] * 2 + [[4, 5], [6]]
+    for name, complaint in {
+        "out of step": "leave their loops together",
+        "empty": "no samples on rank 1",
+        "raises": "the disk is gone",
+    }.items():
+        assert complaint in first[name] and complaint in second[name]
+    assert "must have the same stream" in f"{first['not the same']}{second['not the same']}"
+    dealt = first["dealt at random"] + second["dealt at random"]
+    assert sorted([index for batch in dealt for index in batch]) == list(range(40))
+
+    assert len(json.loads((tmp_path / "checkpoint.json").read_text())[1]) == 12
+    torchrun(FAULTS, "again", ranks=3)
+    _, seen = json.loads((tmp_path / "checkpoint.json").read_text())
+    assert sorted(seen) == [[index, draw_for(0, index)] for index in range(30)]

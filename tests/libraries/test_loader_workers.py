@@ -1,0 +1,197 @@
+"""A `Loader`'s worker processes change no batch, and none outlives its pass."""
+
+import multiprocessing
+import os
+import signal
+import threading
+
+import albumentations as A
+import numpy as np
+import pytest
+import torch
+from loader_cases import CROP, GRID, digest, draws, loaded, numbered, order
+from torchvision.transforms import v2
+
+import augpad
+from augpad import AugmentedDataset, Compose, CutMix, Lambda, Loader, RandomCrop, ToTensor
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+IMAGES = np.random.default_rng(0).integers(256, size=(11, 80, 80, 3), dtype=np.uint8)
+
+
+class Numbered:
+    """Its label is the index, unless `label` says otherwise."""
+
+    def __init__(self, label=int):
+        self.label = label
+
+    def __len__(self):
+        return 12
+
+    def __getitem__(self, index):
+        return GRID, self.label(index)
+
+
+def described(value):
+    if isinstance(value, (tuple, list)):
+        return type(value), [*map(described, value)]
+    if isinstance(value, dict):
+        return {name: described(part) for name, part in value.items()}
+    if isinstance(value, (np.ndarray, torch.Tensor)):
+        return type(value), value.dtype, value.shape, np.asarray(value).tobytes()
+    return value
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [Lambda(np.flipud)],
+        [A.RandomBrightnessContrast(p=1)],
+        [ToTensor(), v2.RandomErasing(1), CutMix(num_classes=11)],
+    ],
+    ids=["function", "albumentations", "torchvision"],
+)
+@pytest.mark.parametrize("source", ["arrays", "dicts", "stream"])
+def test_workers_change_no_batch(steps, source):
+    items = [{"image": x, "label": n, "name": str(n)} for n, x in enumerate(IMAGES)]
+    data = {"arrays": [IMAGES, range(11)], "dicts": [items], "stream": [lambda: items]}[source]
+
+    def epochs(**options):
+        transform = Compose([RandomCrop(76), *steps])
+        loader = Loader(*data, batch_size=4, transform=transform, seed=0, **options)
+        return described([list(loader), list(loader)])
+
+    assert epochs(num_workers=2) == epochs()
+    assert not multiprocessing.active_children()
+
+
+def test_python_runs_in_processes_and_native_work_on_threads():
+    def process(_):
+        return os.getpid()
+
+    for data, options in (Numbered(process), {}), (numbered(12), {"transform": Lambda(np.copy)}):
+        options |= {"collate_fn": process, "shuffle": False}
+        processes = set(Loader(data, batch_size=2, num_workers=2, **options))
+        assert len(processes) == 2 and os.getpid() not in processes
+    for data in numbered(12), IMAGES, lambda: numbered(12):
+        for _ in Loader(data, batch_size=2, transform=CROP, num_workers=3):
+            names = [thread.name for thread in threading.enumerate()]
+            assert names.count("augpad-prefetch") == 3 and not multiprocessing.active_children()
+
+
+def test_a_data_sets_own_draws_differ_by_worker_and_epoch_and_repeat_with_the_seed():
+    def epochs():
+        data = Numbered(lambda _: np.random.randint(2**30))
+        loader = Loader(data, batch_size=3, shuffle=False, seed=0, num_workers=2)
+        return order(loader) + order(loader)
+
+    assert len(set(first := epochs())) == 24 and epochs() == first
+
+
+def test_an_augmented_data_set_and_a_new_transform_reach_the_workers():
+    def run(**options):
+        data = AugmentedDataset(Numbered(), RandomCrop(9), seed=0)
+        loader = Loader(data, batch_size=2, shuffle=True, seed=0, **options)
+        batches = iter(loader)
+        first = digest([next(batches)])
+        loader.transform = CROP
+        return first, draws(batches), draws(loader)
+
+    assert run(num_workers=2) == run()
+
+
+def test_spawned_workers(python):
+    python(
+        code="""
+        import multiprocessing, numpy as np, augpad
+
+        def stream():
+            return [(np.arange(81).reshape(9, 9), n) for n in range(5)]
+
+        if __name__ == "__main__":
+            multiprocessing.set_start_method("spawn")
+            transform = augpad.Compose([augpad.RandomCrop(3), augpad.Lambda(np.negative)])
+            one, other = (
+                repr(list(augpad.Loader(stream, batch_size=2, transform=transform, seed=0, **kw)))
+                for kw in ({}, {"num_workers": 1})
+            )
+            assert one == other
+        """
+    )
+
+
+def killed_at_7(index):
+    if index == 7:
+        os.kill(os.getpid(), signal.SIGKILL)
+    return index
+
+
+@pytest.mark.parametrize(
+    ("label", "error", "complaint"),
+    [
+        (killed_at_7, RuntimeError, "DataLoader worker"),
+        (lambda index: index if index != 7 else 1 // 0, ZeroDivisionError, "reading item 7"),
+        (lambda index: index if index != 7 else threading.Lock(), TypeError, "pickle"),
+    ],
+    ids=["killed", "raises", "cannot be sent"],
+)
+def test_after_a_workers_failure_the_state_resumes_on_other_ranks(label, error, complaint):
+    options = {"batch_size": 2, "transform": CROP, "shuffle": False, "seed": 0, "even": False}
+    loader = Loader(Numbered(label), num_workers=2, **options)
+    checkpoint = loader.state_dict(), []
+    with pytest.raises(error, match=complaint):  # torch may raise it anywhere in the loop
+        for batch in loader:
+            checkpoint = loader.state_dict(), checkpoint[1] + draws([batch])
+    assert not multiprocessing.active_children()
+    state, seen = checkpoint
+    for rank in range(3):
+        seen += draws(loaded(Loader(Numbered(), rank=rank, world_size=3, **options), state))
+    assert sorted(seen) == draws(Loader(Numbered(), **options))
+
+
+def test_an_item_that_cannot_reach_a_worker_is_an_error():
+    items = [(GRID, threading.Lock())]
+    with pytest.raises(TypeError, match="must be picklable"):
+        list(Loader(lambda: items, batch_size=1, transform=Lambda(np.copy), num_workers=1))
+
+
+def test_leaving_a_loop_ends_the_workers():
+    loader = Loader(Numbered(), batch_size=1, transform=CROP, num_workers=2)
+    for _ in loader:
+        assert len(multiprocessing.active_children()) == 2
+        break
+    assert not multiprocessing.active_children() and len(order(loader)) == 12
+
+
+def test_pin_memory_without_a_gpu_only_warns():
+    if torch.cuda.is_available():
+        pytest.skip("is about a machine without CUDA")
+    with pytest.warns(augpad.AugpadWarning, match="no CUDA"):
+        assert len(order(Loader(Numbered(), batch_size=4, transform=CROP, pin_memory=True))) == 12
+
+
+def test_pin_memory_reaches_every_tensor_and_a_class_with_the_method(monkeypatch):
+    class Own:
+        def pin_memory(self):
+            return "its own"
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda tensor: f"pinned {tensor.item()}")
+    batch = {"x": torch.tensor(1), "rest": ([torch.tensor(2)], Own(), "text")}
+    (found,) = Loader(
+        [GRID], batch_size=1, shuffle=False, pin_memory=True, collate_fn=lambda _: batch
+    )
+    assert found == {"x": "pinned 1", "rest": (["pinned 2"], "its own", "text")}
+
+
+@pytest.mark.parametrize(
+    ("ranks", "own", "expected"), [("1", 24, 1), ("4", 24, 6), ("4", 3, 3), ("48", 24, 1)]
+)
+def test_a_rank_decodes_on_its_share_of_the_cores(ranks, own, expected, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", ranks)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(24 if process else own))
+    monkeypatch.setattr(augpad.arrays._threads, "cpu_quota", lambda: None)
+    monkeypatch.setattr(augpad.arrays._threads, "_setting", None)
+    for _ in Loader(lambda: numbered(2), batch_size=2):
+        assert [x.name for x in threading.enumerate()].count("augpad-prefetch") == expected
