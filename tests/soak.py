@@ -6,6 +6,7 @@ that are left early, interrupted or resumed. One file in a hundred is cut short.
 Usage: python tests/soak.py [seconds]
 """
 
+import faulthandler
 import itertools
 import multiprocessing
 import signal
@@ -21,6 +22,7 @@ import psutil
 import augpad
 
 PHOTOS = Path(__file__).parents[2] / "shared" / "data" / "imagenet"
+ENDINGS = "whole", "left", "interrupted"
 MOST_GROWTH = 32  # megabytes, from the second quarter of the passes to the last
 
 
@@ -83,6 +85,7 @@ def main(seconds, count=None):
     with tempfile.TemporaryDirectory() as root:
         turns = list(itertools.product(loaders(Path(root), photos), ENDINGS))
         while len(history) < 4 or time.monotonic() - start < seconds:
+            faulthandler.dump_traceback_later(120, exit=True)  # shows where it hangs
             for loader, ending in turns:
                 assert sorted(run_epoch(loader, ending, rng)) == sound, ending
             time.sleep(0.1)  # for the threads of multiprocessing's queues, which end by themselves
@@ -94,8 +97,6 @@ def main(seconds, count=None):
         print(f"{name}, by quarter: {values.tolist()}")
     assert (quarters[3] - quarters[1] <= (MOST_GROWTH, 0, 0)).all()
 
-
-ENDINGS = "whole", "left", "interrupted"
 
 if __name__ == "__main__":
     main(*map(int, sys.argv[1:]))

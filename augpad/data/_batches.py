@@ -15,9 +15,9 @@ from ._jobs import Job, Skipped
 from ._joining import fields_of, join
 from ._keys import Integers
 from ._prefetch import run_ahead
-from ._skipping import Skipping
 from ._stacking import without_pil
 from ._stages import Entries, Stages
+from ._task_items import Skipping
 
 if TYPE_CHECKING:
     import torch
@@ -62,11 +62,11 @@ class Batches(abc.ABC, Generic[Result]):
         def tasks_of(job: Job) -> Sequence[Callable[[], Result]]:
             return self._tasks(epoch, job, threads if ahead else 0) if len(job.keys) else ()
 
-        def finished(done: tuple[Job, list[Result]]) -> Made:
-            return self._finish(epoch, *done) if done[1] else Made(None, 0)
-
         with contextlib.closing(run_ahead(tasks_of, jobs, ahead, threads)) as results:
-            yield from map(finished, results)
+            for job, done in results:
+                made = [self._finish(epoch, job, done) if done else Made(None, 0)]
+                del done  # so that a batch's memory can be used again once the loop has dropped it
+                yield made.pop()
 
     def _run_later(self, batch: Entries, key: tuple[int, Integers], joins: bool) -> Entries:
         """With `joins`, a stage that needs the whole batch gets it stacked where it can be."""

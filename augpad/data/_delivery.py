@@ -1,7 +1,8 @@
 """The last that happens to a batch, in the training process: pinning it, and moving it."""
 
+import copy
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, MutableMapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -37,6 +38,10 @@ def pinned(value: Any) -> Any:
 def _map_parts(function: Any, value: Any, *arguments: object) -> Any:
     if not isinstance(value, (tuple, list, Mapping)):
         return value
+    if isinstance(value, MutableMapping):  # which keeps its class, as a tokeniser's result must
+        mapped = copy.copy(value)
+        mapped.update({name: function(part, *arguments) for name, part in value.items()})
+        return mapped
     parts = value.values() if isinstance(value, Mapping) else value
     return refilled(value, [function(part, *arguments) for part in parts])
 

@@ -4,18 +4,21 @@ It is read in rounds. A round holds one batch for each rank that shares the feed
 """
 
 import abc
-import collections
+import contextlib
+import copy
 import itertools
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any, cast
 
 import numpy as np
 
 from ._dealing import parts
-from ._jobs import Job, Mark, Position, Turn
+from ._jobs import Job, Mark, PassContext, Position
 from ._keys import MAX_SAMPLES, Integers
+from ._lockstep import marks_of_all, tell_others
 from ._order import SampleOrder
-from ._ranks import Agreement, gather, is_whole_group
+from ._ranks import Agreement, is_whole_group
+from ._rewinding import are_same, has_state, rewind
 
 _UNITS_AT_ONCE = 4096  # while the start of a pass is read again
 
@@ -40,18 +43,28 @@ class Cursor(abc.ABC):
 
 class Feed(abc.ABC):
     kind: str  # as a state names it
+    advice = ""  # for when its order seems to differ
 
     def __init__(self, source: Any, settings: SampleOrder, split: bool | None) -> None:
-        self.source, self._settings, self._split = source, settings, split
+        self.source, self.settings, self._split = source, settings, split
+        self.holder: Any = source if has_state(source) else None  # of a state that passes share
         self._per_batch = settings.batch_size // settings.repeats or 1  # units
-        self._ended_at: Mark | None = None  # where this process has last read it to its end
         self._agreement = Agreement(f"{self.kind}/{settings.samples}/{settings.batch_size}")
+        self._cursor: Cursor | None = None  # the newest
+        self._epoch_given = 0
+        # For rewinding: the state after the last job and after the last reading; and the epoch and
+        # the state at which a pass without a mark has begun.
+        self._after_job = self._after_reading = None
+        self._at_start: tuple[int, object] | None = None
 
     @abc.abstractmethod
-    def _open(self, turn: Turn, mark: Mark | None) -> Cursor:
+    def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
         """Start a pass. If the mark has the source's own state, start at the mark."""
 
-    def _check_not_empty(self, turn: Turn) -> None:  # noqa: B027 (a sampler may be empty)
+    @abc.abstractmethod
+    def _set_epoch(self, epoch: int) -> None: ...
+
+    def _check_not_empty(self, context: PassContext) -> None:  # noqa: B027 (a sampler may be empty)
         """Called when a pass has found nothing at all."""
 
     def is_shared(self, world_size: int) -> bool:
@@ -68,9 +81,9 @@ class Feed(abc.ABC):
         """This rank's number among those that share the feed, and how many they are."""
         return (rank, world_size) if self.is_shared(world_size) else (0, 1)
 
-    def _keys(self, indices: Integers, times: Integers | int, rank: int, ranks: int) -> Integers:
+    def keys_for(self, indices: Integers, times: Integers | int, rank: int, ranks: int) -> Integers:
         """`ranks` count their repeats apart, as several of them may have the same index."""
-        repeats = self._settings.repeats
+        repeats = self.settings.repeats
         numbers = np.reshape(times, (-1, 1)) * repeats + np.arange(repeats)
         return (indices[:, None] + (numbers * ranks + rank) * MAX_SAMPLES).ravel()
 
@@ -89,13 +102,13 @@ class Feed(abc.ABC):
 
     def _share(self, count: int, way: int, ways: int) -> slice:
         """A rank's units of a round that has so many."""
-        even, own = self._settings.even, len(range(way, count, ways))
-        if self._settings.drop_last and (count // ways if even else own) < self._per_batch:
+        even, own = self.settings.even, len(range(way, count, ways))
+        if self.settings.drop_last and (count // ways if even else own) < self._per_batch:
             return slice(0)
         return slice(1) if even and not own else slice(way, None, ways)
 
     def sample_count(self, rank: int, world_size: int) -> int:
-        return self._units(rank, world_size) * self._settings.repeats
+        return self._units(rank, world_size) * self.settings.repeats
 
     def batch_count(self, rank: int, world_size: int) -> int:
         return parts(self._units(rank, world_size), self._per_batch)
@@ -117,93 +130,137 @@ class Feed(abc.ABC):
             )
         return position._replace(world_size=world_size, marks=marks)
 
+    def epoch_set_directly(self) -> int | None:
+        """One that the user has given to the source itself, as a `DataLoader` needs.
+
+        The next after the loader's own does not count, as some sources count up by themselves.
+        """
+        epoch = getattr(self.source, "epoch", None) if hasattr(self.source, "set_epoch") else None
+        usual = (0,) if self._cursor is None else (self._epoch_given, self._epoch_given + 1)
+        return epoch if type(epoch) is int and epoch >= 0 and epoch not in usual else None
+
+    def trust_marks(self) -> None:
+        """A state has been loaded, whose marks hold whatever has happened to the source."""
+        self._after_job = self._after_reading = self._at_start = None
+
     # Reading -------------------------------------------------------------------------------------
 
-    def jobs(self, turn: Turn, start: Position) -> Iterator[Job]:
-        way, ways = self._ways(turn.rank, turn.world_size)
-        mark = start.marks[turn.rank % len(start.marks)] if start.marks else None
-        if mark and (mark.is_last or not start.batch):
-            if start.batch or mark is not self._ended_at:  # leave the source as that pass did
-                ended = turn._replace(epoch=turn.epoch - (not start.batch), check=None)
-                self._opened_at(ended, mark).skip(MAX_SAMPLES)
-            if start.batch:
-                return
+    def jobs(self, context: PassContext, start: Position) -> Iterator[Job]:
+        way, ways = self._ways(context.rank, context.world_size)
+        mark = start.marks[context.rank % len(start.marks)] if start.marks else None
+        if not (start.batch and mark):
+            self._rewind(context.epoch, mark)
             mark = None
-        cursor, size = self._opened_at(turn, mark), self._per_batch * ways
-        if start.batch and not mark:  # set_epoch has chosen a batch
-            counts = (cursor.take(size, slice(0)) for _ in range(start.batch))
-            collections.deque(counts, maxlen=0)
-        # A loop that knows the length asks for no batch beyond it, so the others must be told.
-        length = None if self.is_shared(turn.world_size) else self._length()
-        last = None if length is None else length - (size if self._settings.drop_last else 1)
+        elif mark.has_run_out:
+            return
+        cursor, size = self._opened_at(context, mark), self._per_batch * ways
+        for _ in range(0 if mark else start.batch):  # set_epoch has chosen a batch
+            cursor.take(size, slice(0))
+        length = None if self.is_shared(context.world_size) else self._length()
+        least = size if self.settings.drop_last else 1
         for number in itertools.count():
             count = cursor.take(size, slice(way, None, ways))
             if number == 0 and ways > 1:
-                self._check_same_on_all_ranks(turn, start, cursor.checksum)
+                self._check_same_on_all_ranks(context, start, cursor.checksum)
             if not cursor.read:
-                self._check_not_empty(turn)
+                self._check_not_empty(context)
             job = cursor.job(self._share(count, way, ways))
             assert job.mark is not None
-            if count < size:  # a source that has run out may have put its state back to the start
-                mark = mark or job.mark._replace(read=0, checksum=0, state=None)
-                mark = mark._replace(is_last=True, history=None)
-            else:
-                mark = job.mark._replace(is_last=last is not None and cursor.read > last)
-            job = job._replace(mark=mark)
+            is_last = length is not None and length - cursor.read < least
+            mark = job.mark._replace(is_last=is_last, has_run_out=count < size)
+            self._after_reading = mark.state
+            self._after_job = mark.state if len(job.keys) else self._after_job
             if len(job.keys) or job.skipped:
-                yield job
-            if count < size:
+                yield job._replace(mark=mark)
+            if mark.has_run_out:
                 return
+            if mark.state is not None and cursor is not self._cursor:
+                raise RuntimeError(
+                    f"Another pass over this Loader has begun, and has moved the {self.kind}, "
+                    "which has one state for both. Use a second Loader, with one of its own."
+                )
 
-    def _opened_at(self, turn: Turn, mark: Mark | None) -> Cursor:
-        cursor = self._open(turn, mark)
+    def _rewind(self, epoch: int, mark: Mark | None) -> None:
+        """Before a new epoch, put the source where the last pass, or an undone peek, left it."""
+        if self.holder is None:
+            return
+        state = mark and mark.state
+        if state is None and self._at_start and self._at_start[0] == epoch:
+            state = self._at_start[1]
+        if state is None:
+            with contextlib.suppress(AttributeError):  # it may have no state before its first pass
+                self._at_start = epoch, copy.deepcopy(self.holder.state_dict())
+        elif state is not self._after_job and not self._has_been_changed():
+            self._set_epoch(max(epoch - 1, 0))
+            rewind(self.source, self.holder, state)
+
+    def _has_been_changed(self) -> bool:
+        """Whether the user has changed the source since the last pass, which must then stand."""
+        left = self._after_reading
+        return left is not None and not are_same(left, self.holder.state_dict())
+
+    def _opened_at(self, context: PassContext, mark: Mark | None) -> Cursor:
+        if self._cursor and isinstance(self.source, Iterator) and self.holder is None:
+            raise ValueError(
+                f"The {self.kind} is a {type(self.source).__name__}, which can be read only once, "
+                "and a pass has begun to. Pass what makes it: an iterable, or for a stream a "
+                "generator function."
+            )
+        self._set_epoch(context.epoch)
+        cursor = self._cursor = self._open(context, mark)
+        self._epoch_given = context.epoch
         if mark is None:
             return cursor
         if mark.state is not None:
             cursor.read, cursor.checksum = mark.read, mark.checksum
         for done in range(cursor.read, mark.read, _UNITS_AT_ONCE):
             cursor.skip(min(_UNITS_AT_ONCE, mark.read - done))
-        if (cursor.read, cursor.checksum) != mark[:2]:
+        if (cursor.read, cursor.checksum) != (mark.read, mark.checksum):
             raise ValueError(
                 f"To resume, the Loader has read the first {mark.read} entries of its {self.kind} "
                 "again, and they are not those that came before the state was taken. So some "
                 "samples would be missed, and others seen twice. Make its order depend on a seed "
                 "and its set_epoch alone, or give it state_dict and load_state_dict. Or start the "
-                "next epoch with the Loader's set_epoch."
+                f"next epoch with the Loader's set_epoch.{self.advice}"
             )
         return cursor
 
-    def _check_same_on_all_ranks(self, turn: Turn, start: Position, checksum: int) -> None:
-        if not self._agreement.holds(f"{turn.epoch}/{start.batch}", checksum, turn.world_size):
+    def _check_same_on_all_ranks(
+        self, context: PassContext, start: Position, checksum: int
+    ) -> None:
+        if not self._agreement.holds(
+            f"{context.epoch}/{start.batch}", checksum, context.world_size
+        ):
             raise ValueError(
                 f"With split=True every rank must have the same {self.kind}, but this rank's "
                 "begins otherwise than another's. So an epoch would miss some samples and repeat "
                 "others. Give it the same seed on all ranks. If it is already this rank's own, "
-                "pass split=False."
+                f"pass split=False.{self.advice}"
             )
 
-    # Keeping the ranks in step -------------------------------------------------------------------
+    # Handing batches out -------------------------------------------------------------------------
 
-    def advanced(self, turn: Turn, position: Position, job: Job | Exception | None) -> Position:
-        count = 1 if self.is_shared(turn.world_size) else turn.world_size
-        before = position.marks if position.batch and position.marks else (None,) * count
-        mark = job.mark if isinstance(job, Job) else None
-        marks = [mark if n == turn.rank % count else None for n in range(count)]
-        have_ended = [n == turn.rank % count and not mark for n in range(count)]
-        if count > 1 and self._keeps_in_step(turn.world_size):
-            have_ended = [bool(each and each.is_last) for each in before]
-            if not any(have_ended):  # or else a rank may have left its loop, and not come
-                marks = _marks_of_all(turn, position, job if isinstance(job, Exception) else mark)
-                have_ended = [each is None for each in marks]
-        if any(have_ended):
-            carried = tuple(map(_carried_over, before, have_ended))
-            self._ended_at = carried[turn.rank % count]
-            return Position(marks=carried if any(carried) else ())
-        return position.after_batch(self._settings.batch_size, tuple(map(_linked, before, marks)))
+    def advanced(
+        self, context: PassContext, position: Position, job: Job | None
+    ) -> Position | None:
+        count = 1 if self.is_shared(context.world_size) else context.world_size
+        marks: Sequence[Mark | None] | None = None
+        if self._keeps_in_step(context.world_size):
+            marks = marks_of_all(context, position, job and job.mark)
+        elif job:
+            marks = [job.mark if n == context.rank % count else None for n in range(count)]
+        if marks is None:
+            return None
+        before = position.marks or (None,) * count
+        return position.after_batch(self.settings.batch_size, tuple(map(_linked, before, marks)))
+
+    def report(self, context: PassContext, position: Position, error: Exception) -> None:
+        if self._keeps_in_step(context.world_size):
+            tell_others(position, error)
 
     def _keeps_in_step(self, world_size: int) -> bool:
         """Whether ranks with feeds of their own meet before each batch."""
-        if not self._settings.even:
+        if self.is_shared(world_size) or not self.settings.even:
             return False
         if not (can_meet := is_whole_group(world_size)) and self._length() is None:
             raise ValueError(
@@ -214,37 +271,8 @@ class Feed(abc.ABC):
         return can_meet
 
 
-def _marks_of_all(turn: Turn, position: Position, own: Mark | Exception | None) -> list[Any]:
-    place = turn.epoch, position.batch
-    messages = gather(
-        (place, f"{type(own).__name__}: {own}" if isinstance(own, Exception) else own)
-    )
-    if isinstance(own, Exception):
-        return [None] * len(messages)
-    for rank, (other_place, message) in enumerate(messages):
-        if isinstance(message, str):
-            raise RuntimeError(f"The Loader on rank {rank} has failed, with {message}")
-        if other_place != place:
-            raise RuntimeError(
-                f"This rank is at (epoch, batch) {place}, and rank {rank} at {other_place}. With "
-                "split=False and even=True, all ranks must start and leave their loops together."
-            )
-    return [message for _, message in messages]
-
-
 def _linked(before: Mark | None, mark: Mark | None) -> Mark | None:
     """A new mark has only its own round's indices, so that it is quick to send."""
     if before and mark and mark.history:
         return mark._replace(history=(before.history, mark.history[1]))
     return mark
-
-
-def _carried_over(mark: Mark | None, has_ended: bool) -> Mark | None:
-    """The next epoch depends on this one's end only through the source's state or generator."""
-    if mark and has_ended and (mark.state is not None or mark.generator):
-        return mark._replace(history=None)
-    return None
-
-
-def has_state(source: object) -> bool:
-    return hasattr(source, "state_dict") and hasattr(source, "load_state_dict")

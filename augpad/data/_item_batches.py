@@ -24,10 +24,11 @@ from ._prefetch import map_on_threads
 from ._randomness import steps_in
 from ._readers import ImagesAs
 from ._recycling import Recycler
-from ._skipping import TaskItems, note_reading, or_error
+from ._skipping import or_error
 from ._sources import FILES_AT_ONCE, Items, Streamed
 from ._stacking import Snapshots, are_plain, shape_of
 from ._stages import Entries, Stages
+from ._task_items import TaskItems, note_reading
 
 # Items are transformed in groups, to share the cost of a call. One ends at either of these.
 _GROUP_SAMPLES = FILES_AT_ONCE
@@ -109,8 +110,8 @@ class ItemBatches(Batches[_Filled]):
             except Exception as error:
                 types = map_columns(lambda _, column: type(column[0]).__name__, batch.entries)
                 error.add_note(
-                    f"The Loader was transforming the items {read} of the data set. The first "
-                    f"holds {types}." + _PATH_ADVICE * (types[0] == "str")
+                    f"The Loader was transforming the items {read} of the data. The first "
+                    f"holds {types}." + _PATH_ADVICE * (_type_of_image(types[0]) == "str")
                 )
                 raise
             if self.stages.ahead is None:  # a step may work in place
@@ -246,6 +247,10 @@ def _shows_pil_images(stages: Stages, is_collated: bool) -> bool:
         return False
     makes_grey = any(isinstance(step, Grayscale) for step in steps_in(stages.transform))
     return stages.ahead is None or bool(stages.later) or makes_grey or is_collated
+
+
+def _type_of_image(first: object) -> object:
+    return first.get("image") if isinstance(first, Mapping) else first
 
 
 def _ids_in(columns: object) -> set[int]:

@@ -16,18 +16,18 @@ class Mark(NamedTuple):
 
     read: int  # samples, or a batch sampler's batches
     checksum: int  # of those
-    is_last: bool = False  # whether it is known that no batch follows
+    is_last: bool = False  # whether its length shows that no batch follows
+    has_run_out: bool = False  # whether it has come to its end, and may have rewound its state
     state: Any = None  # its own `state_dict()`
-    generator: str | None = None  # the state of a sampler's `generator` when the pass began
     history: "History | None" = None  # beside a sampler's state, to go on counting the repeats
 
 
 class Position(NamedTuple):
-    """A place in an epoch. At batch 0, any marks are those at which the epoch before ended."""
+    """A place in an epoch. Until it has begun, any marks are those at which the last pass ended."""
 
     batch: int = 0
     seen: int = 0  # samples, by each rank, since the number of ranks last changed
-    world_size: int = 1
+    world_size: int = 0  # where that is not known, the present one
     earlier: tuple[Leg, ...] = ()
     marks: tuple[Mark | None, ...] = ()  # one that all ranks share, or one for each
 
@@ -38,17 +38,20 @@ class Position(NamedTuple):
     def after_batch(self, size: int, marks: tuple[Mark | None, ...] = ()) -> "Position":
         return Position(self.batch + 1, self.seen + size, self.world_size, self.earlier, marks)
 
+    def of_next_epoch(self) -> "Position":
+        return Position(marks=tuple([x and x._replace(history=None) for x in self.marks]))
+
 
 class Skipped(int):
     """The index of an unreadable sample, or its place in a stream."""
 
     cause: str
 
-
-def skipped(index: int, error: Exception) -> Skipped:
-    sample = Skipped(index)
-    sample.cause = f"{type(error).__name__}: {error}"
-    return sample
+    @staticmethod
+    def of(index: int, error: Exception) -> "Skipped":
+        sample = Skipped(index)
+        sample.cause = f"{type(error).__name__}: {error}"
+        return sample
 
 
 class Job(NamedTuple):
@@ -62,14 +65,15 @@ class Job(NamedTuple):
     skipped: Sequence[Skipped] = ()  # and those of them that were unreadable
 
 
-class Turn(NamedTuple):
+class PassContext(NamedTuple):
     """One rank's pass over one epoch."""
 
     seed: int
     epoch: int
     rank: int
     world_size: int
-    # If unreadable samples are skipped: gives a stream's items back, or the error for each.
+    skips: bool = False  # whether unreadable samples are skipped
+    # For that: gives a stream's items back, or the error for each.
     check: Callable[[Mapping[int, object]], list[object]] | None = None
 
 
@@ -84,13 +88,15 @@ class Order(Protocol):
     def resumed(self, position: Position, rank: int, world_size: int) -> Position:
         """The same place, for this batch size and this number of ranks."""
 
-    def jobs(self, turn: Turn, start: Position) -> Iterator[Job]: ...
+    def jobs(self, context: PassContext, start: Position) -> Iterator[Job]: ...
 
-    def advanced(self, turn: Turn, position: Position, job: Job | Exception | None) -> Position:
-        """The position after the next job. If the pass ends before it, the next epoch's start.
+    def advanced(
+        self, context: PassContext, position: Position, job: Job | None
+    ) -> Position | None:
+        """The position after the next job, or None if the pass ends. At its end there is no job."""
 
-        It is called with None if there is no job, and with the error if one has failed.
-        """
+    def report(self, context: PassContext, position: Position, error: Exception) -> None:
+        """Called in place of `advanced` if the next job has failed."""
 
 
 class Backlog:

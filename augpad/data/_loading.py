@@ -1,7 +1,6 @@
 """`Loader`: passes over the data, and resuming them."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
@@ -17,7 +16,7 @@ from ._augmented_dataset import AugmentedDataset
 from ._batches import Batches, BatchOptions
 from ._feeds import Feed
 from ._item_batches import ItemBatches
-from ._jobs import Job, Order, Position, Turn
+from ._jobs import Job, Order, PassContext, Position
 from ._loader_arguments import (
     check_repeats,
     checked_on_error,
@@ -29,20 +28,30 @@ from ._order import SampleOrder, as_count
 from ._passes import Progress, Traversal, Traversals
 from ._randomness import is_known_to_draw, may_alternate
 from ._ranks import check_same_seed, find_ranks, shared_seed
-from ._running import EpochRun, Running
+from ._running import EpochRun, RunOptions
 from ._sampler_feed import SamplerFeed
 from ._samplers import BatchSampler, Sampler
-from ._skipping import Skipping, SkipRecord
+from ._skipping import SkipRecord
 from ._sources import Arrays, Items, Streamed, as_source
 from ._stages import Stages
 from ._state import configuration, read_progress, read_state, write_progress, write_state
 from ._stream_feed import StreamFeed
+from ._task_items import Skipping
 from ._trainers import Collator, is_read_one_ahead
 
 if TYPE_CHECKING:
     import torch
 
-_FIXED = {*SampleOrder._fields, *Running._fields, "dataset", "sampler", "batch_sampler"}
+_FIXED = {
+    *SampleOrder._fields,
+    "prefetch",
+    "num_workers",
+    "pin_memory",
+    "device",
+    "dataset",
+    "sampler",
+    "batch_sampler",
+}
 _FIXED |= {"seed", "rank", "world_size", "split", "collate_fn", "on_error"}
 # The attributes that a pickle holds as they are, with what older pickles leave out.
 _ADDED_SETTINGS = {
@@ -208,7 +217,7 @@ class Loader(Stored):
         return Collator()
 
     @property
-    def _dealer(self) -> Order:
+    def _order_in_use(self) -> Order:
         return self._feed or self._order
 
     @property
@@ -216,8 +225,14 @@ class Loader(Stored):
         return self._feed.kind if self._feed else "own"
 
     @property
-    def _running(self) -> Running:
-        return Running(self._prefetch, self._num_workers, self._pin_memory, self._device)
+    def _running(self) -> RunOptions:
+        return RunOptions(
+            self._prefetch,
+            self._num_workers,
+            self._pin_memory,
+            self._device,
+            self._collate is not None,
+        )
 
     def _use_seed(self, seed: int) -> None:
         self._seed = seed
@@ -262,9 +277,12 @@ class Loader(Stored):
             )
 
     def __len__(self) -> int:
-        return self._dealer.batch_count(*self._ranks())
+        return self._order_in_use.batch_count(*self._ranks())
 
     def __iter__(self) -> Iterator[Any]:
+        chosen = self._feed.epoch_set_directly() if self._feed else None
+        if chosen is not None and not self._passes.is_chosen:
+            self.set_epoch(chosen)
         # The pass begins at its first batch, as frameworks call iter() to probe.
         return self._run_pass(self._passes.peek_to_undo())
 
@@ -287,16 +305,19 @@ class Loader(Stored):
                 batches = self._batches_for(self._transform, seed)
             return batches
 
-        turn, record = Turn(seed, this.epoch, rank, world_size), self._skips and self._skip_record
-        run = EpochRun(self._dealer, turn, self._running, current_batches, record or None)
+        context, record = (
+            PassContext(seed, this.epoch, rank, world_size),
+            self._skips and self._skip_record,
+        )
+        run = EpochRun(self._order_in_use, context, self._running, current_batches, record or None)
         try:
-            start = self._dealer.resumed(this.position, rank, world_size)
+            start = self._order_in_use.resumed(this.position, rank, world_size)
             with contextlib.closing(run.batches(start)) as results:
                 for position, made in results:
                     passes.advance(this, position)
                     if made.size:
                         yield made.batch
-            passes.finish(this, run.next_start)
+            passes.finish(this)
         except IndexError:
             self._check_length()
             raise
@@ -304,28 +325,25 @@ class Loader(Stored):
             passes.close(this)
 
     def _sample_count(self) -> int:
-        return self._dealer.sample_count(*self._ranks())
+        return self._order_in_use.sample_count(*self._ranks())
 
     def _jobs_of_next_epoch(self, with_dropped: bool) -> Iterator[Job]:
         if isinstance(self._source, Streamed):
             raise TypeError("The data is a stream, so this Loader has no indices.")
         self._fix_ranks()
-        turn = Turn(self._seed, self._passes.next_start().epoch, *self._ranks())
-        if with_dropped and not self._feed:
-            yield from map(Job, self._order.keys(turn, Position()))
-            return
-        for number, job in enumerate(self._dealer.jobs(turn, Position()), 1):
-            self._collator.make = functools.partial(self._make_alone, turn.epoch, job, number)
-            yield job
+        start = self._passes.next_start()
+        context = PassContext(self._seed, start.epoch, *self._ranks())
+        if self._feed:
+            before = Position() if start.position.has_begun else start.position
+            yield from self._feed.jobs(context, self._feed.resumed(before, *self._ranks()))
+        elif with_dropped:
+            yield from map(Job, self._order.keys(context, Position()))
+        else:
+            yield from self._order.jobs(context, Position())
 
-    def _make_alone(self, epoch: int, job: Job, number: int) -> object:
-        """Make a batch outside any pass, and go on after it."""
-        if isinstance(dataset := self._arrays[0], AugmentedDataset):
-            dataset.set_epoch(epoch)
-        (made,) = self._batches.make(epoch, [job])
-        is_last = number == len(self)
-        self.set_epoch(epoch + is_last, batch=0 if is_last else number)
-        return self._running.placed(made.batch, pins=False)
+    def _next_pass_from(self, batch: int) -> Iterator[object]:
+        self.set_epoch(self._passes.next_start().epoch, batch=batch)
+        return iter(self)
 
     @property
     def dataset(self) -> Any:
@@ -381,13 +399,14 @@ class Loader(Stored):
     def collate_fn(self) -> Callable[[list[Any]], object]:
         """With this, a `DataLoader` of `dataset` and `batch_sampler` gives the loader's batches.
 
-        Accelerate's `skip_first_batches` builds one. It reads each sample twice, and none ahead.
+        Accelerate's `skip_first_batches` builds one. It reads each sample a second time.
 
         >>> import numpy as np, augpad
         >>> loader = augpad.Loader(np.zeros((5, 8, 8)), batch_size=2, shuffle=False)
-        >>> indices = next(iter(loader.batch_sampler))
-        >>> loader.collate_fn([loader.dataset[index] for index in indices])[0].shape
-        (2, 8, 8)
+        >>> for indices in loader.batch_sampler:
+        ...     (images,) = loader.collate_fn([loader.dataset[index] for index in indices])
+        >>> images.shape
+        (1, 8, 8)
         """
         return self._collator
 
@@ -446,7 +465,7 @@ class Loader(Stored):
         position = None
         if batch is not None:
             done = as_count(batch, "batch")
-            position = Position(done, done * self._order.batch_size, self._ranks()[1])
+            position = Position(done, done * self._order.batch_size)
         self._passes = self._passes.at(as_count(epoch, "epoch"), position)
 
     def _configuration(self) -> dict[str, object]:
@@ -462,7 +481,7 @@ class Loader(Stored):
         1
         """
         progress = self._passes.progress()
-        position = self._dealer.resumed(progress.position, *self._ranks())
+        position = self._order_in_use.resumed(progress.position, *self._ranks())
         return write_state(self._configuration(), progress._replace(position=position))
 
     def load_state_dict(self, state: Mapping[str, object]) -> None:
@@ -482,7 +501,9 @@ class Loader(Stored):
         """
         own = self._configuration()
         seed, progress = read_state(state, own, self._order, self._given_seed is None)
-        self._dealer.resumed(progress.position, *self._ranks())  # which may refuse it
+        self._order_in_use.resumed(progress.position, *self._ranks())  # which may refuse it
+        if self._feed:
+            self._feed.trust_marks()
         self._use_seed(seed)
         self._passes = Traversals(progress, is_chosen=True)
         # States that were taken before the first pass hold each rank's own seed.
@@ -506,7 +527,7 @@ class Loader(Stored):
         vars(self).update({f"_{name}": (_ADDED_SETTINGS | settings)[name] for name in _SETTINGS})
         if isinstance(start, tuple):  # from before a position counted samples
             start = dict(zip(("epoch", "batch", "skipped"), start, strict=True))
-            start["world_size"] = self._world_size or 1
+            start["world_size"] = self._world_size or 0
         self._order = SampleOrder(**order)
         self._passes = Traversals(read_progress(start, self._order.batch_size), is_chosen)
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..expr._streams import as_word
 from ._dealing import Leg, Unseen, parts
-from ._jobs import Job, Position, Turn
+from ._jobs import Job, PassContext, Position
 from ._keys import MAX_SAMPLES, Integers, times_before
 from ._shuffling import WeightedDraws, WeightedOrder, shuffled
 
@@ -58,26 +58,34 @@ class SampleOrder(NamedTuple):
 
     def resumed(self, position: Position, rank: int, world_size: int) -> Position:
         seen, earlier = position.seen, position.earlier
-        if seen and position.world_size != world_size:
+        if seen and position.world_size not in (0, world_size):
             seen, earlier = 0, (*earlier, Leg(position.world_size, seen))
         left = max(self.sample_count(0, world_size, earlier) - seen, 0)  # rank 0 has the most
         batch = self.batch_count(0, world_size) - parts(left, self.batch_size, self.drop_last)
         return Position(batch, seen, world_size, earlier)
 
-    def advanced(self, turn: Turn, position: Position, job: Job | Exception | None) -> Position:
-        return position.after_batch(self.batch_size) if isinstance(job, Job) else Position()
+    def advanced(
+        self, context: PassContext, position: Position, job: Job | None
+    ) -> Position | None:
+        return job and position.after_batch(self.batch_size)
 
-    def jobs(self, turn: Turn, start: Position) -> Iterator[Job]:
+    def report(self, context: PassContext, position: Position, error: Exception) -> None:
+        """No other rank waits for this one."""
+
+    def jobs(self, context: PassContext, start: Position) -> Iterator[Job]:
         size, least = self.batch_size, self.batch_size if self.drop_last else 1
-        for keys in self.keys(turn, start):
+        for keys in self.keys(context, start):
             for first in range(0, len(keys) - least + 1, size):
                 yield Job(keys[first : first + size])
 
-    def keys(self, turn: Turn, start: Position) -> Iterable[Integers]:
+    def keys(self, context: PassContext, start: Position) -> Iterable[Integers]:
         """The rest of a rank's order, in pieces of whole batches."""
-        unseen, ranks = self._unseen(start.earlier), (turn.rank, turn.world_size)
-        count, order = self.sample_count(*ranks, start.earlier), self._whole(turn.seed, turn.epoch)
-        step = parts(_PLACES_AT_ONCE, self.batch_size * turn.world_size) * self.batch_size
+        unseen, ranks = self._unseen(start.earlier), (context.rank, context.world_size)
+        count, order = (
+            self.sample_count(*ranks, start.earlier),
+            self._whole(context.seed, context.epoch),
+        )
+        step = parts(_PLACES_AT_ONCE, self.batch_size * context.world_size) * self.batch_size
 
         def piece(first: int) -> Integers:
             places = unseen.places(first, min(first + step, count), *ranks)
@@ -87,7 +95,7 @@ class SampleOrder(NamedTuple):
 
         pieces = map(piece, range(start.seen, count, step))
         # A rank keeps its share alone, and lets go of the whole order.
-        return list(pieces) if turn.world_size > 1 and isinstance(order, np.ndarray) else pieces
+        return list(pieces) if context.world_size > 1 and isinstance(order, np.ndarray) else pieces
 
     def _whole(self, seed: int, epoch: int) -> Integers | WeightedOrder | None:
         """The keys of all ranks, without their repeats. None stands for 0, 1, 2 and so on."""

@@ -8,7 +8,7 @@ from ._jobs import Position
 class Progress(NamedTuple):
     epoch: int
     position: Position = Position()
-    skipped: int = 0  # how many of the following epochs other passes have used up meanwhile
+    used_up: int = 0  # how many of the following epochs other passes have had meanwhile
 
 
 class Traversal:
@@ -47,7 +47,7 @@ class Traversals:
         if peek in self._open and peek.is_peek and (peek.epoch, position) == (epoch, None):
             peek.can_be_undone = True
             return self
-        kept = start.position if epoch == start.epoch else Position()
+        kept = start.position if epoch == start.epoch else start.position.of_next_epoch()
         return Traversals(Progress(epoch, position or kept), is_chosen=True)
 
     def peek_to_undo(self) -> Traversal | None:
@@ -67,7 +67,8 @@ class Traversals:
         follows_peek = self._newest and self._newest.is_peek and not self._loop_has_ended
         is_worth_keeping = epoch_matters or self.is_chosen or start.position.has_begun
         this = Traversal(start, can_be_undone=is_worth_keeping and not follows_peek)
-        self._next, self.is_chosen = Progress(start.epoch + 1 + start.skipped), False
+        self._next = Progress(start.epoch + 1 + start.used_up, start.position.of_next_epoch())
+        self.is_chosen = False
         self._newest = self._reached = this
         self._loop_has_ended = False
         self._open.append(this)
@@ -76,14 +77,14 @@ class Traversals:
     def advance(self, this: Traversal, position: Position) -> None:
         this.used = this.position if this.holds_one_back else position
         this.position, this.given = position, this.given + 1
+        if position.marks and this is self._newest:
+            self._next = self._next._replace(position=position.of_next_epoch())
         self._open.remove(this)
         self._open.append(this)
         self._reached = this
 
-    def finish(self, this: Traversal, next_start: Position) -> None:
+    def finish(self, this: Traversal) -> None:
         this.is_finished, self._reached = True, None
-        if self._next.epoch == this.epoch + 1:
-            self._next = self._next._replace(position=next_start)
 
     def close(self, this: Traversal) -> None:
         self._open.remove(this)

@@ -65,34 +65,30 @@ class _Forks:
     """
 
     def __init__(self) -> None:
-        self.start_afresh()
-
-    def start_afresh(self) -> None:
-        self._gate = threading.RLock()
-        self._busy: set[int] = set()  # the threads that are in a task
+        self.gate = threading.RLock()  # held during a fork
+        self.busy: set[int] = set()  # the threads that are in a task
 
     def between(self, task: Callable[[int], None], number: int) -> None:
-        with self._gate:
-            self._busy.add(threading.get_ident())
+        with self.gate:
+            self.busy.add(threading.get_ident())
         task(number)
-        self._busy.discard(threading.get_ident())
+        self.busy.discard(threading.get_ident())
 
-    def before(self) -> None:
-        self._busy.discard(threading.get_ident())  # a data set may itself fork
-        self._gate.acquire()
+    def wait_for_tasks(self) -> None:
+        self.busy.discard(threading.get_ident())  # a data set may itself fork
         deadline = time.monotonic() + _SECONDS_TO_STOP
-        while self._busy and time.monotonic() < deadline:
+        while self.busy and time.monotonic() < deadline:
             time.sleep(0.001)
-        self._busy.clear()  # one that is stuck is not worth a wait at the next fork
-
-    def in_parent(self) -> None:
-        self._gate.release()
+        self.busy.clear()  # one that is stuck is not worth a wait at the next fork
 
 
 _forks = _Forks()
 if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_forks.wait_for_tasks, after_in_child=_forks.busy.clear)
+    # These come first. They are no Python code, in which Ctrl-C could leave the gate shut for ever.
+    _release = _forks.gate.release
     os.register_at_fork(
-        before=_forks.before, after_in_parent=_forks.in_parent, after_in_child=_forks.start_afresh
+        before=_forks.gate.acquire, after_in_parent=_release, after_in_child=_release
     )
 
 

@@ -96,7 +96,7 @@ class Agreement:
     """Compares a number among the ranks at each pass of a loader, and waits for none of them."""
 
     def __init__(self, kind: str) -> None:
-        self._kind, self._passes = kind, 0
+        self._kind, self._tries = kind, collections.Counter[str]()
         self._meeting: _Meeting | None = None
 
     def holds(self, occasion: str, number: int, world_size: int) -> bool:
@@ -104,10 +104,10 @@ class Agreement:
         group = _whole_group(world_size)
         if group is None or group.get_backend() == "mpi":
             return True
-        self._passes += 1
+        self._tries[occasion] += 1  # after a peek, an epoch starts again
         try:
             self._meeting = self._meeting or _Meeting(group, self._kind)
-            return self._meeting.first(f"{self._passes}/{occasion}", number) == number
+            return self._meeting.first(f"{occasion}/{self._tries[occasion]}", number) == number
         except RuntimeError:  # the rank that kept the store has ended
             return True
 

@@ -12,6 +12,7 @@ from ._files import read_whole
 from ._hugging_face import ImageColumns, ImagesAs as ImagesAs, is_formatted
 from ._image_folder import ImageFolder
 from ._shards import Shards
+from ._stacking import shape_of
 
 
 class Reader(NamedTuple):
@@ -44,17 +45,27 @@ def reader_of(dataset: Any) -> Reader | None:
     return None
 
 
-def read_plainly(dataset: Any, indices: Sequence[int]) -> Iterator[Any]:
-    """In one call if the data set has `__getitems__`, and else each when it is asked for."""
-    kind = type(dataset)
-    if kind is getattr(imported("torch.utils.data"), "Subset", None):
-        # Its own would hold all the items, though the data set may use one buffer for them.
-        return read_plainly(dataset.dataset, [dataset.indices[index] for index in indices])
-    if _reads_in_batches(dataset):
-        items = dataset.__getitems__(list(indices))
-        if type(items) is list and len(items) == len(indices):  # and not a finished batch
-            return iter(items)
-    return _one_by_one(dataset, indices)
+class PlainReader:
+    """Reads any data set: in one call if it has `__getitems__`, and else item by item."""
+
+    def __init__(self) -> None:
+        self._gives_items = True  # until `__getitems__` turns out to give a finished batch
+
+    def read(self, dataset: Any, indices: Sequence[int]) -> Iterator[Any]:
+        if type(dataset) is getattr(imported("torch.utils.data"), "Subset", None):
+            # Its own would hold all the items, though the data set may use one buffer for them.
+            return self.read(dataset.dataset, [dataset.indices[index] for index in indices])
+        if self._gives_items and _reads_in_batches(dataset):
+            items, count = dataset.__getitems__(list(indices)), len(indices)
+            self._gives_items = isinstance(items, list) and len(items) == count
+            if self._gives_items and not all(_may_be_column(item, count) for item in items):
+                return iter(items)
+        return _one_by_one(dataset, indices)
+
+
+def _may_be_column(item: Any, count: int) -> bool:
+    """As each of `[images, labels]` is, which for two indices has the length of a list of items."""
+    return (type(item) is list and len(item) == count) or shape_of(item)[:1] == (count,)
 
 
 def _one_by_one(dataset: Any, indices: Sequence[int]) -> Iterator[Any]:

@@ -10,7 +10,7 @@ from ._batches import Batches, Made
 from ._dealing import parts
 from ._delivery import can_pin, moved, pinned
 from ._item_batches import ItemBatches
-from ._jobs import Backlog, Job, Order, Position, Skipped, Turn
+from ._jobs import Backlog, Job, Order, PassContext, Position, Skipped
 from ._prefetch import thread_count
 from ._skipping import SAMPLES_TO_JUDGE, SkipRecord, check_most_are_readable
 
@@ -20,37 +20,38 @@ if TYPE_CHECKING:
 _DEFAULT_PREFETCH = 2
 
 
-class Running(NamedTuple):
+class RunOptions(NamedTuple):
     """The `Loader` arguments that say where batches are made, and where they go."""
 
     prefetch: int | None
     num_workers: int
     pin_memory: bool
     device: "torch.device | None"
+    collates: bool  # whether there is a `collate_fn`
 
     def uses_processes(self, source: Any, stages: Any) -> bool:
-        return self.num_workers > 0 and not (source.is_native and stages.are_native)
+        is_native = source.is_native and stages.are_native and not self.collates
+        return self.num_workers > 0 and not is_native
 
     def threads(self) -> int:
         return self.num_workers or thread_count()
 
     def make(
-        self, batches: Batches[Any], turn: Turn, jobs: Iterable[Job]
+        self, batches: Batches[Any], context: PassContext, jobs: Iterable[Job]
     ) -> Generator[Made, None, None]:
         workers, ahead = self.num_workers, self.prefetch
         if self.uses_processes(batches.source, batches.stages):
             from ._workers import make_in_workers
 
             each = parts(ahead, workers) if ahead else _DEFAULT_PREFETCH
-            seed = mix(turn.seed, turn.epoch, turn.rank)
-            return make_in_workers(batches, turn.epoch, jobs, workers, each, seed)
+            seed = mix(context.seed, context.epoch, context.rank)
+            return make_in_workers(batches, context.epoch, jobs, workers, each, seed)
         if workers:  # threads share a batch of items, but each needs a batch of arrays to itself
-            ahead = ahead or max(
-                _DEFAULT_PREFETCH, workers * (not isinstance(batches, ItemBatches))
-            )
+            least = 0 if isinstance(batches, ItemBatches) else workers
+            ahead = ahead or max(_DEFAULT_PREFETCH, least)
         elif ahead is None:
             ahead = _DEFAULT_PREFETCH * batches.source.has_files
-        return batches.make(turn.epoch, jobs, ahead, self.threads() if ahead else 0)
+        return batches.make(context.epoch, jobs, ahead, self.threads() if ahead else 0)
 
     def placed(self, batch: object, pins: bool) -> object:
         if self.device is not None:  # which pins on the way, where that helps
@@ -64,16 +65,15 @@ class EpochRun:
     def __init__(
         self,
         order: Order,
-        turn: Turn,
-        running: Running,
+        context: PassContext,
+        running: RunOptions,
         current_batches: Callable[[], Batches[Any]],
         record: SkipRecord | None,
     ) -> None:
         self._order, self._running, self._current_batches = order, running, current_batches
-        self._turn = turn._replace(check=self._check) if record else turn
+        self._context = context._replace(skips=True, check=self._check) if record else context
         self._record, self._tried = record, 0
         self._skipped: list[Skipped] = []
-        self.next_start = Position()  # once the run has ended
 
     def _check(self, items: Any) -> list[object]:
         batches = self._current_batches()
@@ -82,7 +82,7 @@ class EpochRun:
 
     def batches(self, position: Position) -> Generator[tuple[Position, Made], None, None]:
         """Each batch, with the position after it."""
-        order, turn, running = self._order, self._turn, self._running
+        order, context, running = self._order, self._context, self._running
         pins = running.pin_memory and running.device is None and can_pin()
         place = functools.partial(running.placed, pins=pins)
         with contextlib.closing(self._made(position)) as results:
@@ -90,19 +90,18 @@ class EpochRun:
                 try:
                     job, made = next(results, (None, Made(None, 0)))
                 except Exception as error:
-                    with contextlib.suppress(Exception):  # other ranks may be waiting for this one
-                        order.advanced(turn, position, error)
+                    order.report(context, position, error)
                     raise
-                position = order.advanced(turn, position, job)
-                if not position.batch:
-                    self.next_start = position
+                if (after := order.advanced(context, position, job)) is None:
                     return
+                position = after
                 yield position, made._replace(batch=place(made.batch))
 
     def _made(self, start: Position) -> Generator[tuple[Job, Made], None, None]:
-        backlog, batches = Backlog(self._order.jobs(self._turn, start)), None
+        self._tried = start.seen  # which count as readable
+        backlog, batches = Backlog(self._order.jobs(self._context, start)), None
         while batches is not (batches := self._current_batches()):
-            with contextlib.closing(self._running.make(batches, self._turn, backlog)) as results:
+            with contextlib.closing(self._running.make(batches, self._context, backlog)) as results:
                 for made in results:
                     job = backlog.pop()
                     if self._record:

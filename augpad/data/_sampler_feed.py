@@ -1,6 +1,6 @@
 """The order of a `sampler=` or a `batch_sampler=`."""
 
-import base64
+import contextlib
 import copy
 import itertools
 import operator
@@ -13,14 +13,16 @@ import numpy as np
 from ..expr._draws import mix
 from ..interop._generators import all_seeded
 from ..support._imports import imported
-from ._feeds import Cursor, Feed, has_state
-from ._jobs import History, Job, Mark, Turn
+from ._feeds import Cursor, Feed
+from ._jobs import History, Job, Mark, PassContext
 from ._keys import Integers, Occurrences
 from ._order import SampleOrder
+from ._rewinding import has_state
 
 # A sampler is read this far ahead, so that seeding the global generators for it costs little.
 _INDICES_AT_ONCE = 1024
 _BATCHES_AT_ONCE = 16
+_SPARES_KEPT = 256  # of a sampler that is not read ahead
 _NO_INDICES = np.zeros(0, np.int64)
 
 
@@ -29,12 +31,26 @@ class SamplerFeed(Feed):
         self.gives_batches = not settings.batch_size
         self.kind = "batch_sampler" if self.gives_batches else "sampler"
         super().__init__(source, settings, split)
+        # A batch sampler often leaves the order to the sampler that it holds.
+        self.inner = getattr(source, "sampler", source) if self.gives_batches else source
+        # Another than torch's may hold indices back, which the inner one's state would lose.
+        if _is_torchs(source, "BatchSampler") and has_state(self.inner):
+            self.holder = self.inner
+        # Its ranks share no sample, so that the draws need not depend on the rank.
+        self.is_distributed = _is_torchs(self.inner, "DistributedSampler")
+        if split and self.is_distributed and self.inner.num_replicas > 1:
+            raise ValueError("A DistributedSampler is already this rank's own. Pass split=False.")
 
-    def _open(self, turn: Turn, mark: Mark | None) -> Cursor:
-        return _SamplerCursor(self, turn, mark)
+    def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
+        return _SamplerCursor(self, context, mark)
+
+    def _set_epoch(self, epoch: int) -> None:
+        sampler = self.source if hasattr(self.source, "set_epoch") else self.inner
+        if hasattr(sampler, "set_epoch"):
+            sampler.set_epoch(epoch)
 
     def as_indices(self, entries: Any) -> Integers:
-        samples = self._settings.samples
+        samples = self.settings.samples
         try:
             indices = np.fromiter(map(operator.index, entries), np.int64)
         except TypeError as error:
@@ -49,36 +65,50 @@ class SamplerFeed(Feed):
 
 
 class _SamplerCursor(Cursor):
-    def __init__(self, feed: SamplerFeed, turn: Turn, mark: Mark | None) -> None:
-        self._feed, self._turn, sampler = feed, turn, feed.source
-        self._occurrences = Occurrences(feed._settings.samples)
-        self._nearby: list[Any] = []  # the units that were read together with the last one
-        is_shared = feed.is_shared(turn.world_size)
-        # torch's BatchSampler has no set_epoch, and leaves the order to the sampler that it holds.
-        inner = getattr(sampler, "sampler", sampler) if feed.gives_batches else sampler
-        if chooser := next((x for x in (sampler, inner) if hasattr(x, "set_epoch")), None):
-            chooser.set_epoch(turn.epoch)
-        self._ranks = (0, 1) if is_shared or _is_known_to_split(inner) else turn[2:4]
-        self._generator = _state_of_generator(inner, mark and mark.generator)
+    def __init__(self, feed: SamplerFeed, context: PassContext, mark: Mark | None) -> None:
+        self._feed, self._context = feed, context
+        self._occurrences = Occurrences(feed.settings.samples)
+        self._unmarked: list[Integers] = []  # the rounds since the last job
+        self._nearby = _NO_INDICES  # which may stand in for an unreadable sample
+        self._is_shared = feed.is_shared(context.world_size)
+        is_keyed_alike = self._is_shared or feed.is_distributed
+        self._ranks = (0, 1) if is_keyed_alike else (context.rank, context.world_size)
         if mark and mark.state is not None:
-            sampler.load_state_dict(copy.deepcopy(mark.state))
-            self._occurrences.add(flattened(mark.history))
-        self._units = self._seeded() if is_shared and not has_state(sampler) else iter(sampler)
+            feed.holder.load_state_dict(copy.deepcopy(mark.state))
+            self._count_in(flattened(mark.history))
+        self._units = self._seeded() if feed.holder is None else iter(feed.source)
 
     def _seeded(self) -> Iterator[Any]:
-        """Draws from the global generators then come out the same on each rank, and in a resume."""
-        count = _BATCHES_AT_ONCE if self._feed.gives_batches else _INDICES_AT_ONCE
-        units = None
+        """The units of a sampler without a state, whose draws must come out the same in a resume.
+
+        With `split=False` the global generators stay as they are, as the user may count on their
+        being equal on the ranks, or on their differing.
+        """
+        feed, (seed, epoch, *_), units = self._feed, self._context, None
+        count = _BATCHES_AT_ONCE if feed.gives_batches else _INDICES_AT_ONCE
+        generator = _generator_for(feed.inner, epoch)
         for number in itertools.count():
-            with all_seeded(mix(self._turn.seed, self._turn.epoch, number)):
-                units = iter(self._feed.source) if units is None else units
+            with contextlib.ExitStack() as afterwards:
+                if self._is_shared:
+                    afterwards.enter_context(all_seeded(mix(seed, epoch, number)))
+                if generator is not None:
+                    afterwards.callback(setattr, feed.inner, "generator", feed.inner.generator)
+                    feed.inner.generator = generator
+                units = iter(feed.source) if units is None else units
                 taken = itertools.islice(units, count)
                 # A batch sampler may fill the same list again.
-                block = list(map(copy.copy, taken) if self._feed.gives_batches else taken)
-            self._nearby = block or self._nearby
+                block = list(map(feed.as_indices, taken) if feed.gives_batches else taken)
+            if self._context.skips and block:
+                indices = np.concatenate(block) if feed.gives_batches else feed.as_indices(block)
+                self._nearby = np.concatenate([self._nearby[: count - len(block)], indices])
             yield from block
             if len(block) < count:
                 return
+
+    def _count_in(self, indices: Integers) -> Integers:
+        if self._feed.holder is not None and self._context.skips:  # as a resume finds them again
+            self._nearby = np.union1d(self._nearby, indices)[:_SPARES_KEPT]
+        return self._occurrences.add(indices)
 
     def skip(self, count: int) -> None:
         while count > 0 and self.take(min(count, _INDICES_AT_ONCE), slice(0)):
@@ -95,7 +125,8 @@ class _SamplerCursor(Cursor):
         else:
             self._indices = feed.as_indices(list(units))
             self._unit_of = np.arange(count := len(self._indices))
-        self._times = self._occurrences.add(self._indices)
+        self._times = self._count_in(self._indices)
+        self._unmarked += [self._indices] * (feed.holder is not None)
         self.checksum = zlib.crc32(self._indices.astype("<i8").data, self.checksum)
         self.read, self._count = self.read + count, count
         return count
@@ -104,19 +135,14 @@ class _SamplerCursor(Cursor):
         feed, is_own = self._feed, np.zeros(self._count, bool)
         is_own[own] = True
         indices, times = self._indices[is_own[self._unit_of]], self._times[is_own[self._unit_of]]
-        mark = Mark(self.read, self.checksum, generator=self._generator)
-        if has_state(feed.source):
-            state = copy.deepcopy(feed.source.state_dict())
-            mark = mark._replace(state=state, history=(None, self._indices))
-        spares = self._spares(indices) if self._turn.check else ()
-        return Job(feed._keys(indices, times, *self._ranks), spares=spares, mark=mark)
-
-    def _spares(self, own: Integers) -> tuple[Integers, ...]:
-        """Only what the sampler gives, as it may keep out samples, such as those for validation."""
-        feed = self._feed
-        nearby = itertools.chain(*self._nearby) if feed.gives_batches else self._nearby
-        others = np.concatenate([feed.as_indices(nearby), self._indices])
-        return (own, others) if feed.gives_batches else (others,)  # a batch may have one shape
+        mark = Mark(self.read, self.checksum)
+        if feed.holder is not None:
+            state, history = feed.holder.state_dict(), (None, np.concatenate(self._unmarked))
+            mark, self._unmarked = mark._replace(state=copy.deepcopy(state), history=history), []
+        # Only what the sampler gives, as it may keep samples out. A batch may have one shape.
+        prefers_own = feed.gives_batches or feed.holder is not None
+        spares = (indices, self._nearby)[not prefers_own :] if self._context.skips else ()
+        return Job(feed.keys_for(indices, times, *self._ranks), spares=spares, mark=mark)
 
 
 def flattened(history: "History | None") -> Integers:
@@ -127,16 +153,19 @@ def flattened(history: "History | None") -> Integers:
     return np.concatenate(rounds)
 
 
-def _is_known_to_split(sampler: object) -> bool:
-    """Whether no two ranks share a sample, so that its draws need not depend on the rank."""
-    return type(sampler) is getattr(imported("torch.utils.data"), "DistributedSampler", None)
+def _is_torchs(sampler: object, name: str) -> bool:
+    return type(sampler) is getattr(imported("torch.utils.data"), name, None)
 
 
-def _state_of_generator(sampler: object, stored: str | None) -> str | None:
-    """Of the generator that torch's random samplers may have. A stored state is put back first."""
-    torch, generator = imported("torch"), getattr(sampler, "generator", None)
-    if torch is None or not isinstance(generator, torch.Generator):
+def _generator_for(sampler: object, epoch: int) -> Any:
+    """An epoch's stand-in for the generator that torch's random samplers may have.
+
+    The sampler's own would run on from pass to pass, which a resume could not repeat.
+    """
+    torch, own = imported("torch"), getattr(sampler, "generator", None)
+    if torch is None or not isinstance(own, torch.Generator):
         return None
-    if stored:
-        generator.set_state(torch.tensor(list(base64.b64decode(stored)), dtype=torch.uint8))
-    return base64.b64encode(bytes(generator.get_state().tolist())).decode()
+    generator, state = torch.Generator(own.device), own.get_state()
+    if epoch == 0:
+        return generator.set_state(state)
+    return generator.manual_seed(mix(zlib.crc32(bytes(state.tolist())), epoch))

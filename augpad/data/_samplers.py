@@ -5,6 +5,7 @@ from typing import Protocol, SupportsIndex
 
 from ._jobs import Job
 from ._keys import indices_of
+from ._trainers import Collator
 
 
 class _Ordered(Protocol):
@@ -15,6 +16,11 @@ class _Ordered(Protocol):
 
     @property
     def drop_last(self) -> bool: ...
+
+    @property
+    def _collator(self) -> Collator: ...
+
+    def _next_pass_from(self, batch: int) -> Iterator[object]: ...
 
     def _sample_count(self) -> int: ...
 
@@ -64,5 +70,7 @@ class BatchSampler(_View):
         return len(self._loader)
 
     def __iter__(self) -> Iterator[list[int]]:
-        for job in self._loader._jobs_of_next_epoch(with_dropped=False):
-            yield indices_of(job.keys).tolist()
+        loader = self._loader
+        jobs = loader._jobs_of_next_epoch(with_dropped=False)
+        batches = (indices_of(job.keys).tolist() for job in jobs)
+        return loader._collator.following(batches, loader._next_pass_from)

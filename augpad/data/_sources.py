@@ -16,7 +16,7 @@ from ._columns import map_columns
 from ._hugging_face import ImageColumns
 from ._item_files import with_files_opened
 from ._open_image import IndexSlots
-from ._readers import ImagesAs, read_plainly, reader_of
+from ._readers import ImagesAs, PlainReader, reader_of
 from ._stacking import shape_of
 
 FILES_AT_ONCE = 64  # which share the cost of a call, and one release of the GIL
@@ -55,6 +55,7 @@ class Items:
         self.parts = parts
         self.dataset, *self._arrays = parts
         self._reader, self._slots = reader_of(self.dataset), IndexSlots()
+        self._plain_reader = PlainReader()
         self.is_own = bool(self._reader and self._reader.is_own)
         self.is_hwc = bool(self._reader and self._reader.is_folder)  # known, without a guess
         self._bare_types: set[type] = set()  # of items that are one entry, and no tuple of them
@@ -78,7 +79,7 @@ class Items:
     def read(self, indices: Sequence[int], images: ImagesAs) -> Iterator[object]:
         """The items, each only when it is asked for. Files are read a few at a time."""
         if (reader := self._reader) is None:
-            return read_plainly(self.dataset, indices)
+            return self._plain_reader.read(self.dataset, indices)
         chunks = [indices[n : n + FILES_AT_ONCE] for n in range(0, len(indices), FILES_AT_ONCE)]
         return itertools.chain.from_iterable(reader.read(chunk, images) for chunk in chunks)
 

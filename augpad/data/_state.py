@@ -79,7 +79,7 @@ def read_progress(stored: Mapping[str, Any], batch_size: int) -> Progress:
     position = Position(
         batch,
         as_count(batch * batch_size + entries["offset"], "the number of samples seen"),
-        as_count(entries.get("world_size"), "world_size", 1),
+        as_count(entries.get("world_size"), "world_size"),
         tuple([Leg(*leg) for leg in entries["earlier"]]),
         tuple([mark and _read_mark(mark) for mark in entries["marks"]]),
     )
@@ -111,7 +111,7 @@ def read_state(
             + (_OTHER_FILES if "samples" in differing else "")
         )
     if is_own:  # no rank has more batches than the first
-        most = order._replace(batch_size=size).batch_count(0, position.world_size)
+        most = order._replace(batch_size=size).batch_count(0, position.world_size or 1)
         if position.batch > most:
             raise ValueError(
                 f"The state is at batch {position.batch}, but an epoch of this Loader has only "

@@ -10,50 +10,54 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays._arrays import is_array
 from ..support._limits import check_inputs
-from ._feeds import Cursor, Feed, has_state
+from ._feeds import Cursor, Feed
 from ._hugging_face import (
     copy_of_stream,
     is_hugging_face_stream,
     loses_samples_in_state,
     undecoded_stream,
 )
-from ._jobs import Job, Mark, Skipped, Turn, skipped
+from ._jobs import Job, Mark, PassContext, Skipped
 from ._keys import MAX_SAMPLES
+from ._order import SampleOrder
+from ._rewinding import has_state
 from ._skipping import check_most_are_readable
-from ._stacking import Snapshots
+from ._stacking import Snapshots, shape_of
 
 
 class StreamFeed(Feed):
     kind = "stream"
-    _is_used_up = False
+    advice = " If only its captions or labels are drawn at random, give each item a __key__."
 
-    def _open(self, turn: Turn, mark: Mark | None) -> Cursor:
-        stream = self.source
-        if isinstance(stream, Iterator) and not has_state(stream):
-            if self._is_used_up:
-                raise ValueError(
-                    f"The data is a {type(stream).__name__}, which can be read only once, and a "
-                    "pass has begun to. Pass the function that makes it, and not its result."
-                )
-            self._is_used_up = True
-        stream = stream if isinstance(stream, Iterable) else stream()
-        _set_epoch(stream, turn.epoch)
+    def __init__(self, source: Any, settings: SampleOrder, split: bool | None) -> None:
+        super().__init__(source, settings, split)
+        if is_hugging_face_stream(source):  # of which each pass has a copy
+            self.holder = None
+
+    def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
+        stream: Any = self.source
+        if not isinstance(stream, Iterable):
+            _set_epoch(stream := stream(), context.epoch)
         keeps_state = has_state(stream)
         if is_hugging_face_stream(stream):
             # A copy, as it would go back to a loaded state whenever it repeats that state's epoch.
             keeps_state, own = not loses_samples_in_state(stream), copy_of_stream(stream)
             stream = undecoded_stream(own) if stream is self.source else own
-            stream.set_epoch(turn.epoch)
+            stream.set_epoch(context.epoch)
         if mark and mark.state is not None:
             stream.load_state_dict(copy.deepcopy(mark.state))
-        return _StreamCursor(self, turn, stream, keeps_state)
+        return _StreamCursor(self, context, stream, keeps_state)
 
-    def _check_not_empty(self, turn: Turn) -> None:
-        if self.is_shared(turn.world_size) or self._settings.even:
-            where = f" on rank {turn.rank}" * (turn.world_size > 1)
+    def _set_epoch(self, epoch: int) -> None:
+        _set_epoch(self.source, epoch)
+
+    def _check_not_empty(self, context: PassContext) -> None:
+        if self.is_shared(context.world_size) or self.settings.even:
+            where = f" on rank {context.rank}" * (context.world_size > 1)
             raise ValueError(
-                f"The stream gave no samples{where} in epoch {turn.epoch}. It must start again "
+                f"The stream gave no samples{where} in epoch {context.epoch}. It must start again "
                 "each time that it is iterated over, and with split=False have some for each rank."
             )
 
@@ -68,10 +72,20 @@ def _set_epoch(stream: Any, epoch: int) -> None:
 
 
 class _StreamCursor(Cursor):
-    def __init__(self, feed: StreamFeed, turn: Turn, stream: Any, keeps_state: bool) -> None:
-        self._feed, self._turn, self._stream, self._keeps_state = feed, turn, stream, keeps_state
+    def __init__(
+        self, feed: StreamFeed, context: PassContext, stream: Any, keeps_state: bool
+    ) -> None:
+        self._feed, self._context, self._stream, self._keeps_state = (
+            feed,
+            context,
+            stream,
+            keeps_state,
+        )
         self._unread: Iterator[object] = iter(stream)
-        self._ranks = (0, 1) if feed.is_shared(turn.world_size) else turn[2:4]
+        self._ranks = (
+            (0, 1) if feed.is_shared(context.world_size) else (context.rank, context.world_size)
+        )
+        self._all_skipped: list[Skipped] = []
 
     def _items(self, count: int) -> Iterator[object]:
         try:
@@ -91,7 +105,7 @@ class _StreamCursor(Cursor):
     def take(self, count: int, own: slice) -> int:
         self._round: dict[int, object] = {}  # by place
         self._skipped: list[Skipped] = []
-        if (check := self._turn.check) is None:
+        if (check := self._context.check) is None:
             used = range(count)[own]
             for number, item in enumerate(self._items(count)):
                 is_used = number == 0 or number in used
@@ -102,10 +116,11 @@ class _StreamCursor(Cursor):
             items = dict(enumerate(map(_snapshot_or_error, self._items(wanted)), self.read))
             for place, item in zip(items, check(items), strict=True):
                 if isinstance(item, Exception):
-                    self._skipped.append(skipped(place, item))
+                    self._skipped.append(Skipped.of(place, item))
+                    self._all_skipped.append(self._skipped[-1])
                 else:
                     self._round[place] = item
-            check_most_are_readable(self._skipped, len(self._round) + len(self._skipped))
+            check_most_are_readable(self._all_skipped, self.read)  # or this might never end
             if len(items) < wanted:
                 break
         return len(self._round)
@@ -113,7 +128,7 @@ class _StreamCursor(Cursor):
     def job(self, own: slice) -> Job:
         places = list(self._round)[own]
         items = {place % MAX_SAMPLES: self._round[place] for place in places}
-        keys = self._feed._keys(np.array(places, np.int64), 0, *self._ranks)
+        keys = self._feed.keys_for(np.array(places, np.int64), 0, *self._ranks)
         state = copy.deepcopy(self._stream.state_dict()) if self._keeps_state else None
         mark = Mark(self.read, self.checksum, state=state)
         return Job(keys, items, (), mark, len(self._round) + len(self._skipped), self._skipped)
@@ -132,14 +147,34 @@ def _snapshot_or_error(item: object) -> object:
 
 
 def _checksum(item: object, before: int) -> int:
-    """Of what tells samples apart. Not of pixels or captions, which a stream may draw at random."""
-    if isinstance(item, (int, np.integer, os.PathLike)):
-        return zlib.crc32(str(item).encode(errors="replace"), before)
-    if isinstance(item, bytes):
-        return zlib.crc32(item[-64:], before)  # files of one kind begin alike
+    """Of what tells samples apart. Pixels count only if nothing else does, as they may be drawn."""
     if isinstance(item, Mapping) and "__key__" in item:
-        return zlib.crc32(str(item["__key__"]).encode(errors="replace"), before)
-    if isinstance(item, (tuple, Mapping)):
-        for part in item.values() if isinstance(item, Mapping) else item:
-            before = _checksum(part, before)
-    return before
+        parts = [item["__key__"]]
+    else:
+        parts = _parts_of(item)
+    signs = [sign for part in parts if (sign := _sign_of(part)) is not None]
+    signs = signs or [_middle_of(part) for part in parts]
+    return zlib.crc32(ascii(signs).encode(), before)
+
+
+def _parts_of(item: object) -> list[Any]:
+    """A list inside an item may be long, as a polygon's is, and is left out."""
+    if not isinstance(item, (tuple, list, Mapping)):
+        return [item]
+    entries = item.values() if isinstance(item, Mapping) else item
+    return [part for entry in entries if type(entry) is not list for part in _parts_of(entry)]
+
+
+def _sign_of(part: Any) -> object:
+    if isinstance(part, bytes):
+        return part[-64:]  # files of one kind begin alike
+    if isinstance(part, (int, str, os.PathLike)):
+        return str(part)
+    return str(part.item()) if getattr(part, "shape", None) == () else None
+
+
+def _middle_of(part: Any) -> object:
+    """Of an image that is not decoded yet, only the shape."""
+    shape = shape_of(part)
+    is_decoded = is_array(part) and shape and all(shape)
+    return shape, is_decoded and part[tuple([length // 2 for length in shape])].item()

@@ -1,7 +1,8 @@
 """What a `Loader` does so that other libraries' training loops resume rightly."""
 
+import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..support._frames import callers
@@ -22,24 +23,38 @@ def is_read_one_ahead() -> bool:
 
 
 class Collator:
-    """A loader's `collate_fn`: makes the batch whose indices its `batch_sampler` gave last.
+    """A loader's `collate_fn`: gives the batch whose indices its `batch_sampler` gave last.
 
     Accelerate's `skip_first_batches`, and so Hugging Face's `Trainer`, builds a `DataLoader` of a
-    loader's `dataset`, `batch_sampler` and `collate_fn`. That must give the loader's own batches.
+    loader's `dataset`, `batch_sampler` and `collate_fn`. That must give the loader's own batches,
+    so the first call starts a pass of the loader there, and the items that it is given go unused.
     """
 
     def __init__(self) -> None:
-        self.make: Callable[[], object] | None = None
+        self._start_here: Callable[[], Iterator[object]] | None = None
+        self._pass: Iterator[object] | None = None
+
+    def following(
+        self, batches: Iterable[list[int]], start_at: Callable[[int], Iterator[object]]
+    ) -> Iterator[list[int]]:
+        try:
+            for number, indices in enumerate(batches):
+                self._start_here = functools.partial(start_at, number)
+                yield indices
+            next(self._pass or iter(()), None)  # so that the loader's epoch ends too
+        finally:
+            self._start_here = self._pass = None
 
     def __call__(self, items: list[Any]) -> object:
-        make, self.make = self.make, None
-        if make is None:
+        start, self._start_here = self._start_here, None
+        if start is None:
             raise TypeError(
                 "A Loader's collate_fn serves only a DataLoader without workers that has its "
                 "batch_sampler too. To skip the first n batches of an epoch, call the Loader's "
                 "set_epoch(epoch, batch=n)."
             )
-        return make()
+        self._pass = self._pass or start()
+        return next(self._pass)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Collator, ()

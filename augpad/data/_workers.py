@@ -14,6 +14,8 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from ..expr._draws import mix
+from ..interop._generators import all_seeded
 from ._batches import Batches, Made
 from ._jobs import Job
 
@@ -24,13 +26,16 @@ _BYTES_TO_SHARE = 2**16
 class _Maker(Dataset[bytes]):
     """To torch, a data set whose indices are jobs."""
 
-    def __init__(self, batches: Batches[Any], epoch: int) -> None:
-        self._batches, self._epoch = batches, epoch
+    def __init__(self, batches: Batches[Any], epoch: int, seed: int) -> None:
+        self._batches, self._epoch, self._seed = batches, epoch, seed
 
-    def __getitem__(self, job: bytes | Exception) -> bytes:
-        if isinstance(job, Exception):
-            raise job
-        (made,) = self._batches.make(self._epoch, [pickle.loads(job)])
+    def __getitem__(self, pickled: bytes | Exception) -> bytes:
+        if isinstance(pickled, Exception):
+            raise pickled
+        job = pickle.loads(pickled)
+        # By batch and not by worker, or a resume would repeat the draws of the epoch's start.
+        with all_seeded(mix(self._seed, *job.keys[:1].tolist())):
+            (made,) = self._batches.make(self._epoch, [job])
         _BatchPickler(file := io.BytesIO()).dump(made)
         return file.getvalue()
 
@@ -72,12 +77,12 @@ def make_in_workers(
 ) -> Generator[Made, None, None]:
     """`ahead` counts a worker's batches. `seed` is for the workers' global generators."""
     loader = DataLoader(
-        _Maker(batches, epoch),
+        _Maker(batches, epoch, seed),
         batch_size=None,
         sampler=map(_pickled, jobs),
         num_workers=workers,
         collate_fn=_as_it_is,  # type: ignore[arg-type]
-        generator=torch.Generator().manual_seed(seed),
+        generator=torch.Generator().manual_seed(seed),  # or it would draw from the global one
         prefetch_factor=ahead,
     )
     results: Any = iter(loader)

@@ -1,11 +1,14 @@
 """A state loads with another batch size or number of ranks, and no sample is lost."""
 
 import collections
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 from loader_cases import CROP, draws, loaded, numbered, order, stopped
+from stored.states import STATE_CASES
 
 from augpad import Loader
 
@@ -94,3 +97,18 @@ def test_weighted_draws_that_are_made_piece_by_piece_count_their_repeats():
         assert key >> 32 == times[key % 2**32]
         times[key % 2**32] += 1
     assert times.total() == count and max(times.values()) > 10
+
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+STORED = json.loads((FIXTURES / "format3_loader.json").read_text())
+
+
+@pytest.mark.parametrize("name", STORED)
+def test_stored_states_of_format_3_go_on_as_they_did(name):
+    loader = loaded(STATE_CASES[name](), STORED[name]["state"])
+    assert [list(draw) for draw in draws(loader) + draws(loader)] == STORED[name]["rest"]
+
+
+def test_a_stored_loader_with_a_sampler_goes_on_as_it_did():
+    loader, rest = pickle.loads((FIXTURES / "format2_loader_with_sampler.pickle").read_bytes())
+    assert draws(loader) == rest != []

@@ -70,6 +70,55 @@ def test_the_sampler_is_told_each_epoch():
         assert order(loader) + order(loader) == [0, 1]
         loader.sampler.set_epoch(4)
         assert order(loader) == [4]
+    loader = make(sampler=(own := ByEpoch()))
+    own.set_epoch(3)  # as for a DataLoader
+    assert order(loader) + order(loader) == [3, 4]
+
+
+def test_a_sampler_that_is_empty_until_it_has_an_epoch():
+    class Filled(list):
+        def set_epoch(self, epoch):
+            self[:] = [epoch]
+
+    assert order(make(sampler=Filled())) == [0]
+
+
+def test_a_sampler_that_can_be_read_only_once():
+    loader = make(sampler=iter(range(4)))
+    assert order(loader) == [0, 1, 2, 3]
+    with pytest.raises(ValueError, match="only once"):
+        list(loader)
+
+
+def test_looking_at_the_indices_or_skipping_batches_disturbs_no_state():
+    expected, loader = draws(make(sampler=Wandering())), make(sampler=Wandering())
+    assert list(loader.sampler) == [index for index, _ in expected]
+    loader.set_epoch(0, batch=2)
+    before, state = stopped(loader, 1)
+    assert draws(before) + draws(loaded(make(sampler=Wandering()), state)) == expected[4:]
+
+
+def test_an_endless_sampler_with_a_length_resumes():
+    class Endless:
+        def __len__(self):
+            return 4
+
+        def __iter__(self):
+            return itertools.cycle(range(6))
+
+    options = {"rank": 0, "world_size": 2, "split": False}
+    _, state = stopped(make(sampler=Endless(), **options), 4)
+    assert labels(stopped(loaded(make(sampler=Endless(), **options), state), 1)[0]) == [[2, 3]]
+
+
+@pytest.mark.parametrize("argument", ["collate_fn", "transform"])
+def test_a_stop_iteration_in_the_users_code_does_not_pass_for_the_end(argument):
+    def spent(_):
+        return next(iter(()))
+
+    options = {argument: Lambda(spent) if argument == "transform" else spent}
+    with pytest.raises(RuntimeError, match="StopIteration"):
+        list(make(shuffle=False, **options))
 
 
 @pytest.mark.parametrize("kind", [Unseeded, Wandering])
@@ -192,4 +241,10 @@ def test_a_data_set_is_read_in_batches_unless_a_subclass_reads_items_its_own_way
             return GRID, index + 10
 
     assert labels(make([data := InBulk()], batch_size=4)) == data.calls != []
+
+    class Finished(InBulk):
+        def __getitems__(self, indices):
+            return [np.stack([GRID for _ in indices]), np.array(indices)]
+
+    assert labels(make([Finished()], shuffle=False)) == [[0, 1], [2, 3], [4, 5]]
     assert sorted(order(make([Shifted()]))) == list(range(10, 16))

@@ -107,26 +107,76 @@ def test_a_resume_at_any_batch_goes_on_through_the_next_epochs(kind, count, stop
     assert [draws(before) + rest, draws(resumed), draws(resumed)] == expected[1:]
 
 
+@pytest.mark.parametrize("kind", [Rewinding, Restarting])
+@pytest.mark.parametrize("prefetch", [0, 2, 20])
+def test_a_loop_that_is_left_early_loses_nothing_that_was_read_ahead(kind, prefetch):
+    loader, own = make(kind(30), prefetch=prefetch), kind(30)
+    for batches in 2, 1, 3, 2:
+        expected = [number for _, number in itertools.islice(own, 3 * batches)]
+        first, state = stopped(loader, batches)
+        assert order(first) == expected
+    later = loaded(make(kind(30)), state)
+    later.set_epoch(state["epoch"] + 1)
+    assert order(later) == order(loader) == [number for _, number in own]
+
+
+@pytest.mark.parametrize("kind", [Rewinding, Restarting])
+def test_a_peek_that_is_undone_puts_the_stream_back(kind):
+    loader, plain = make(kind(20)), make(kind(20))
+    for epoch in range(3):
+        loader.set_epoch(epoch)
+        next(iter(loader))
+        assert draws(loader) == draws(plain)
+
+
+def test_what_the_user_changes_in_a_stream_between_passes_stands():
+    loader = make(stream := Rewinding(30))
+    stopped(loader, 2)
+    stream.at = 27
+    assert order(loader) == [28, 29, 0]
+
+
+def test_two_passes_cannot_share_a_stream_with_a_state():
+    loader = make(Rewinding(30))
+    with pytest.raises(RuntimeError, match="Another pass"):
+        list(zip(loader, loader, strict=True))
+
+
 def test_a_stream_with_a_state_is_not_read_again():
     _, state = stopped(make(Rewinding(100)), 30)
     assert len(order(loaded(make(stream := Rewinding(100)), state))) == stream.read == 10
 
 
 def test_a_resume_decodes_nothing_that_it_passes():
+    class Unread:
+        shape, dtype = GRID.shape, GRID.dtype
+
+        def __getitem__(self, index):
+            raise AssertionError
+
     _, state = stopped(make(lambda: numbered(9)), 2)
-    items = [("no image", n) for n in range(6)] + numbered(9)[6:]
+    items = [(Unread(), n) for n in range(6)] + numbered(9)[6:]
     assert order(loaded(make(lambda: items), state)) == [6, 7, 8]
 
 
-def test_a_stream_that_comes_in_another_order_is_not_resumed():
+@pytest.mark.parametrize(
+    "item",
+    [
+        lambda n: (GRID, n),
+        lambda n: [GRID, np.array(n)],
+        lambda n: {"image": GRID, "caption": f"photo {n}"},
+        lambda n: GRID + n,
+    ],
+)
+def test_a_stream_that_comes_in_another_order_is_not_resumed(item):
     def stream():
-        return random.sample(numbered(100), 100)
+        return map(item, random.sample(range(100), 100))
 
     resumed = loaded(make(stream), stopped(make(stream), 4)[1])
     with pytest.raises(ValueError, match="first 12 entries of its stream again"):
         next(iter(resumed))
     resumed.set_epoch(1)
-    assert len(order(resumed)) == 100
+    assert len(list(resumed)) == 34
 
 
 def test_a_pickle_and_a_new_transform_lose_nothing_that_was_read_ahead():

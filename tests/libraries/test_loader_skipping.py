@@ -141,6 +141,21 @@ def test_most_samples_failing_is_an_error(even, bad):
         list(make(Failing(20, bad), even=even))
 
 
+def test_a_bad_shard_in_a_long_stream_is_passed():
+    stream = ((b"<html>" if 700 <= n < 1300 else GRID, n) for n in range(2000))
+    assert len(order(make(stream, batch_size=512))) == 1400
+
+
+@pytest.mark.parametrize("has_state", [False, True])
+def test_a_samplers_last_batch_of_one_finds_a_replacement(has_state):
+    class Stateful(list):
+        state_dict, load_state_dict = dict, print
+
+    sampler = (Stateful if has_state else list)([0, 2, 4])
+    options = {"batch_size": 2, "rank": 0, "world_size": 2, "split": False}
+    assert order(make(Failing(9, [4]), sampler=sampler, **options)) in ([0, 2, 0], [0, 2, 2])
+
+
 @pytest.mark.parametrize("count", [None, 10])
 def test_a_stream_of_bad_files_ends(count):
     with pytest.raises(RuntimeError, match="Most samples are unreadable"):

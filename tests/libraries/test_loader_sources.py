@@ -117,6 +117,14 @@ def test_torchs_random_samplers_resume(has_generator, stop):
     assert [order(before) + (order(resumed) if stop < 7 else []), order(resumed)] == expected[1:]
 
 
+def test_a_generator_gives_its_own_first_epoch_and_is_not_disturbed_by_a_peek():
+    sampler = torch_data.RandomSampler(range(20), generator=torch.Generator().manual_seed(0))
+    loader = Loader(numbered(20), batch_size=3, sampler=sampler)
+    loader.set_epoch(0)
+    next(iter(loader))
+    assert list(loader.sampler) == order(loader) == list(sampler)
+
+
 def test_a_distributed_sampler_gets_its_epoch_and_keeps_the_draws():
     sampler = torch_data.DistributedSampler(range(8), 2, 1)
     options = {"rank": 1, "world_size": 2, "split": False, "seed": 0}
@@ -124,6 +132,8 @@ def test_a_distributed_sampler_gets_its_epoch_and_keeps_the_draws():
     loader.set_epoch(3)
     assert draws(loader) == [(index, draw_for(3, index)) for index in sampler]
     assert sampler.epoch == 3
+    with pytest.raises(ValueError, match="split=False"):
+        Loader(numbered(8), batch_size=2, sampler=sampler, **options | {"split": True})
 
 
 def test_accelerate_can_skip_the_first_batches():

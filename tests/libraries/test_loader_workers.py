@@ -9,7 +9,7 @@ import albumentations as A
 import numpy as np
 import pytest
 import torch
-from loader_cases import CROP, GRID, digest, draws, loaded, numbered, order
+from loader_cases import CROP, GRID, digest, draws, loaded, numbered, order, stopped
 from torchvision.transforms import v2
 
 import augpad
@@ -69,7 +69,7 @@ def test_python_runs_in_processes_and_native_work_on_threads():
     def process(_):
         return os.getpid()
 
-    for data, options in (Numbered(process), {}), (numbered(12), {"transform": Lambda(np.copy)}):
+    for data, options in (Numbered(process), {}), (numbered(12), {}):
         options |= {"collate_fn": process, "shuffle": False}
         processes = set(Loader(data, batch_size=2, num_workers=2, **options))
         assert len(processes) == 2 and os.getpid() not in processes
@@ -79,13 +79,15 @@ def test_python_runs_in_processes_and_native_work_on_threads():
             assert names.count("augpad-prefetch") == 3 and not multiprocessing.active_children()
 
 
-def test_a_data_sets_own_draws_differ_by_worker_and_epoch_and_repeat_with_the_seed():
-    def epochs():
+def test_a_data_sets_own_draws_follow_the_seed_the_epoch_and_the_batch():
+    def make(workers):
         data = Numbered(lambda _: np.random.randint(2**30))
-        loader = Loader(data, batch_size=3, shuffle=False, seed=0, num_workers=2)
-        return order(loader) + order(loader)
+        return Loader(data, batch_size=3, shuffle=False, seed=0, num_workers=workers)
 
-    assert len(set(first := epochs())) == 24 and epochs() == first
+    whole, (before, state) = make(2), stopped(make(1), 2)
+    resumed = loaded(make(2), state)
+    assert order(before) + order(resumed) + order(resumed) == (seen := order(whole) + order(whole))
+    assert len(set(seen)) == 24
 
 
 def test_an_augmented_data_set_and_a_new_transform_reach_the_workers():

@@ -48,7 +48,8 @@ def test_each_recipe_resumes_in_mid_epoch(torchrun, tmp_path):
     for name in RECIPES:
         first, second = (rank[name]["whole"] for rank in ranks)
         assert len(first) == len(second) >= 14, name
-        assert len({inputs for inputs, _, _ in first + second}) == 2 * len(first), name
+        repeated = 2 * (name == "buckets")  # of whose 15 batches each epoch has one on both ranks
+        assert len({inputs for inputs, _, _ in first + second}) == 2 * len(first) - repeated, name
         assert [weights for _, _, weights in first] == [weights for _, _, weights in second], name
         for rank in ranks:
             whole = rank[name]["whole"]
