@@ -24,7 +24,7 @@ from ._prefetch import map_on_threads
 from ._randomness import steps_in
 from ._readers import ImagesAs
 from ._recycling import Recycler
-from ._skipping import or_error
+from ._skipping import checked_or_skipped
 from ._sources import FILES_AT_ONCE, Items, Streamed
 from ._stacking import Snapshots, are_plain, shape_of
 from ._stages import Entries, Stages
@@ -63,16 +63,16 @@ class ItemBatches(Batches[_Filled]):
     # On any thread -------------------------------------------------------------------------------
 
     def check(self, items: Mapping[int, object], threads: int) -> list[object]:
-        """A stream's items with their files opened and known to decode, or the error for each."""
+        """A stream's items with their files opened and known to decode, or as `Skipped`."""
         assert isinstance(self.source, Streamed)
         source = self.source.holding(items)
 
         def checked(place: int) -> object:
-            if isinstance(item := items[place], Exception):
+            if isinstance(item := items[place], Skipped):
                 return item
             read = functools.partial(source.read_entries, [place], self.stages.inputs, self._images)
-            entries = or_error(lambda: next(read()))
-            return entries if isinstance(entries, Exception) else source.as_item(entries)
+            entries = checked_or_skipped(lambda: next(read()), place)
+            return entries if isinstance(entries, Skipped) else source.as_item(entries)
 
         with map_on_threads(checked, list(items), threads) as results:
             return list(results)

@@ -73,7 +73,7 @@ class PassContext(NamedTuple):
     rank: int
     world_size: int
     skips: bool = False  # whether unreadable samples are skipped
-    # For that: gives a stream's items back, or the error for each.
+    # For that: gives a stream's items back, or `Skipped` in the place of one.
     check: Callable[[Mapping[int, object]], list[object]] | None = None
 
 

@@ -235,8 +235,9 @@ class Loader(Stored):
         )
 
     def _use_seed(self, seed: int) -> None:
-        self._seed = seed
-        vars(self).pop("_batches", None)
+        if seed != self._seed:
+            self._seed = seed
+            vars(self).pop("_batches", None)
 
     def _batches_for(self, transform: Callable[..., object] | None, seed: int) -> "Batches[Any]":
         source, order = self._source, self._order

@@ -33,13 +33,14 @@ def _may_hold_images(values: list[object]) -> bool:
     return bool(values) and (isinstance(values[0], LazyImage) or _pil.is_pil(values[0]))
 
 
-def or_error(read: Callable[[], object]) -> Any:
+def checked_or_skipped(read: Callable[[], object], index: int) -> Any:
+    """The error is not kept, as its traceback would hold on to the batch."""
     try:
         return checked(read())
     except _NOT_SKIPPED:
         raise
     except Exception as error:
-        return error
+        return Skipped.of(index, error)
 
 
 ADVICE = 'on_error="skip" is for a few bad samples, so mend the data. The first failed with'

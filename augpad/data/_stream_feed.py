@@ -113,11 +113,13 @@ class _StreamCursor(Cursor):
             return len(self._round)
         # Each rank checks the others' items too, so that all agree on how the rest are dealt.
         while wanted := count - len(self._round):
-            items = dict(enumerate(map(_snapshot_or_error, self._items(wanted)), self.read))
+            items = {
+                n: _snapshot_or_skipped(x, n) for n, x in enumerate(self._items(wanted), self.read)
+            }
             for place, item in zip(items, check(items), strict=True):
-                if isinstance(item, Exception):
-                    self._skipped.append(Skipped.of(place, item))
-                    self._all_skipped.append(self._skipped[-1])
+                if isinstance(item, Skipped):
+                    self._skipped.append(item)
+                    self._all_skipped.append(item)
                 else:
                     self._round[place] = item
             check_most_are_readable(self._all_skipped, self.read)  # or this might never end
@@ -139,11 +141,11 @@ def _snapshot(item: object) -> object:
     return Snapshots(sys.maxsize).of(item)
 
 
-def _snapshot_or_error(item: object) -> object:
+def _snapshot_or_skipped(item: object, place: int) -> object:
     try:
         return _snapshot(item)
     except OSError as error:  # copying a PIL image decodes it
-        return error
+        return Skipped.of(place, error)
 
 
 def _checksum(item: object, before: int) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from ..expr._draws import mix
 from ._jobs import Job, Skipped
 from ._keys import Integers, indices_of
-from ._skipping import ADVICE, or_error
+from ._skipping import ADVICE, checked_or_skipped
 
 # Of each set of spares. If half are readable, all of these fail once in 10**19 times.
 _REPLACEMENTS_TRIED = 64
@@ -23,20 +23,18 @@ class Skipping(NamedTuple):
     replaces: bool
     allowed: Integers | range  # the samples that may stand in, unless a job names its own
 
-    def replacement(
-        self, read: Read, word: int, job: Job, index: int, error: Exception
-    ) -> tuple[object, ...]:
-        unreadable = {index}
+    def replacement(self, read: Read, word: int, job: Job, bad: Skipped) -> tuple[object, ...]:
+        unreadable = {int(bad)}
         for spares in job.spares or (self.allowed,):
             for attempt in range(_REPLACEMENTS_TRIED):
                 if (other := int(spares[mix(word, attempt) % len(spares)])) not in unreadable:
-                    if not isinstance(item := _read_one(read, other), Exception):
+                    if not isinstance(item := _read_one(read, other), Skipped):
                         return item
                     unreadable.add(other)
         raise RuntimeError(
-            f"Sample {index} is unreadable, and so are the {len(unreadable) - 1} others that were "
-            f"tried in its place. {ADVICE} {Skipped.of(index, error).cause}"
-        ) from error
+            f"Sample {bad} is unreadable, and so are the {len(unreadable) - 1} others that were "
+            f"tried in its place. {ADVICE} {bad.cause}"
+        )
 
 
 class TaskItems:
@@ -60,16 +58,17 @@ class TaskItems:
     ) -> Iterator[tuple[int, tuple[object, ...]]]:
         items, keys = _all(read, indices), self.keys.tolist()
         for place, index in enumerate(indices):
-            if isinstance(item := or_error(lambda: next(items)[1]), Exception):  # noqa: B023
+            item = checked_or_skipped(lambda: next(items)[1], index)  # noqa: B023
+            if isinstance(item, Skipped):
                 # The error has ended the reading, and may be that of an item read with this one.
                 item, items = _read_one(read, index), _all(read, indices[place + 1 :])
-            if isinstance(item, Exception):
-                self.skipped.append(Skipped.of(index, item))
+            if isinstance(item, Skipped):
+                self.skipped.append(item)
                 if not skipping.replaces:
                     self.keys = np.delete(self.keys, place - len(self.skipped) + 1)
                     continue
                 word = mix(skipping.seed, epoch, keys[place])
-                item = skipping.replacement(read, word, job, index, item)
+                item = skipping.replacement(read, word, job, item)
             yield index, item
 
 
@@ -89,4 +88,4 @@ def note_reading(error: Exception, index: int) -> None:
 
 
 def _read_one(read: Read, index: int) -> Any:
-    return or_error(lambda: next(_all(read, [index]))[1])
+    return checked_or_skipped(lambda: next(_all(read, [index]))[1], index)
