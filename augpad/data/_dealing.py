@@ -53,8 +53,9 @@ class Unseen:
 
     def places(self, start: int, stop: int, rank: int, world_size: int) -> Integers:
         """This part of a rank's share, as places in the whole epoch."""
-        places = self._in_row(np.arange(start, stop), rank, world_size)
-        places[places >= self.length] %= self.length
+        places = np.arange(start, stop)
+        places = places if world_size == 1 else self._in_row(places, rank, world_size)
+        places[np.searchsorted(places, self.length) :] %= self.length
         for first, untouched, begun in reversed(self._rests):
             is_begun = places >= untouched
             rest = begun[places[is_begun] - untouched]

@@ -11,6 +11,9 @@ from ..support._imports import imported
 from ._files import read_whole
 from ._open_image import MODES, IndexSlots
 
+# A smaller file takes longer in Python than in its decoder, so threads would wait for the GIL.
+_BYTES_FOR_THREADS = 2**13
+
 
 class ImagesAs(enum.Enum):
     """What the caller can take in place of another library's PIL images."""
@@ -93,6 +96,12 @@ class ImageColumns:
     @cached_property
     def _undecoded(self) -> Any:
         return _undecoded(self._dataset.with_format(None), self._features)
+
+    @cached_property
+    def are_large(self) -> bool:
+        """As far as the first row shows. A file that is only named counts as large."""
+        files = filter(None, map(self._undecoded[0].get, self._features))
+        return any(x["bytes"] is None or len(x["bytes"]) >= _BYTES_FOR_THREADS for x in files)
 
     def read(self, indices: Sequence[int], images: ImagesAs) -> Iterator[dict[str, Any]]:
         for index, item in zip(indices, self._undecoded.__getitems__(list(indices)), strict=True):

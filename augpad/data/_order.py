@@ -89,9 +89,9 @@ class SampleOrder(NamedTuple):
 
         def piece(first: int) -> Integers:
             places = unseen.places(first, min(first + step, count), *ranks)
-            samples = places // self.repeats
+            samples = places // self.repeats if self.repeats > 1 else places
             keys = samples if order is None else order[samples]
-            return keys + (places - samples * self.repeats) * MAX_SAMPLES
+            return keys + places % self.repeats * MAX_SAMPLES if self.repeats > 1 else keys
 
         pieces = map(piece, range(start.seen, count, step))
         # A rank keeps its share alone, and lets go of the whole order.

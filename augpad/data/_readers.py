@@ -32,7 +32,7 @@ def reader_of(dataset: Any) -> Reader | None:
         return Reader(lambda indices, _: dataset._borrow(indices), True, is_folder, lambda: True)
     if columns := ImageColumns.of(dataset):
         read = functools.partial(_from_columns, dataset, columns)
-        return Reader(read, gives_files=lambda: not is_formatted(dataset))
+        return Reader(read, gives_files=lambda: not is_formatted(dataset) and columns.are_large)
     torch_data = imported("torch.utils.data")
     if torch_data and type(dataset) is torch_data.Subset:
         if inner := reader_of(dataset.dataset):

@@ -1,7 +1,6 @@
 """Runs one pass: has its jobs made into batches, on threads or in workers, and hands them out."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
     import torch
 
 _DEFAULT_PREFETCH = 2
+_ENDED = None, Made(None, 0)
 
 
 class RunOptions(NamedTuple):
@@ -53,11 +53,6 @@ class RunOptions(NamedTuple):
             ahead = _DEFAULT_PREFETCH * batches.source.has_files
         return batches.make(context.epoch, jobs, ahead, self.threads() if ahead else 0)
 
-    def placed(self, batch: object, pins: bool) -> object:
-        if self.device is not None:  # which pins on the way, where that helps
-            return moved(batch, self.device)
-        return pinned(batch) if pins else batch
-
 
 class EpochRun:
     """`current_batches` gives the loader's, which change when it is assigned a transform."""
@@ -84,18 +79,21 @@ class EpochRun:
         """Each batch, with the position after it."""
         order, context, running = self._order, self._context, self._running
         pins = running.pin_memory and running.device is None and can_pin()
-        place = functools.partial(running.placed, pins=pins)
         with contextlib.closing(self._made(position)) as results:
             while True:
                 try:
-                    job, made = next(results, (None, Made(None, 0)))
+                    job, made = next(results, _ENDED)
                 except Exception as error:
                     order.report(context, position, error)
                     raise
                 if (after := order.advanced(context, position, job)) is None:
                     return
                 position = after
-                yield position, made._replace(batch=place(made.batch))
+                if running.device is not None:  # which pins on the way, where that helps
+                    made = made._replace(batch=moved(made.batch, running.device))
+                elif pins:
+                    made = made._replace(batch=pinned(made.batch))
+                yield position, made
 
     def _made(self, start: Position) -> Generator[tuple[Job, Made], None, None]:
         self._tried = start.seen  # which count as readable
