@@ -98,6 +98,11 @@ def many_samples() -> Iterator[Row]:
     yield Row("C6", "The first batch of 100 million samples, on one of 64 ranks", start, {})
     resume = functools.partial(first_batch, count, stopped.state_dict(), rank=47, world_size=48)
     yield Row("C6", "The same after a resume in mid-epoch, on 48 ranks", resume, {})
+    options = {"weights": np.ones(count), **ranks}
+    stopped = augpad.Loader(Numbers(count), batch_size=256, seed=0, **options)
+    stopped.set_epoch(1, batch=len(stopped) // 2)
+    resume = functools.partial(first_batch, count, stopped.state_dict(), **options)
+    yield Row("C6", "The same with `weights`, on 64 ranks", resume, {})
 
 
 def lazy_arrays() -> Iterator[Row]:

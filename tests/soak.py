@@ -3,7 +3,7 @@
 The passes take turns: threads and worker processes, a folder and a stream, whole epochs and ones
 that are left early, interrupted or resumed. One file in a hundred is cut short.
 
-Usage: python tests/soak.py [seconds]
+Usage: python tests/soak.py SECONDS [PHOTOS]
 """
 
 import faulthandler
@@ -95,7 +95,8 @@ def main(seconds, count=None):
     quarters = [np.median(part, axis=0) for part in np.array_split(history, 4)]
     for name, values in zip(("MB", "threads", "open files"), np.transpose(quarters), strict=True):
         print(f"{name}, by quarter: {values.tolist()}")
-    assert (quarters[3] - quarters[1] <= (MOST_GROWTH, 0, 0)).all()
+    most = MOST_GROWTH if len(history) >= 20 else 8 * MOST_GROWTH  # a few medians are noisy
+    assert (quarters[3] - quarters[1] <= (most, 0, 0)).all()
 
 
 if __name__ == "__main__":

@@ -36,5 +36,8 @@ class Occurrences:
 
     def add(self, indices: Integers) -> Integers:
         times = self._counts[indices] + times_before(indices)
-        np.add.at(self._counts, indices, np.uint32(1))
+        self.count(indices)
         return times
+
+    def count(self, indices: Integers) -> None:
+        np.add.at(self._counts, indices, np.uint32(1))

@@ -1,6 +1,5 @@
-"""`Loader`: passes over the data, and resuming them."""
+"""`Loader`: its arguments, its public attributes, and its state."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
@@ -10,49 +9,26 @@ from ..expr._streams import as_word, global_word, process_group
 from ..steps._arguments import as_flag
 from ..storage._format_1 import loader_state
 from ..storage._pickles import Stored
-from ..support._cache import cached_property
-from ._array_batches import ArrayBatches
-from ._augmented_dataset import AugmentedDataset
-from ._batches import Batches, BatchOptions
-from ._feeds import Feed
-from ._item_batches import ItemBatches
-from ._jobs import Job, Order, PassContext, Position
+from ._jobs import Position
 from ._loader_arguments import (
-    check_repeats,
     checked_on_error,
     checked_order,
     checked_split,
     kind_of_order,
 )
+from ._loader_parts import LoaderParts
 from ._order import SampleOrder, as_count
-from ._passes import Progress, Traversal, Traversals
-from ._randomness import is_known_to_draw, may_alternate
-from ._ranks import check_same_seed, find_ranks, shared_seed
-from ._running import EpochRun, RunOptions
-from ._sampler_feed import SamplerFeed
+from ._passes import Progress, Traversals
+from ._randomness import is_known_to_draw
 from ._samplers import BatchSampler, Sampler
-from ._skipping import SkipRecord
-from ._sources import Arrays, Items, Streamed, as_source
-from ._stages import Stages
+from ._sources import Streamed
 from ._state import configuration, read_progress, read_state, write_progress, write_state
-from ._stream_feed import StreamFeed
-from ._task_items import Skipping
-from ._trainers import Collator, is_read_one_ahead
 
 if TYPE_CHECKING:
     import torch
 
-_FIXED = {
-    *SampleOrder._fields,
-    "prefetch",
-    "num_workers",
-    "pin_memory",
-    "device",
-    "dataset",
-    "sampler",
-    "batch_sampler",
-}
-_FIXED |= {"seed", "rank", "world_size", "split", "collate_fn", "on_error"}
+_FIXED = {*SampleOrder._fields, "dataset", "sampler", "batch_sampler", "seed", "rank", "world_size"}
+_FIXED |= {"device", "prefetch", "num_workers", "pin_memory", "split", "collate_fn", "on_error"}
 # The attributes that a pickle holds as they are, with what older pickles leave out.
 _ADDED_SETTINGS = {
     **{"sampler": None, "split": None, "collate": None, "skips": False},
@@ -64,7 +40,7 @@ _SETTINGS = (
 )
 
 
-class Loader(Stored):
+class Loader(LoaderParts, Stored):
     """Iterate over augmented batches of arrays, a folder of photos, any data set, or a stream.
 
     Each pass over the loader is a new epoch, even if the one before was left early. A sample's
@@ -172,109 +148,15 @@ class Loader(Stored):
             self._ranks()
         self._given_seed = None if seed is None else as_word(seed, "seed")
         self._seed = global_word() if self._given_seed is None else self._given_seed
-        self._seed_is_shared = False  # whether the ranks are known to have the same
+        self._seed_is_shared = False
         self._passes = Traversals(Progress(0), is_chosen=False)
         self._batches = self._batches_for(transform, self._seed)
-        if (
-            shuffle is None
-            and kind == "own"
-            and weights is None
-            and not is_known_to_draw(transform)
-        ):
+        needs_shuffle = shuffle is None and kind == "own" and weights is None
+        if needs_shuffle and not is_known_to_draw(transform):
             raise ValueError(
                 "Got no shuffle=, and no step of the transform is known to draw, so this Loader "
                 "may be for training or for evaluation. Pass shuffle=True for a new order in each "
                 "epoch, or shuffle=False to keep the order of the data."
-            )
-
-    # These are made when they are needed, so that a pickle opens even if they are refused.
-
-    @cached_property
-    def _source(self) -> Arrays | Items:
-        source = as_source(self._arrays)
-        if not isinstance(source, Streamed):
-            self._arrays = list(source.parts)
-        return source
-
-    @cached_property
-    def _feed(self) -> Feed | None:
-        if self._sampler is not None:
-            return SamplerFeed(self._sampler, self._order, self._split)
-        return (
-            None if self._order.samples else StreamFeed(self._arrays[0], self._order, self._split)
-        )
-
-    @cached_property
-    def _batches(self) -> "Batches[Any]":
-        return self._batches_for(self._transform, self._seed)
-
-    @cached_property
-    def _skip_record(self) -> SkipRecord:
-        return SkipRecord(self._order.samples)
-
-    @cached_property
-    def _collator(self) -> Collator:
-        return Collator()
-
-    @property
-    def _order_in_use(self) -> Order:
-        return self._feed or self._order
-
-    @property
-    def _kind_of_order(self) -> str:
-        return self._feed.kind if self._feed else "own"
-
-    @property
-    def _running(self) -> RunOptions:
-        return RunOptions(
-            self._prefetch,
-            self._num_workers,
-            self._pin_memory,
-            self._device,
-            self._collate is not None,
-        )
-
-    def _use_seed(self, seed: int) -> None:
-        if seed != self._seed:
-            self._seed = seed
-            vars(self).pop("_batches", None)
-
-    def _batches_for(self, transform: Callable[..., object] | None, seed: int) -> "Batches[Any]":
-        source, order = self._source, self._order
-        stages = Stages(transform, seed, order.repeats)
-        check_repeats(order, self._kind_of_order, stages, self.dataset)
-        if isinstance(source, Arrays):  # a worker process keeps to the host
-            device = None if self._running.uses_processes(source, stages) else self._device
-            return ArrayBatches(source, stages, BatchOptions(device, self._collate))
-        skipping = None
-        if self._skips and not isinstance(source, Streamed):
-            skipping = Skipping(seed, order.even, order.allowed())
-        return ItemBatches(source, stages, BatchOptions(None, self._collate, skipping))
-
-    def _ranks(self) -> tuple[int, int]:
-        return find_ranks(self._rank, self._world_size)
-
-    def _fix_ranks(self) -> None:
-        """Fix the ranks, and have them agree on a seed if anything depends on it."""
-        self._rank, self._world_size = _, world_size = self._ranks()
-        order = self._order
-        is_random = order.is_random or (self._sampler is not None and bool(self._split))
-        if self._seed_is_shared or not (is_random or self._batches.stages.is_random):
-            return
-        if world_size > 1:
-            settings = repr(configuration(order, self._kind_of_order, world_size, 0))
-            if self._given_seed is None:
-                self._use_seed(shared_seed(self._seed, settings, world_size))
-            elif order.shuffle and order.weights is None:  # only then do the shares overlap
-                check_same_seed(self._seed, settings, world_size)
-        self._seed_is_shared = True
-
-    def _check_length(self) -> None:
-        if (now := len(self._source)) != self._order.samples:
-            raise ValueError(
-                f"The data had {self._order.samples} samples when this Loader was made, and now "
-                f"has {now}. Make a new Loader after you add or remove samples, or choose some "
-                "with indices=."
             )
 
     def __len__(self) -> int:
@@ -286,61 +168,6 @@ class Loader(Stored):
             self.set_epoch(chosen)
         # The pass begins at its first batch, as frameworks call iter() to probe.
         return self._run_pass(self._passes.peek_to_undo())
-
-    def _run_pass(self, peek: Traversal | None) -> Iterator[Any]:
-        self._check_length()
-        self._fix_ranks()
-        (rank, world_size), passes, seed = self._ranks(), self._passes, self._seed
-        batches = self._batches
-        # If a peek used up an epoch, ranks could fall out of step, and flips would not alternate.
-        this = passes.begin(peek, epoch_matters=world_size > 1 or may_alternate(self._transform))
-        this.holds_one_back = bool(self._feed) and is_read_one_ahead()
-        if isinstance(self._source, Streamed):  # whose places hold other samples in each pass
-            self._skip_record.samples.clear()
-
-        def current_batches() -> "Batches[Any]":
-            nonlocal batches
-            if isinstance(dataset := self._arrays[0], AugmentedDataset):
-                dataset.set_epoch(this.epoch)  # each time, as another pass may have run meanwhile
-            if self._transform is not batches.stages.transform:
-                batches = self._batches_for(self._transform, seed)
-            return batches
-
-        context, record = (
-            PassContext(seed, this.epoch, rank, world_size),
-            self._skips and self._skip_record,
-        )
-        run = EpochRun(self._order_in_use, context, self._running, current_batches, record or None)
-        try:
-            start = self._order_in_use.resumed(this.position, rank, world_size)
-            with contextlib.closing(run.batches(start)) as results:
-                for position, made in results:
-                    passes.advance(this, position)
-                    if made.size:
-                        yield made.batch
-            passes.finish(this)
-        except IndexError:
-            self._check_length()
-            raise
-        finally:
-            passes.close(this)
-
-    def _sample_count(self) -> int:
-        return self._order_in_use.sample_count(*self._ranks())
-
-    def _jobs_of_next_epoch(self, with_dropped: bool) -> Iterator[Job]:
-        if isinstance(self._source, Streamed):
-            raise TypeError("The data is a stream, so this Loader has no indices.")
-        self._fix_ranks()
-        start = self._passes.next_start()
-        context = PassContext(self._seed, start.epoch, *self._ranks())
-        if self._feed:
-            before = Position() if start.position.has_begun else start.position
-            yield from self._feed.jobs(context, self._feed.resumed(before, *self._ranks()))
-        elif with_dropped:
-            yield from map(Job, self._order.keys(context, Position()))
-        else:
-            yield from self._order.jobs(context, Position())
 
     def _next_pass_from(self, batch: int) -> Iterator[object]:
         self.set_epoch(self._passes.next_start().epoch, batch=batch)

@@ -105,7 +105,7 @@ class SampleOrder(NamedTuple):
             draws = WeightedDraws(weights, seed, epoch)
             if self.shuffle:
                 return WeightedOrder(draws, self.samples, indices, self.repeats)
-            places = np.sort(draws.between(0, len(weights)))
+            places = draws.sorted_between(0, len(weights))
             order = places if indices is None else indices[places]
         elif indices is None:
             return shuffled(self.samples, seed, epoch) if self.shuffle else None

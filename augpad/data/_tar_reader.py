@@ -1,6 +1,7 @@
 """Reads WebDataset's tar files. `tarfile` finds the members, which are then read directly."""
 
 import array
+import functools
 import io
 import json
 import posixpath
@@ -42,7 +43,7 @@ class TarReader:
                 self._stamps.append(stamp_of(opened.fileno()))
                 samples = _samples_in(opened, path)
             for key, members in samples.items():
-                fields = _with_image_first(members)
+                fields = _with_image_first(tuple(members))
                 number = numbers.setdefault(fields, len(numbers))
                 self._samples.extend((file, number, len(self._keys), len(self._ranges)))
                 self._keys += key.encode(errors="surrogateescape")
@@ -118,7 +119,8 @@ def _names_image(field: str) -> bool:
     return field.rpartition(".")[0] in _IMAGE_WORDS
 
 
-def _with_image_first(members: _Members) -> tuple[str, ...]:
+@functools.lru_cache(256)  # most samples have the same fields
+def _with_image_first(members: tuple[str, ...]) -> tuple[str, ...]:
     """Steps take the first picture for the image, and a mask's name often sorts before it."""
 
     def rank(field: str) -> tuple[object, ...]:

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from pathlib import Path
 
 import albumentations as A
 import numpy as np
@@ -197,3 +198,7 @@ def test_a_rank_decodes_on_its_share_of_the_cores(ranks, own, expected, monkeypa
     monkeypatch.setattr(augpad.arrays._threads, "_setting", None)
     for _ in Loader(lambda: numbered(2), batch_size=2):
         assert [x.name for x in threading.enumerate()].count("augpad-prefetch") == expected
+
+
+def test_a_slice_of_the_soak_with_interrupts_and_early_exits(python, real_data):
+    assert "48 epochs" in python(Path(__file__).parents[1] / "soak.py", 0, 40)
