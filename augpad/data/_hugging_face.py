@@ -13,6 +13,7 @@ from ._open_image import MODES, IndexSlots
 
 # A smaller file takes longer in Python than in its decoder, so threads would wait for the GIL.
 _BYTES_FOR_THREADS = 2**13
+_DECODING_STAGES = "Mapped", "Filtered", "Formatted"
 
 
 class ImagesAs(enum.Enum):
@@ -34,8 +35,12 @@ def is_hugging_face_stream(value: object) -> bool:
 
 
 def loses_samples_in_state(stream: Any) -> bool:
-    """The state of a shuffled stream leaves out the samples that wait in its buffer."""
-    return any("Buffer" in name for name in _stages_of(stream._ex_iterable))
+    """A shuffled stream's leaves out the samples that wait in its buffer.
+
+    In datasets 4.0, so does a mapped stream's with the rest of its Arrow table.
+    """
+    is_old = int(imported("datasets").__version__.split(".")[0]) < 5
+    return _has_stage(stream, "Buffer") or (is_old and _has_stage(stream, *_DECODING_STAGES))
 
 
 def copy_of_stream(stream: Any) -> Any:
@@ -47,6 +52,10 @@ def copy_of_stream(stream: Any) -> Any:
 
 def undecoded_stream(stream: Any) -> Any:
     return _undecoded(stream, _images_of_stream(stream))
+
+
+def _has_stage(stream: Any, *kinds: str) -> bool:
+    return any(kind in name for name in _stages_of(stream._ex_iterable) for kind in kinds)
 
 
 def _stages_of(stage: Any) -> Iterator[str]:
@@ -64,8 +73,7 @@ def _images_of(dataset: Any) -> dict[str, Any]:
 
 def _images_of_stream(stream: Any) -> dict[str, Any]:
     """None if a format, `map` or `filter` has decoded them, as they would then be encoded anew."""
-    names = " ".join(_stages_of(stream._ex_iterable))
-    decodes = stream._formatting or any(x in names for x in ("Mapped", "Filtered", "Formatted"))
+    decodes = stream._formatting or _has_stage(stream, *_DECODING_STAGES)
     return {} if decodes else _images_of(stream)
 
 

@@ -75,16 +75,11 @@ class _StreamCursor(Cursor):
     def __init__(
         self, feed: StreamFeed, context: PassContext, stream: Any, keeps_state: bool
     ) -> None:
-        self._feed, self._context, self._stream, self._keeps_state = (
-            feed,
-            context,
-            stream,
-            keeps_state,
-        )
+        self._feed, self._context = feed, context
+        self._stream, self._keeps_state = stream, keeps_state
         self._unread: Iterator[object] = iter(stream)
-        self._ranks = (
-            (0, 1) if feed.is_shared(context.world_size) else (context.rank, context.world_size)
-        )
+        is_shared = feed.is_shared(context.world_size)
+        self._ranks = (0, 1) if is_shared else (context.rank, context.world_size)
         self._all_skipped: list[Skipped] = []
 
     def _items(self, count: int) -> Iterator[object]:

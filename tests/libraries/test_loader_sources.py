@@ -37,6 +37,10 @@ def pairs(batches):
 @pytest.mark.parametrize("later", [[], [Lambda(lambda picture: picture.rotate(90))]])
 @pytest.mark.parametrize("kind", ["plain", "shuffled", "mapped", "filtered"])
 def test_a_hugging_face_stream_gives_its_own_items_and_resumes(rows, kind, later):
+    is_old = int(datasets.__version__.split(".")[0]) < 5
+    if is_old and kind == "filtered":
+        pytest.skip("an older filter does not decode the images")
+
     def stream():
         plain = rows.to_iterable_dataset(3)
         return {
@@ -56,7 +60,9 @@ def test_a_hugging_face_stream_gives_its_own_items_and_resumes(rows, kind, later
     for place, ((image, label), item) in enumerate(zip(found, own, strict=True)):
         assert label == item["label"]
         assert np.array_equal(image, transform(item["image"], key=(1, place)))
-    assert (state["marks"][0]["state"] is None) == (kind == "shuffled")
+    assert (state["marks"][0]["state"] is None) == (
+        kind == "shuffled" or (is_old and kind == "mapped")
+    )
     resumed.set_epoch(1)
     assert pairs(resumed)[0][1][:4] == before[0]["label"].tolist()
 

@@ -17,6 +17,7 @@ import augpad
 from augpad import AugmentedDataset, Compose, CutMix, Lambda, Loader, RandomCrop, ToTensor
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork")
+OTHER_CHILDREN = []
 IMAGES = np.random.default_rng(0).integers(256, size=(11, 80, 80, 3), dtype=np.uint8)
 
 
@@ -31,6 +32,16 @@ class Numbered:
 
     def __getitem__(self, index):
         return GRID, self.label(index)
+
+
+@pytest.fixture(autouse=True)
+def other_children():
+    """Earlier tests may have left some, as torch's compiler does."""
+    OTHER_CHILDREN[:] = multiprocessing.active_children()
+
+
+def workers():
+    return [child for child in multiprocessing.active_children() if child not in OTHER_CHILDREN]
 
 
 def described(value):
@@ -63,7 +74,7 @@ def test_workers_change_no_batch(steps, source):
         return described([list(loader), list(loader)])
 
     assert epochs(num_workers=2) == epochs()
-    assert not multiprocessing.active_children()
+    assert not workers()
 
 
 def test_python_runs_in_processes_and_native_work_on_threads():
@@ -77,13 +88,13 @@ def test_python_runs_in_processes_and_native_work_on_threads():
     for data in numbered(12), IMAGES, lambda: numbered(12):
         for _ in Loader(data, batch_size=2, transform=CROP, num_workers=3):
             names = [thread.name for thread in threading.enumerate()]
-            assert names.count("augpad-prefetch") == 3 and not multiprocessing.active_children()
+            assert names.count("augpad-prefetch") == 3 and not workers()
 
 
 def test_a_data_sets_own_draws_follow_the_seed_the_epoch_and_the_batch():
-    def make(workers):
+    def make(count):
         data = Numbered(lambda _: np.random.randint(2**30))
-        return Loader(data, batch_size=3, shuffle=False, seed=0, num_workers=workers)
+        return Loader(data, batch_size=3, shuffle=False, seed=0, num_workers=count)
 
     whole, (before, state) = make(2), stopped(make(1), 2)
     resumed = loaded(make(2), state)
@@ -145,7 +156,7 @@ def test_after_a_workers_failure_the_state_resumes_on_other_ranks(label, error, 
     with pytest.raises(error, match=complaint):  # torch may raise it anywhere in the loop
         for batch in loader:
             checkpoint = loader.state_dict(), checkpoint[1] + draws([batch])
-    assert not multiprocessing.active_children()
+    assert not workers()
     state, seen = checkpoint
     for rank in range(3):
         seen += draws(loaded(Loader(Numbered(), rank=rank, world_size=3, **options), state))
@@ -161,9 +172,9 @@ def test_an_item_that_cannot_reach_a_worker_is_an_error():
 def test_leaving_a_loop_ends_the_workers():
     loader = Loader(Numbered(), batch_size=1, transform=CROP, num_workers=2)
     for _ in loader:
-        assert len(multiprocessing.active_children()) == 2
+        assert len(workers()) == 2
         break
-    assert not multiprocessing.active_children() and len(order(loader)) == 12
+    assert not workers() and len(order(loader)) == 12
 
 
 def test_pin_memory_without_a_gpu_only_warns():
