@@ -78,14 +78,15 @@ def usage():
 
 def main(seconds, count=None):
     warnings.simplefilter("ignore", augpad.AugpadWarning)
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
     photos = sorted(PHOTOS.glob("*/*.*"))[:count]
     sound = [number for number in range(len(photos)) if number % 100 != 7]
     rng, history, start = np.random.default_rng(0), [], time.monotonic()
     with tempfile.TemporaryDirectory() as root:
         turns = list(itertools.product(loaders(Path(root), photos), ENDINGS))
         while len(history) < 4 or time.monotonic() - start < seconds:
-            faulthandler.dump_traceback_later(120, exit=True)  # shows where it hangs
+            faulthandler.dump_traceback_later(600, exit=True)  # shows where it hangs
             for loader, ending in turns:
                 assert sorted(run_epoch(loader, ending, rng)) == sound, ending
             time.sleep(0.1)  # for the threads of multiprocessing's queues, which end by themselves

@@ -4,9 +4,14 @@ Jobs and batches are pickled here. A `DataLoader`'s queues would do that on a th
 which drops an error, so that the loop would wait for ever.
 """
 
+import contextlib
 import io
+import itertools
+import os
 import pickle
-from collections.abc import Generator, Iterable
+import signal
+import threading
+from collections.abc import Generator, Iterable, Iterator
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
@@ -76,17 +81,48 @@ def make_in_workers(
     batches: Batches[Any], epoch: int, jobs: Iterable[Job], workers: int, ahead: int, seed: int
 ) -> Generator[Made, None, None]:
     """`ahead` counts a worker's batches. `seed` is for the workers' global generators."""
+    pickled = map(_pickled, jobs)
+    first = list(itertools.islice(pickled, workers * ahead))  # while Ctrl-C can still stop a stream
     loader = DataLoader(
         _Maker(batches, epoch, seed),
         batch_size=None,
-        sampler=map(_pickled, jobs),
+        sampler=itertools.chain(iter(first), pickled),
         num_workers=workers,
         collate_fn=_as_it_is,  # type: ignore[arg-type]
         generator=torch.Generator().manual_seed(seed),  # or it would draw from the global one
         prefetch_factor=ahead,
+        persistent_workers=True,  # so that they end below, and not within torch's last step
     )
-    results: Any = iter(loader)
+    del first
+    results: Any = None
     try:
+        with _interrupts_held_back():
+            results = iter(loader)
         yield from map(pickle.loads, results)
     finally:
-        results._shutdown_workers()  # or a traceback that holds the iterator would keep them alive
+        if results is not None:
+            with _interrupts_held_back():
+                results._shutdown_workers()  # or a traceback could keep them alive
+
+
+@contextlib.contextmanager
+def _interrupts_held_back() -> Iterator[None]:
+    """Ctrl-C while torch starts or ends its workers would leave some running, or get lost."""
+    handler, process, held = signal.getsignal(signal.SIGINT), os.getpid(), []
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def hold(*arguments: Any) -> None:
+        if os.getpid() == process:
+            held.append(arguments)
+        else:  # a forked worker has inherited this
+            handler(*arguments)
+
+    signal.signal(signal.SIGINT, hold)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            handler(*held[0])
