@@ -12,8 +12,7 @@ from torch import distributed
 
 from augpad import Loader
 
-distributed.init_process_group("gloo")
-RANK = distributed.get_rank()
+RANK = int(os.environ.get("RANK", "0"))
 
 
 class Own:
@@ -124,6 +123,7 @@ class Files:
 
 
 if __name__ == "__main__":
+    distributed.init_process_group("gloo")
     if sys.argv[1] == "first":
         Path(f"rank{RANK}.json").write_text(json.dumps(streams()))
     job(dies_at=2 if sys.argv[1] == "first" else None)
