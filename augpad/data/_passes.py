@@ -79,8 +79,8 @@ class Traversals:
         this.position, this.given = position, this.given + 1
         if position.marks and this is self._newest:
             self._next = self._next._replace(position=position.of_next_epoch())
-        self._open.remove(this)
-        self._open.append(this)
+        if self._open[-1] is not this:  # in one step, so that Ctrl-C cannot lose it
+            self._open = [*[other for other in self._open if other is not this], this]
         self._reached = this
 
     def finish(self, this: Traversal) -> None:

@@ -13,10 +13,12 @@ import os
 import queue
 import threading
 import time
+import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from ..arrays._threads import keep_to_one_thread, share_of_cores
+from ..support._interrupts import interrupts_held_back
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -95,11 +97,13 @@ if hasattr(os, "register_at_fork"):
 class _Threads(Generic[Result]):
     def __init__(self) -> None:
         self.process = os.getpid()
-        self._queue: queue.SimpleQueue[tuple[_Tasks[Result], int] | None] = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[Any] = queue.SimpleQueue()  # all but a task means to stop
         self._threads: list[threading.Thread] = []
         self.stopped = False
 
-    def start(self, count: int) -> None:
+    def start(self, count: int, user: object) -> None:
+        """The threads also end when `user` goes, as Ctrl-C may keep `stop` from being reached."""
+        self._watch = weakref.ref(user, self._queue.put)
         atexit.register(self.stop)  # so that none is inside a library when Python is taken down
         for _ in range(count):
             thread = threading.Thread(target=self._serve, name="augpad-prefetch", daemon=True)
@@ -114,7 +118,7 @@ class _Threads(Generic[Result]):
 
     def _serve(self) -> None:
         keep_to_one_thread()  # as its fellows have the other cores
-        while (work := self._queue.get()) and not self.stopped:
+        while type(work := self._queue.get()) is tuple and not self.stopped:
             _forks.between(work[0].run, work[1])
             del work  # or an idle thread would keep a batch alive
         self._queue.put(None)  # which wakes the next thread
@@ -146,8 +150,9 @@ def run_ahead(
     while ahead:
         pool: _Threads[Result] = _Threads()
         try:
-            pool.start(threads)
             submitted = ((job, pool.submit(tasks_of(job))) for job in jobs)
+            with interrupts_held_back():
+                pool.start(threads, submitted)
             waiting = collections.deque(itertools.islice(submitted, ahead))
             while waiting and pool.process == os.getpid() and not pool.stopped:
                 results = [(waiting[0][0], waiting.popleft()[1].wait())]

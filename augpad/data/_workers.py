@@ -4,14 +4,10 @@ Jobs and batches are pickled here. A `DataLoader`'s queues would do that on a th
 which drops an error, so that the loop would wait for ever.
 """
 
-import contextlib
 import io
 import itertools
-import os
 import pickle
-import signal
-import threading
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
@@ -21,6 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from ..expr._draws import mix
 from ..interop._generators import all_seeded
+from ..support._interrupts import interrupts_held_back
 from ._batches import Batches, Made
 from ._jobs import Job
 
@@ -96,33 +93,10 @@ def make_in_workers(
     del first
     results: Any = None
     try:
-        with _interrupts_held_back():
+        with interrupts_held_back():
             results = iter(loader)
         yield from map(pickle.loads, results)
     finally:
         if results is not None:
-            with _interrupts_held_back():
+            with interrupts_held_back():
                 results._shutdown_workers()  # or a traceback could keep them alive
-
-
-@contextlib.contextmanager
-def _interrupts_held_back() -> Iterator[None]:
-    """Ctrl-C while torch starts or ends its workers would leave some running, or get lost."""
-    handler, process, held = signal.getsignal(signal.SIGINT), os.getpid(), []
-    if not callable(handler) or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def hold(*arguments: Any) -> None:
-        if os.getpid() == process:
-            held.append(arguments)
-        else:  # a forked worker has inherited this
-            handler(*arguments)
-
-    signal.signal(signal.SIGINT, hold)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if held:
-            handler(*held[0])
