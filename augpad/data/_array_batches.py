@@ -144,7 +144,7 @@ class ArrayBatches(Batches[Entries]):
             batch = self.stages.run(stages.ahead, batch, key)
         batch = self._run_later(batch, key, self._joins)
         self._check_nothing_is_left_behind(batch, "Array")
-        if self._collate:
+        if self._collate is not None:
             return Made(self._collate(self._samples(batch, count)), count)
         if self._joins and batch.layout.listed:
             batch = self._join(batch, len(stages.later))

@@ -60,7 +60,7 @@ class Batches(abc.ABC, Generic[Result]):
         """Yield each job's batch, while the threads work on the next `ahead`."""
 
         def tasks_of(job: Job) -> Sequence[Callable[[], Result]]:
-            return self._tasks(epoch, job, threads if ahead else 0) if len(job.keys) else ()
+            return self._tasks(epoch, job, threads) if len(job.keys) else ()
 
         with contextlib.closing(run_ahead(tasks_of, jobs, ahead, threads)) as results:
             for job, done in results:

@@ -200,7 +200,7 @@ class ItemBatches(Batches[_Filled]):
             batch = join_if_plain(batch) or self._join_by_roles(batch)
         batch = self._run_later(batch, (epoch, keys), joins=True)
         self._check_nothing_is_left_behind(batch, "Entry")
-        if self._collate:
+        if self._collate is not None:
             samples = list(map(self.source.as_item, self._samples(batch, count)))
             return Made(self._collate(samples), count, skipped)
         if later := self.stages.later:

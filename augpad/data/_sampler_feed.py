@@ -111,8 +111,7 @@ class _SamplerCursor(Cursor):
         return self._occurrences.add(indices)
 
     def skip(self, count: int) -> None:
-        while count > 0 and self.take(min(count, _INDICES_AT_ONCE), slice(0)):
-            count -= _INDICES_AT_ONCE
+        self.take(count, slice(0))
 
     def take(self, count: int, own: slice) -> int:
         feed, units = self._feed, itertools.islice(self._units, count)
