@@ -4,8 +4,6 @@ It is read in rounds. A round holds one batch for each rank that shares the feed
 """
 
 import abc
-import contextlib
-import copy
 import itertools
 from collections.abc import Iterator, Sequence, Sized
 from typing import Any, cast
@@ -18,7 +16,7 @@ from ._keys import MAX_SAMPLES, Integers
 from ._lockstep import marks_of_all, tell_others
 from ._order import SampleOrder
 from ._ranks import Agreement, is_whole_group
-from ._rewinding import are_same, has_state, rewind
+from ._rewinding import Rewinder
 
 _UNITS_AT_ONCE = 4096  # while the start of a pass is read again
 
@@ -45,17 +43,14 @@ class Feed(abc.ABC):
     kind: str  # as a state names it
     advice = ""  # for when its order seems to differ
 
-    def __init__(self, source: Any, settings: SampleOrder, split: bool | None) -> None:
+    def __init__(self, source: Any, holder: Any, settings: SampleOrder, split: bool | None) -> None:
+        """`holder` has a state that all passes share. It is the source, a part of it, or None."""
         self.source, self.settings, self._split = source, settings, split
-        self.holder: Any = source if has_state(source) else None  # of a state that passes share
+        self.holder, self._rewinder = holder, Rewinder(source, holder)
         self._per_batch = settings.batch_size // settings.repeats or 1  # units
         self._agreement = Agreement(f"{self.kind}/{settings.samples}/{settings.batch_size}")
         self._cursor: Cursor | None = None  # the newest
         self._epoch_given = 0
-        # For rewinding: the state after the last job and after the last reading; and the epoch and
-        # the state at which a pass without a mark has begun.
-        self._after_job = self._after_reading = None
-        self._at_start: tuple[int, object] | None = None
 
     @abc.abstractmethod
     def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
@@ -141,7 +136,7 @@ class Feed(abc.ABC):
 
     def trust_marks(self) -> None:
         """A state has been loaded, whose marks hold whatever has happened to the source."""
-        self._after_job = self._after_reading = self._at_start = None
+        self._rewinder.forget()
 
     # Reading -------------------------------------------------------------------------------------
 
@@ -149,7 +144,8 @@ class Feed(abc.ABC):
         way, ways = self._ways(context.rank, context.world_size)
         mark = start.marks[context.rank % len(start.marks)] if start.marks else None
         if not (start.batch and mark):
-            self._rewind(context.epoch, mark)
+            if self.holder is not None:
+                self._rewinder.before_epoch(context.epoch, mark and mark.state, self._set_epoch)
             mark = None
         elif mark.has_run_out:
             return
@@ -168,8 +164,7 @@ class Feed(abc.ABC):
             assert job.mark is not None
             is_last = length is not None and length - cursor.read < least
             mark = job.mark._replace(is_last=is_last, has_run_out=count < size)
-            self._after_reading = mark.state
-            self._after_job = mark.state if len(job.keys) else self._after_job
+            self._rewinder.note(mark.state, has_job=len(job.keys) > 0)
             if len(job.keys) or job.skipped:
                 yield job._replace(mark=mark)
             if mark.has_run_out:
@@ -179,25 +174,6 @@ class Feed(abc.ABC):
                     f"Another pass over this Loader has begun, and has moved the {self.kind}, "
                     "which has one state for both. Use a second Loader, with one of its own."
                 )
-
-    def _rewind(self, epoch: int, mark: Mark | None) -> None:
-        """Before a new epoch, put the source where the last pass, or an undone peek, left it."""
-        if self.holder is None:
-            return
-        state = mark and mark.state
-        if state is None and self._at_start and self._at_start[0] == epoch:
-            state = self._at_start[1]
-        if state is None:
-            with contextlib.suppress(AttributeError):  # it may have no state before its first pass
-                self._at_start = epoch, copy.deepcopy(self.holder.state_dict())
-        elif state is not self._after_job and not self._has_been_changed():
-            self._set_epoch(max(epoch - 1, 0))
-            rewind(self.source, self.holder, state)
-
-    def _has_been_changed(self) -> bool:
-        """Whether the user has changed the source since the last pass, which must then stand."""
-        left = self._after_reading
-        return left is not None and not are_same(left, self.holder.state_dict())
 
     def _opened_at(self, context: PassContext, mark: Mark | None) -> Cursor:
         if self._cursor and isinstance(self.source, Iterator) and self.holder is None:

@@ -30,12 +30,11 @@ class SamplerFeed(Feed):
     def __init__(self, source: Any, settings: SampleOrder, split: bool | None) -> None:
         self.gives_batches = not settings.batch_size
         self.kind = "batch_sampler" if self.gives_batches else "sampler"
-        super().__init__(source, settings, split)
         # A batch sampler often leaves the order to the sampler that it holds.
         self.inner = getattr(source, "sampler", source) if self.gives_batches else source
         # Another than torch's may hold indices back, which the inner one's state would lose.
-        if _is_torchs(source, "BatchSampler") and has_state(self.inner):
-            self.holder = self.inner
+        holder = self.inner if _is_torchs(source, "BatchSampler") else source
+        super().__init__(source, holder if has_state(holder) else None, settings, split)
         # Its ranks share no sample, so that the draws need not depend on the rank.
         self.is_distributed = _is_torchs(self.inner, "DistributedSampler")
         if split and self.is_distributed and self.inner.num_replicas > 1:
@@ -48,6 +47,10 @@ class SamplerFeed(Feed):
         sampler = self.source if hasattr(self.source, "set_epoch") else self.inner
         if hasattr(sampler, "set_epoch"):
             sampler.set_epoch(epoch)
+
+    def units(self) -> Iterator[Any]:
+        """Batches become arrays at once, as a batch sampler may fill the same list again."""
+        return map(self.as_indices, self.source) if self.gives_batches else iter(self.source)
 
     def as_indices(self, entries: Any) -> Integers:
         samples = self.settings.samples
@@ -76,7 +79,7 @@ class _SamplerCursor(Cursor):
         if mark and mark.state is not None:
             feed.holder.load_state_dict(copy.deepcopy(mark.state))
             self._count_in(flattened(mark.history))
-        self._units = self._seeded() if feed.holder is None else iter(feed.source)
+        self._units = self._seeded() if feed.holder is None else feed.units()
 
     def _seeded(self) -> Iterator[Any]:
         """The units of a sampler without a state, whose draws must come out the same in a resume.
@@ -94,10 +97,8 @@ class _SamplerCursor(Cursor):
                 if generator is not None:
                     afterwards.callback(setattr, feed.inner, "generator", feed.inner.generator)
                     feed.inner.generator = generator
-                units = iter(feed.source) if units is None else units
-                taken = itertools.islice(units, count)
-                # A batch sampler may fill the same list again.
-                block = list(map(feed.as_indices, taken) if feed.gives_batches else taken)
+                units = feed.units() if units is None else units
+                block = list(itertools.islice(units, count))
             if self._context.skips and block:
                 indices = np.concatenate(block) if feed.gives_batches else feed.as_indices(block)
                 self._nearby = np.concatenate([self._nearby[: count - len(block)], indices])
@@ -116,7 +117,7 @@ class _SamplerCursor(Cursor):
     def take(self, count: int, own: slice) -> int:
         feed, units = self._feed, itertools.islice(self._units, count)
         if feed.gives_batches:
-            batches = [feed.as_indices(batch) for batch in units]
+            batches = list(units)
             if not all(map(len, batches)):
                 raise ValueError("The batch_sampler gave an empty batch. Leave those out.")
             self._indices, count = np.concatenate([_NO_INDICES, *batches]), len(batches)

@@ -32,9 +32,9 @@ class StreamFeed(Feed):
     advice = " If only its captions or labels are drawn at random, give each item a __key__."
 
     def __init__(self, source: Any, settings: SampleOrder, split: bool | None) -> None:
-        super().__init__(source, settings, split)
-        if is_hugging_face_stream(source):  # of which each pass has a copy
-            self.holder = None
+        # Each pass has its own copy of a Hugging Face stream.
+        shares_state = has_state(source) and not is_hugging_face_stream(source)
+        super().__init__(source, source if shares_state else None, settings, split)
 
     def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
         stream: Any = self.source
