@@ -249,6 +249,6 @@ class Feed(abc.ABC):
 
 def _linked(before: Mark | None, mark: Mark | None) -> Mark | None:
     """A new mark has only its own round's indices, so that it is quick to send."""
-    if before and mark and mark.history:
-        return mark._replace(history=(before.history, mark.history[1]))
+    if before and before.history and mark and mark.history:
+        return mark._replace(history=before.history.followed_by(mark.history.indices))
     return mark

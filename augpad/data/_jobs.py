@@ -2,13 +2,11 @@
 
 import collections
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 from ._dealing import Leg
+from ._history import History
 from ._keys import Integers
-
-# Batches of indices, as the earlier ones and the last. Positions share all but their last.
-History: TypeAlias = "tuple[History | None, Integers]"
 
 
 class Mark(NamedTuple):
@@ -19,7 +17,7 @@ class Mark(NamedTuple):
     is_last: bool = False  # whether its length shows that no batch follows
     has_run_out: bool = False  # whether it has come to its end, and may have rewound its state
     state: Any = None  # its own `state_dict()`
-    history: "History | None" = None  # beside a sampler's state, to go on counting the repeats
+    history: History | None = None  # beside a sampler's state, to go on counting the repeats
 
 
 class Position(NamedTuple):

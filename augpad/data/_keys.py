@@ -39,5 +39,5 @@ class Occurrences:
         self.count(indices)
         return times
 
-    def count(self, indices: Integers) -> None:
-        np.add.at(self._counts, indices, np.uint32(1))
+    def count(self, indices: Integers, times: Integers | int = 1) -> None:
+        np.add.at(self._counts, indices, np.asarray(times, np.uint32))

@@ -14,7 +14,8 @@ from ..expr._draws import mix
 from ..interop._generators import all_seeded
 from ..support._imports import imported
 from ._feeds import Cursor, Feed
-from ._jobs import History, Job, Mark, PassContext
+from ._history import History
+from ._jobs import Job, Mark, PassContext
 from ._keys import Integers, Occurrences
 from ._order import SampleOrder
 from ._rewinding import has_state
@@ -78,7 +79,10 @@ class _SamplerCursor(Cursor):
         self._ranks = (0, 1) if is_keyed_alike else (context.rank, context.world_size)
         if mark and mark.state is not None:
             feed.holder.load_state_dict(copy.deepcopy(mark.state))
-            self._count_in(flattened(mark.history))
+        if mark and mark.history:
+            earlier = mark.history.folded()
+            self._occurrences.count(earlier.indices, earlier.counts)
+            self._keep_spares(earlier.indices)
         self._units = self._seeded() if feed.holder is None else feed.units()
 
     def _seeded(self) -> Iterator[Any]:
@@ -106,10 +110,9 @@ class _SamplerCursor(Cursor):
             if len(block) < count:
                 return
 
-    def _count_in(self, indices: Integers) -> Integers:
+    def _keep_spares(self, indices: Integers) -> None:
         if self._feed.holder is not None and self._context.skips:  # as a resume finds them again
             self._nearby = np.union1d(self._nearby, indices)[:_SPARES_KEPT]
-        return self._occurrences.add(indices)
 
     def skip(self, count: int) -> None:
         self.take(count, slice(0))
@@ -125,7 +128,8 @@ class _SamplerCursor(Cursor):
         else:
             self._indices = feed.as_indices(list(units))
             self._unit_of = np.arange(count := len(self._indices))
-        self._times = self._count_in(self._indices)
+        self._times = self._occurrences.add(self._indices)
+        self._keep_spares(self._indices)
         self._unmarked += [self._indices] * (feed.holder is not None)
         self.checksum = zlib.crc32(self._indices.astype("<i8").data, self.checksum)
         self.read, self._count = self.read + count, count
@@ -137,20 +141,12 @@ class _SamplerCursor(Cursor):
         indices, times = self._indices[is_own[self._unit_of]], self._times[is_own[self._unit_of]]
         mark = Mark(self.read, self.checksum)
         if feed.holder is not None:
-            state, history = feed.holder.state_dict(), (None, np.concatenate(self._unmarked))
+            state, history = feed.holder.state_dict(), History(np.concatenate(self._unmarked))
             mark, self._unmarked = mark._replace(state=copy.deepcopy(state), history=history), []
         # Only what the sampler gives, as it may keep samples out. A batch may have one shape.
         prefers_own = feed.gives_batches or feed.holder is not None
         spares = (indices, self._nearby)[not prefers_own :] if self._context.skips else ()
         return Job(feed.keys_for(indices, times, *self._ranks), spares=spares, mark=mark)
-
-
-def flattened(history: "History | None") -> Integers:
-    rounds = [_NO_INDICES]
-    while history:
-        history, indices = history
-        rounds.append(indices)
-    return np.concatenate(rounds)
 
 
 def _is_torchs(sampler: object, name: str) -> bool:

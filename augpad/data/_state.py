@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from ..expr._streams import as_word
 from ._dealing import Leg
+from ._history import History
 from ._jobs import Mark, Position
+from ._keys import Integers
 from ._order import SampleOrder, as_count
 from ._passes import Progress
-from ._sampler_feed import flattened
 
 _FORMAT = 3
 # What an older state leaves out: format 2 added the first row, and format 3 the second.
@@ -59,18 +60,27 @@ def write_progress(progress: Progress, batch_size: int) -> dict[str, Any]:
 
 def _write_mark(mark: Mark) -> dict[str, object]:
     entries = mark._asdict() | {"state": copy.deepcopy(mark.state)}
-    if mark.history:  # only the counts matter, and the gaps of sorted indices pack well
-        gaps = np.diff(np.sort(flattened(mark.history)), prepend=0).astype("<u4")
-        entries["history"] = base64.b64encode(zlib.compress(gaps.data)).decode()
+    if mark.history:
+        history = mark.history.folded()
+        gaps = np.diff(history.indices, prepend=0)  # which pack better than the indices
+        entries |= {"history": _packed(gaps), "counts": _packed(history.counts)}
     return entries
 
 
-def _read_mark(entries: Mapping[str, Any]) -> Mark:
-    mark = Mark(**copy.deepcopy(dict(entries)))
-    if mark.history is None:
-        return mark
-    gaps = np.frombuffer(zlib.decompress(base64.b64decode(entries["history"])), "<u4")
-    return mark._replace(history=(None, np.cumsum(gaps, dtype=np.int64)))
+def _read_mark(stored: Mapping[str, Any]) -> Mark:
+    entries = copy.deepcopy(dict(stored))
+    counts = _unpacked(entries.pop("counts")) if "counts" in entries else 1
+    if gaps := entries["history"]:
+        entries["history"] = History(np.cumsum(_unpacked(gaps)), counts)
+    return Mark(**entries)
+
+
+def _packed(numbers: Integers | int) -> str:
+    return base64.b64encode(zlib.compress(np.asarray(numbers, "<u4").data)).decode()
+
+
+def _unpacked(text: str) -> Integers:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), "<u4").astype(np.int64)
 
 
 def read_progress(stored: Mapping[str, Any], batch_size: int) -> Progress:

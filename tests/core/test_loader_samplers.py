@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -132,6 +133,30 @@ def test_a_resume_has_the_same_indices_and_draws(kind, stop):
     resumed = loaded(make(sampler=kind(), batch_size=3), state)
     rest = draws(resumed) if stop < 7 else []
     assert [draws(before) + rest, draws(resumed)] == expected[1:]
+
+
+def test_an_endless_sampler_with_a_state_takes_no_more_memory_as_it_goes_and_resumes():
+    class Round(Wandering):
+        def __iter__(self):
+            while True:
+                self.given += 1
+                yield self.given**2 % 6
+
+    def endless():
+        return make([np.zeros((6, 1, 1))], sampler=Round(), batch_size=500, transform=None)
+
+    batches = iter(loader := endless())
+    tracemalloc.start()
+    for _ in range(100):
+        next(batches)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 50_000 * 8 / 2
+
+    state = loader.state_dict()
+    (rest,), _ = stopped(loaded(make(sampler=Round(), batch_size=1), state), 1)
+    times = sum(n**2 % 6 == 3 for n in range(1, 50_001))
+    assert draws([rest]) == [(3, draw_for(0, 3 + times * 2**32))]
 
 
 def test_the_global_generators_are_put_back():
