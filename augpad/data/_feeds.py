@@ -19,12 +19,17 @@ from ._ranks import Agreement, is_whole_group
 from ._rewinding import Rewinder
 
 _UNITS_AT_ONCE = 4096  # while the start of a pass is read again
+OPENING_LENGTH = 32  # which two shuffles are most unlikely to share
 
 
 class Cursor(abc.ABC):
     """One pass over a feed. Its units are samples, or a batch sampler's batches."""
 
     read = checksum = 0
+    opening: tuple[int, ...] = ()  # numbers that tell its first samples apart
+
+    def is_at(self, mark: Mark) -> bool:
+        return (self.read, self.checksum) == (mark.read, mark.checksum)
 
     @abc.abstractmethod
     def skip(self, count: int) -> None:
@@ -143,13 +148,16 @@ class Feed(abc.ABC):
     def jobs(self, context: PassContext, start: Position) -> Iterator[Job]:
         way, ways = self._ways(context.rank, context.world_size)
         mark = start.marks[context.rank % len(start.marks)] if start.marks else None
+        opening = tuple(mark.opening) if mark else ()
+        is_resumed_between_epochs = self._cursor is None and not start.batch
+        may_repeat = opening if is_resumed_between_epochs else ()
         if not (start.batch and mark):
-            if self.holder is not None:
-                self._rewinder.before_epoch(context.epoch, mark and mark.state, self._set_epoch)
-            mark = None
+            cursor, mark = self._opened_anew(context, mark), None
         elif mark.has_run_out:
             return
-        cursor, size = self._opened_at(context, mark), self._per_batch * ways
+        else:
+            cursor = self._opened_again(context, mark)
+        size = self._per_batch * ways
         for _ in range(0 if mark else start.batch):  # set_epoch has chosen a batch
             cursor.take(size, slice(0))
         length = None if self.is_shared(context.world_size) else self._length()
@@ -164,6 +172,10 @@ class Feed(abc.ABC):
             assert job.mark is not None
             is_last = length is not None and length - cursor.read < least
             mark = job.mark._replace(is_last=is_last, has_run_out=count < size)
+            if mark.state is None:
+                mark = mark._replace(opening=opening or cursor.opening)
+            if may_repeat and cursor.opening[: len(may_repeat)] == may_repeat:
+                cursor, may_repeat = self._checked_for_repeat(context, mark, cursor), ()
             self._rewinder.note(mark.state, has_job=len(job.keys) > 0)
             if len(job.keys) or job.skipped:
                 yield job._replace(mark=mark)
@@ -174,6 +186,23 @@ class Feed(abc.ABC):
                     f"Another pass over this Loader has begun, and has moved the {self.kind}, "
                     "which has one state for both. Use a second Loader, with one of its own."
                 )
+
+    def _opened_anew(self, context: PassContext, last: Mark | None) -> Cursor:
+        """`last` is where the pass before has ended."""
+        if self.holder is not None:
+            self._rewinder.before_epoch(context.epoch, last and last.state, self._set_epoch)
+        return self._opened_at(context, None)
+
+    def _opened_again(self, context: PassContext, mark: Mark) -> Cursor:
+        if not (cursor := self._opened_at(context, mark)).is_at(mark):
+            raise ValueError(
+                f"To resume, the Loader has read the first {mark.read} entries of its {self.kind} "
+                "again, and they are not those that came before the state was taken. So some "
+                "samples would be missed, and others seen twice. Make its order depend on a seed "
+                "and its set_epoch alone, or give it state_dict and load_state_dict. Or start the "
+                f"next epoch with the Loader's set_epoch.{self.advice}"
+            )
+        return cursor
 
     def _opened_at(self, context: PassContext, mark: Mark | None) -> Cursor:
         if self._cursor and isinstance(self.source, Iterator) and self.holder is None:
@@ -191,15 +220,20 @@ class Feed(abc.ABC):
             cursor.read, cursor.checksum = mark.read, mark.checksum
         for done in range(cursor.read, mark.read, _UNITS_AT_ONCE):
             cursor.skip(min(_UNITS_AT_ONCE, mark.read - done))
-        if (cursor.read, cursor.checksum) != (mark.read, mark.checksum):
-            raise ValueError(
-                f"To resume, the Loader has read the first {mark.read} entries of its {self.kind} "
-                "again, and they are not those that came before the state was taken. So some "
-                "samples would be missed, and others seen twice. Make its order depend on a seed "
-                "and its set_epoch alone, or give it state_dict and load_state_dict. Or start the "
-                f"next epoch with the Loader's set_epoch.{self.advice}"
-            )
         return cursor
+
+    def _checked_for_repeat(self, context: PassContext, mark: Mark, cursor: Cursor) -> Cursor:
+        """A resumed epoch begins as the first did. That is right only if every pass does."""
+        if isinstance(self.source, Iterator):  # which has no other pass
+            return cursor
+        if not (again := self._opened_at(context, mark)).is_at(mark):
+            raise ValueError(
+                f"The {self.kind} gives another order in each pass, but after this resume it has "
+                f"started over, so epoch {context.epoch} would repeat the first. Make its order "
+                "depend on a seed and its set_epoch alone, or give it state_dict and "
+                "load_state_dict. Or give it a new seed for each resume."
+            )
+        return again
 
     def _check_same_on_all_ranks(
         self, context: PassContext, start: Position, checksum: int

@@ -18,6 +18,7 @@ class Mark(NamedTuple):
     has_run_out: bool = False  # whether it has come to its end, and may have rewound its state
     state: Any = None  # its own `state_dict()`
     history: History | None = None  # beside a sampler's state, to go on counting the repeats
+    opening: Sequence[int] = ()  # without a state, what the first of all passes began with
 
 
 class Position(NamedTuple):

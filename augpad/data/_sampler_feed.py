@@ -13,7 +13,7 @@ import numpy as np
 from ..expr._draws import mix
 from ..interop._generators import all_seeded
 from ..support._imports import imported
-from ._feeds import Cursor, Feed
+from ._feeds import OPENING_LENGTH, Cursor, Feed
 from ._history import History
 from ._jobs import Job, Mark, PassContext
 from ._keys import Integers, Occurrences
@@ -131,6 +131,7 @@ class _SamplerCursor(Cursor):
         self._times = self._occurrences.add(self._indices)
         self._keep_spares(self._indices)
         self._unmarked += [self._indices] * (feed.holder is not None)
+        self.opening += tuple(self._indices[: OPENING_LENGTH - len(self.opening)].tolist())
         self.checksum = zlib.crc32(self._indices.astype("<i8").data, self.checksum)
         self.read, self._count = self.read + count, count
         return count

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays._arrays import is_array
 from ..support._limits import check_inputs
-from ._feeds import Cursor, Feed
+from ._feeds import OPENING_LENGTH, Cursor, Feed
 from ._hugging_face import (
     copy_of_stream,
     is_hugging_face_stream,
@@ -88,6 +88,8 @@ class _StreamCursor(Cursor):
                 if not self.read:
                     check_inputs((item,))
                 self.read, self.checksum = self.read + 1, _checksum(item, self.checksum)
+                if self.read <= OPENING_LENGTH:
+                    self.opening += (self.checksum,)
                 yield item
         except Exception as error:
             error.add_note(f"The Loader was reading item {self.read} of the stream.")

@@ -179,6 +179,45 @@ def test_a_stream_that_comes_in_another_order_is_not_resumed(item):
     assert len(list(resumed)) == 34
 
 
+class RunningOn:
+    """Its generator runs on from pass to pass, and it has no state."""
+
+    def __init__(self, count, seed=0):
+        self.count, self.rng = count, random.Random(seed)
+
+    def __iter__(self):
+        return iter(self.rng.sample(range(self.count), self.count))
+
+
+ORDERED_BY = {
+    "stream": lambda indices, size: make(lambda: ((GRID, n) for n in indices), size),
+    "sampler": lambda indices, size: make(numbered(100), size, sampler=indices),
+}
+
+
+@pytest.mark.parametrize("by", ORDERED_BY.values(), ids=ORDERED_BY)
+@pytest.mark.parametrize("count", [12, 100])
+@pytest.mark.parametrize("epochs", [1, 3])
+def test_a_resume_between_epochs_does_not_repeat_the_first_order_unseen(by, count, epochs):
+    def state_of(loader):
+        for _ in range(epochs - 1):
+            list(loader)
+        return stopped(loader, None)[1]
+
+    state = state_of(by(RunningOn(count), 3))
+    with pytest.raises(ValueError, match=f"epoch {epochs} would repeat the first"):
+        list(loaded(by(RunningOn(count), 5), state))
+    assert sorted(order(loaded(by(RunningOn(count, seed=1), 5), state))) == list(range(count))
+
+    state = state_of(fixed := by(range(count), 3))
+    assert draws(loaded(by(range(count), 5), state)) == draws(fixed)
+
+
+def test_a_generator_object_serves_the_pass_after_a_resume():
+    _, state = stopped(make(iter(numbered(40))), None)
+    assert order(loaded(make(iter(numbered(40))), state)) == list(range(40))
+
+
 def test_a_pickle_and_a_new_transform_lose_nothing_that_was_read_ahead():
     loader, expected = make(Numbers(20)), order(make(Numbers(20)))
     batches = iter(loader)
