@@ -40,6 +40,7 @@ class StreamFeed(Feed):
         stream: Any = self.source
         if not isinstance(stream, Iterable):
             _set_epoch(stream := stream(), context.epoch)
+        _check_not_batched(stream)
         keeps_state = has_state(stream)
         if is_hugging_face_stream(stream):
             # A copy, as it would go back to a loaded state whenever it repeats that state's epoch.
@@ -65,10 +66,24 @@ class StreamFeed(Feed):
 def _set_epoch(stream: Any, epoch: int) -> None:
     if hasattr(stream, "set_epoch"):
         stream.set_epoch(epoch)
-    stages = getattr(stream, "pipeline", None)
-    for stage in stages if isinstance(stages, list) else ():
-        if type(stage).__name__ == "detshuffle":  # WebDataset's, which adds 1 as a pass starts
+    for stage in _webdataset_stages(stream):
+        if type(stage).__name__ == "detshuffle":  # which adds 1 as a pass starts
             stage.epoch = epoch - 1
+
+
+def _check_not_batched(stream: object) -> None:
+    """A batch would pass for one sample of several images, which share their draws."""
+    for last in _webdataset_stages(stream)[-1:]:
+        if getattr(getattr(last, "f", None), "__name__", None) == "_batched":
+            raise ValueError(
+                "The WebDataset ends with batched or listed, but a Loader takes single samples, "
+                "and makes the batches itself. Leave that stage out."
+            )
+
+
+def _webdataset_stages(stream: object) -> list[Any]:
+    stages = getattr(stream, "pipeline", None)
+    return stages if isinstance(stages, list) else []
 
 
 class _StreamCursor(Cursor):

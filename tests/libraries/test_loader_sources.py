@@ -94,6 +94,14 @@ def test_webdatasets_shuffle_follows_the_epoch_or_is_found_out(tmp_path):
         list(loaded(make(webdataset.shuffle(20)), state))
 
 
+def test_a_webdataset_of_batches_is_refused():
+    batches = webdataset.DataPipeline(lambda: numbered(4), webdataset.batched(2))
+    with pytest.raises(ValueError, match="ends with batched"):
+        list(Loader(batches, batch_size=2, transform=CROP))
+    samples = batches.compose(webdataset.unbatched())
+    assert order(Loader(samples, batch_size=2, transform=CROP)) == [0, 1, 2, 3]
+
+
 def test_an_iterable_data_set_with_a_length_is_a_stream():
     class Counted(torch_data.IterableDataset):
         def __len__(self):
