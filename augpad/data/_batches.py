@@ -10,7 +10,7 @@ from ..arrays._arrays import backend_of, is_array
 from ..batch._coordinate_checks import unmoved_table
 from ..batch._parts import refilled
 from ._columns import map_columns, with_lists
-from ._delivery import as_tensor
+from ._delivery import as_tensor, moved
 from ._jobs import Job, Skipped
 from ._joining import fields_of, join
 from ._keys import Integers
@@ -116,8 +116,9 @@ class Batches(abc.ABC, Generic[Result]):
         return self._deliver(without_pil(column), as_tensors)
 
     def _deliver(self, part: Any, wants_tensor: bool) -> Any:
-        part = as_tensor(part) if wants_tensor else part
-        return part if self._device is None else backend_of(part).to_device(part, self._device)
+        if self._device is not None:
+            return moved(part, self._device)
+        return as_tensor(part) if wants_tensor else part
 
     def _check_role_count(self, count: int, what: str) -> None:
         if len(self.stages.roles) > count:

@@ -11,9 +11,7 @@ from ._batches import Batches, BatchOptions
 from ._feeds import Feed
 from ._item_batches import ItemBatches
 from ._jobs import Job, Order, PassContext, Position
-from ._loader_arguments import (
-    check_repeats,
-)
+from ._loader_arguments import check_repeats
 from ._order import SampleOrder
 from ._passes import Traversal, Traversals
 from ._randomness import may_alternate
@@ -66,8 +64,9 @@ class LoaderParts:
     def _feed(self) -> Feed | None:
         if self._sampler is not None:
             return SamplerFeed(self._sampler, self._order, self._split)
-        is_stream = not self._order.samples
-        return StreamFeed(self._arrays[0], self._order, self._split) if is_stream else None
+        if self._order.is_of_stream:
+            return StreamFeed(self._arrays[0], self._order, self._split)
+        return None
 
     @cached_property
     def _batches(self) -> "Batches[Any]":

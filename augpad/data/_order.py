@@ -28,6 +28,14 @@ class SampleOrder(NamedTuple):
     even: bool = True
 
     @property
+    def is_of_stream(self) -> bool:
+        return not self.samples
+
+    @property
+    def is_of_batch_sampler(self) -> bool:
+        return not self.batch_size
+
+    @property
     def is_random(self) -> bool:
         return self.shuffle or self.weights is not None
 

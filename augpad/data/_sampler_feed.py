@@ -29,7 +29,7 @@ _NO_INDICES = np.zeros(0, np.int64)
 
 class SamplerFeed(Feed):
     def __init__(self, source: Any, settings: SampleOrder, split: bool | None) -> None:
-        self.gives_batches = not settings.batch_size
+        self.gives_batches = settings.is_of_batch_sampler
         self.kind = "batch_sampler" if self.gives_batches else "sampler"
         # A batch sampler often leaves the order to the sampler that it holds.
         self.inner = getattr(source, "sampler", source) if self.gives_batches else source

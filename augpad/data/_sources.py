@@ -58,7 +58,9 @@ class Items:
         self._plain_reader = PlainReader()
         self.is_own = bool(self._reader and self._reader.is_own)
         self.is_hwc = bool(self._reader and self._reader.is_folder)  # known, without a guess
-        self._bare_types: set[type] = set()  # of items that are one entry, and no tuple of them
+        # Of items that are one entry, and no tuple of them. A flag would not reach the copies that
+        # a stream makes of itself for each job.
+        self._bare_types: set[type] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Items, (self.parts,)
