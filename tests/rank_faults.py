@@ -52,6 +52,13 @@ def resumed_from_rank_0():
     return labels(before) + labels(loaded(make(Own([9, 9]), batch_size=3), states[0]))
 
 
+def epochs_of_unequal_streams(kind):
+    loader = make(kind([8, 11]))
+    first, state = stopped(loader, None)
+    resumed = loaded(make(kind([8, 11])), state)
+    return [labels(each) for each in (first, loader, loader, resumed)]
+
+
 def trusting_the_length():
     loader = make(Sized([7, 3]))
     return labels(stopped(loader, len(loader))[0])
@@ -72,6 +79,7 @@ CASES = {
     "5 and 3, uneven": lambda: labels(make(Own([5, 3]), even=False)),
     "samplers": lambda: labels(make(numbered(9), sampler=range(RANK, 9 - 4 * RANK, 2))),
     "resumed": resumed_from_rank_0,
+    "epochs": lambda: epochs_of_unequal_streams(Own) + epochs_of_unequal_streams(Sized),
     "sized": trusting_the_length,
     "early": leaving_early,
     "out of step": out_of_step,

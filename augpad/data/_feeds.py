@@ -4,12 +4,14 @@ It is read in rounds. A round holds one batch for each rank that shares the feed
 """
 
 import abc
+import functools
 import itertools
 from collections.abc import Iterator, Sequence, Sized
 from typing import Any, cast
 
 import numpy as np
 
+from ._cursors import Cursor, has_state
 from ._dealing import parts
 from ._jobs import Job, Mark, PassContext, Position
 from ._keys import MAX_SAMPLES, Integers
@@ -18,40 +20,15 @@ from ._order import SampleOrder
 from ._ranks import Agreement, is_whole_group
 from ._rewinding import Rewinder
 
-_UNITS_AT_ONCE = 4096  # while the start of a pass is read again
-OPENING_LENGTH = 32  # which two shuffles are most unlikely to share
-
-
-class Cursor(abc.ABC):
-    """One pass over a feed. Its units are samples, or a batch sampler's batches."""
-
-    read = checksum = 0
-    opening: tuple[int, ...] = ()  # numbers that tell its first samples apart
-
-    def is_at(self, mark: Mark) -> bool:
-        return (self.read, self.checksum) == (mark.read, mark.checksum)
-
-    @abc.abstractmethod
-    def skip(self, count: int) -> None:
-        """Read past so many units, or to the end."""
-
-    @abc.abstractmethod
-    def take(self, count: int, own: slice) -> int:
-        """Read a round, and return how many units it has. This rank will use `own` or the first."""
-
-    @abc.abstractmethod
-    def job(self, own: slice) -> Job:
-        """For these units of the round, with the mark at the round's end."""
-
 
 class Feed(abc.ABC):
     kind: str  # as a state names it
     advice = ""  # for when its order seems to differ
+    is_copied_for_passes = False  # so that none leaves anything for the next
 
-    def __init__(self, source: Any, holder: Any, settings: SampleOrder, split: bool | None) -> None:
-        """`holder` has a state that all passes share. It is the source, a part of it, or None."""
+    def __init__(self, source: Any, settings: SampleOrder, split: bool | None) -> None:
         self.source, self.settings, self._split = source, settings, split
-        self.holder, self._rewinder = holder, Rewinder(source, holder)
+        self._rewinder = Rewinder()
         self._per_batch = settings.batch_size // settings.repeats or 1  # units
         self._agreement = Agreement(f"{self.kind}/{settings.samples}/{settings.batch_size}")
         self._cursor: Cursor | None = None  # the newest
@@ -59,7 +36,7 @@ class Feed(abc.ABC):
 
     @abc.abstractmethod
     def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
-        """Start a pass. If the mark has the source's own state, start at the mark."""
+        """Start a pass, from the mark's state if it has one."""
 
     @abc.abstractmethod
     def _set_epoch(self, epoch: int) -> None: ...
@@ -140,28 +117,29 @@ class Feed(abc.ABC):
         return epoch if type(epoch) is int and epoch >= 0 and epoch not in usual else None
 
     def trust_marks(self) -> None:
-        """A state has been loaded, whose marks hold whatever has happened to the source."""
         self._rewinder.forget()
 
     # Reading -------------------------------------------------------------------------------------
 
     def jobs(self, context: PassContext, start: Position) -> Iterator[Job]:
         way, ways = self._ways(context.rank, context.world_size)
-        mark = start.marks[context.rank % len(start.marks)] if start.marks else None
-        opening = tuple(mark.opening) if mark else ()
+        size, length = self._per_batch * ways, None
+        least = size if self.settings.drop_last else 1 if self.settings.even else ways
+        last = start.marks[context.rank % len(start.marks)] if start.marks else None
+        opening = tuple(last.opening) if last else ()
         is_resumed_between_epochs = self._cursor is None and not start.batch
         may_repeat = opening if is_resumed_between_epochs else ()
-        if not (start.batch and mark):
-            cursor, mark = self._opened_anew(context, mark), None
-        elif mark.has_run_out:
+        if not (start.batch and last):
+            cursor = self._opened_anew(context, start, last)
+            for _ in range(start.batch):  # set_epoch has chosen a batch
+                cursor.take(size, slice(0))
+        elif last.has_run_out:
             return
         else:
-            cursor = self._opened_again(context, mark)
-        size = self._per_batch * ways
-        for _ in range(0 if mark else start.batch):  # set_epoch has chosen a batch
-            cursor.take(size, slice(0))
-        length = None if self.is_shared(context.world_size) else self._length()
-        least = size if self.settings.drop_last else 1
+            cursor = self._opened_again(context, last)
+        self._rewinder.follow(cursor, context.epoch, last)
+        if not self.is_shared(context.world_size):
+            length = self._length()
         for number in itertools.count():
             count = cursor.take(size, slice(way, None, ways))
             if number == 0 and ways > 1:
@@ -171,12 +149,11 @@ class Feed(abc.ABC):
             job = cursor.job(self._share(count, way, ways))
             assert job.mark is not None
             is_last = length is not None and length - cursor.read < least
-            mark = job.mark._replace(is_last=is_last, has_run_out=count < size)
+            mark = job.mark._replace(is_last=is_last, least=least)
             if mark.state is None:
                 mark = mark._replace(opening=opening or cursor.opening)
             if may_repeat and cursor.opening[: len(may_repeat)] == may_repeat:
                 cursor, may_repeat = self._checked_for_repeat(context, mark, cursor), ()
-            self._rewinder.note(mark.state, has_job=len(job.keys) > 0)
             if len(job.keys) or job.skipped:
                 yield job._replace(mark=mark)
             if mark.has_run_out:
@@ -187,10 +164,17 @@ class Feed(abc.ABC):
                     "which has one state for both. Use a second Loader, with one of its own."
                 )
 
-    def _opened_anew(self, context: PassContext, last: Mark | None) -> Cursor:
+    def _opened_anew(self, context: PassContext, start: Position, last: Mark | None) -> Cursor:
         """`last` is where the pass before has ended."""
-        if self.holder is not None:
-            self._rewinder.before_epoch(context.epoch, last and last.state, self._set_epoch)
+        has_ended = any(mark and (mark.has_run_out or mark.is_last) for mark in start.marks)
+        if last and has_ended and self._keeps_in_step(context.world_size):
+            # Another rank may have ended the epoch. This one's rest must not cut the next short.
+            length = self._length()
+            rest = last.read if length is None else length - last.read + 1
+            last = last._replace(least=max(last.least, rest))
+        if not self.is_copied_for_passes:
+            before = context._replace(epoch=max(context.epoch - 1, 0))
+            self._rewinder.rewind(context.epoch, last, functools.partial(self._opened_at, before))
         return self._opened_at(context, None)
 
     def _opened_again(self, context: PassContext, mark: Mark) -> Cursor:
@@ -205,7 +189,7 @@ class Feed(abc.ABC):
         return cursor
 
     def _opened_at(self, context: PassContext, mark: Mark | None) -> Cursor:
-        if self._cursor and isinstance(self.source, Iterator) and self.holder is None:
+        if self._cursor and isinstance(self.source, Iterator) and not has_state(self.source):
             raise ValueError(
                 f"The {self.kind} is a {type(self.source).__name__}, which can be read only once, "
                 "and a pass has begun to. Pass what makes it: an iterable, or for a stream a "
@@ -214,12 +198,8 @@ class Feed(abc.ABC):
         self._set_epoch(context.epoch)
         cursor = self._cursor = self._open(context, mark)
         self._epoch_given = context.epoch
-        if mark is None:
-            return cursor
-        if mark.state is not None:
-            cursor.read, cursor.checksum = mark.read, mark.checksum
-        for done in range(cursor.read, mark.read, _UNITS_AT_ONCE):
-            cursor.skip(min(_UNITS_AT_ONCE, mark.read - done))
+        if mark:
+            cursor.go_to(mark)
         return cursor
 
     def _checked_for_repeat(self, context: PassContext, mark: Mark, cursor: Cursor) -> Cursor:

@@ -51,7 +51,15 @@ def copy_of_stream(stream: Any) -> Any:
 
 
 def undecoded_stream(stream: Any) -> Any:
-    return _undecoded(stream, _images_of_stream(stream))
+    undecoded = _undecoded(stream, _images_of_stream(stream))
+    undecoded._starting_state_dict = stream._starting_state_dict  # which casting leaves behind
+    return undecoded
+
+
+def forget_loaded_states(wrapper: object) -> None:
+    """A stream inside a class of the user's would go back to its loaded state in every pass."""
+    for stream in filter(is_hugging_face_stream, getattr(wrapper, "__dict__", {}).values()):
+        stream._starting_state_dict = None
 
 
 def _has_stage(stream: Any, *kinds: str) -> bool:

@@ -15,8 +15,10 @@ class Mark(NamedTuple):
     read: int  # samples, or a batch sampler's batches
     checksum: int  # of those
     is_last: bool = False  # whether its length shows that no batch follows
-    has_run_out: bool = False  # whether it has come to its end, and may have rewound its state
-    state: Any = None  # its own `state_dict()`
+    has_run_out: bool = False  # whether it has come to its end, or between epochs the pass has
+    state: Any = None  # its own `state_dict()`,
+    lag: int = 0  # from so many units earlier
+    least: int = 0  # a rest of fewer units is not used: it would leave a rank without a batch
     history: History | None = None  # beside a sampler's state, to go on counting the repeats
     opening: Sequence[int] = ()  # without a state, what the first of all passes began with
 
@@ -36,6 +38,10 @@ class Position(NamedTuple):
 
     def after_batch(self, size: int, marks: tuple[Mark | None, ...] = ()) -> "Position":
         return Position(self.batch + 1, self.seen + size, self.world_size, self.earlier, marks)
+
+    def finished(self) -> "Position":
+        marks = [mark and mark._replace(has_run_out=True) for mark in self.marks]
+        return self._replace(marks=tuple(marks))
 
     def of_next_epoch(self) -> "Position":
         return Position(marks=tuple([x and x._replace(history=None) for x in self.marks]))

@@ -85,6 +85,8 @@ class Traversals:
 
     def finish(self, this: Traversal) -> None:
         this.is_finished, self._reached = True, None
+        if this.position.marks and this is self._newest:
+            self._next = self._next._replace(position=this.position.finished().of_next_epoch())
 
     def close(self, this: Traversal) -> None:
         self._open.remove(this)

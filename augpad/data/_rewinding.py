@@ -1,70 +1,74 @@
 """Takes back what has been read ahead of a stream or a sampler that has a state.
 
-Some go on from their state each time that they are iterated over, so what was read ahead would be
-lost. Others start anew, unless a state has just been loaded, so for them loading one would lose
-the start of the next epoch. Only a trial tells the two apart.
+Some sources go on from their state in each pass, so what was read ahead would be lost. Others start
+anew unless a state has just been loaded, so loading one would lose the start of the next epoch.
+Neither needs to be told from the other if the last round is done over: load the state from before
+it, and read it again. The source is then as a loop without reading ahead would have left it.
 """
 
 import contextlib
 import copy
-import itertools
+import io
 import pickle
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
-
-def has_state(source: object) -> bool:
-    return hasattr(source, "state_dict") and hasattr(source, "load_state_dict")
+from ..arrays._arrays import backend_of
+from ._cursors import Cursor
+from ._jobs import Mark
 
 
 class Rewinder:
-    """`holder` is the source, or the part of it that has the state."""
-
-    def __init__(self, source: Iterable[object], holder: Any) -> None:
-        self._source, self._holder = source, holder
+    def __init__(self) -> None:
+        self._start_state = None  # before the newest pass
+        self._first_states: dict[int, object] = {}  # before the pass that had no mark, by its epoch
         self.forget()
 
     def forget(self) -> None:
-        self._after_job = self._after_reading = None  # the last states
-        self._at_start: tuple[int, object] | None = None  # of an epoch that began without a mark
+        """A state has been loaded, whose marks hold whatever has happened to the source."""
+        self._cursor: Cursor | None = None
+        self._began_after: Mark | None = None
 
-    def note(self, state: Any, has_job: bool) -> None:
-        """After each reading. One that finds only the source's end gives no job."""
-        self._after_reading = state
-        if has_job:
-            self._after_job = state
+    def follow(self, cursor: Cursor, epoch: int, last: Mark | None) -> None:
+        """A pass has begun, after this mark."""
+        self._cursor, self._began_after, self._start_state = cursor, last, cursor.start_state
+        if last is None:
+            self._first_states = {epoch: cursor.start_state}
 
-    def before_epoch(self, epoch: int, state: object, set_epoch: Callable[[int], None]) -> None:
-        """Put the source where the last pass, or an undone peek, left it."""
-        if state is None and self._at_start and self._at_start[0] == epoch:
-            state = self._at_start[1]
-        if state is None:
-            with contextlib.suppress(AttributeError):  # it may have no state before its first pass
-                self._at_start = epoch, copy.deepcopy(self._holder.state_dict())
-        elif state is not self._after_job and not self._has_been_changed():
-            set_epoch(max(epoch - 1, 0))
-            self._rewind(state)
+    def rewind(self, epoch: int, last: Mark | None, open_at: Callable[[Mark], Cursor]) -> None:
+        """Before a new epoch, put the source at the mark of the last batch that counts."""
+        if last is None:
+            last = Mark(0, 0, state=self._first_states.get(epoch))
+        elif self._cursor and self._is_of_newest_pass(last):
+            if self._cursor.has_ended_at(last):
+                return
+            if not last.lag and self._start_state is not None:  # a single unit has been read
+                last = last._replace(state=self._start_state, lag=last.read)
+        if last.state is None or self._has_been_changed():
+            return
+        self.forget()  # or after an interrupt, what is read here would pass for the user's change
+        # A short rest is read off, or it would be the whole of the next epoch.
+        if not open_at(last).runs_out_within(last.least) and last.least:
+            open_at(last)
+
+    def _is_of_newest_pass(self, mark: Mark) -> bool:
+        return self._began_after is None or mark.state is not self._began_after.state
 
     def _has_been_changed(self) -> bool:
         """Whether the user has changed the source since the last pass, which must then stand."""
-        left = self._after_reading
-        return left is not None and not _are_same(left, self._holder.state_dict())
-
-    def _rewind(self, state: object) -> None:
-        """Leave the source as a loop would have that ended at this state."""
-
-        def state_after(*passes: int) -> object:
-            self._holder.load_state_dict(copy.deepcopy(state))
-            for count in passes:
-                list(itertools.islice(self._source, count))
-            return copy.deepcopy(self._holder.state_dict())
-
-        if _are_same(state_after(2), state_after(1, 1)):
-            state_after()
-        else:
-            state_after(1)
+        if self._cursor is None or (left := self._cursor.state_now) is None:
+            return False
+        with contextlib.suppress(pickle.PicklingError, AttributeError, TypeError):
+            return _pickled(left) != _pickled(copy.deepcopy(self._cursor.holder.state_dict()))
+        return False
 
 
-def _are_same(state: object, other: object) -> bool:
-    """`==` is ambiguous for arrays. A tensor's pickle, and a generator's repr, hold an address."""
-    return repr(state) == repr(other) or pickle.dumps(state) == pickle.dumps(other)
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A tensor's own pickle holds its address."""
+        return (list, (value.tolist(),)) if backend_of(value).channels_first else NotImplemented
+
+
+def _pickled(state: object) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(state)
+    return file.getvalue()

@@ -1,7 +1,6 @@
 """The order of a `sampler=` or a `batch_sampler=`."""
 
 import contextlib
-import copy
 import itertools
 import operator
 import zlib
@@ -13,12 +12,12 @@ import numpy as np
 from ..expr._draws import mix
 from ..interop._generators import all_seeded
 from ..support._imports import imported
-from ._feeds import OPENING_LENGTH, Cursor, Feed
+from ._cursors import OPENING_LENGTH, Cursor, has_state
+from ._feeds import Feed
 from ._history import History
 from ._jobs import Job, Mark, PassContext
 from ._keys import Integers, Occurrences
 from ._order import SampleOrder
-from ._rewinding import has_state
 
 # A sampler is read this far ahead, so that seeding the global generators for it costs little.
 _INDICES_AT_ONCE = 1024
@@ -31,11 +30,12 @@ class SamplerFeed(Feed):
     def __init__(self, source: Any, settings: SampleOrder, split: bool | None) -> None:
         self.gives_batches = settings.is_of_batch_sampler
         self.kind = "batch_sampler" if self.gives_batches else "sampler"
+        super().__init__(source, settings, split)
         # A batch sampler often leaves the order to the sampler that it holds.
         self.inner = getattr(source, "sampler", source) if self.gives_batches else source
         # Another than torch's may hold indices back, which the inner one's state would lose.
         holder = self.inner if _is_torchs(source, "BatchSampler") else source
-        super().__init__(source, holder if has_state(holder) else None, settings, split)
+        self.holder = holder if has_state(holder) else None
         # Its ranks share no sample, so that the draws need not depend on the rank.
         self.is_distributed = _is_torchs(self.inner, "DistributedSampler")
         if split and self.is_distributed and self.inner.num_replicas > 1:
@@ -77,13 +77,11 @@ class _SamplerCursor(Cursor):
         self._is_shared = feed.is_shared(context.world_size)
         is_keyed_alike = self._is_shared or feed.is_distributed
         self._ranks = (0, 1) if is_keyed_alike else (context.rank, context.world_size)
-        if mark and mark.state is not None:
-            feed.holder.load_state_dict(copy.deepcopy(mark.state))
         if mark and mark.history:
             earlier = mark.history.folded()
             self._occurrences.count(earlier.indices, earlier.counts)
             self._keep_spares(earlier.indices)
-        self._units = self._seeded() if feed.holder is None else feed.units()
+        super().__init__(self._seeded if feed.holder is None else feed.units, feed.holder, mark)
 
     def _seeded(self) -> Iterator[Any]:
         """The units of a sampler without a state, whose draws must come out the same in a resume.
@@ -114,10 +112,13 @@ class _SamplerCursor(Cursor):
         if self._feed.holder is not None and self._context.skips:  # as a resume finds them again
             self._nearby = np.union1d(self._nearby, indices)[:_SPARES_KEPT]
 
-    def skip(self, count: int) -> None:
-        self.take(count, slice(0))
+    def _skip(self, count: int) -> None:
+        if self.holder is None:
+            self._take(count, slice(0))
+        else:  # the history has counted them
+            self.read += len(list(itertools.islice(self._units, count)))
 
-    def take(self, count: int, own: slice) -> int:
+    def _take(self, count: int, own: slice) -> int:
         feed, units = self._feed, itertools.islice(self._units, count)
         if feed.gives_batches:
             batches = list(units)
@@ -140,10 +141,12 @@ class _SamplerCursor(Cursor):
         feed, is_own = self._feed, np.zeros(self._count, bool)
         is_own[own] = True
         indices, times = self._indices[is_own[self._unit_of]], self._times[is_own[self._unit_of]]
-        mark = Mark(self.read, self.checksum)
-        if feed.holder is not None:
-            state, history = feed.holder.state_dict(), History(np.concatenate(self._unmarked))
-            mark, self._unmarked = mark._replace(state=copy.deepcopy(state), history=history), []
+        mark = self._mark()
+        if self._unmarked:
+            mark, self._unmarked = (
+                mark._replace(history=History(np.concatenate(self._unmarked))),
+                [],
+            )
         # Only what the sampler gives, as it may keep samples out. A batch may have one shape.
         prefers_own = feed.gives_batches or feed.holder is not None
         spares = (indices, self._nearby)[not prefers_own :] if self._context.skips else ()

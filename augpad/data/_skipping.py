@@ -1,7 +1,7 @@
 """For `on_error="skip"`: finds out whether a sample is readable, and keeps the record."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..arrays import _pil
@@ -33,10 +33,18 @@ def _may_hold_images(values: list[object]) -> bool:
     return bool(values) and (isinstance(values[0], LazyImage) or _pil.is_pil(values[0]))
 
 
-def checked_or_skipped(read: Callable[[], object], index: int) -> Any:
+def _with_image(entries: tuple[object, ...]) -> tuple[object, ...]:
+    """Data sets commonly give None for what they could not read or download."""
+    first = entries[0]
+    if (first.get("image", first) if isinstance(first, Mapping) else first) is None:
+        raise ValueError("The item, or its image, is None.")
+    return entries
+
+
+def checked_or_skipped(read: Callable[[], tuple[object, ...]], index: int) -> Any:
     """The error is not kept, as its traceback would hold on to the batch."""
     try:
-        return checked(read())
+        return checked(_with_image(read()))
     except _NOT_SKIPPED:
         raise
     except Exception as error:

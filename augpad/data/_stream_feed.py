@@ -1,6 +1,5 @@
 """The order of a stream, whose items one thread reads and others decode."""
 
-import copy
 import itertools
 import os
 import sys
@@ -12,9 +11,11 @@ import numpy as np
 
 from ..arrays._arrays import is_array
 from ..support._limits import check_inputs
-from ._feeds import OPENING_LENGTH, Cursor, Feed
+from ._cursors import OPENING_LENGTH, Cursor, has_state
+from ._feeds import Feed
 from ._hugging_face import (
     copy_of_stream,
+    forget_loaded_states,
     is_hugging_face_stream,
     loses_samples_in_state,
     undecoded_stream,
@@ -22,9 +23,13 @@ from ._hugging_face import (
 from ._jobs import Job, Mark, PassContext, Skipped
 from ._keys import MAX_SAMPLES
 from ._order import SampleOrder
-from ._rewinding import has_state
 from ._skipping import check_most_are_readable
 from ._stacking import Snapshots, shape_of
+
+_DECODING_ADVICE = (
+    "A stream that decodes its own images ends at a bad file. To have that skipped, first cast the "
+    "column to datasets.Image(decode=False)."
+)
 
 
 class StreamFeed(Feed):
@@ -32,9 +37,9 @@ class StreamFeed(Feed):
     advice = " If only its captions or labels are drawn at random, give each item a __key__."
 
     def __init__(self, source: Any, settings: SampleOrder, split: bool | None) -> None:
-        # Each pass has its own copy of a Hugging Face stream.
-        shares_state = has_state(source) and not is_hugging_face_stream(source)
-        super().__init__(source, source if shares_state else None, settings, split)
+        super().__init__(source, settings, split)
+        self.is_copied_for_passes = is_hugging_face_stream(source)
+        self._has_loaded_state = False
 
     def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
         stream: Any = self.source
@@ -47,9 +52,10 @@ class StreamFeed(Feed):
             keeps_state, own = not loses_samples_in_state(stream), copy_of_stream(stream)
             stream = undecoded_stream(own) if stream is self.source else own
             stream.set_epoch(context.epoch)
-        if mark and mark.state is not None:
-            stream.load_state_dict(copy.deepcopy(mark.state))
-        return _StreamCursor(self, context, stream, keeps_state)
+        if self._has_loaded_state:
+            forget_loaded_states(stream)
+        self._has_loaded_state = mark is not None and mark.state is not None
+        return _StreamCursor(self, context, stream, keeps_state, mark)
 
     def _set_epoch(self, epoch: int) -> None:
         _set_epoch(self.source, epoch)
@@ -64,16 +70,17 @@ class StreamFeed(Feed):
 
 
 def _set_epoch(stream: Any, epoch: int) -> None:
-    if hasattr(stream, "set_epoch"):
+    if type(stream).__name__ == "detshuffle":  # WebDataset's, which adds 1 as a pass starts
+        stream.epoch = epoch - 1
+    elif hasattr(stream, "set_epoch"):
         stream.set_epoch(epoch)
-    for stage in _webdataset_stages(stream):
-        if type(stage).__name__ == "detshuffle":  # which adds 1 as a pass starts
-            stage.epoch = epoch - 1
+    for part in _members(stream, "pipeline") + _members(stream, "datasets"):
+        _set_epoch(part, epoch)
 
 
 def _check_not_batched(stream: object) -> None:
     """A batch would pass for one sample of several images, which share their draws."""
-    for last in _webdataset_stages(stream)[-1:]:
+    for last in _members(stream, "pipeline")[-1:]:
         if getattr(getattr(last, "f", None), "__name__", None) == "_batched":
             raise ValueError(
                 "The WebDataset ends with batched or listed, but a Loader takes single samples, "
@@ -81,25 +88,30 @@ def _check_not_batched(stream: object) -> None:
             )
 
 
-def _webdataset_stages(stream: object) -> list[Any]:
-    stages = getattr(stream, "pipeline", None)
-    return stages if isinstance(stages, list) else []
+def _members(stream: object, name: str) -> list[Any]:
+    """WebDataset's stages are a `pipeline`. Its mixes, and torch's chains, have `datasets`."""
+    parts = getattr(stream, name, None)
+    return list(parts) if isinstance(parts, (list, tuple)) else []
 
 
 class _StreamCursor(Cursor):
     def __init__(
-        self, feed: StreamFeed, context: PassContext, stream: Any, keeps_state: bool
+        self,
+        feed: StreamFeed,
+        context: PassContext,
+        stream: Any,
+        keeps_state: bool,
+        mark: Mark | None,
     ) -> None:
-        self._feed, self._context = feed, context
-        self._stream, self._keeps_state = stream, keeps_state
-        self._unread: Iterator[object] = iter(stream)
+        super().__init__(lambda: stream, stream if keeps_state else None, mark)
+        self._feed, self._context, self._stream = feed, context, stream
         is_shared = feed.is_shared(context.world_size)
         self._ranks = (0, 1) if is_shared else (context.rank, context.world_size)
         self._all_skipped: list[Skipped] = []
 
     def _items(self, count: int) -> Iterator[object]:
         try:
-            for item in itertools.islice(self._unread, count):
+            for item in itertools.islice(self._units, count):
                 if not self.read:
                     check_inputs((item,))
                 self.read, self.checksum = self.read + 1, _checksum(item, self.checksum)
@@ -108,13 +120,15 @@ class _StreamCursor(Cursor):
                 yield item
         except Exception as error:
             error.add_note(f"The Loader was reading item {self.read} of the stream.")
+            if self._context.skips and is_hugging_face_stream(self._stream):
+                error.add_note(_DECODING_ADVICE)
             raise
 
-    def skip(self, count: int) -> None:
+    def _skip(self, count: int) -> None:
         for _ in self._items(count):
             pass
 
-    def take(self, count: int, own: slice) -> int:
+    def _take(self, count: int, own: slice) -> int:
         self._round: dict[int, object] = {}  # by place
         self._skipped: list[Skipped] = []
         if (check := self._context.check) is None:
@@ -143,8 +157,7 @@ class _StreamCursor(Cursor):
         places = list(self._round)[own]
         items = {place % MAX_SAMPLES: self._round[place] for place in places}
         keys = self._feed.keys_for(np.array(places, np.int64), 0, *self._ranks)
-        state = copy.deepcopy(self._stream.state_dict()) if self._keeps_state else None
-        mark = Mark(self.read, self.checksum, state=state)
+        mark = self._mark()
         return Job(keys, items, (), mark, len(self._round) + len(self._skipped), self._skipped)
 
 

@@ -100,13 +100,17 @@ def test_weighted_draws_that_are_made_piece_by_piece_count_their_repeats():
 
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STORED = json.loads((FIXTURES / "format3_loader.json").read_text())
+STORED = [
+    pytest.param(name, case, id=f"{file.stem}: {name}")
+    for file in sorted(FIXTURES.glob("format3_loader*.json"))
+    for name, case in json.loads(file.read_text()).items()
+]
 
 
-@pytest.mark.parametrize("name", STORED)
-def test_stored_states_of_format_3_go_on_as_they_did(name):
-    loader = loaded(STATE_CASES[name](), STORED[name]["state"])
-    assert [list(draw) for draw in draws(loader) + draws(loader)] == STORED[name]["rest"]
+@pytest.mark.parametrize(("name", "stored"), STORED)
+def test_stored_states_of_format_3_go_on_as_they_did(name, stored):
+    loader = loaded(STATE_CASES[name](), stored["state"])
+    assert [list(draw) for draw in draws(loader) + draws(loader)] == stored["rest"]
 
 
 def test_a_stored_loader_with_a_sampler_goes_on_as_it_did():

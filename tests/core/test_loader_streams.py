@@ -96,15 +96,38 @@ def test_a_stream_may_fill_one_buffer():
 
 @pytest.mark.parametrize("kind", [Numbers, Sized, Rewinding, Restarting])
 @pytest.mark.parametrize("count", [8, 9])
+@pytest.mark.parametrize("drop_last", [False, True])
 @pytest.mark.parametrize("stop", range(5))
-def test_a_resume_at_any_batch_goes_on_through_the_next_epochs(kind, count, stop):
-    whole, first = make(kind(count)), make(kind(count))
+def test_a_resume_at_any_batch_goes_on_through_the_next_epochs(kind, count, drop_last, stop):
+    whole, first, second = (make(kind(count), drop_last=drop_last) for _ in range(3))
     expected = [draws(whole) for _ in range(4)]
     list(first)
-    before, state = stopped(first, stop)  # at 4, the pass has ended
-    resumed = loaded(make(kind(count)), state)
-    rest = draws(resumed) if stop < 4 else []
+    before, state = stopped(first, stop)
+    resumed = loaded(second, state)
+    rest = draws(resumed) if state["epoch"] == 1 else []
     assert [draws(before) + rest, draws(resumed), draws(resumed)] == expected[1:]
+
+
+@pytest.mark.parametrize("kind", [Rewinding, Restarting])
+@pytest.mark.parametrize("seed", range(40))
+def test_passes_of_any_length_are_the_same_with_prefetch_and_across_resumes(kind, seed):
+    rng = random.Random(seed)
+    count, options = rng.randint(4, 14), {"drop_last": rng.random() < 0.5}
+    options["batch_size"] = rng.randint(2, 4)
+    plain, ahead, resumed = (make(kind(count), prefetch=n, **options) for n in (0, 2, 1))
+    for epoch in range(1, 7):
+        stop = rng.choice([None, 2, 3, 4])
+        (expected, _), (batches, _) = stopped(plain, stop), stopped(ahead, stop)
+        again, state = stopped(resumed, stop)
+        assert order(batches) == order(again) == order(expected) != []
+        resumed = loaded(make(kind(count), **options), state)
+        resumed.set_epoch(epoch)
+
+
+@pytest.mark.parametrize(("kind", "left"), [(Rewinding, 9), (Restarting, 10)])
+def test_a_peek_at_one_sample(kind, left):
+    next(iter(loader := make(kind(10), 1)))
+    assert len(set(order(loader))) == left
 
 
 @pytest.mark.parametrize("kind", [Rewinding, Restarting])
@@ -123,15 +146,49 @@ def test_a_loop_that_is_left_early_loses_nothing_that_was_read_ahead(kind, prefe
 @pytest.mark.parametrize("kind", [Rewinding, Restarting])
 def test_a_peek_that_is_undone_puts_the_stream_back(kind):
     loader, plain = make(kind(20)), make(kind(20))
-    for epoch in range(3):
+    assert order(loader) == order(plain)
+    for epoch in range(1, 3):
         loader.set_epoch(epoch)
         next(iter(loader))
         assert draws(loader) == draws(plain)
+    (loader := make(kind(20))).set_epoch(0)
+    next(iter(loader))
+    assert sorted(order(loader)) == list(range(20))
+
+
+def test_a_state_from_before_the_first_batch_and_a_function_that_returns_the_stream():
+    stream = Rewinding(30)
+    state = (loader := make(lambda: stream)).state_dict()
+    assert [order(stopped(loader, 1)[0]) for _ in range(2)] == [[1, 2, 3], [4, 5, 6]]
+    assert order(stopped(loaded(loader, state), 1)[0]) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, OSError])
+def test_a_failure_in_the_midst_of_reading_loses_nothing(error):
+    class Failing(Rewinding):
+        def __iter__(self):
+            for item in super().__iter__():
+                if self.read == 14:
+                    raise error
+                yield item
+
+    loader, seen = make(Failing(30)), []
+    with pytest.raises(error):
+        for batch in loader:
+            seen += order([batch])
+    assert seen + order(loader) == order(make(Rewinding(30)))
 
 
 def test_what_the_user_changes_in_a_stream_between_passes_stands():
-    loader = make(stream := Rewinding(30))
-    stopped(loader, 2)
+    class Long(Rewinding):
+        def state_dict(self):  # whose repr leaves the place out
+            return {"middle": np.pad([self.at], 1000)}
+
+        def load_state_dict(self, state):
+            self.at = int(state["middle"][1000])
+
+    loader = make(stream := Long(30))
+    list(itertools.islice(loader, 2))
     stream.at = 27
     assert order(loader) == [28, 29, 0]
 
@@ -142,9 +199,9 @@ def test_two_passes_cannot_share_a_stream_with_a_state():
         list(zip(loader, loader, strict=True))
 
 
-def test_a_stream_with_a_state_is_not_read_again():
+def test_of_a_stream_with_a_state_only_one_batch_is_read_again():
     _, state = stopped(make(Rewinding(100)), 30)
-    assert len(order(loaded(make(stream := Rewinding(100)), state))) == stream.read == 10
+    assert len(order(loaded(make(stream := Rewinding(100)), state))) == stream.read - 3 == 10
 
 
 def test_a_resume_decodes_nothing_that_it_passes():

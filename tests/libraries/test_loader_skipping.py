@@ -55,6 +55,14 @@ def test_a_folder_with_one_bad_file_in_a_hundred(damaged, even, tmp_path, execut
         assert np.array_equal(images[kept], expected[is_sound])
 
 
+@pytest.mark.parametrize("form", [lambda x: x, lambda x: (x, 0), lambda x: {"id": 0, "image": x}])
+def test_none_in_the_place_of_an_image_is_unreadable(form):
+    items = [form(GRID), form(None), form(GRID)]
+    for data in items, lambda: items:
+        loader = make(data, even=False, collate_fn=len, shuffle=False)
+        assert list(loader) == [2] and loader.skipped == [1] and "None" in loader.skipped[0].cause
+
+
 @pytest.mark.parametrize("even", [True, False])
 def test_threads_workers_and_resumes_change_no_replacement(damaged, even):
     def run(**options):

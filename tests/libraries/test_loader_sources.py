@@ -1,6 +1,7 @@
 """A `Loader` over other libraries' streams, samplers and stores."""
 
 import io
+import itertools
 
 import datasets
 import h5py
@@ -10,7 +11,7 @@ import torch
 import webdataset
 import zarr
 from accelerate import skip_first_batches
-from loader_cases import CROP, digest, draw_for, draws, loaded, numbered, order, stopped
+from loader_cases import CROP, GRID, digest, draw_for, draws, loaded, numbered, order, stopped
 from PIL import Image
 from torch.utils import data as torch_data
 
@@ -92,6 +93,47 @@ def test_webdatasets_shuffle_follows_the_epoch_or_is_found_out(tmp_path):
     assert keys(before) + keys(loaded(second, state)) == keys(whole)
     with pytest.raises(ValueError, match="not those that came before"):
         list(loaded(make(webdataset.shuffle(20)), state))
+
+
+def test_streams_inside_others_get_the_epoch():
+    def make():
+        inner = webdataset.DataPipeline(lambda: iter(numbered(30)), webdataset.detshuffle(20, 20))
+        chain = torch_data.ChainDataset([webdataset.DataPipeline(inner, webdataset.map(tuple))])
+        return Loader(chain, batch_size=4, transform=CROP, seed=0)
+
+    first, state = stopped(whole := make(), None)
+    assert order(loaded(make(), state)) == order(whole) != order(first)
+
+
+class Wrapped:
+    """Its stream would go back to a loaded state in every pass."""
+
+    def __init__(self):
+        self.rows = datasets.Dataset.from_dict({"label": range(24)}).to_iterable_dataset()
+
+    def __iter__(self):
+        return ((GRID, row["label"]) for row in self.rows)
+
+    def state_dict(self):  # with what neither `==` nor a plain pickle can compare
+        return {"rows": self.rows.state_dict(), "more": (torch.ones(2), np.random.default_rng(0))}
+
+    def load_state_dict(self, state):
+        self.rows.load_state_dict(state["rows"])
+
+
+@pytest.mark.parametrize("stop", [1, 3, None])
+def test_a_class_around_a_hugging_face_stream_has_whole_epochs(stop):
+    first, second = (Loader(Wrapped(), batch_size=4, transform=CROP) for _ in range(2))
+    list(itertools.islice(first, stop))
+    list(loaded(second, first.state_dict()))
+    assert [order(x) for x in (first, first, second, second)] == [list(range(24))] * 4
+
+
+def test_a_state_that_is_loaded_into_a_hugging_face_stream_itself_holds(rows):
+    first, second = (rows.select([1, 2, 4, 5]).to_iterable_dataset() for _ in range(2))
+    next(iter(first))
+    second.load_state_dict(first.state_dict())
+    assert len(list(Loader(second, batch_size=1, transform=RandomCrop(8)))) == 3
 
 
 def test_a_webdataset_of_batches_is_refused():

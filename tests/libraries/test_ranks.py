@@ -85,6 +85,8 @@ def test_streams_that_end_or_fail_and_then_a_rank_that_is_killed(torchrun, tmp_p
         assert (first[name], second[name]) == expected, name
     assert first["resumed"] == [[0, 1], [2, 3], [4, 5, 6], [7, 8]]
     assert second["resumed"] == [[100 + n for n in batch] for batch in first["resumed"]]
+    assert first["epochs"] == [[[0, 1], [2, 3], [4, 5], [6, 7]]] * 8
+    assert second["epochs"] == [[[100, 101], [102, 103], [104, 105], [106, 107]]] * 8
     assert first["early"] == second["early"] == [[0, 1], [2, 3]] * 2 + [[4, 5], [6]]
     for name, complaint in {
         "out of step": "leave their loops together",

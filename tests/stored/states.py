@@ -1,4 +1,4 @@
-"""The loaders whose states are in `fixtures/format3_loader.json`, with their next two passes."""
+"""The loaders whose states are in `fixtures/format3_loader*.json`, with their next two passes."""
 
 from loader_cases import CROP, GRID, numbered
 
