@@ -3,13 +3,11 @@
 import abc
 import contextlib
 import copy
-import itertools
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from ._jobs import Job, Mark
 
-OPENING_LENGTH = 32  # which two shuffles are most unlikely to share
 _UNITS_AT_ONCE = 4096  # while the start of a pass is read again
 _ITEMS_HELD = 256
 
@@ -38,15 +36,14 @@ class Cursor(abc.ABC):
         elif holder is not None:
             with contextlib.suppress(AttributeError):  # it may have no state before its first pass
                 self.start_state = self._state()
-        self._units = iter(start())
-        if holder is not None and self._anchor is None:
-            first = map(self._anchored, itertools.islice(self._units, 1))
-            self._units = itertools.chain(first, self._units)
+        # This calls the source's `__iter__` once. `islice` would each time, which may restart it.
+        self._units = map(self._anchored, start())
 
-    def _anchored(self, first: object) -> object:
+    def _anchored(self, unit: Any) -> Any:
         """A state from before the pass does not serve, as it may be that of the last one's end."""
-        self._anchor = self._state(), 1
-        return first
+        if self._anchor is None and self.holder is not None:
+            self._anchor = self._state(), 1
+        return unit
 
     def _state(self) -> Any:
         return copy.deepcopy(self.holder.state_dict())

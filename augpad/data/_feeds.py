@@ -4,7 +4,7 @@ It is read in rounds. A round holds one batch for each rank that shares the feed
 """
 
 import abc
-import functools
+import inspect
 import itertools
 from collections.abc import Iterator, Sequence, Sized
 from typing import Any, cast
@@ -16,6 +16,7 @@ from ._dealing import parts
 from ._jobs import Job, Mark, PassContext, Position
 from ._keys import MAX_SAMPLES, Integers
 from ._lockstep import marks_of_all, tell_others
+from ._openings import is_among, with_opening
 from ._order import SampleOrder
 from ._ranks import Agreement, is_whole_group
 from ._rewinding import Rewinder
@@ -33,6 +34,8 @@ class Feed(abc.ABC):
         self._agreement = Agreement(f"{self.kind}/{settings.samples}/{settings.batch_size}")
         self._cursor: Cursor | None = None  # the newest
         self._epoch_given = 0
+        self._is_just_loaded = False
+        self._resumed_epoch: int | None = None  # the first after a state has been loaded
 
     @abc.abstractmethod
     def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
@@ -41,8 +44,10 @@ class Feed(abc.ABC):
     @abc.abstractmethod
     def _set_epoch(self, epoch: int) -> None: ...
 
-    def _check_not_empty(self, context: PassContext) -> None:  # noqa: B027 (a sampler may be empty)
-        """Called when a pass has found nothing at all."""
+    def _check_not_empty(self, context: PassContext) -> None:
+        """Called when a pass has found nothing at all. A sampler may be empty."""
+        if context.epoch and isinstance(self.source, Iterator):
+            raise self._used_up()
 
     def is_shared(self, world_size: int) -> bool:
         """Whether all ranks read the same, and each takes its part."""
@@ -118,6 +123,7 @@ class Feed(abc.ABC):
 
     def trust_marks(self) -> None:
         self._rewinder.forget()
+        self._is_just_loaded = True
 
     # Reading -------------------------------------------------------------------------------------
 
@@ -126,11 +132,12 @@ class Feed(abc.ABC):
         size, length = self._per_batch * ways, None
         least = size if self.settings.drop_last else 1 if self.settings.even else ways
         last = start.marks[context.rank % len(start.marks)] if start.marks else None
-        opening = tuple(last.opening) if last else ()
-        is_resumed_between_epochs = self._cursor is None and not start.batch
-        may_repeat = opening if is_resumed_between_epochs else ()
+        if self._is_just_loaded and not start.batch:
+            self._is_just_loaded, self._resumed_epoch = False, context.epoch
+        earlier = last.openings if last else ()
+        may_repeat = context.epoch == self._resumed_epoch and not start.batch
         if not (start.batch and last):
-            cursor = self._opened_anew(context, start, last)
+            cursor = self._opened_anew(context, start, last, least)
             for _ in range(start.batch):  # set_epoch has chosen a batch
                 cursor.take(size, slice(0))
         elif last.has_run_out:
@@ -151,9 +158,10 @@ class Feed(abc.ABC):
             is_last = length is not None and length - cursor.read < least
             mark = job.mark._replace(is_last=is_last, least=least)
             if mark.state is None:
-                mark = mark._replace(opening=opening or cursor.opening)
-            if may_repeat and cursor.opening[: len(may_repeat)] == may_repeat:
-                cursor, may_repeat = self._checked_for_repeat(context, mark, cursor), ()
+                own = () if start.batch else cursor.opening
+                mark = mark._replace(openings=with_opening(earlier, own))
+            if may_repeat and is_among(earlier, cursor.opening):
+                cursor, may_repeat = self._checked_for_repeat(context, mark, cursor), False
             if len(job.keys) or job.skipped:
                 yield job._replace(mark=mark)
             if mark.has_run_out:
@@ -164,17 +172,22 @@ class Feed(abc.ABC):
                     "which has one state for both. Use a second Loader, with one of its own."
                 )
 
-    def _opened_anew(self, context: PassContext, start: Position, last: Mark | None) -> Cursor:
+    def _opened_anew(
+        self, context: PassContext, start: Position, last: Mark | None, least: int
+    ) -> Cursor:
         """`last` is where the pass before has ended."""
         has_ended = any(mark and (mark.has_run_out or mark.is_last) for mark in start.marks)
         if last and has_ended and self._keeps_in_step(context.world_size):
             # Another rank may have ended the epoch. This one's rest must not cut the next short.
             length = self._length()
-            rest = last.read if length is None else length - last.read + 1
-            last = last._replace(least=max(last.least, rest))
+            least = max(least, last.read if length is None else length - last.read + 1)
+        last = last and last._replace(least=max(last.least, least))  # the batch may have grown
+
+        def open_at(epoch: int, mark: Mark) -> Cursor:
+            return self._opened_at(context._replace(epoch=epoch), mark)
+
         if not self.is_copied_for_passes:
-            before = context._replace(epoch=max(context.epoch - 1, 0))
-            self._rewinder.rewind(context.epoch, last, functools.partial(self._opened_at, before))
+            self._rewinder.rewind(context.epoch, last, open_at)
         return self._opened_at(context, None)
 
     def _opened_again(self, context: PassContext, mark: Mark) -> Cursor:
@@ -189,12 +202,8 @@ class Feed(abc.ABC):
         return cursor
 
     def _opened_at(self, context: PassContext, mark: Mark | None) -> Cursor:
-        if self._cursor and isinstance(self.source, Iterator) and not has_state(self.source):
-            raise ValueError(
-                f"The {self.kind} is a {type(self.source).__name__}, which can be read only once, "
-                "and a pass has begun to. Pass what makes it: an iterable, or for a stream a "
-                "generator function."
-            )
+        if self._cursor and _is_plain_iterator(self.source):
+            raise self._used_up()
         self._set_epoch(context.epoch)
         cursor = self._cursor = self._open(context, mark)
         self._epoch_given = context.epoch
@@ -202,15 +211,22 @@ class Feed(abc.ABC):
             cursor.go_to(mark)
         return cursor
 
+    def _used_up(self) -> ValueError:
+        return ValueError(
+            f"The {self.kind} is a {type(self.source).__name__}, which can be read only once, and "
+            "a pass has begun to. Pass what makes it: an iterable, or for a stream a generator "
+            "function."
+        )
+
     def _checked_for_repeat(self, context: PassContext, mark: Mark, cursor: Cursor) -> Cursor:
-        """A resumed epoch begins as the first did. That is right only if every pass does."""
-        if isinstance(self.source, Iterator):  # which has no other pass
+        """A resumed epoch begins as an earlier one did. That is right only if every pass does."""
+        if isinstance(self.source, Iterator):  # which may have no other pass
             return cursor
         if not (again := self._opened_at(context, mark)).is_at(mark):
             raise ValueError(
                 f"The {self.kind} gives another order in each pass, but after this resume it has "
-                f"started over, so epoch {context.epoch} would repeat the first. Make its order "
-                "depend on a seed and its set_epoch alone, or give it state_dict and "
+                f"started over, so epoch {context.epoch} would repeat an earlier one. Make its "
+                "order depend on a seed and its set_epoch alone, or give it state_dict and "
                 "load_state_dict. Or give it a new seed for each resume."
             )
         return again
@@ -259,6 +275,13 @@ class Feed(abc.ABC):
                 "torch.distributed's whole group. Pass split=True, or even=False."
             )
         return can_meet
+
+
+def _is_plain_iterator(source: object) -> bool:
+    """A class with an `__iter__` of its own may start again there, and one with a state go back."""
+    start = getattr(type(source), "__iter__", None)
+    may_restart = inspect.isfunction(start) and start is not Iterator.__iter__
+    return isinstance(source, Iterator) and not (may_restart or has_state(source))
 
 
 def _linked(before: Mark | None, mark: Mark | None) -> Mark | None:

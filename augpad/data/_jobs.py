@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from ._dealing import Leg
 from ._history import History
 from ._keys import Integers
+from ._openings import Openings
 
 
 class Mark(NamedTuple):
@@ -20,7 +21,7 @@ class Mark(NamedTuple):
     lag: int = 0  # from so many units earlier
     least: int = 0  # a rest of fewer units is not used: it would leave a rank without a batch
     history: History | None = None  # beside a sampler's state, to go on counting the repeats
-    opening: Sequence[int] = ()  # without a state, what the first of all passes began with
+    openings: Openings = ()  # without a state, how the first passes began
 
 
 class Position(NamedTuple):

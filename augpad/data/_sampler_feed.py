@@ -12,11 +12,12 @@ import numpy as np
 from ..expr._draws import mix
 from ..interop._generators import all_seeded
 from ..support._imports import imported
-from ._cursors import OPENING_LENGTH, Cursor, has_state
+from ._cursors import Cursor, has_state
 from ._feeds import Feed
 from ._history import History
 from ._jobs import Job, Mark, PassContext
 from ._keys import Integers, Occurrences
+from ._openings import OPENING_LENGTH
 from ._order import SampleOrder
 
 # A sampler is read this far ahead, so that seeding the global generators for it costs little.
@@ -51,7 +52,8 @@ class SamplerFeed(Feed):
 
     def units(self) -> Iterator[Any]:
         """Batches become arrays at once, as a batch sampler may fill the same list again."""
-        return map(self.as_indices, self.source) if self.gives_batches else iter(self.source)
+        units = itertools.chain(self.source)  # whose own `__iter__` restarts nothing
+        return map(self.as_indices, units) if self.gives_batches else units
 
     def as_indices(self, entries: Any) -> Integers:
         samples = self.settings.samples
@@ -131,7 +133,8 @@ class _SamplerCursor(Cursor):
             self._unit_of = np.arange(count := len(self._indices))
         self._times = self._occurrences.add(self._indices)
         self._keep_spares(self._indices)
-        self._unmarked += [self._indices] * (feed.holder is not None)
+        if feed.holder is not None:
+            self._unmarked.append(self._indices)
         self.opening += tuple(self._indices[: OPENING_LENGTH - len(self.opening)].tolist())
         self.checksum = zlib.crc32(self._indices.astype("<i8").data, self.checksum)
         self.read, self._count = self.read + count, count
@@ -149,8 +152,9 @@ class _SamplerCursor(Cursor):
             )
         # Only what the sampler gives, as it may keep samples out. A batch may have one shape.
         prefers_own = feed.gives_batches or feed.holder is not None
-        spares = (indices, self._nearby)[not prefers_own :] if self._context.skips else ()
-        return Job(feed.keys_for(indices, times, *self._ranks), spares=spares, mark=mark)
+        spares = (indices, self._nearby) if prefers_own else (self._nearby,)
+        keys = feed.keys_for(indices, times, *self._ranks)
+        return Job(keys, spares=spares if self._context.skips else (), mark=mark)
 
 
 def _is_torchs(sampler: object, name: str) -> bool:

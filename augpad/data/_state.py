@@ -59,7 +59,7 @@ def write_progress(progress: Progress, batch_size: int) -> dict[str, Any]:
 
 
 def _write_mark(mark: Mark) -> dict[str, object]:
-    entries = mark._asdict() | {"state": copy.deepcopy(mark.state), "opening": list(mark.opening)}
+    entries = mark._asdict() | copy.deepcopy({"state": mark.state, "openings": [*mark.openings]})
     if mark.history:
         history = mark.history.folded()
         gaps = np.diff(history.indices, prepend=0)  # which pack better than the indices

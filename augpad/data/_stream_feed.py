@@ -11,7 +11,7 @@ import numpy as np
 
 from ..arrays._arrays import is_array
 from ..support._limits import check_inputs
-from ._cursors import OPENING_LENGTH, Cursor, has_state
+from ._cursors import Cursor, has_state
 from ._feeds import Feed
 from ._hugging_face import (
     copy_of_stream,
@@ -22,6 +22,7 @@ from ._hugging_face import (
 )
 from ._jobs import Job, Mark, PassContext, Skipped
 from ._keys import MAX_SAMPLES
+from ._openings import OPENING_LENGTH
 from ._order import SampleOrder
 from ._skipping import check_most_are_readable
 from ._stacking import Snapshots, shape_of

@@ -146,14 +146,10 @@ def test_a_loop_that_is_left_early_loses_nothing_that_was_read_ahead(kind, prefe
 @pytest.mark.parametrize("kind", [Rewinding, Restarting])
 def test_a_peek_that_is_undone_puts_the_stream_back(kind):
     loader, plain = make(kind(20)), make(kind(20))
-    assert order(loader) == order(plain)
-    for epoch in range(1, 3):
+    for epoch in range(3):
         loader.set_epoch(epoch)
         next(iter(loader))
         assert draws(loader) == draws(plain)
-    (loader := make(kind(20))).set_epoch(0)
-    next(iter(loader))
-    assert sorted(order(loader)) == list(range(20))
 
 
 def test_a_state_from_before_the_first_batch_and_a_function_that_returns_the_stream():
@@ -191,6 +187,19 @@ def test_what_the_user_changes_in_a_stream_between_passes_stands():
     list(itertools.islice(loader, 2))
     stream.at = 27
     assert order(loader) == [28, 29, 0]
+
+
+@pytest.mark.parametrize("kind", [Rewinding, Restarting])
+def test_the_users_change_outlasts_a_peek(kind):
+    class Growing(kind):
+        def state_dict(self):
+            return super().state_dict() | {"count": self.count}
+
+    loader = make(stream := Growing(8))
+    for epoch, stream.count in enumerate([8, 16, 24]):
+        loader.set_epoch(epoch)
+        next(iter(loader))
+        assert sorted(order(loader)) == list(range(stream.count))
 
 
 def test_two_passes_cannot_share_a_stream_with_a_state():
@@ -262,12 +271,55 @@ def test_a_resume_between_epochs_does_not_repeat_the_first_order_unseen(by, coun
         return stopped(loader, None)[1]
 
     state = state_of(by(RunningOn(count), 3))
-    with pytest.raises(ValueError, match=f"epoch {epochs} would repeat the first"):
+    with pytest.raises(ValueError, match=f"epoch {epochs} would repeat an earlier"):
         list(loaded(by(RunningOn(count), 5), state))
     assert sorted(order(loaded(by(RunningOn(count, seed=1), 5), state))) == list(range(count))
 
     state = state_of(fixed := by(range(count), 3))
     assert draws(loaded(by(range(count), 5), state)) == draws(fixed)
+
+
+def test_a_peek_before_the_state_is_loaded_hides_no_repeat():
+    first, second = (ORDERED_BY["stream"](RunningOn(100), 8) for _ in range(2))
+    next(iter(first)), next(iter(second)), list(first)
+    with pytest.raises(ValueError, match="would repeat"):
+        list(loaded(second, first.state_dict()))
+
+
+class OwnIterator:
+    def __init__(self, entries):
+        self.entries, self.at = entries, 0
+
+    def __iter__(self):
+        self.at = 0
+        return self
+
+    def __next__(self):
+        self.at += 1
+        if self.at > len(self.entries):
+            raise StopIteration
+        return self.entries[self.at - 1]
+
+
+def test_a_source_that_is_its_own_iterator_starts_once_in_each_pass():
+    indices = [n % 7 for n in range(1100)]
+    stream = make(OwnIterator([(GRID, n) for n in indices]), 100)
+    for loader in stream, make(numbered(7), 100, sampler=OwnIterator(indices)):
+        assert [order(itertools.islice(loader, 20)) for _ in range(2)] == [indices] * 2
+
+    class Once(OwnIterator):
+        def __iter__(self):
+            return self
+
+    list(loader := make(numbered(7), sampler=Once(range(7))))
+    with pytest.raises(ValueError, match="only once"):
+        list(loader)
+
+
+def test_a_rest_that_is_too_short_for_a_larger_batch_empties_no_epoch():
+    _, state = stopped(make(Rewinding(100), 8, drop_last=True), 11)
+    resumed = loaded(make(Rewinding(100), 16, drop_last=True), state)
+    assert [len(list(resumed)) for _ in range(3)] == [0, 6, 6]
 
 
 def test_a_generator_object_serves_the_pass_after_a_resume():
