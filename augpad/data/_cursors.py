@@ -3,7 +3,8 @@
 import abc
 import contextlib
 import copy
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ._jobs import Job, Mark
@@ -37,12 +38,15 @@ class Cursor(abc.ABC):
             with contextlib.suppress(AttributeError):  # it may have no state before its first pass
                 self.start_state = self._state()
         # This calls the source's `__iter__` once. `islice` would each time, which may restart it.
-        self._units = map(self._anchored, start())
+        self._unread = (unit for unit in start())
+
+    def _units(self, count: int) -> Iterator[Any]:
+        units = itertools.islice(self._unread, count)
+        return map(self._anchored, units) if self.holder is not None and not self._anchor else units
 
     def _anchored(self, unit: Any) -> Any:
         """A state from before the pass does not serve, as it may be that of the last one's end."""
-        if self._anchor is None and self.holder is not None:
-            self._anchor = self._state(), 1
+        self._anchor = self._anchor or (self._state(), 1)
         return unit
 
     def _state(self) -> Any:

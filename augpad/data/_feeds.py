@@ -39,7 +39,10 @@ class Feed(abc.ABC):
 
     @abc.abstractmethod
     def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
-        """Start a pass, from the mark's state if it has one."""
+        """Start a pass, from the mark's state if it has one.
+
+        The cursor must hold the feed weakly, or the source would wait for the garbage collector.
+        """
 
     @abc.abstractmethod
     def _set_epoch(self, epoch: int) -> None: ...

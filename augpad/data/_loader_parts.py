@@ -1,6 +1,7 @@
 """The inside of a `Loader`: the parts that it makes of its arguments, and how a pass uses them."""
 
 import contextlib
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -152,12 +153,14 @@ class LoaderParts:
         if isinstance(self._source, Streamed):  # whose places hold other samples in each pass
             self._skip_record.samples.clear()
 
+        loader = weakref.proxy(self)  # as the feed keeps its last pass, and so this function
+
         def current_batches() -> "Batches[Any]":
             nonlocal batches
-            if isinstance(dataset := self._arrays[0], AugmentedDataset):
+            if isinstance(dataset := loader._arrays[0], AugmentedDataset):
                 dataset.set_epoch(this.epoch)  # each time, as another pass may have run meanwhile
-            if self._transform is not batches.stages.transform:
-                batches = self._batches_for(self._transform, seed)
+            if loader._transform is not batches.stages.transform:
+                batches = loader._batches_for(loader._transform, seed)
             return batches
 
         context = PassContext(seed, this.epoch, rank, world_size)

@@ -19,11 +19,22 @@ _MOST_SPARE = 2
 _CACHE_LINE = 64
 
 
+class _Loan(weakref.ref[Host]):
+    """Watches an array that lies in `block`."""
+
+    block: Host
+    __hash__, __eq__ = object.__hash__, object.__eq__  # in place of the array's
+
+
 class Recycler:
     """Its spare blocks go when it does."""
 
     def __init__(self) -> None:
-        self._spare: collections.deque[Host] = collections.deque(maxlen=_MOST_SPARE)
+        self._spare: collections.deque[_Loan] = collections.deque(maxlen=_MOST_SPARE)
+        self._loans: dict[_Loan, _Loan] = {}
+
+    def __del__(self) -> None:
+        self._loans.clear()
 
     def empty(self, shape: Sequence[int], dtype: np.dtype[Any], order: Sequence[int]) -> Host:
         size = math.prod(shape) * dtype.itemsize
@@ -33,21 +44,18 @@ class Recycler:
         start = -block.ctypes.data % _CACHE_LINE
         # Its base is no array, so every view of it, and every tensor, refers to this one.
         lent = np.frombuffer(block[start : start + size].data, dtype)
-        weakref.finalize(lent, _give_back, weakref.ref(self), block).atexit = False
+        # Two callbacks that run no Python code. Ctrl-C inside one would be lost, and the block too.
+        loan = _Loan(lent, self._spare.append)
+        loan.block, self._loans[_Loan(lent, self._loans.pop)] = block, loan
         return lent.reshape([shape[axis] for axis in order]).transpose(inverse(order))
 
     def _take(self, size: int) -> Host:
         for _ in range(_MOST_SPARE):
             try:
-                block = self._spare.popleft()
+                loan = self._spare.popleft()
             except IndexError:
                 break
-            if size <= len(block) < 2 * size:
-                return block
-            self._spare.append(block)  # it may be another column's
+            if size <= len(loan.block) < 2 * size:
+                return loan.block
+            self._spare.append(loan)  # it may be another column's
         return np.empty(size, np.uint8)
-
-
-def _give_back(owner: "weakref.ref[Recycler]", block: Host) -> None:
-    if recycler := owner():
-        recycler._spare.append(block)

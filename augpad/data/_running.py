@@ -1,6 +1,7 @@
 """Runs one pass: has its jobs made into batches, on threads or in workers, and hands them out."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Generator, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -54,6 +55,14 @@ class RunOptions(NamedTuple):
         return batches.make(context.epoch, jobs, ahead, self.threads() if ahead else 0)
 
 
+def _check(
+    current_batches: Callable[[], Batches[Any]], running: RunOptions, items: Any
+) -> list[object]:
+    batches = current_batches()
+    assert isinstance(batches, ItemBatches)
+    return batches.check(items, running.threads())
+
+
 class EpochRun:
     """`current_batches` gives the loader's, which change when it is assigned a transform."""
 
@@ -66,14 +75,10 @@ class EpochRun:
         record: SkipRecord | None,
     ) -> None:
         self._order, self._running, self._current_batches = order, running, current_batches
-        self._context = context._replace(skips=True, check=self._check) if record else context
+        check = functools.partial(_check, current_batches, running)
+        self._context = context._replace(skips=True, check=check) if record else context
         self._record, self._tried = record, 0
         self._skipped: list[Skipped] = []
-
-    def _check(self, items: Any) -> list[object]:
-        batches = self._current_batches()
-        assert isinstance(batches, ItemBatches)
-        return batches.check(items, self._running.threads())
 
     def batches(self, position: Position) -> Generator[tuple[Position, Made], None, None]:
         """Each batch, with the position after it."""

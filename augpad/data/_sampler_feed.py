@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import operator
+import weakref
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -43,7 +44,7 @@ class SamplerFeed(Feed):
             raise ValueError("A DistributedSampler is already this rank's own. Pass split=False.")
 
     def _open(self, context: PassContext, mark: Mark | None) -> Cursor:
-        return _SamplerCursor(self, context, mark)
+        return _SamplerCursor(weakref.proxy(self), context, mark)
 
     def _set_epoch(self, epoch: int) -> None:
         sampler = self.source if hasattr(self.source, "set_epoch") else self.inner
@@ -70,58 +71,65 @@ class SamplerFeed(Feed):
         return indices % samples
 
 
+class _SeededReading:
+    """The units of a sampler without a state, whose draws must come out the same in a resume.
+
+    With `split=False` the global generators stay as they are, as the user may count on their being
+    equal on the ranks, or on their differing.
+    """
+
+    def __init__(self, feed: SamplerFeed, context: PassContext) -> None:
+        self._feed, self._context = feed, context
+        self.nearby = _NO_INDICES  # which may stand in for an unreadable sample
+
+    def __iter__(self) -> Iterator[Any]:
+        feed, context, units = self._feed, self._context, self._feed.units()
+        count = _BATCHES_AT_ONCE if feed.gives_batches else _INDICES_AT_ONCE
+        generator = _generator_for(feed.inner, context.epoch)
+        for number in itertools.count():
+            with contextlib.ExitStack() as afterwards:
+                if feed.is_shared(context.world_size):
+                    afterwards.enter_context(all_seeded(mix(context.seed, context.epoch, number)))
+                if generator is not None:
+                    afterwards.callback(setattr, feed.inner, "generator", feed.inner.generator)
+                    feed.inner.generator = generator
+                block = list(itertools.islice(units, count))
+            if context.skips and block:
+                indices = np.concatenate(block) if feed.gives_batches else feed.as_indices(block)
+                self.nearby = np.concatenate([self.nearby[: count - len(block)], indices])
+            yield from block
+            if len(block) < count:
+                return
+
+
 class _SamplerCursor(Cursor):
     def __init__(self, feed: SamplerFeed, context: PassContext, mark: Mark | None) -> None:
         self._feed, self._context = feed, context
         self._occurrences = Occurrences(feed.settings.samples)
         self._unmarked: list[Integers] = []  # the rounds since the last job
-        self._nearby = _NO_INDICES  # which may stand in for an unreadable sample
-        self._is_shared = feed.is_shared(context.world_size)
-        is_keyed_alike = self._is_shared or feed.is_distributed
+        self._seeded = _SeededReading(feed, context)
+        self._spares = _NO_INDICES  # of a sampler with a state
+        is_keyed_alike = feed.is_shared(context.world_size) or feed.is_distributed
         self._ranks = (0, 1) if is_keyed_alike else (context.rank, context.world_size)
         if mark and mark.history:
             earlier = mark.history.folded()
             self._occurrences.count(earlier.indices, earlier.counts)
             self._keep_spares(earlier.indices)
-        super().__init__(self._seeded if feed.holder is None else feed.units, feed.holder, mark)
-
-    def _seeded(self) -> Iterator[Any]:
-        """The units of a sampler without a state, whose draws must come out the same in a resume.
-
-        With `split=False` the global generators stay as they are, as the user may count on their
-        being equal on the ranks, or on their differing.
-        """
-        feed, (seed, epoch, *_), units = self._feed, self._context, None
-        count = _BATCHES_AT_ONCE if feed.gives_batches else _INDICES_AT_ONCE
-        generator = _generator_for(feed.inner, epoch)
-        for number in itertools.count():
-            with contextlib.ExitStack() as afterwards:
-                if self._is_shared:
-                    afterwards.enter_context(all_seeded(mix(seed, epoch, number)))
-                if generator is not None:
-                    afterwards.callback(setattr, feed.inner, "generator", feed.inner.generator)
-                    feed.inner.generator = generator
-                units = feed.units() if units is None else units
-                block = list(itertools.islice(units, count))
-            if self._context.skips and block:
-                indices = np.concatenate(block) if feed.gives_batches else feed.as_indices(block)
-                self._nearby = np.concatenate([self._nearby[: count - len(block)], indices])
-            yield from block
-            if len(block) < count:
-                return
+        start = self._seeded.__iter__ if feed.holder is None else feed.units
+        super().__init__(start, feed.holder, mark)
 
     def _keep_spares(self, indices: Integers) -> None:
         if self._feed.holder is not None and self._context.skips:  # as a resume finds them again
-            self._nearby = np.union1d(self._nearby, indices)[:_SPARES_KEPT]
+            self._spares = np.union1d(self._spares, indices)[:_SPARES_KEPT]
 
     def _skip(self, count: int) -> None:
         if self.holder is None:
             self._take(count, slice(0))
         else:  # the history has counted them
-            self.read += len(list(itertools.islice(self._units, count)))
+            self.read += len(list(self._units(count)))
 
     def _take(self, count: int, own: slice) -> int:
-        feed, units = self._feed, itertools.islice(self._units, count)
+        feed, units = self._feed, self._units(count)
         if feed.gives_batches:
             batches = list(units)
             if not all(map(len, batches)):
@@ -152,7 +160,8 @@ class _SamplerCursor(Cursor):
             )
         # Only what the sampler gives, as it may keep samples out. A batch may have one shape.
         prefers_own = feed.gives_batches or feed.holder is not None
-        spares = (indices, self._nearby) if prefers_own else (self._nearby,)
+        others = self._seeded.nearby if feed.holder is None else self._spares
+        spares = (indices, others) if prefers_own else (others,)
         keys = feed.keys_for(indices, times, *self._ranks)
         return Job(keys, spares=spares if self._context.skips else (), mark=mark)
 

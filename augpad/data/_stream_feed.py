@@ -1,8 +1,8 @@
 """The order of a stream, whose items one thread reads and others decode."""
 
-import itertools
 import os
 import sys
+import weakref
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -56,7 +56,7 @@ class StreamFeed(Feed):
         if self._has_loaded_state:
             forget_loaded_states(stream)
         self._has_loaded_state = mark is not None and mark.state is not None
-        return _StreamCursor(self, context, stream, keeps_state, mark)
+        return _StreamCursor(weakref.proxy(self), context, stream, keeps_state, mark)
 
     def _set_epoch(self, epoch: int) -> None:
         _set_epoch(self.source, epoch)
@@ -112,7 +112,7 @@ class _StreamCursor(Cursor):
 
     def _items(self, count: int) -> Iterator[object]:
         try:
-            for item in itertools.islice(self._units, count):
+            for item in self._units(count):
                 if not self.read:
                     check_inputs((item,))
                 self.read, self.checksum = self.read + 1, _checksum(item, self.checksum)

@@ -1,8 +1,10 @@
 """A `Loader` over a stream: its order, its draws, its ranks and its resumes."""
 
+import gc
 import itertools
 import pickle
 import random
+import weakref
 
 import numpy as np
 import pytest
@@ -390,6 +392,22 @@ def test_a_streams_error_comes_after_the_batches_before_it(options):
             seen += labels([batch])
     assert seen == [[0, 1, 2], [3, 4, 5]]
     assert labels(loaded(make(lambda: stream(False)), loader.state_dict())) == [[6, 7]]
+
+
+@pytest.mark.parametrize("on_error", ["raise", "skip"])
+@pytest.mark.parametrize("is_sampler", [False, True])
+def test_a_loader_leaves_no_source_to_the_garbage_collector(on_error, is_sampler):
+    source = RunningOn(30) if is_sampler else Rewinding(30)
+    data, sampler = (numbered(30), source) if is_sampler else (source, None)
+    loader, source = make(data, sampler=sampler, on_error=on_error), weakref.ref(source)
+    del data, sampler
+    gc.disable()
+    try:
+        stopped(loader, 2), list(loader)
+        del loader
+        assert source() is None
+    finally:
+        gc.enable()
 
 
 def test_an_endless_stream_is_read_only_a_little_ahead():

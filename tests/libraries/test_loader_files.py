@@ -3,8 +3,10 @@
 import gc
 import io
 import os
+import sys
 import threading
 import time
+import weakref
 
 import datasets
 import numpy as np
@@ -165,6 +167,18 @@ def test_a_batchs_memory_is_used_again_once_all_views_have_gone():
     assert not recycler._spare
     del view
     assert len(recycler._spare) == 1 and (batch()[1] == 7).all()
+
+
+def test_dropping_a_batch_runs_no_python_code_for_ctrl_c_to_break():
+    recycler, calls = _recycling.Recycler(), []
+    kept, dropped = (recycler.empty((2**23,), np.dtype("u1"), (0,)) for _ in range(2))
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame))
+    del dropped
+    sys.setprofile(None)
+    assert not calls
+    spare = weakref.ref(recycler._spare[0].block)
+    del recycler
+    assert spare() is None and kept.size
 
 
 def test_a_batch_that_is_kept_in_any_form_is_never_written_again(root):
