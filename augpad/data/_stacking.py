@@ -15,6 +15,8 @@ from ..arrays._types import Array, Host
 from ..batch._parts import refilled
 from ..run._route import take_samples
 
+_UNCHANGING = {int, float, str, bytes, type(None)}
+
 
 def shape_of(value: object) -> tuple[int, ...]:
     """That of an array or a PIL image, and () for anything else."""
@@ -58,8 +60,10 @@ class Snapshots:
         if kind is tuple:
             return tuple([x if type(x) is int else self.of(x) for x in item])
         if kind is not np.ndarray:
-            if kind in (int, float, str) or isinstance(item, LazyImage):  # none of which changes
+            if kind in _UNCHANGING or isinstance(item, LazyImage):
                 return item
+            if kind is dict:
+                return {name: self.of(value) for name, value in item.items()}
             if isinstance(item, (tuple, list, dict)):
                 return refilled(
                     item, [*map(self.of, item.values() if isinstance(item, dict) else item)]
