@@ -70,6 +70,12 @@ def _pickled(job: Job) -> bytes | Exception:
         return TypeError(f"A stream's items must be picklable to reach the workers, but: {error}")
 
 
+def _received(pickled: bytes) -> Made:
+    with interrupts_held_back():  # or the file of its shared memory could stay open
+        made: Made = pickle.loads(pickled)
+    return made
+
+
 def _as_it_is(pickled: bytes) -> bytes:
     return pickled
 
@@ -95,7 +101,7 @@ def make_in_workers(
     try:
         with interrupts_held_back():
             results = iter(loader)
-        yield from map(pickle.loads, results)
+        yield from map(_received, results)
     finally:
         if results is not None:
             with interrupts_held_back():

@@ -211,5 +211,26 @@ def test_a_rank_decodes_on_its_share_of_the_cores(ranks, own, expected, monkeypa
         assert [x.name for x in threading.enumerate()].count("augpad-prefetch") == expected
 
 
+def test_ctrl_c_as_a_batch_arrives_leaves_no_file_open(monkeypatch):
+    def interrupted(connection):
+        received.append(receive(connection))
+        signal.raise_signal(signal.SIGINT)
+        return received[-1]
+
+    received, receive = [], multiprocessing.reduction.recv_handle
+    monkeypatch.setattr(multiprocessing.reduction, "recv_handle", interrupted)
+    close, closed = os.close, []
+    monkeypatch.setattr(
+        os, "close", lambda file: (closed.extend({file} & {*received}), close(file))
+    )
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            list(Loader(Numbered(), batch_size=2, shuffle=False, num_workers=1))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert received and set(closed) == set(received)
+
+
 def test_a_slice_of_the_soak_with_interrupts_and_early_exits(python, real_data):
     assert "48 epochs" in python(Path(__file__).parents[1] / "soak.py", 0, 40)
