@@ -4,9 +4,11 @@ Jobs and batches are pickled here. A `DataLoader`'s queues would do that on a th
 which drops an error, so that the loop would wait for ever.
 """
 
+import functools
 import io
 import itertools
 import pickle
+import weakref
 from collections.abc import Generator, Iterable
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
@@ -76,6 +78,11 @@ def _received(pickled: bytes) -> Made:
     return made
 
 
+def _put(queue: Any, message: object) -> None:
+    with interrupts_held_back():
+        queue.__class__.put(queue, message)
+
+
 def _as_it_is(pickled: bytes) -> bytes:
     return pickled
 
@@ -101,8 +108,13 @@ def make_in_workers(
     try:
         with interrupts_held_back():
             results = iter(loader)
+            # Ctrl-C inside `put` could leave a queue locked, and ending the workers would hang.
+            for queue in results._index_queues:
+                queue.put = functools.partial(_put, weakref.proxy(queue))
         yield from map(_received, results)
     finally:
         if results is not None:
             with interrupts_held_back():
                 results._shutdown_workers()  # or a traceback could keep them alive
+                results._worker_result_queue._reader.close()  # which an interrupted wait would hold
+                del results, loader  # whose finalisers close the other pipes

@@ -1,6 +1,6 @@
 """A `Loader`'s worker processes change no batch, and none outlives its pass."""
 
-import multiprocessing
+import multiprocessing.queues
 import os
 import signal
 import threading
@@ -211,25 +211,43 @@ def test_a_rank_decodes_on_its_share_of_the_cores(ranks, own, expected, monkeypa
         assert [x.name for x in threading.enumerate()].count("augpad-prefetch") == expected
 
 
-def test_ctrl_c_as_a_batch_arrives_leaves_no_file_open(monkeypatch):
-    def interrupted(connection):
-        received.append(receive(connection))
-        signal.raise_signal(signal.SIGINT)
+@pytest.fixture
+def ctrl_c():
+    """A test that runs in the background would ignore it."""
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.raise_signal(signal.SIGINT)
+    signal.signal(signal.SIGINT, handler)
+
+
+def test_ctrl_c_as_a_batch_arrives_leaves_no_file_open(ctrl_c, monkeypatch):
+    def receive(connection, original=multiprocessing.reduction.recv_handle):
+        received.append(original(connection))
+        ctrl_c()
         return received[-1]
 
-    received, receive = [], multiprocessing.reduction.recv_handle
-    monkeypatch.setattr(multiprocessing.reduction, "recv_handle", interrupted)
-    close, closed = os.close, []
-    monkeypatch.setattr(
-        os, "close", lambda file: (closed.extend({file} & {*received}), close(file))
-    )
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            list(Loader(Numbered(), batch_size=2, shuffle=False, num_workers=1))
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    assert received and set(closed) == set(received)
+    def close(file, original=os.close):
+        closed.update({file} & {*received})
+        original(file)
+
+    received, closed = [], set()
+    monkeypatch.setattr(multiprocessing.reduction, "recv_handle", receive)
+    monkeypatch.setattr(os, "close", close)
+    with pytest.raises(KeyboardInterrupt):
+        list(Loader(Numbered(), batch_size=2, shuffle=False, num_workers=1))
+    assert received and closed == set(received)
+
+
+def test_ctrl_c_as_a_job_is_sent_does_not_break_into_the_queue(ctrl_c, monkeypatch):
+    def put(queue, message, original=multiprocessing.queues.Queue.put):
+        ctrl_c()
+        sent.append(original(queue, message))
+
+    batches, sent = iter(Loader(Numbered(), batch_size=2, shuffle=False, num_workers=1)), []
+    next(batches)
+    monkeypatch.setattr(multiprocessing.queues.Queue, "put", put)
+    with pytest.raises(KeyboardInterrupt):
+        next(batches)
+    assert len(sent) == 2 and not workers()  # the job, and the word to stop
 
 
 def test_a_slice_of_the_soak_with_interrupts_and_early_exits(python, real_data):
