@@ -9,7 +9,7 @@ from ._keys import Integers
 _LEAST_ROOM = 4096
 
 
-class History(NamedTuple):
+class IndexHistory(NamedTuple):
     """A chain of parts. Each batch's position has a history, and shares the earlier parts.
 
     The parts are folded into one from time to time, or an endless sampler's would fill the memory.
@@ -17,14 +17,14 @@ class History(NamedTuple):
 
     indices: Integers
     counts: Integers | int = 1
-    earlier: "History | None" = None
+    earlier: "IndexHistory | None" = None
     room: int = _LEAST_ROOM  # for further indices, before the next folding
 
-    def followed_by(self, indices: Integers) -> "History":
-        longer = History(indices, 1, self, self.room - len(indices))
+    def followed_by(self, indices: Integers) -> "IndexHistory":
+        longer = IndexHistory(indices, 1, self, self.room - len(indices))
         return longer if longer.room > 0 else longer.folded()
 
-    def folded(self) -> "History":
+    def folded(self) -> "IndexHistory":
         """The same in one part, with each index once and in order."""
         parts = [self]
         while earlier := parts[-1].earlier:
@@ -34,4 +34,4 @@ class History(NamedTuple):
         order = np.argsort(indices)
         starts = np.flatnonzero(np.diff(indices[order], prepend=-1))
         totals = np.add.reduceat(counts[order], starts)
-        return History(indices[order[starts]], totals, room=max(len(starts), _LEAST_ROOM))
+        return IndexHistory(indices[order[starts]], totals, room=max(len(starts), _LEAST_ROOM))

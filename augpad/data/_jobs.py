@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ._dealing import Leg
-from ._history import History
+from ._history import IndexHistory
 from ._keys import Integers
 from ._openings import Openings
 
@@ -20,7 +20,7 @@ class Mark(NamedTuple):
     state: Any = None  # its own `state_dict()`,
     lag: int = 0  # from so many units earlier
     least: int = 0  # a rest of fewer units is not used: it would leave a rank without a batch
-    history: History | None = None  # beside a sampler's state, to go on counting the repeats
+    history: IndexHistory | None = None  # beside a sampler's state, to go on counting the repeats
     openings: Openings = ()  # without a state, how the first passes began
 
 

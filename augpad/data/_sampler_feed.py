@@ -15,7 +15,7 @@ from ..interop._generators import all_seeded
 from ..support._imports import imported
 from ._cursors import Cursor, has_state
 from ._feeds import Feed
-from ._history import History
+from ._history import IndexHistory
 from ._jobs import Job, Mark, PassContext
 from ._keys import Integers, Occurrences
 from ._openings import OPENING_LENGTH
@@ -155,7 +155,7 @@ class _SamplerCursor(Cursor):
         mark = self._mark()
         if self._unmarked:
             mark, self._unmarked = (
-                mark._replace(history=History(np.concatenate(self._unmarked))),
+                mark._replace(history=IndexHistory(np.concatenate(self._unmarked))),
                 [],
             )
         # Only what the sampler gives, as it may keep samples out. A batch may have one shape.

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ..expr._streams import as_word
 from ._dealing import Leg
-from ._history import History
+from ._history import IndexHistory
 from ._jobs import Mark, Position
 from ._keys import Integers
 from ._order import SampleOrder, as_count
@@ -71,7 +71,7 @@ def _read_mark(stored: Mapping[str, Any]) -> Mark:
     entries = copy.deepcopy(dict(stored))
     counts = _unpacked(entries.pop("counts")) if "counts" in entries else 1
     if gaps := entries["history"]:
-        entries["history"] = History(np.cumsum(_unpacked(gaps)), counts)
+        entries["history"] = IndexHistory(np.cumsum(_unpacked(gaps)), counts)
     return Mark(**entries)
 
 
