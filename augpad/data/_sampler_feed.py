@@ -154,10 +154,8 @@ class _SamplerCursor(Cursor):
         indices, times = self._indices[is_own[self._unit_of]], self._times[is_own[self._unit_of]]
         mark = self._mark()
         if self._unmarked:
-            mark, self._unmarked = (
-                mark._replace(history=IndexHistory(np.concatenate(self._unmarked))),
-                [],
-            )
+            mark = mark._replace(history=IndexHistory(np.concatenate(self._unmarked)))
+            self._unmarked = []
         # Only what the sampler gives, as it may keep samples out. A batch may have one shape.
         prefers_own = feed.gives_batches or feed.holder is not None
         others = self._seeded.nearby if feed.holder is None else self._spares

@@ -62,8 +62,6 @@ class Snapshots:
         if kind is not np.ndarray:
             if kind in _UNCHANGING or isinstance(item, LazyImage):
                 return item
-            if kind is dict:
-                return {name: self.of(value) for name, value in item.items()}
             if isinstance(item, (tuple, list, dict)):
                 return refilled(
                     item, [*map(self.of, item.values() if isinstance(item, dict) else item)]

@@ -10,7 +10,7 @@ from typing import Any
 
 @contextlib.contextmanager
 def interrupts_held_back() -> Iterator[None]:
-    """Ctrl-C while threads or workers start or end would leave some running, or get lost."""
+    """For work that Ctrl-C would leave half done, with a thread running or a lock or file held."""
     handler, process, held = signal.getsignal(signal.SIGINT), os.getpid(), []
     if not callable(handler) or threading.current_thread() is not threading.main_thread():
         yield
