@@ -30,6 +30,7 @@ docs: .venv/installed
 	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs $(or $(DO),build)
 
 bench: .venv/installed $(RELEASED)/installed
+	$(BIN)/python -m pip install -q --group bench
 	$(BIN)/python benchmarks/run.py --write
 	AUGPAD_SIMD=baseline $(BIN)/python benchmarks/run.py --table baseline --write
 	$(BIN)/python benchmarks/sweep.py --write

@@ -17,7 +17,10 @@ from .padding._functions import (
     padded_shape as padded_shape,
 )
 from .padding._pad import pad as pad
+from .steps._augmix import AugMix as AugMix
+from .steps._box_crops import BoxCrop as BoxCrop, RandomIoUCrop as RandomIoUCrop
 from .steps._choices import RandomApply as RandomApply, RandomChoice as RandomChoice
+from .steps._clahe import CLAHE as CLAHE
 from .steps._colours import (
     ColorJitter as ColorJitter,
     Grayscale as Grayscale,
@@ -25,13 +28,26 @@ from .steps._colours import (
     RandomEqualize as RandomEqualize,
     RandomGrayscale as RandomGrayscale,
     RandomInvert as RandomInvert,
+    RandomPhotometricDistort as RandomPhotometricDistort,
     RandomPosterize as RandomPosterize,
     RandomSolarize as RandomSolarize,
 )
 from .steps._compose import Compose as Compose
+from .steps._degrading import JPEG as JPEG, Downscale as Downscale
+from .steps._distortions import (
+    ElasticTransform as ElasticTransform,
+    GridDistortion as GridDistortion,
+)
+from .steps._dropout import (
+    ChannelDropout as ChannelDropout,
+    CoarseDropout as CoarseDropout,
+    RandomChannelPermutation as RandomChannelPermutation,
+)
 from .steps._erasing import RandomErasing as RandomErasing
 from .steps._filters import (
     GaussianBlur as GaussianBlur,
+    MedianBlur as MedianBlur,
+    MotionBlur as MotionBlur,
     RandomAdjustSharpness as RandomAdjustSharpness,
 )
 from .steps._flips import (
@@ -41,6 +57,11 @@ from .steps._flips import (
 )
 from .steps._foreground import ForegroundCrop as ForegroundCrop
 from .steps._gamma import RandomGamma as RandomGamma
+from .steps._intensities import (
+    GaussianNoise as GaussianNoise,
+    RandomIntensity as RandomIntensity,
+    Standardize as Standardize,
+)
 from .steps._lambda import Lambda as Lambda
 from .steps._mixing import CutMix as CutMix, MixUp as MixUp
 from .steps._mosaic import Mosaic as Mosaic
@@ -50,6 +71,7 @@ from .steps._pads import (
     PadCrop as PadCrop,
     PadTo as PadTo,
     RandomCrop as RandomCrop,
+    RandomZoomOut as RandomZoomOut,
 )
 from .steps._perspective import RandomPerspective as RandomPerspective
 from .steps._policies import (
@@ -60,6 +82,7 @@ from .steps._policies import (
 from .steps._resizes import (
     RandomResize as RandomResize,
     RandomResizedCrop as RandomResizedCrop,
+    RandomShortestSize as RandomShortestSize,
     Resize as Resize,
     ScaleJitter as ScaleJitter,
 )
@@ -68,6 +91,7 @@ from .steps._transform import Transform as Transform, from_dict as from_dict
 from .steps._turns import RandomRotate90 as RandomRotate90, RandomTranspose as RandomTranspose
 from .steps._values import Cutout as Cutout, Normalize as Normalize, ToTensor as ToTensor
 from .steps._views import FiveCrop as FiveCrop, TenCrop as TenCrop, Views as Views
+from .steps._volumes import RandomAffine3D as RandomAffine3D
 from .steps._warps import RandomAffine as RandomAffine, RandomRotation as RandomRotation
 from .support._warnings import AugpadWarning as AugpadWarning
 from .tools._predict import predict_tiled as predict_tiled

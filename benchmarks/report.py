@@ -20,6 +20,8 @@ TABLES = {
         "dense": "T 27 25",
         "geometry": "1 4 5 7 8",
         "steps": "19 26",
+        "warps": "S1 S3 S4 S5",
+        "values": "S2",
         "calls": "11 12 13 14 15 16",
         "program": "C1 C2 C3 C4 C5",
         "built": "28",

@@ -11,6 +11,8 @@ import torch
 
 import augpad
 from augpad import transforms
+from augpad.batch._layout import Frame
+from augpad.run._checks import Effects
 
 MEMBERS = [augpad.RandomHorizontalFlip(), augpad.Compose([augpad.PadCrop(2), augpad.Cutout(3)])]
 # By name, values that suit a 12x16 RGB image. A step gets the first that it accepts.
@@ -21,23 +23,34 @@ VALUES = {
     "bits": [3],
     "brightness": [0.4],
     "center": [(7, 5)],
+    "chain_depth": [2],
+    "clip_limit": [(2, 30)],
     "contrast": [(0.5, 2)],
+    "count": [(1, 2)],
     "degrees": [30],
     "distortion_scale": [0.7],
     "dtype": [torch.float64],
     "fill": [(1, 2, 3)],
     "function": [copy.copy],
     "gamma": [(0.5, 2)],
+    "grid": [(2, 3)],
+    "holes": [(2, 3)],
     "hue": [0.05],
     "ignore": [(0, 255)],
     "interpolation": ["bicubic", "bilinear"],
     "kernel_size": [(3, 5)],
     "magnitude": [4],
+    "margin": [1.6],
     "mask_fill": [255],
+    "max_aspect_ratio": [1.5],
+    "max_scale": [0.9],
     "max_size": [20],
-    "mean": [(0.49, 0.48, 0.45)],
+    "mean": [(0.49, 0.48, 0.45), 0.1],
     "min_area": [9],
+    "min_aspect_ratio": [0.7],
+    "min_scale": [0.5],
     "min_size": [8],
+    "mixture_width": [2],
     "multiple": [(5, 7)],
     "num_classes": [5],
     "num_magnitude_bins": [11],
@@ -47,12 +60,17 @@ VALUES = {
     "padding": [(1, 2, 3, 4)],
     "padding_mode": ["edge"],
     "policy": ["svhn"],
+    "quality": [(20, 90)],
     "ratio": [(0.5, 2)],
+    "sampler_options": [(0, 0.1)],
     "saturation": [0.1],
     "scale": [(0.5, 0.9)],
     "scale_range": [(0.5, 2)],
+    "severity": [8],
     "sharpness_factor": [2],
     "shear": [(1, 2, 3, 4)],
+    "shift": [0.1],
+    "side_range": [(1.2, 2)],
     "sigma": [(0.5, 1.5)],
     "size": [(8, 9)],
     "std": [(0.25, 0.24, 0.26)],
@@ -60,21 +78,32 @@ VALUES = {
     "threshold": [100],
     "transforms": [MEMBERS],
     "translate": [(0.1, 0.2)],
+    "trials": [10],
     "value": ["random"],
 }
-OWN_VALUES = {"Mosaic": {"size": [(40, 50)]}}  # where the usual one would show too little
+OWN_VALUES = {  # where the usual one would show too little, or is not taken
+    "CoarseDropout": {"size": [(0.2, 0.4)]},
+    "ElasticTransform": {"alpha": [(30, 20)], "sigma": [(3, 4)]},
+    "GaussianNoise": {"sigma": [(0.02, 0.2)]},
+    "GridDistortion": {"amount": [0.4], "cells": [(1, 2)]},
+    "Mosaic": {"size": [(40, 50)]},
+    "RandomShortestSize": {"min_size": [(16, 20)], "max_size": [25]},
+}
+ONLY_VOLUMES = {"RandomAffine3D"}  # which tests/core/test_volumes.py checks in the same ways
+ONLY_IMAGES = {"AugMix"}  # it refuses targets
 # Without these, a step that has them cannot be built or called.
 NEEDED = ("num_classes", "size")
 
 # These keep their defaults here, and have tests of their own.
 LEFT_OUT = {"layout", "inputs", "seed", "fields", "labels_getter", "mask_dtype", "memory_format"}
-LEFT_OUT |= {"min_visibility", "per", "swap_keypoints"}
+LEFT_OUT |= {"min_visibility", "on", "per", "swap_keypoints"}
 
 _PUBLIC = {
     name: cls
     for name in transforms.__all__
     if issubclass(cls := getattr(transforms, name), augpad.Transform)
     and cls is not augpad.Transform
+    and name not in ONLY_VOLUMES
 }
 
 
@@ -130,3 +159,8 @@ def build(example, **settings):
 def facts(step):
     """What its stages say of themselves, such as `mixes` and `makes_tensors`."""
     return step._pipeline
+
+
+def moves(stages):
+    effects = stages.effects(Frame("HWC", "array", {"H": 24, "W": 32}, None, 3))
+    return Effects(effects).moving is not None

@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from catalogue import CLASSES, arguments_of, facts
+from catalogue import CLASSES, ONLY_IMAGES, arguments_of, facts
 
 import augpad as A
 
@@ -30,7 +30,7 @@ DRAWN_SIZES = {}  # on the way, each sample has a size of its own
 MIXING = {}  # these take labels, and no other targets
 for _name, _cls in CLASSES.items():
     _stages = facts(_cls(**arguments_of(_cls)))
-    if _stages.reads_mask or _stages.changes_rows or _stages.makes_tensors:
+    if _stages.reads_inputs or _stages.changes_rows or _stages.makes_tensors:
         continue  # what reads values has tests of its own, and a conversion gives no JAX array
     if _stages.mixes:
         MIXING[_name] = [_example(_cls)]
@@ -65,6 +65,8 @@ def inputs_for(name, dtype=np.uint8, samples=4):
     images = _batch(dtype, samples)
     if name in MIXING:
         return {"image": images, "label": rng.integers(5, size=samples, dtype=np.int32)}
+    if name in ONLY_IMAGES:
+        return {"image": images}
     corners = rng.uniform(0, 6, (samples, 2, 2))
     return {
         "image": images,

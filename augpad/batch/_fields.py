@@ -25,6 +25,9 @@ FOREIGN_FORMATS = {"albumentations": "bboxes", "yx": "keypoints", "zyx": "keypoi
 
 Roles: TypeAlias = tuple[str | None, ...] | Mapping[str, str | None]  # by position, or by name
 Call: TypeAlias = tuple[Any, ...] | dict[str, Any]  # positional inputs, or keywords
+Address: TypeAlias = frozenset[
+    str | int
+]  # names and positions that mean an image, in a step's `on`
 Nesting: TypeAlias = tuple[tuple[Sequence[Any], int], ...]  # lists and tuples, outermost first
 
 
@@ -62,6 +65,7 @@ class Field:
     """One array, tensor or PIL image of a call, or one list of coordinates (of kind "list")."""
 
     # Most fields keep these. batch/_roles.py sets the last three.
+    address: Address = frozenset()
     is_reopened = False  # its value is no longer the one in the call
     is_in_inputs = False  # `inputs` gives its role, and not just a usual name
     in_keyword = False  # it is, or is inside, a keyword, and has no role so far
@@ -124,7 +128,14 @@ class Field:
         mode = self.value.mode if self.kind == "pil" else None
         role = self.role, self.declared, self.undecided, self.lists_around, self.least_instances
         return _token(
-            *role, type(self.value), mode, self.dtype, len(self.shape), self.order, *context
+            *role,
+            type(self.value),
+            mode,
+            self.dtype,
+            len(self.shape),
+            self.order,
+            self.address,
+            *context,
         )
 
     def __str__(self) -> str:

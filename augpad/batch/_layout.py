@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..arrays._images import LazyImage
 from ..expr._symbols import Number
-from ._fields import COORDINATE_ROLES, Field
+from ._fields import COORDINATE_ROLES, Address, Field
 
 SPATIAL = "DHW"
 PASSIVE = "."  # an axis that is only carried along, such as a mask's instances
@@ -224,6 +224,7 @@ class Frame(NamedTuple):
     sizes: Mapping[str, Number]  # of the spatial axes, in the order D, H, W
     samples: Number | None  # None unless it is a batch
     channels: int | None = None  # None if there is no axis C, or if that is not known
+    address: Address = frozenset()
 
     def one_sample(self) -> "Frame":
         return self._replace(layout=self.layout.replace("N", ""), samples=None)
@@ -240,9 +241,8 @@ def frame_of(field: Field, known: Layout) -> Frame:
         raise ValueError(f"Got {field} with no image, and it does not fit layout {layout!r}.")
     sizes = {axis: shape[own.index(axis)] for axis in SPATIAL if axis in own}
     samples = shape[own.index("N")] if "N" in own else None
-    return Frame(
-        layout, field.kind, sizes, samples, int(shape[own.index("C")]) if "C" in own else None
-    )
+    channels = int(shape[own.index("C")]) if "C" in own else None
+    return Frame(layout, field.kind, sizes, samples, channels, field.address)
 
 
 def _spatial_last(layout: str, ndim: int) -> str:

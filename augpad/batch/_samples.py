@@ -98,28 +98,24 @@ def _has_no_sample_axis(field: Field) -> bool:
     return len(field.shape) <= 2
 
 
-def searched_masks(
-    step: object, fields: Sequence[Field], image: Field, samples: int | None, may_lack: bool
-) -> list[tuple[list[Field], int | None]]:
-    """For a step that reads them: the group's first mask, or each sample's with its number.
+def searched_fields(
+    candidates: Sequence[Field], image: Field, samples: int | None, may_lack: bool
+) -> list[tuple[list[Field], int | None]] | None:
+    """For a step that reads them: the first of these, or each sample's first with its number.
 
     Masks that come as a list of instances count together. With `may_lack`, such a list is empty.
+    None if a sample has nothing.
     """
-    masks = [field for role in ("mask", "masks") for field in fields if field.role == role]
     found: dict[int | None, list[Field]] = {}
-    for field in masks:
+    for field in candidates:
         own = found.setdefault(sample := own_sample(field, image, samples), [field])
         is_instance = field.lists_around > (sample is not None) and field is not own[0]
         if is_instance and own[0].nesting and field.nesting[-1][0] is own[0].nesting[-1][0]:
             own.append(field)
-    if masks and own_sample(masks[0], image, samples) is None:
+    if candidates and own_sample(candidates[0], image, samples) is None:
         return [(found[None], None)]
     if not may_lack and (samples is None or not found.keys() >= set(range(samples))):
-        raise TypeError(
-            f"{step} needs a mask for each sample, but got only "
-            f"{', '.join(dict.fromkeys(map(str, fields)))}. Pass it as mask=, or give it the role, "
-            'as in inputs=("image", "mask"). For an image without objects, pass a mask of zeros.'
-        )
+        return None
     return [(own, sample) for sample, own in found.items() if sample is not None]
 
 

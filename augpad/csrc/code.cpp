@@ -265,7 +265,7 @@ void Code::read_choices(const Randomness& from, int count, Index width, Value* v
   for (const Load& choice : choices_) {
     const Index* const row = from.choices + choice.index * from.choices_stride + from.first;
     for (int i = 0; i < count; ++i) {
-      values[choice.result * width + i].integer = static_cast<uint32_t>(row[i]);
+      values[choice.result * width + i].integer = std::clamp(row[i], -kMaxPosition, kMaxPosition);
     }
   }
   for (int i = 0; alternates_ && i < count; ++i) parities[i] = from.key[0].of(from.first + i) & 1;

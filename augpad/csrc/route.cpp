@@ -140,6 +140,7 @@ void Route::run(const Task& task, Index begin, Index end, int threads) const {
   Dense shapes[2];
   Index view_shape[kMaxRank];
   Buffer buffers[2];
+  Held held;
   const bool fetches = end - begin > 1 && !shares_samples();
   const Index fetched_bytes =
       fetches && batch.target_stride <= kMaxPrefetchBytes ? batch.target_stride : 0;
@@ -178,7 +179,8 @@ void Route::run(const Task& task, Index begin, Index end, int threads) const {
                 {target, dense.rank, dense.shape, dense.strides},
                 parameters.from(step.first + 1 + dense.rank),
                 threads,
-                workspaces[i]};
+                workspaces[i],
+                &held};
       if (step.is_view) {
         source.data += step.pass->view_offset(work);
         source.shape = std::copy_n(dense.shape, dense.rank, view_shape) - dense.rank;

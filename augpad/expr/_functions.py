@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ._symbols import Number, look_up, nearest, real, where
+from ._symbols import Number, look_up, nearest, real, sqrt, where
 
 _LN2 = 0.6931471805599453
 
@@ -34,6 +34,14 @@ def log(x: float) -> float:
     series = _polynomial(z * z, [2 / (2 * n + 1) for n in range(13)])
     assert isinstance(series, float)
     return exponent * _LN2 + z * series
+
+
+def log_of_drawn(x: Number) -> Number:
+    """For `x` from 1e-10 to 1e10, to about 12 digits."""
+    for _ in range(8):  # brings it near 1, where four terms give its logarithm
+        x = sqrt(x)
+    z = (x - 1) / (x + 1)
+    return 2**9 * z * (1 + z * z * (1 / 3 + z * z * (1 / 5 + z * z * (1 / 7))))
 
 
 def sin_cos(degrees: Number) -> tuple[Number, Number]:

@@ -14,7 +14,7 @@ from ..batch._fields import BOX_ROLES, TV_ROLES
 from ..expr._symbols import Number
 from ..expr._values import Values
 from ._edges import Edges
-from ._moves import AxisMove, Move, Swap
+from ._moves import Move, Swap
 from ._pass import NativeForm, WholePass, has_kernel_type
 
 _ID_TOO_LARGE = (
@@ -28,9 +28,10 @@ def gives_reals(role: str, moves: Sequence[Move]) -> bool:
     return role in ("cxcywh", "yolo") or not all(move.keeps_integers for move in moves)
 
 
-def coordinate_columns(role: str) -> int:
-    """How many columns hold coordinates, at most. Any later one may hold anything."""
-    return sys.maxsize if role == "coco_keypoints" else 4 if role in BOX_ROLES else 2
+def axes_of(role: str, moves: Sequence[Move], shape: Sequence[Number]) -> str:
+    """The axes that a table has coordinates for. A point's third column is its z, if that moves."""
+    moves_depth = role == "keypoints" and any("D" in move.moved_axes for move in moves)
+    return "WHD" if moves_depth and shape and shape[-1] > 2 else "WH"
 
 
 def real_dtype(role: str, dtype: object, columns: Number) -> np.dtype[Any]:
@@ -48,10 +49,18 @@ class CoordinatePass(WholePass):
     before: Mapping[str, Number]  # the image's sizes
     after: Mapping[str, Number]
     samples: Number | None
+    axes: str = "WH"  # that it has coordinates for
     is_regular: bool = True  # False for lists that only the portable form can read or refuse
     # If it is given, the result is not the boxes, but the share of each that the clips keep. An
     # edge that starts outside the image by less than this share of its side counts as inside.
     rounding: float | None = None
+
+    @property
+    def columns(self) -> int:
+        """How many hold coordinates, at most. Any later one may hold anything."""
+        if self.role == "coco_keypoints":
+            return sys.maxsize
+        return 4 if self.role in BOX_ROLES else len(self.axes)
 
     def check(self, shape: Sequence[Number], values: Values | None = None) -> None:
         """With `values` for a plain shape, and without for the symbols of the call at hand."""
@@ -72,8 +81,14 @@ class CoordinatePass(WholePass):
                 f"Got {role} of shape {shape} for a batch of {number(self.samples)}. Give a list "
                 "with one array per sample, or one array with the samples first."
             )
-        moves_depth = any(isinstance(move, AxisMove) and move.axis == "D" for move in self.moves)
-        if moves_depth and shape[-1] > width:
+        in_depth = [move.moved_axes for move in self.moves if "D" in move.moved_axes]
+        if "D" not in self.axes and "WHD" in in_depth and 0 not in shape:
+            raise ValueError(
+                f"The transform warps the volume in three dimensions, but the {role} of shape "
+                f"{shape} hold x and y only. Pass points as rows of x, y, z, with the role "
+                '"keypoints". For a box, pass a mask of it, or its eight corners as points.'
+            )
+        if "D" not in self.axes and in_depth and shape[-1] > width:
             raise ValueError(
                 f"The transform moves axis D, but {role} hold x and y only, so a depth in their "
                 "extra columns would be left behind. Pass those columns separately."
@@ -92,6 +107,9 @@ class CoordinatePass(WholePass):
         except ValueError:
             return False
         return True
+
+    def _own_moves(self) -> list[Move]:
+        return [move for move in self.moves if set(move.moved_axes) <= set(self.axes)]
 
     def _swaps(self) -> list[Swap]:
         return [m for m in self.moves if isinstance(m, Swap) and self.role not in BOX_ROLES]
@@ -114,7 +132,7 @@ class CoordinatePass(WholePass):
             is_common and has_kernel_type(self.source_dtype)
         ):
             return None
-        moves = [form for move in self.moves if (form := move.native_form(self.role))]
+        moves = [form for move in self._own_moves() if (form := move.native_form(self.role))]
         parameters = {
             "before": [self.before.get(axis, 0) for axis in "WH"],
             "after": [self.after.get(axis, 0) for axis in "WH"],
@@ -129,7 +147,9 @@ class CoordinatePass(WholePass):
         return NativeForm(
             "coordinates",
             parameters | {str(n): move.parameters for n, move in enumerate(moves)},
-            settings | {str(n): move.settings for n, move in enumerate(moves)},
+            settings
+            | {str(n): move.settings for n, move in enumerate(moves)}
+            | {f"{n} table": move.table for n, move in enumerate(moves) if move.table},
         )
 
     def _measure(self, boxes: Host, values: Values) -> Host:
@@ -139,7 +159,7 @@ class CoordinatePass(WholePass):
             cut = table.clipped(pair, size)
             table.along[axis] = np.where(abs(cut - pair) <= size * self.rounding, cut, pair)
         table.shares = np.ones((*boxes.shape[:-1], 1))
-        for move in self.moves:
+        for move in self._own_moves():
             move.apply(table)
         return table.shares[..., 0]
 
@@ -187,7 +207,7 @@ class CoordinatePass(WholePass):
 
     def _set_types(self, moved: Host, given: Host) -> None:
         """A row of ints stays one if the moves allow. Any other always becomes floats."""
-        count = min(coordinate_columns(self.role), given.shape[1])
+        count = min(self.columns, given.shape[1])
         columns = [n for n in range(count) if self.role != "coco_keypoints" or n % 3 != 2]
         are_real = gives_reals(self.role, self.moves)
         for new, old in zip(moved, given, strict=True):
@@ -203,8 +223,8 @@ class CoordinatePass(WholePass):
         wide = xp.astype(array, _working_dtype(array, role, reals), copy=False)
         if role == "coco_keypoints" and shape[-1] > 3:
             wide = xp.reshape(wide, (*shape[:-1], shape[-1] // 3, 3))
-        table = Edges(wide, role, values, self.before, clips)
-        for move in self.moves:
+        table = Edges(wide, role, values, self.before, clips, self.axes)
+        for move in self._own_moves():
             move.apply(table)
         return _narrowed(xp.reshape(table.result(self.after), shape), array, role, reals)
 

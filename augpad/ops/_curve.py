@@ -4,42 +4,54 @@ A step writes the formula with the operators of expressions. Bytes go through a 
 portable form takes the same steps, in the same precision, as csrc/pixels/curve.h.
 """
 
+import contextlib
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple, cast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..arrays._arrays import backend_of, device_of, namespace, widest
-from ..arrays._types import Array, dtype_name, host_dtype
+from ..arrays._arrays import backend_of, constant, device_of, namespace, widest
+from ..arrays._types import Array, DType, dtype_name, host_dtype
+from ..batch._layout import TENSOR_ORDER, ValueRange
 from ..expr._operations import OPERATIONS, on_arrays
-from ..expr._symbols import Expr, Number, operands_first, real
+from ..expr._symbols import Expr, Number, operands_first, real, where
 from ..expr._values import Values
 from ._blending import rounded_like
 from ._effect import Effect
 from ._indexing import Indexing
+from ._keyed import NoiseKey, picks_at, quantiles, words_of
 from ._levels import WHITES, greatest_level
 from ._lowering import Passes
-from ._pass import NativeForm, PointwisePass, has_kernel_type
-from ._value_op import GREY_MODES, ValueOp
+from ._pass import KeepsOrder, NativeForm, Pass, has_kernel_type
+from ._power import signed_power
+from ._regions import Extent, Spans, lengths_of
+from ._summary import SummaryPass
+from ._value_op import ValueOp
 
 _STEPS = (
     *("add", "subtract", "multiply", "divide", "minimum", "maximum"),
     *("less", "equal", "where", "real", "sqrt", "power"),
 )
-_LN2 = 0.6931471805599453
-_SYMBOLS = [Expr("pixel", (), True, place) for place in range(3)]
+_STANDARD = ValueRange((-2.0,), (2.0,))  # where most values lie, in deviations
 
 
 class Pixel(NamedTuple):
-    """What a formula is given, each as a share of white. It returns the new value in that unit."""
+    """What a formula is given, as shares of white. It returns the new value in that unit."""
 
     value: Number
-    # Of the sample's finite values; or of the channel's, if each channel has a formula of its own.
+    # Of the sample's finite values, or with `per_channel` of the channel's.
     least: Number
     greatest: Number
+    mean: Number
+    deviation: Number
+    noise: Number  # standard normal, for a curve that has a key
+
+
+_SYMBOLS = [Expr("pixel", (), True, place) for place in range(len(Pixel._fields))]
+_RANGE, _MOMENTS = {1, 2}, {3, 4}  # their registers
 
 
 def power(base: Number, exponent: Number) -> Number:
@@ -54,37 +66,106 @@ class Curve(ValueOp):
     formulas: Sequence[Callable[[Pixel], Number]]  # one, or one per channel with other numbers
     needs_unit: bool  # the formula is meant for values from black to white
     advice: str = ""  # for an image that has others
+    per_channel: bool = False  # each channel has its own statistics
+    key: NoiseKey | None = None
+    clamps: bool = False  # floats too, to the range from 0 to 1
+    standardizes: bool = False  # the formula gives deviations, as float32, and no share of white
+    # By argument, the greatest share of white that it asks for. Past 1, it was meant as levels.
+    shares: Mapping[str, Number] = dataclasses.field(default_factory=dict)
 
     def effect(self) -> Effect:
-        return Effect(spares_masks=True, needs_unit=self.needs_unit)
+        gives = _STANDARD if self.standardizes else None
+        return Effect(spares_masks=True, needs_unit=self.needs_unit or self.clamps, gives=gives)
 
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
             return
-        if passes.pil_mode not in (None, "RGB", "I", *GREY_MODES):
-            raise self._mode_error(passes, "takes RGB or grey")
-        if host_dtype(passes.dtype).kind not in "iuf":
-            raise TypeError(
-                f"{self.step} takes integers or floats, but got dtype {dtype_name(passes.dtype)}. "
-                "If it is a mask, pass it as mask= or name it in inputs=."
-            )
-        if self.needs_unit and dtype_name(passes.dtype) not in WHITES:
-            raise TypeError(
-                f"{self.step} takes uint8, uint16 or floats from 0 to 1, but got dtype "
-                f"{dtype_name(passes.dtype)}, which has no white.{self.advice}"
-            )
-        passes.check_channels(len(self.formulas), f"The draw of {self.step}")
-        white = float(greatest_level(passes.dtype))
-        pixel = Pixel(*[symbol if white == 1 else symbol / white for symbol in _SYMBOLS])
+        self._check(passes)
+        white = 1.0 if self.standardizes else float(greatest_level(passes.dtype))
+        *levels, noise = _SYMBOLS
+        pixel = Pixel(*[x if white == 1 else x / white for x in levels], noise)  # type: ignore[call-arg]
         results = [formula(pixel) for formula in self.formulas]
+        if self.clamps and white == 1:  # in this form, a NaN stays
+            results = [where(x < 0, 0.0, where(x > 1, 1.0, x)) for x in results]
         compiled = [_compile(result if white == 1 else result * white) for result in results]
+        per_channel = bool((self.per_channel or len(results) > 1) and passes.channels != 1)
+        planar = per_channel or self.key is not None
+        passes.make_source(planar=planar)
+        if self.standardizes and passes.pil_mode:
+            passes.become(np.ndarray)
+        passes.add(
+            PlanarCurvePass if planar else CurvePass,
+            dtype=np.dtype(np.float32) if self.standardizes else None,
+            planar=planar,
+            when=self.when,
+            steps=compiled[0][0],
+            numbers=[own for _, own in compiled],
+            per_channel=per_channel,
+            noise=self.key and _Noise(self.key, 0, _strides_of_noise(passes)),
+        )
+
+    def _check(self, passes: Passes) -> None:
+        self.check_numbers(passes)
+        name, white = dtype_name(passes.dtype), greatest_level(passes.dtype)
+        if self.needs_unit and name not in WHITES:
+            raise TypeError(
+                f"{self.step} takes uint8, uint16 or floats from 0 to 1, but got dtype {name}, "
+                f"which has no white.{self.advice}"
+            )
+        for argument, share in self.shares.items() if white > 1 else ():
+            if share > 1:
+                raise ValueError(
+                    f"The {argument} of {self.step} is a share of white, which is {white} in this "
+                    f"{name} image, but it reaches {share}. For so many levels, divide it by "
+                    f"{white}."
+                )
+        if len(self.formulas) > 1 and len(self.formulas) != passes.channels:
+            raise ValueError(
+                f"{self.step} draws for each of the first image's {len(self.formulas)} channels, "
+                f"but another image has {passes.channels}. Leave out per_channel, or give that "
+                "image a call of its own."
+            )
+
+
+@contextlib.contextmanager
+def in_floats(passes: Passes) -> Iterator[None]:
+    """For passes that take only the dtypes of colours. Other integers go through them as floats."""
+
+    def convert(dtype: DType) -> None:
         passes.make_source()
-        numbers = [own for _, own in compiled]
-        passes.add(CurvePass, when=self.when, steps=compiled[0][0], numbers=numbers)
+        steps, numbers = _compile(_SYMBOLS[0] + 0.0)
+        passes.add(CurvePass, dtype=dtype, steps=steps, numbers=[numbers])
+
+    passes.use_native_byte_order()
+    dtype = passes.dtype
+    converts = dtype_name(dtype) not in WHITES
+    if converts:
+        convert(np.promote_types(host_dtype(dtype), np.float32))
+    yield
+    if converts:
+        convert(dtype)
+
+
+class _Noise(NamedTuple):
+    """An element takes the noise of its place: `first`, plus its index times `strides`."""
+
+    key: NoiseKey
+    first: Number
+    strides: Sequence[Number]
+
+
+def _strides_of_noise(passes: Passes) -> list[Number]:
+    """Those of a tensor, so that no layout changes the noise. Samples differ by their keys."""
+    ranks = [TENSOR_ORDER.index(letter) for letter in passes.letters]
+    return [
+        rank
+        and math.prod([n for other, n in zip(ranks, passes.shape, strict=True) if other > rank])
+        for rank in ranks
+    ]
 
 
 class _Instruction(NamedTuple):
-    """The registers are the three of a `Pixel`, the numbers, and then each step's result."""
+    """The registers are those of a `Pixel`, the numbers, and then each step's result."""
 
     name: str
     operands: tuple[int, ...]
@@ -117,36 +198,65 @@ def _compile(result: Number) -> tuple[list[_Instruction], list[Number]]:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class CurvePass(PointwisePass):
+class CurvePass(SummaryPass):
     steps: Sequence[_Instruction]
     numbers: Sequence[Sequence[Number]]  # for all channels, or for each
+    per_channel: bool = False
+    noise: _Noise | None = None
 
-    @property
-    def is_local(self) -> bool:
-        """It is not if it uses the least or the greatest value."""
-        return not any(operand in (1, 2) for step in self.steps for operand in step.operands)
+    def _uses(self, registers: set[int]) -> bool:
+        return any(registers.intersection(step.operands) for step in self.steps)
+
+    def narrowed(self, wanted: Spans, source: Extent) -> tuple[Spans, list[Pass]]:
+        noise = self.noise
+        if noise:
+            first = sum([span[0] * noise.strides[axis] for axis, span in wanted.items()])
+            noise = noise._replace(first=noise.first + first)
+        part = dataclasses.replace(self, noise=noise)
+        if self._uses(_RANGE | _MOMENTS):
+            return SummaryPass.narrowed(part, wanted, source)
+        return dict(wanted), [dataclasses.replace(part, shape=lengths_of(wanted, self.shape))]
 
     def native_form(self) -> NativeForm | None:
-        if not has_kernel_type(self.dtype):
+        if not (has_kernel_type(self.dtype) and has_kernel_type(self.source_dtype)):
             return None
-        settings = {
+        parameters: dict[str, Sequence[Number]] = {
+            "numbers": list(itertools.chain(*self.numbers)),
+            "starts": [self.starts.get(axis, 0) for axis in range(self.batched, len(self.shape))],
+        }
+        settings: dict[str, Any] = {
             "curves": len(self.numbers),
             "numbers": len(self.numbers[0]),
-            "needs_range": not self.is_local,
+            "per_channel": self.per_channel,
             "steps": [step.name for step in self.steps],
             "operands": [x for step in self.steps for x in (*step.operands, 0, 0)[:3]],
         }
-        return NativeForm("curve", {"numbers": list(itertools.chain(*self.numbers))}, settings)
+        if noise := self.noise:
+            parameters |= {
+                "key": noise.key,
+                "places": [noise.first, *noise.strides[self.batched :]],
+            }
+            settings["quantiles"] = quantiles("normal").tobytes()
+        return NativeForm("curve", parameters, settings)
 
     def run(self, array: Array, values: Values) -> Array:
-        xp, indexing, dtype = namespace(array), Indexing(array, values), host_dtype(array.dtype)
+        xp, indexing = namespace(array), Indexing(array, values)
+        dtypes = host_dtype(self.source_dtype), host_dtype(self.dtype)
+        target = array.dtype if self.dtype == self.source_dtype else widest(array, dtypes[1])
         if 0 in array.shape:
-            return backend_of(array).copy(array)
-        is_single = dtype.itemsize <= 2 or dtype == np.float32
+            return self.window_of(xp.astype(array, target), values)
+        is_single = all(dtype.itemsize <= 2 or dtype == np.float32 for dtype in dtypes)
         floats = widest(array, np.dtype(np.float32 if is_single else np.float64))
-        pixels, axis = xp.astype(array, floats), self.letters.find("C")
+        whole, axis = xp.astype(array, floats), self.letters.find("C")
+        pixels = self.window_of(whole, values)
         zero = xp.zeros((1,) * array.ndim, dtype=floats, device=device_of(array))
-        registers = [pixels, None, None] if self.is_local else [pixels, *self._range(pixels)]
+        with np.errstate(all="ignore"):
+            registers = [
+                pixels,
+                *(self._range(whole) if self._uses(_RANGE) else [None, None]),
+                *(self._moments(whole) if self._uses(_MOMENTS) else [None, None]),
+                self.noise and _noise_like(pixels, self.noise, indexing),
+            ]
         for per_channel in zip(*self.numbers, strict=True):
             own = [zero + indexing.per_sample(number, floats) for number in per_channel]
             registers.append(
@@ -157,51 +267,54 @@ class CurvePass(PointwisePass):
             for name, operands in self.steps:
                 given = [registers[operand] for operand in operands]
                 registers.append(
-                    _power(*given) if name == "power" else OPERATIONS[name](on, *given)
+                    signed_power(*given) if name == "power" else OPERATIONS[name](on, *given)
                 )
-            result = rounded_like(xp.broadcast_to(registers[-1], pixels.shape), array)
+            like = xp.astype(zero, target)
+            result = rounded_like(xp.broadcast_to(registers[-1], pixels.shape), like)
         return backend_of(result).copy(result)
 
+    def _over(self) -> dict[str, Any]:
+        """The arguments of a reduction over all that shares its statistics."""
+        kept = "N" * self.batched + "C" * self.per_channel
+        axes = [place for place, letter in enumerate(self.letters) if letter not in kept]
+        return {"axis": tuple(axes), "keepdims": True}
+
     def _range(self, pixels: Array) -> list[Array]:
-        xp, kept = namespace(pixels), "N" * self.batched + "C" * (len(self.numbers) > 1)
-        axes = tuple([place for place, letter in enumerate(self.letters) if letter not in kept])
+        xp = namespace(pixels)
         return [
-            end(xp.where(xp.isfinite(pixels), pixels, other), axis=axes, keepdims=True)
+            end(xp.where(xp.isfinite(pixels), pixels, other), **self._over())
             for end, other in ((xp.min, math.inf), (xp.max, -math.inf))
         ]
 
+    def _moments(self, pixels: Array) -> list[Array]:
+        xp, is_finite = namespace(pixels), namespace(pixels).isfinite(pixels)
+        wide = xp.astype(pixels, widest(pixels, np.dtype(np.float64)))
+        count = xp.clip(xp.sum(xp.astype(is_finite, wide.dtype), **self._over()), 1.0, None)
 
-def _power(x: Array, y: Array) -> Array:
-    xp = namespace(x)
-    is_single = dtype_name(x.dtype) == "float32"
-    bias, log_terms, exp_terms = (127, 5, 8) if is_single else (1023, 11, 14)
-    is_normal = xp.isfinite(x) & (xp.abs(x) >= 2.0 ** (1 - bias))
-    size = xp.where(is_normal, xp.abs(x), 1.0)  # so that no gradient is NaN
-    # The library's logarithm need only be near, as the lines after it make the split exact.
-    exponent = xp.clip(xp.round(xp.log2(backend_of(x).detach(size))), None, bias - 1.0)
-    fraction = size * 2.0**-exponent
-    for _ in range(2):
-        is_high = fraction >= math.sqrt(2)
-        fraction, exponent = (
-            xp.where(is_high, fraction * 0.5, fraction),
-            xp.where(is_high, exponent + 1, exponent),
-        )
-    is_low = fraction * 2 < math.sqrt(2)
-    fraction, exponent = (
-        xp.where(is_low, fraction * 2, fraction),
-        xp.where(is_low, exponent - 1, exponent),
-    )
-    z = (fraction - 1) / (fraction + 1)
-    series: Array = 0.0
-    for n in reversed(range(log_terms)):
-        series = series * (z * z) + 2 / _LN2 / (2 * n + 1)
-    exponent = y * (exponent + z * series)
-    vanishes = ~(exponent >= 1 - bias) | ~is_normal
-    exponent = xp.where(vanishes, 0.0, xp.clip(exponent, None, bias + 2.0))
-    whole = xp.clip(xp.floor(exponent + (bias + 0.5)) - bias, None, float(bias))
-    rest = (exponent - whole) * _LN2
-    result: Array = 1.0
-    for n in reversed(range(1, exp_terms)):
-        result = result * (rest * (1 / n)) + 1
-    result = xp.where(vanishes, 0.0, result * 2.0**whole)
-    return xp.where((y == 1) | ~xp.isfinite(x), x, xp.where(x < 0, -result, result))
+        def mean_of(terms: Array) -> Array:
+            return xp.sum(xp.where(is_finite, terms, 0.0), **self._over()) / count
+
+        # From a value of its own, so that a flat image has no deviation at all.
+        origin = backend_of(wide).detach(self._range(wide)[0])
+        origin = xp.where(xp.isfinite(origin), origin, 0.0)
+        rest = xp.where(is_finite, wide - origin, 0.0)
+        mean = mean_of(rest)
+        variance = mean_of((rest - mean) ** 2)
+        deviation = xp.where(variance > 0, xp.sqrt(xp.where(variance > 0, variance, 1.0)), 0.0)
+        return [xp.astype(each, pixels.dtype) for each in (origin + mean, deviation)]
+
+
+class PlanarCurvePass(KeepsOrder, CurvePass):
+    """For channels that differ in their curves, statistics or noise."""
+
+
+def _noise_like(pixels: Array, noise: _Noise, indexing: Indexing) -> Array:
+    rank = pixels.ndim
+    places = indexing.along_samples(noise.first, rank)
+    for axis, stride in enumerate(noise.strides):
+        shape = [-1 if place == axis else 1 for place in range(rank)]
+        indices = indexing.xp.reshape(indexing.arange(pixels.shape[axis]), tuple(shape))
+        places = places + indices * indexing.along_samples(stride, rank)
+    picks = indexing.to_library(picks_at(words_of(noise.key, indexing, rank), places))
+    table, xp = constant(quantiles("normal"), pixels, pixels.dtype), namespace(pixels)
+    return xp.reshape(xp.take(table, xp.reshape(picks, (-1,))), picks.shape)

@@ -12,14 +12,20 @@ from ..expr._symbols import Number
 from ..expr._values import Values
 from ._indexing import Indexing
 
-COLUMN_OF = {"W": 0, "H": 1}
+COLUMN_OF = {"W": 0, "H": 1, "D": 2}
 
 
 class Edges:
-    """Holds, for each of W and H, a point's one coordinate or a box's two edges."""
+    """Holds, for each of its `axes`, a point's one coordinate or a box's two edges."""
 
     def __init__(
-        self, array: Array, role: str, values: Values, sizes: Mapping[str, Number], clips: bool
+        self,
+        array: Array,
+        role: str,
+        values: Values,
+        sizes: Mapping[str, Number],
+        clips: bool,
+        axes: str = "WH",
     ) -> None:
         self.clips = clips
         self.shares: Array = (
@@ -27,10 +33,10 @@ class Edges:
         )
         self.xp, self.role, self.dtype = namespace(array), role, array.dtype
         self.indexing, self.are_boxes = Indexing(array, values), role in BOX_ROLES
-        width = 4 if self.are_boxes else 2
+        width = 4 if self.are_boxes else len(axes)
         self.rest, self.along = array[..., width:], {}
-        for axis, column in COLUMN_OF.items():
-            pair = array[..., column:width:2]
+        for column, axis in enumerate(axes):
+            pair = array[..., column : width : len(axes)]
             if role == "yolo":
                 pair = pair * self.number(sizes[axis])
             if role in BOX_ROLES[1:]:
@@ -71,6 +77,8 @@ class Edges:
                 [low if self.role == "xywh" else (low + high) / 2, high - low], axis=-1
             )
             along[axis] = pair / self.number(sizes[axis]) if self.role == "yolo" else pair
-        xs, ys = along["W"], along["H"]
-        rows = xp.concat([xs[..., :1], ys[..., :1], xs[..., 1:], ys[..., 1:], self.rest], axis=-1)
+        ends = [slice(1), slice(1, None)]
+        rows = xp.concat(
+            [*[x[..., end] for end in ends for x in along.values()], self.rest], axis=-1
+        )
         return xp.where(self.rest != 0, rows, 0) if self.role == "coco_keypoints" else rows

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from ..batch._fields import Address
 from ..batch._layout import ValueRange
 
 UNIT = ValueRange((0.0,), (1.0,))
@@ -37,6 +38,7 @@ class Effect(NamedTuple):
     is_opaque: bool = False  # nothing is known of the values that it gives
 
     branches: Sequence[Sequence["Effect"]] = ()  # of which a sample takes one
+    on: Address = frozenset()  # unless it is empty, only these images are changed
 
 
 # Nothing is known of it, so it is left to look after itself.

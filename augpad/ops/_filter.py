@@ -1,4 +1,4 @@
-"""Filter: makes each pixel of an image a weighted sum of those around it, along H and W.
+"""Filter: makes each pixel of an image a weighted sum of those around it, along its axes.
 
 The portable forms take the same steps, in the same precision, as csrc/loops/filter_loops.cpp.
 """
@@ -6,6 +6,7 @@ The portable forms take the same steps, in the same precision, as csrc/loops/fil
 import abc
 import dataclasses
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from ..expr._functions import exp
 from ..expr._symbols import Number, floor, maximum, minimum, real, where
 from ..expr._values import Values
 from ._boundary import source_index
+from ._curve import in_floats
 from ._effect import Effect
 from ._gather import view_pass
+from ._indexing import Indexing
 from ._levels import Levels
 from ._lowering import Passes
 from ._pass import NativeForm, Pass
@@ -23,12 +26,11 @@ from ._regions import Extent, Spans, lengths_of
 from ._value_op import ValueOp
 
 
-def _neighbours(levels: Levels, pixels: Array, letter: str, radius: int) -> list[Array]:
-    """`pixels` shifted along an axis by `-radius` to `radius`, with reflected borders."""
-    axis, indexing = levels.letters.index(letter), levels.indexing
+def neighbours(indexing: Indexing, pixels: Array, axis: int, radius: int, mode: str) -> list[Array]:
+    """`pixels` shifted along an axis by `-radius` to `radius`."""
     length = pixels.shape[axis]
     positions = indexing.arange(length + 2 * radius) - radius
-    index = source_index(indexing.xp, positions, length, "reflect")
+    index = source_index(indexing.xp, positions, length, mode)
     padded = indexing.take(pixels, index, axis, per_sample=False)
     return [padded[along(axis, start, start + length)] for start in range(2 * radius + 1)]
 
@@ -39,17 +41,14 @@ class FilterPass(Pass):
 
     @property
     @abc.abstractmethod
-    def margins(self) -> tuple[int, ...]:
-        """How far a pixel's neighbours reach, along H and W."""
-
-    @abc.abstractmethod
-    def filtered(self, levels: Levels) -> Array: ...
+    def margins(self) -> Mapping[str, int]:
+        """How far a pixel's neighbours reach, by axis."""
 
     def narrowed(self, wanted: Spans, source: Extent) -> tuple[Spans, list[Pass]]:
         """It filters a margin too, where a false border spoils it, and a crop drops that."""
-        needed, margins = dict(wanted), dict(zip("HW", self.margins, strict=True))
+        needed = dict(wanted)
         for axis, (first, stop) in wanted.items():
-            margin = margins.get(self.letters[axis], 0)
+            margin = self.margins.get(self.letters[axis], 0)
             needed[axis] = maximum(first - margin, 0), minimum(stop + margin, source.shape[axis])
         filtered = dataclasses.replace(self, shape=lengths_of(needed, self.shape))
         inner = {
@@ -59,6 +58,13 @@ class FilterPass(Pass):
         fields = {"order": self.order, "batched": self.batched, "when": self.when}
         return needed, [filtered, view_pass(inner, filtered.shape, self.dtype, **fields)]
 
+
+class SumFilterPass(FilterPass):
+    """A filter that sums its neighbours in floats."""
+
+    @abc.abstractmethod
+    def filtered(self, levels: Levels) -> Array: ...
+
     def run(self, array: Array, values: Values) -> Array:
         levels = Levels(array, self.letters, values)
         with np.errstate(all="ignore"):
@@ -66,11 +72,14 @@ class FilterPass(Pass):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class SharpenPass(FilterPass):
+class SharpenPass(SumFilterPass):
     """Moves each inner pixel away from a smoothed copy by `factor`."""
 
     factor: Number
-    margins = (1, 1)
+
+    @property
+    def margins(self) -> Mapping[str, int]:
+        return {"H": 1, "W": 1}
 
     def native_form(self) -> NativeForm:
         return NativeForm("sharpen", {"factor": [real(self.factor)]})
@@ -79,9 +88,9 @@ class SharpenPass(FilterPass):
         xp, pixels, indexing = levels.xp, levels.pixels, levels.indexing
         square, inner = pixels, []
         for letter in "HW":
-            before, centre, after = _neighbours(levels, square, letter, 1)
-            square = before + centre + after
             axis = self.letters.index(letter)
+            before, centre, after = neighbours(indexing, square, axis, 1, "reflect")
+            square = before + centre + after
             places = indexing.arange(pixels.shape[axis])
             inner.append(indexing.spread((places > 0) & (places < pixels.shape[axis] - 1), axis))
         smooth = (square + pixels * 4) * (1 / 13)
@@ -96,14 +105,15 @@ def _least_weight(dtype: DType) -> float:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class BlurPass(FilterPass):
+class BlurPass(SumFilterPass):
     """A Gaussian, cut off at the radii and scaled to sum to 1. Borders are reflected."""
 
-    radii: tuple[int, ...]  # along H and W
+    radii: Mapping[str, int]  # along H or D, and then W
     sigma: Number
+    least_weight: float
 
     @property
-    def margins(self) -> tuple[int, ...]:
+    def margins(self) -> Mapping[str, int]:
         return self.radii
 
     def _decay(self) -> Number:
@@ -117,25 +127,28 @@ class BlurPass(FilterPass):
         weights: list[Number] = [1.0]
         total: Number = 1.0
         for _ in range(radius):
-            weights.append(where(weight >= _least_weight(self.dtype), weight, 0.0))
+            weights.append(where(weight >= self.least_weight, weight, 0.0))
             total = total + 2 * weights[-1]
             ratio = ratio * (decay * decay)
             weight = weight * ratio
         return [weight / total for weight in weights]
 
     def native_form(self) -> NativeForm:
-        rows, columns = self.margins
+        (row_axis, rows), (_, columns) = self.radii.items()
         settings = {
+            "row_axis": row_axis,
             "row_radius": rows,
             "column_radius": columns,
-            "least_weight": _least_weight(self.dtype),
+            "least_weight": self.least_weight,
         }
         return NativeForm("blur", {"decay": [self._decay()]}, settings)
 
     def filtered(self, levels: Levels) -> Array:
         pixels = levels.pixels
-        for letter, radius in zip("HW", self.margins, strict=True):
-            near = _neighbours(levels, pixels, letter, radius)
+        for letter, radius in self.radii.items():
+            near = neighbours(
+                levels.indexing, pixels, self.letters.index(letter), radius, "reflect"
+            )
             weights = list(map(levels.parameter, self._weights(radius)))
             pixels = near[radius] * weights[0]
             for d in range(1, radius + 1):
@@ -159,20 +172,27 @@ class Sharpen(ValueOp):
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class Blur(ValueOp):
-    radii: tuple[int, int]  # along H and W
+    radii: Mapping[str, int]  # by axis
     sigma: Number
     greatest_sigma: Number
+    least_weight: float = 0.0  # as a share of the centre's; smaller weights are left out
 
     def lower(self, passes: Passes) -> None:
-        if passes.is_image:
-            self.check_levels(passes)
-            sigmas = math.sqrt(-2 * math.log(_least_weight(passes.dtype)))
-            reach = floor(self.greatest_sigma * sigmas + 1)
-            passes.make_source(planar=True)
-            passes.add(
-                BlurPass,
-                planar=True,
-                when=self.when,
-                radii=tuple([int(minimum(radius, reach)) for radius in self.radii]),
-                sigma=self.sigma,
-            )
+        if not passes.is_image:
+            return
+        self.check_numbers(passes, has_no_alpha=False)
+        with in_floats(passes):
+            least_weight = max(_least_weight(passes.dtype), self.least_weight)
+            reach = floor(self.greatest_sigma * math.sqrt(-2 * math.log(least_weight)) + 1)
+            radii = {axis: int(minimum(self.radii.get(axis, 0), reach)) for axis in "DHW"}
+            planes = [{"H": radii["H"], "W": radii["W"]}]
+            for own in [*planes, {"D": radii["D"], "W": 0}] if radii["D"] else planes:
+                passes.make_source(planar=True)
+                passes.add(
+                    BlurPass,
+                    planar=True,
+                    when=self.when,
+                    radii=own,
+                    sigma=self.sigma,
+                    least_weight=least_weight,
+                )

@@ -136,7 +136,8 @@ def _count_components(passes: Passes) -> int:
 def _mirrored(reading: Reading) -> Mirrored:
     slopes, offset, length, mode = reading
     period: Number = maximum(length - int(mode == "reflect"), 1)
-    return Mirrored(*slopes, offset - (length - 1) / 2, length / 2, period)
+    per_x, per_y, per_z = slopes
+    return Mirrored(per_x, per_y, per_z, offset - (length - 1) / 2, length / 2, period)
 
 
 def _turn(passes: Passes, matrix: Linear, mirrored: Mapping[int, Mirrored]) -> None:

@@ -1,4 +1,4 @@
-"""Reduce: picks one foreground pixel of a mask. No other op makes a choice from an input's values.
+"""Reduce: picks one foreground pixel of a mask.
 
 A mask's elements are ranked in the order of `axes`, whatever their order in memory. A class is a
 value in one plane, such as an instance or a channel, and classes are ranked by plane and value.
@@ -18,8 +18,8 @@ from ..expr._symbols import Number
 from ..expr._values import Values
 from ._effect import Effect
 from ._lowering import Passes
-from ._op import StillOp
 from ._pass import NativeForm, Pass, WholePass, has_kernel_type
+from ._search import Search
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,26 +94,14 @@ def _listed(counts: Array) -> Sequence[int]:
     return counts.tolist() if hasattr(counts, "tolist") else list(map(int, counts))
 
 
-@dataclass(frozen=True, eq=False)
-class FindForeground(StillOp):
-    """Before any input moves, the first mask goes through the earlier ops and then the search.
-
-    The pixel takes the place of the choices from `slot` on, so a plan stores it like any draw.
-    """
-
-    step: str  # its name, for errors
-    number: int  # how many searches come before it
-    slot: int
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FindForeground(Search):
     ignore: tuple[float, ...]
     by_class: bool
-    when: Number
     picks: tuple[Number, Number]
 
     def effect(self) -> Effect:
         return Effect(spares_masks=True)
-
-    def lower(self, passes: Passes) -> None:
-        """It leaves every input as it is. The windows after it read what it has found."""
 
     def search(self, passes: Passes, borders: tuple[float, ...]) -> list[Pass]:
         """The passes so far, and then the one that gives the pixel.

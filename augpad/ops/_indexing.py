@@ -29,6 +29,12 @@ class Indexing:
             return value
         return (upload(value, self.like, dtype) if self.on_device else value)[:, None]
 
+    def along_samples(self, number: Number, rank: int) -> Any:
+        """The same, as an array of any rank."""
+        value = self.column(number)
+        has_axes = getattr(value, "ndim", 0) > 0
+        return self.xp.reshape(value, (-1,) + (1,) * (rank - 1)) if has_axes else value
+
     def per_sample(self, number: Number, dtype: Any = None) -> Any:
         """A plain number, or an array of the array's library that broadcasts along its samples."""
         value = self.column(number, dtype)  # cast on the way, as MPS has no float64

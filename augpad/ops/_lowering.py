@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from ..arrays._types import DType, Host, Order, host_dtype
+from ..batch._fields import Address
 from ..batch._layout import TENSOR_ORDER
 from ..expr._symbols import Number, is_constant, is_drawn
 from ..support._arguments import check_extendable, exact_fill
@@ -45,6 +46,7 @@ class Passes:
     letters: str
     factors: Mapping[str, int]  # by axis, how many of its pixels match one of the first image's
     batched: bool
+    address: Address = frozenset()  # what the steps' `on` call it
 
     def start(self, shape: Sequence[Number]) -> None:
         self.done: list[Pass] = []

@@ -5,19 +5,23 @@ The sampler in _warp.py reads through any of them. csrc/pixels/warp.h defines th
 
 import abc
 import functools
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..arrays._arrays import namespace
 from ..arrays._types import Array
 from ..expr._functions import sin_cos
 from ..expr._symbols import Number, clamp, floor, maximum, minimum, real, where
 from ._indexing import Indexing
-from ._moves import NO_PERSPECTIVE_FOR_FLOW, Affine, Move, Projective
+from ._moves import NO_PERSPECTIVE_FOR_FLOW, Affine, Move, Projective, rows_of
+from ._pass import NativeForm
 
 Pair: TypeAlias = tuple[Number, Number]  # x, then y
+Point: TypeAlias = Sequence[Number]  # x and y, and in a volume z
 _UNIT = 2.0**32
 _FAR = 2.0**40
 _FAR_PROJECTED = 2.0**29
@@ -34,12 +38,17 @@ class Positions(NamedTuple):
 
 
 class Map(abc.ABC):
+    @property
+    @abc.abstractmethod
+    def axes(self) -> str:
+        """ "WH", or "WHD" if it also moves along the depth."""
+
     @abc.abstractmethod
     def inverted(self) -> "Map": ...
 
     @abc.abstractmethod
-    def at_scale(self, factor: int) -> "Map":
-        """The same map, for an image that has `factor` pixels along each one."""
+    def at_scale(self, factors: Sequence[int]) -> "Map":
+        """The same map, for an image that has so many pixels for each one along its axes."""
 
     @abc.abstractmethod
     def move(self, when: Number) -> Move:
@@ -50,92 +59,134 @@ class Map(abc.ABC):
         """Its entries as an affine map, which a mirrored border of flow needs."""
 
     @abc.abstractmethod
-    def bounds(self, corner: Pair, size: Pair, taps: int) -> list[tuple[Number, Number]]:
-        """For x and y, the least and the greatest index that a window of the output reads."""
+    def bounds(self, corner: Point, size: Point, taps: int) -> list[tuple[Number, Number]]:
+        """For each axis, the least and the greatest index that a window of the output reads."""
 
     @abc.abstractmethod
-    def shifted(self, corner: Pair, source_corner: Pair) -> "Map":
+    def shifted(self, corner: Point, source_corner: Point) -> "Map":
         """The map from a window of the output to one of the source, with the same fractions."""
 
     @abc.abstractmethod
-    def native_form(self) -> tuple[str, dict[str, Sequence[Number]]]:
-        """The name that csrc/passes/warp_pass.cpp knows it by, and its parameters."""
+    def native_form(self) -> NativeForm:
+        """The name that csrc/passes/warp_pass.cpp knows it by, and what it is made from."""
 
     @abc.abstractmethod
     def positions(self, indexing: Indexing, size: Sequence[int], taps: int) -> list[Positions]:
-        """The portable form, for x and y. Each array is (samples or 1, rows, columns)."""
+        """The portable form, for each axis. Each array is (samples or 1, *size), with W last."""
 
 
-def _per_sample(indexing: Indexing, number: Number) -> Array:
-    """As float64 of shape (samples or 1, 1, 1)."""
+def per_sample(indexing: Indexing, number: Number, dimensions: int = 2) -> Array:
+    """As float64 of shape (samples or 1, 1, ...)."""
     zero = indexing.xp.astype(indexing.arange(1), indexing.xp.float64)[:, None]
-    return (zero + indexing.column(number))[:, None, :]
+    return indexing.xp.reshape(zero + indexing.column(number), (-1,) + (1,) * dimensions)
 
 
-def _grid(indexing: Indexing, size: Sequence[int]) -> tuple[Array, Array]:
-    rows, columns = (indexing.xp.astype(indexing.arange(n), indexing.xp.float64) for n in size)
-    return rows[None, :, None], columns[None, None, :]
+def grid_of(indexing: Indexing, size: Sequence[int]) -> list[Array]:
+    """The output's x, y and z as float64, shaped to broadcast against its positions."""
+    xp, places = indexing.xp, range(len(size))
+    lines = [xp.astype(indexing.arange(length), xp.float64) for length in size]
+    return [xp.reshape(lines[n], (1, *[size[n] if k == n else 1 for k in places])) for n in places][
+        ::-1
+    ]
+
+
+def split_float32(position: Array) -> Positions:
+    xp = namespace(position)
+    whole = xp.floor(position)
+    part = xp.floor(xp.clip((position - whole) * 2.0**24, None, 2.0**24 - 1))
+    return Positions(xp.astype(whole, xp.int64), part * 2.0**-24)
+
+
+def _inverse_of_3x3(matrix: Sequence[Number], is_whole: bool = False) -> list[Number]:
+    a, b, c, d, e, f, g, h, i = matrix
+    adjugate = (
+        *(e * i - f * h, c * h - b * i, b * f - c * e),
+        *(f * g - d * i, a * i - c * g, c * d - a * f),
+        *(d * h - e * g, b * g - a * h, a * e - b * d),
+    )
+    determinant = a * adjugate[0] + b * adjugate[3] + c * adjugate[6]
+    return [entry * determinant if is_whole else real(entry) / determinant for entry in adjugate]
+
+
+def dot(row: Sequence[Number], column: Sequence[Number]) -> Number:
+    return functools.reduce(operator.add, [a * b for a, b in zip(row, column, strict=True)])
 
 
 @dataclass(frozen=True, eq=False)
 class AffineMap(Map):
-    """(a, b, c, d, e, f) takes (x, y) to (a x + b y + c, d x + e y + f)."""
+    """(a, b, c, d, e, f) takes (x, y) to (a x + b y + c, d x + e y + f).
+
+    With 12 entries, it has three such rows, for (x, y, z).
+    """
 
     matrix: Sequence[Number]
     is_whole: bool = False  # a quarter turn or a transposition, with a matrix of integers
 
-    def inverted(self) -> "AffineMap":
-        a, b, c, d, e, f = self.matrix
-        determinant = a * e - b * d
-        scale = determinant if self.is_whole else 1 / determinant  # 1 and -1 are their reciprocals
-        a, b, d, e = e * scale, -b * scale, -d * scale, a * scale
-        return AffineMap((a, b, -(a * c + b * f), d, e, -(d * c + e * f)), self.is_whole)
+    @property
+    def axes(self) -> str:
+        return "WHD"[: len(rows_of(self.matrix))]
 
-    def at_scale(self, factor: int) -> "AffineMap":
-        if factor == 1:
+    def inverted(self) -> "AffineMap":
+        rows = rows_of(self.matrix)
+        if len(rows) == 3:
+            entries = _inverse_of_3x3([x for row in rows for x in row[:3]], self.is_whole)
+            linear = [entries[:3], entries[3:6], entries[6:]]
+        else:
+            (a, b, _), (d, e, _) = rows
+            determinant = a * e - b * d
+            scale = determinant if self.is_whole else 1 / determinant  # which is 1 or -1 if whole
+            linear = [[e * scale, -b * scale], [-d * scale, a * scale]]
+        offsets = [row[-1] for row in rows]
+        return AffineMap([x for row in linear for x in (*row, -dot(row, offsets))], self.is_whole)
+
+    def at_scale(self, factors: Sequence[int]) -> "AffineMap":
+        if set(factors) == {1}:
             return self
-        (a, b, c, d, e, f), half = self.matrix, (factor - 1) / 2
-        c, f = factor * c + half * (1 - a - b), factor * f + half * (1 - d - e)
-        return AffineMap((a, b, c, d, e, f))
+        halves, matrix = [(factor - 1) / 2 for factor in factors], list[Number]()
+        for (*row, start), own, half in zip(rows_of(self.matrix), factors, halves, strict=True):
+            row = [x * (own / factor) for x, factor in zip(row, factors, strict=True)]
+            matrix += *row, own * start + (half - dot(row, halves))
+        return AffineMap(matrix)
 
     def move(self, when: Number) -> Move:
         return Affine(self.inverted().lines(when), self.is_whole)
 
     def lines(self, when: Number) -> Sequence[Number]:
-        pairs = zip(self.matrix, (1, 0, 0, 0, 1, 0), strict=True)
-        return [where(when, entry, otherwise) for entry, otherwise in pairs]
+        rows = enumerate(rows_of(self.matrix))
+        return [where(when, x, int(i == j)) for i, row in rows for j, x in enumerate(row)]
 
-    def _on_grid(self, corner: Pair) -> Iterator[tuple[Number, Number, Number]]:
+    def _on_grid(self, corner: Point) -> Iterator[tuple[list[Number], Number]]:
         """Once they are rounded as the kernel rounds them, all sums of the entries are exact."""
-        for line in self.matrix[:3], self.matrix[3:]:
-            per_column, per_row, start = (floor(real(x) * _UNIT + 0.5) / _UNIT for x in line)
-            yield per_column, per_row, start + per_column * corner[0] + per_row * corner[1]
+        for row in rows_of(self.matrix):
+            *slopes, start = (floor(real(x) * _UNIT + 0.5) / _UNIT for x in row)
+            yield slopes, start + dot(slopes, corner)
 
-    def bounds(self, corner: Pair, size: Pair, taps: int) -> list[tuple[Number, Number]]:
+    def bounds(self, corner: Point, size: Point, taps: int) -> list[tuple[Number, Number]]:
         found = []
-        for per_column, per_row, start in self._on_grid(corner):
-            across, down = per_column * (size[0] - 1), per_row * (size[1] - 1)
+        for slopes, start in self._on_grid(corner):
+            spans = [slope * (length - 1) for slope, length in zip(slopes, size, strict=True)]
             low, high = (
-                floor(clamp(start + (1 - taps / 2) + end(across, 0) + end(down, 0), -_FAR, _FAR))
+                floor(clamp(sum([end(x, 0) for x in spans], start + (1 - taps / 2)), -_FAR, _FAR))
                 for end in (minimum, maximum)
             )
             found.append((low, high + taps - 1))
         return found
 
-    def shifted(self, corner: Pair, source_corner: Pair) -> "AffineMap":
+    def shifted(self, corner: Point, source_corner: Point) -> "AffineMap":
         lines = zip(self._on_grid(corner), source_corner, strict=True)
-        return AffineMap([x for (a, b, start), shift in lines for x in (a, b, start - shift)])
+        return AffineMap([x for (slopes, start), shift in lines for x in (*slopes, start - shift)])
 
-    def native_form(self) -> tuple[str, dict[str, Sequence[Number]]]:
-        return "affine", {"matrix": list(map(real, self.matrix))}
+    def native_form(self) -> NativeForm:
+        return NativeForm("affine", {"numbers": list(map(real, self.matrix))})
 
     def positions(self, indexing: Indexing, size: Sequence[int], taps: int) -> list[Positions]:
-        xp, (rows, columns), found = indexing.xp, _grid(indexing, size), []
-        for line in self.matrix[:3], self.matrix[3:]:
-            per_column, per_row, start = (
-                xp.floor(_per_sample(indexing, x) * _UNIT + 0.5) / _UNIT for x in line
+        xp, grid, found = indexing.xp, grid_of(indexing, size), []
+        for row in rows_of(self.matrix):
+            *slopes, position = (
+                xp.floor(per_sample(indexing, x, len(size)) * _UNIT + 0.5) / _UNIT for x in row
             )
-            position = per_column * columns + (per_row * rows + start)
+            for slope, places in zip(slopes[::-1], grid[::-1], strict=True):
+                position = slope * places + position
             position = xp.clip(xp.where(position > -_FAR, position, -_FAR), None, _FAR)
             position = position + (1 - taps / 2)
             whole = xp.floor(position)
@@ -153,15 +204,10 @@ class ProjectiveMap(Map):
     matrix: Sequence[Number]
     corners: Sequence[Number] = (0, 0, 0, 0)  # where windows of the output and the source start
 
+    axes = "WH"
+
     def inverted(self) -> "ProjectiveMap":
-        a, b, c, d, e, f, g, h, i = self.matrix
-        adjugate = (
-            *(e * i - f * h, c * h - b * i, b * f - c * e),
-            *(f * g - d * i, a * i - c * g, c * d - a * f),
-            *(d * h - e * g, b * g - a * h, a * e - b * d),
-        )
-        determinant = a * adjugate[0] + b * adjugate[3] + c * adjugate[6]
-        return ProjectiveMap([real(entry) / determinant for entry in adjugate])
+        return ProjectiveMap(_inverse_of_3x3(self.matrix))
 
     def rescaled(self, factor: float, offset: float) -> "ProjectiveMap":
         """The same map, in coordinates where each x and y is `factor * x + offset`."""
@@ -173,7 +219,8 @@ class ProjectiveMap(Map):
             [x for a, b, c in rows for x in (a / factor, b / factor, c - (a + b) * offset / factor)]
         )
 
-    def at_scale(self, factor: int) -> "ProjectiveMap":
+    def at_scale(self, factors: Sequence[int]) -> "ProjectiveMap":
+        factor = factors[0]  # H and W always share theirs
         return self if factor == 1 else self.rescaled(factor, (factor - 1) / 2)
 
     def move(self, when: Number) -> Move:
@@ -182,7 +229,7 @@ class ProjectiveMap(Map):
     def lines(self, when: Number) -> Sequence[Number]:
         raise ValueError(NO_PERSPECTIVE_FOR_FLOW)
 
-    def bounds(self, corner: Pair, size: Pair, taps: int) -> list[tuple[Number, Number]]:
+    def bounds(self, corner: Point, size: Point, taps: int) -> list[tuple[Number, Number]]:
         xs, ys = ((first, first + length - 1) for first, length in zip(corner, size, strict=True))
         us, vs, ws = (
             [a * x + b * y + c for x in xs for y in ys]
@@ -201,17 +248,19 @@ class ProjectiveMap(Map):
             found.append((low - taps, high + taps))
         return found
 
-    def shifted(self, corner: Pair, source_corner: Pair) -> "ProjectiveMap":
+    def shifted(self, corner: Point, source_corner: Point) -> "ProjectiveMap":
         return ProjectiveMap(self.matrix, (*corner, *source_corner))
 
-    def native_form(self) -> tuple[str, dict[str, Sequence[Number]]]:
-        return "projective", {"matrix": list(map(real, self.matrix)), "corners": self.corners}
+    def native_form(self) -> NativeForm:
+        return NativeForm(
+            "projective", {"numbers": list(map(real, self.matrix)), "corners": self.corners}
+        )
 
     def positions(self, indexing: Indexing, size: Sequence[int], taps: int) -> list[Positions]:
-        xp, (rows, columns), found = indexing.xp, _grid(indexing, size), []
-        left, top, *source_corner = (_per_sample(indexing, x) for x in self.corners)
+        xp, (columns, rows), found = indexing.xp, grid_of(indexing, size), []
+        left, top, *source_corner = (per_sample(indexing, x) for x in self.corners)
         rows, columns = xp.astype(rows + top, xp.float32), xp.astype(columns + left, xp.float32)
-        entries = [xp.astype(_per_sample(indexing, x), xp.float32) for x in self.matrix]
+        entries = [xp.astype(per_sample(indexing, x), xp.float32) for x in self.matrix]
         with np.errstate(all="ignore"):
             u, v, w = (
                 entries[n] * columns + (entries[n + 1] * rows + entries[n + 2]) for n in (0, 3, 6)
@@ -220,10 +269,8 @@ class ProjectiveMap(Map):
                 position = xp.where(w > 0, scaled * (1 / w), -_FAR_PROJECTED)
                 position = xp.where(position > -_FAR_PROJECTED, position, -_FAR_PROJECTED)
                 position = xp.clip(position, None, _FAR_PROJECTED) + (1 - taps / 2)
-                whole = xp.floor(position)
-                part = xp.floor(xp.clip((position - whole) * 2.0**24, None, 2.0**24 - 1))
-                index = xp.astype(whole, xp.int64) - xp.astype(start, xp.int64)
-                found.append(Positions(index, part * 2.0**-24))
+                index, fraction = split_float32(position)
+                found.append(Positions(index - xp.astype(start, xp.int64), fraction))
         return found
 
 

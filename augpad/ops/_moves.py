@@ -4,7 +4,9 @@ csrc/passes/coordinates.cpp moves tables with the same arithmetic.
 """
 
 import abc
+import functools
 import itertools
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -12,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..arrays._arrays import constant, flipped
-from ..arrays._types import Host
+from ..arrays._types import Array, Host
 from ..batch._fields import BOX_ROLES
 from ..expr._symbols import Number, real, where
 from ..expr._values import Values
@@ -32,9 +34,21 @@ class NativeMove(NamedTuple):
     name: str
     parameters: Sequence[Number]
     settings: Sequence[int] = ()
+    table: bytes = b""
+
+
+def rows_of(matrix: Sequence[Number]) -> list[Sequence[Number]]:
+    """Those of an affine matrix of 6 or 12 entries."""
+    width = 3 if len(matrix) == 6 else 4
+    return [matrix[at : at + width] for at in range(0, len(matrix), width)]
 
 
 class Move(abc.ABC):
+    @property
+    def moved_axes(self) -> str:
+        """Where a point goes along one of these depends on all of them, and on no other."""
+        return "WH"
+
     @property
     @abc.abstractmethod
     def keeps_integers(self) -> bool: ...
@@ -60,9 +74,12 @@ class Move(abc.ABC):
 class AxisMove(Move):
     axis: str
 
-    def _native(self, name: str, *parameters: Number) -> NativeMove | None:
-        """Tables hold x and y alone."""
-        return NativeMove(name, parameters, [COLUMN_OF[self.axis]]) if self.axis != "D" else None
+    @property
+    def moved_axes(self) -> str:
+        return self.axis
+
+    def _native(self, name: str, *parameters: Number) -> NativeMove:
+        return NativeMove(name, parameters, [COLUMN_OF[self.axis]])
 
     def _line(self, axes: str, factor: Number, offset: Number) -> Entries:
         row = axes.index(self.axis)
@@ -142,7 +159,10 @@ class Scale(AxisMove):
 
 @dataclass(frozen=True, eq=False)
 class Affine(Move):
-    """A point goes to `(a x + b y + c, d x + e y + f)`, and a box to the hull of its corners."""
+    """A point goes to `(a x + b y + c, d x + e y + f)`, and a box to the hull of its corners.
+
+    With 12 entries it has three such rows, for points `(x, y, z)`.
+    """
 
     matrix: Sequence[Number]
     is_whole: bool = False  # a to f are integers, as in a quarter turn
@@ -151,8 +171,18 @@ class Affine(Move):
     def keeps_integers(self) -> bool:
         return self.is_whole
 
+    @property
+    def moved_axes(self) -> str:
+        return "WHD"[: len(rows_of(self.matrix))]
+
     def apply(self, table: Edges) -> None:
         xs, ys, xp = table.along["W"], table.along["H"], table.xp
+        if "D" in self.moved_axes:
+            zs = table.along["D"]
+            for axis, row in zip("WHD", rows_of(self.matrix), strict=True):
+                a, b, c, d = map(table.number, row)
+                table.along[axis] = xs * a + ys * b + zs * c + d
+            return
         for axis, (a, b, c) in ("W", self.matrix[:3]), ("H", self.matrix[3:]):
             across, down = xs * table.number(a), ys * table.number(b)
             if table.are_boxes:  # whose edges lie half a pixel before the centres
@@ -166,14 +196,25 @@ class Affine(Move):
             table.keep_lines(xs, ys)
 
     def native_form(self, role: str) -> NativeMove:
-        return NativeMove("affine", list(map(real, self.matrix)))
+        return NativeMove("affine", list(map(real, self.matrix)), [len(self.moved_axes)])
 
     def entries(self, axes: str) -> Entries:
-        return dict(zip(itertools.product((0, 1), (0, 1, -1)), self.matrix, strict=True))
+        places = range(len(self.moved_axes))
+        return dict(zip(itertools.product(places, (*places, -1)), self.matrix, strict=True))
 
     def turn(self, vectors: Linear) -> Linear:
-        (a, b, _, d, e, _), pairs = self.matrix, list(zip(*vectors[:2], strict=True))
-        return [[a * x + b * y for x, y in pairs], [d * x + e * y for x, y in pairs], *vectors[2:]]
+        rows = rows_of(self.matrix)
+        if len(vectors) < len(rows):
+            raise ValueError(
+                "The transform turns the volume out of the plane of H and W, so its flow needs the "
+                "three channels u, v, w."
+            )
+        columns = list(zip(*vectors[: len(rows)], strict=True))
+        turned = [
+            [functools.reduce(operator.add, map(operator.mul, row, column)) for column in columns]
+            for row in rows
+        ]
+        return [*turned, *vectors[len(rows) :]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -206,7 +247,7 @@ class Projective(Move):
         table.along = {axis: table.where(self.when, table.along[axis], old[axis]) for axis in old}
 
     def native_form(self, role: str) -> NativeMove:
-        return NativeMove("projective", list(map(real, (*self.matrix, self.when))))
+        return NativeMove("projective", list(map(real, (*self.matrix, self.when))), [2])
 
     def entries(self, axes: str) -> Entries:
         places = zip(itertools.product((0, 1, -1), repeat=2), self.matrix, strict=True)
@@ -247,14 +288,38 @@ class Swap(_RowMove):
         for left, right in self.pairs:
             order[left], order[right] = right, left
         joints = constant(order, table.rest)
-        table.along["W"], table.along["H"], table.rest = (
+        *swapped, table.rest = (
             table.where(self.when, table.xp.take(part, joints, axis=-2), part)
-            for part in (table.along["W"], table.along["H"], table.rest)
+            for part in (*table.along.values(), table.rest)
         )
+        table.along = dict(zip(table.along, swapped, strict=True))
 
     def native_form(self, role: str) -> NativeMove | None:
         joints = list(itertools.chain(*self.pairs))
         return None if role in BOX_ROLES else NativeMove("swap", [self.when], joints)
+
+
+@dataclass(frozen=True, eq=False)
+class Drop(_RowMove):
+    """A box whose centre is not inside a window shrinks to that window's first corner."""
+
+    window: Sequence[Number]  # left, top, right and bottom
+    when: Number
+
+    def apply(self, table: Edges) -> None:
+        if not table.are_boxes:
+            return
+        ends = {"W": self.window[::2], "H": self.window[1::2]}
+        stays: Array = True
+        for axis, pair in table.along.items():
+            twice, (low, high) = pair[..., :1] + pair[..., 1:], map(table.number, ends[axis])
+            stays = (2 * low < twice) & (twice < 2 * high) & stays
+        for axis, pair in table.along.items():
+            corner = table.xp.zeros_like(pair) + table.number(ends[axis][0])
+            table.along[axis] = table.where(self.when, table.xp.where(stays, pair, corner), pair)
+
+    def native_form(self, role: str) -> NativeMove | None:
+        return NativeMove("drop", [*self.window, self.when]) if role in BOX_ROLES else None
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ neighbours in a row.
 """
 
 import dataclasses
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -20,19 +19,18 @@ from ..expr._values import Values
 from ._effect import Effect
 from ._gather import as_bytes
 from ._indexing import Indexing
+from ._keyed import QUANTILES, NoiseKey, quantiles, words_of
 from ._lowering import Passes
 from ._op import Show, StillOp
 from ._pass import NativeForm, WholePass, has_kernel_type
 from ._regions import Span
-
-_QUANTILES = 4096  # a float is one of so many equally likely values
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class NoisePass(WholePass):
     rows: Span
     columns: Span
-    key: tuple[Number, Number]  # two words of 32 bits
+    key: NoiseKey
 
     # It is a `WholePass`, as the noise depends on the height of the whole.
 
@@ -65,22 +63,18 @@ class NoisePass(WholePass):
         def along(letter: str, numbers: Array) -> Array:
             return xp.reshape(numbers, [len(numbers) if x == letter else 1 for x in self.letters])
 
-        def per_sample(number: Number) -> Array:
-            word = indexing.column(number)
-            return word if type(word) is int else xp.reshape(word, [-1] + [1] * (array.ndim - 1))
-
         lines = along("H", indexing.arange(lengths["H"]))
         if "C" in lengths:
             lines = lines + along("C", indexing.arange(lengths["C"])) * lengths["H"]
         offsets = indexing.arange(lengths["W"]) * bits
         blocks = along("W", indexing.arange(-(-lengths["W"] * bits // 64)))
-        low, high = threefry(tuple(map(per_sample, self.key)), (blocks, lines))
+        low, high = threefry(words_of(self.key, indexing, array.ndim), (blocks, lines))
         words = xp.take(low | high << 32, offsets // 64, axis=self.letters.index("W"))
         words = words >> along("W", offsets % 64)
         if table is None:
             own = array.dtype if indexing.on_device else host_dtype(self.dtype)
             return indexing.to_library(xp.astype(words, own))
-        picks = indexing.to_library(words & (_QUANTILES - 1))
+        picks = indexing.to_library(words & (QUANTILES - 1))
         return constant(table, array, array.dtype)[picks]
 
 
@@ -88,23 +82,14 @@ def _table(dtype: DType) -> Host | None:
     """What the bits pick from. Integers take the bits themselves."""
     host = host_dtype(dtype)
     if host.kind == "b":
-        return np.arange(_QUANTILES) % 2 == 1
-    return None if host.kind in "iu" else _normal_quantiles().astype(host)
-
-
-@functools.cache
-def _normal_quantiles() -> Host:
-    from statistics import NormalDist  # here, to keep `import augpad` quick
-
-    quantiles = map(NormalDist().inv_cdf, ((np.arange(_QUANTILES) + 0.5) / _QUANTILES).tolist())
-    # Rounded, as the last digits depend on the C library's logarithm.
-    return np.round(np.fromiter(quantiles, float) * 2**16) / 2**16
+        return np.arange(QUANTILES) % 2 == 1
+    return None if host.kind in "iu" else quantiles("normal").astype(host)
 
 
 @dataclass(frozen=True, eq=False)
 class PasteNoise(StillOp):
     sides: Mapping[str, tuple[Number, Number]]  # of H and W, inside the image
-    key: tuple[Number, Number]
+    key: NoiseKey
     when: Number
 
     def effect(self) -> Effect:

@@ -15,7 +15,7 @@ MIRRORING_MODES = ("reflect", "symmetric")
 class Reading(NamedTuple):
     """Output pixel (x, y, z) lies at `slopes @ (x, y, z) + offset` on an axis of the source."""
 
-    slopes: tuple[Number, Number, Number]
+    slopes: Sequence[Number]
     offset: Number
     length: Number
     mode: str

@@ -77,6 +77,15 @@ class Pass(abc.ABC):
         Only a local pass is asked. Each pixel must keep the bits that it has in the whole.
         """
 
+    @property
+    def chains(self) -> Sequence[Sequence["Pass"]]:
+        """Lines of other passes that each start from its source. `run` also gets their results."""
+        return ()
+
+    def in_line(self) -> Sequence["Pass"]:
+        """The passes that the kernels run for it, one after the other."""
+        return [self]
+
     def sizes(self) -> Sequence[Number]:
         """What must be the same for samples that run together. If it is drawn, each runs alone."""
         return self.shape
@@ -112,6 +121,14 @@ class WholePass(Pass):
         raise TypeError(f"A {type(self).__name__} has no window.")
 
 
+class KeepsOrder(Pass):
+    """A pass whose kernel is slow, or wrong, with another order of the axes in memory."""
+
+    def absorb(self, gather: Any) -> "Pass | None":
+        orders = [tuple(each.order or range(len(self.shape))) for each in (self, gather)]
+        return super().absorb(gather) if orders[0] == orders[1] else None
+
+
 class PointwisePass(Pass):
     """A pass that, if it is local, makes each pixel from the one in its place."""
 
@@ -135,6 +152,7 @@ def route_arguments(
     passes: Sequence[Pass], guards: Sequence[Number] = (), window: Sequence[Number] = ()
 ) -> tuple[Any, ...] | None:
     """What the kernels' `Route` is made from, if they can run all these passes."""
+    passes = [part for each in passes for part in each.in_line()]
     forms = [form for each in passes if (form := each.native_form())]
     if len(forms) < len(passes) or len({each.batched for each in passes}) > 1:
         return None

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from ..arrays._types import dtype_name
+from ..arrays._types import dtype_name, host_dtype
 from ..expr._symbols import Number
 from ._effect import Effect
 from ._levels import WHITES
@@ -26,6 +26,18 @@ class ValueOp(StillOp):
 
     def phrases(self, show: Show) -> Sequence[str]:
         return [f"{name} {show(number)}" for name, number in self.drawn.items()]
+
+    def check_numbers(self, passes: Passes, has_no_alpha: bool = True) -> None:
+        """For an op that takes any real dtype. One that treats an alpha as a colour takes none."""
+        if passes.pil_mode in ("1", "P", "PA"):
+            raise self._mode_error(passes, "takes colours")
+        if has_no_alpha and passes.pil_mode not in (None, "RGB", "I", *GREY_MODES):
+            raise self._mode_error(passes, "takes RGB or grey")
+        if host_dtype(passes.dtype).kind not in "iuf":
+            raise TypeError(
+                f"{self.step} takes integers or floats, but got dtype {dtype_name(passes.dtype)}. "
+                "If it is a mask, pass it as mask= or name it in inputs=."
+            )
 
     def check_levels(self, passes: Passes) -> None:
         if passes.pil_mode in ("1", "P", "PA", "I"):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -18,8 +19,8 @@ from ._effect import Effect
 from ._gather import as_bytes
 from ._indexing import Indexing
 from ._lowering import Fill, Passes
-from ._maps import Map, Pair
-from ._moves import Move, Swap
+from ._maps import Map, Point
+from ._moves import Move, Swap, rows_of
 from ._op import MIRRORING_MODES, Op, Reading, Show
 from ._pass import NativeForm, Pass, has_kernel_type
 from ._regions import Extent, Spans, covering, lengths_of
@@ -43,28 +44,37 @@ class WarpPass(Pass):
     mode: str
     fill: Host  # shaped to broadcast along the channels
     premultiplies: bool  # the last of these uint8 channels is an alpha that weighs the others
+    reads_part: bool = False
 
     def native_form(self) -> NativeForm | None:
         if host_dtype(self.dtype).hasobject or (self.taps > 1 and not has_kernel_type(self.dtype)):
             return None
-        name, parameters = self.map.native_form()
-        settings = {"map": name, "taps": self.taps, "mode": self.mode}
-        fill = as_bytes(self.fill, self.dtype, None)
-        return NativeForm(
-            "warp", parameters, settings | {"premultiplies": self.premultiplies, "fill": fill}
-        )
+        name, parameters, own = self.map.native_form()
+        settings = {
+            "map": name,
+            "dimensions": len(self.map.axes),
+            "taps": self.taps,
+            "mode": self.mode,
+            "premultiplies": self.premultiplies,
+            "fill": as_bytes(self.fill, self.dtype, None),
+        }
+        return NativeForm("warp", parameters, {**own, **settings})
 
     is_local = True
 
+    @property
+    def takes_window(self) -> bool:
+        return self.reads_part
+
     def narrowed(self, wanted: Spans, source: Extent) -> tuple[Spans, list[Pass]]:
         needed, shape = dict(wanted), lengths_of(wanted, self.shape)
-        columns, rows = map(self.letters.index, "WH")
-        corner = wanted.get(columns, (0, 0))[0], wanted.get(rows, (0, 0))[0]
-        bounds, shifts = self.map.bounds(corner, (shape[columns], shape[rows]), self.taps), []
-        for axis, (low, high) in zip((columns, rows), bounds, strict=True):
+        axes = list(map(self.letters.index, self.map.axes))
+        corner = [wanted.get(axis, (0, 0))[0] for axis in axes]
+        bounds, shifts = self.map.bounds(corner, [shape[axis] for axis in axes], self.taps), []
+        for axis, (low, high) in zip(axes, bounds, strict=True):
             needed[axis], shift = covering(low, high, source.shape[axis], self.mode, source.wraps)
             shifts.append(shift)
-        part = self.map.shifted(corner, (shifts[0], shifts[1]))
+        part = self.map.shifted(corner, shifts)
         return needed, [dataclasses.replace(self, map=part, shape=shape)]
 
     def run(self, array: Array, values: Values) -> Array:
@@ -75,7 +85,12 @@ class WarpPass(Pass):
                 functools.partial(self._warp, values=values), array, fill
             )
             return xp.astype(moved, array.dtype, copy=False)
-        if dtype == np.uint8 and self.taps == 2 and not self.premultiplies:
+        if (
+            dtype == np.uint8
+            and self.taps == 2
+            and self.map.axes == "WH"
+            and not self.premultiplies
+        ):
             return self._warp(array, fill, values)
         floats = widest(
             array, np.dtype("f4" if dtype.itemsize <= 2 or dtype == np.float32 else "f8")
@@ -92,41 +107,55 @@ class WarpPass(Pass):
         return rounded_like(warped, array)
 
     def _warp(self, array: Array, fill: Array, values: Values) -> Array:
-        """With H and W as one last axis, each tap is one look-up along it."""
-        xp, spatial = namespace(array), (self.letters.index("H"), self.letters.index("W"))
+        """With the map's axes as one last axis, each tap is one look-up along it."""
+        xp, spatial = namespace(array), list(map(self.letters.index, self.map.axes[::-1]))
         order = (*[axis for axis in range(array.ndim) if axis not in spatial], *spatial)
-        array, fill = xp.permute_dims(array, order), xp.permute_dims(fill, order)[..., 0]
-        *others, height, width = array.shape
+        array, fill = xp.permute_dims(array, order), xp.permute_dims(fill, order)
+        others, source = array.shape[: -len(spatial)], array.shape[-len(spatial) :]
         size = [values(self.shape[axis]) for axis in spatial]
-        flat = xp.reshape(array, (*others, height * width))
+        flat = xp.reshape(array, (*others, math.prod(source)))
+        fill = xp.reshape(fill, fill.shape[: flat.ndim])
         if 0 in (*array.shape, *size):
-            warped = xp.asarray(xp.broadcast_to(fill, (*others, size[0] * size[1])), copy=True)
+            warped = xp.asarray(xp.broadcast_to(fill, (*others, math.prod(size))), copy=True)
         else:
-            warped = self._sample(flat, fill, (height, width), size, values)
+            warped = self._sample(flat, fill, source[::-1], size, values)
         return xp.permute_dims(xp.reshape(warped, (*others, *size)), inverse(order))
 
     def _sample(
-        self, flat: Array, fill: Array, source: Sequence[int], size: Sequence[int], values: Values
+        self, flat: Array, fill: Array, extents: Sequence[int], size: Sequence[int], values: Values
     ) -> Array:
         xp, last, indexing = namespace(flat), flat.ndim - 1, Indexing(flat, values)
-        height, width = source
-        x, y = self._find_taps(flat, values, (width, height), size)
+        axes = list(self._find_taps(flat, values, extents, size))
 
-        def tap(v: int, u: int) -> Array:
-            taken = indexing.take(flat, y.indices[v] * width + x.indices[u], last, self.batched)
+        def tap(*numbers: int) -> Array:
+            """The numbers of the tap along each axis, with x last."""
+            index: Array = 0
+            outside: Array = False
+            for number, axis, extent in zip(numbers, axes[::-1], extents[::-1], strict=True):
+                index, outside = (
+                    index * extent + axis.indices[number],
+                    axis.outside[number] | outside,
+                )
+            taken = indexing.take(flat, index, last, self.batched)
             if self.mode != "constant":
                 return taken
-            return xp.where(indexing.spread(y.outside[v] | x.outside[u], last), fill, taken)
+            return xp.where(indexing.spread(outside, last), fill, taken)
 
         if self.taps == 1:
-            return tap(0, 0)
-        across, down = (indexing.spread(axis.fraction, last) for axis in (x, y))
+            return tap(*[0] * len(axes))
+        fractions = [indexing.spread(axis.fraction, last) for axis in axes]
         if flat.dtype == xp.uint8:
-            return _blend_bytes(tap, across >> 9, down >> 9)
+            return _blend_bytes(tap, fractions[0] >> 9, fractions[1] >> 9)
         if flat.dtype == xp.float32:
-            across, down = (xp.astype(bits, xp.float32) * 2.0**-24 for bits in (across, down))
-        taps = range(self.taps)
-        return _blend([_blend([tap(v, u) for u in taps], across) for v in taps], down)
+            fractions = [xp.astype(bits, xp.float32) * 2.0**-24 for bits in fractions]
+
+        def blended(*numbers: int) -> Array:
+            if len(numbers) == len(axes):
+                return tap(*numbers)
+            inner = [blended(*numbers, number) for number in range(self.taps)]
+            return _blend(inner, fractions[-1 - len(numbers)])
+
+        return blended()
 
     def _find_taps(
         self, flat: Array, values: Values, extents: Sequence[int], size: Sequence[int]
@@ -136,7 +165,7 @@ class WarpPass(Pass):
         xp = indexing.xp
 
         def flattened(grid: Array) -> Array:
-            row = xp.reshape(grid, (grid.shape[0], size[0] * size[1]))
+            row = xp.reshape(grid, (grid.shape[0], math.prod(size)))
             return row.to(flat.device) if on_host else row
 
         found = self.map.positions(indexing, size, self.taps)
@@ -185,8 +214,8 @@ class Warp(Op):
     """Each output pixel is read from where the map takes it. It is skipped unless `when`."""
 
     map: Map
-    before: Pair  # the width and the height
-    after: Pair
+    before: Point  # the lengths of the map's axes
+    after: Point
     interpolation: str = "nearest"
     outside: Outside = Outside()  # noqa: RUF009 (a tuple)
     when: Number = 1
@@ -194,6 +223,7 @@ class Warp(Op):
     is_whole: bool = False  # it only reorders the pixels, so it has no border
     swaps: tuple[tuple[int, int], ...] = ()  # joints that trade places
     planar: bool = False  # the passes around it are faster with the channels outermost
+    reads_part: bool = False  # most of the source is expected to stay out of view
 
     def effect(self) -> Effect:
         return self.outside.effect(blends=self.interpolation != "nearest")
@@ -206,17 +236,19 @@ class Warp(Op):
                 f'{dtype_name(passes.dtype)}. Use "nearest".'
             )
         mode, fill = ("edge", 0) if self.is_whole else passes.rule(*self.outside)
-        for axis in () if self.is_whole else "HW":
+        for axis in () if self.is_whole else self.map.axes[::-1]:
             if not is_drawn(length := passes.axis(axis).size):
                 check_extendable(passes.letters.index(axis), length, mode)
         passes.make_source(planar=self.planar, only_moves=taps == 1)
-        factor = passes.factors["W"]
+        factors = [passes.factors[axis] for axis in self.map.axes]
+        lengths = zip(self.map.axes, self.after, factors, strict=True)
         passes.add(
             WarpPass,
-            sizes={"W": self.after[0] * factor, "H": self.after[1] * factor},
+            sizes={axis: length * factor for axis, length, factor in lengths},
             planar=self.planar,
             when=self.when,
-            map=self.map.at_scale(factor),
+            map=self.map.at_scale(factors),
+            reads_part=self.reads_part,
             taps=taps,
             mode=mode,
             fill=passes.along_channels(passes.pixel(fill if mode == "constant" else 0)),
@@ -224,14 +256,15 @@ class Warp(Op):
         )
 
     def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
-        mode, factor = self.outside.mode, passes.factors["W"]
+        mode, factors = self.outside.mode, [passes.factors[axis] for axis in self.map.axes]
         if mode not in MIRRORING_MODES:
             return {}
-        a, b, c, d, e, f = self.map.at_scale(factor).lines(self.when)
-        width, height = self.before
+        rows = rows_of(self.map.at_scale(factors).lines(self.when))
         return {
-            "W": Reading((a, b, 0), c, width * factor, mode),
-            "H": Reading((d, e, 0), f, height * factor, mode),
+            axis: Reading((*slopes, 0)[:3], start, length * factor, mode)
+            for axis, (*slopes, start), length, factor in zip(
+                self.map.axes, rows, self.before, factors, strict=True
+            )
         }
 
     def moves(self) -> Sequence[Move]:
@@ -246,6 +279,7 @@ class Warp(Op):
                 before=self.after,
                 after=self.before,
                 outside=Outside("constant", fill, fill),
+                reads_part=False,
             )
         ]
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..expr._symbols import Number, may
 from ._effect import Effect
 from ._lowering import Fill, Passes, Share
-from ._moves import Clip, Flip, Move, Shift, Swap
+from ._moves import Clip, Drop, Flip, Move, Shift, Swap
 from ._op import MIRRORING_MODES, Op, Reading, Show, StillOp
 
 
@@ -113,6 +113,23 @@ class Mirror(Op):
 
     def phrases(self, show: Show) -> Sequence[str]:
         return [f"{self.axis} flip {show(self.when, bool)}"]
+
+
+@dataclass(frozen=True, eq=False)
+class DropBoxes(StillOp):
+    """Leaves no area to the boxes whose centres lie outside a window."""
+
+    window: Sequence[Number]  # left, top, right and bottom
+    when: Number
+
+    def effect(self) -> Effect:
+        return Effect(moves=True)
+
+    def lower(self, passes: Passes) -> None:
+        pass
+
+    def moves(self) -> Sequence[Move]:
+        return [Drop(self.window, self.when)]
 
 
 @dataclass(frozen=True, eq=False)

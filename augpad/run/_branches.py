@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..arrays._arrays import dynamo_is_tracing, leave_graph
+from ..batch._addresses import give_addresses
 from ..batch._batch import Batch
 from ..batch._fields import reference
 from ..batch._layout import Frame, History, frame_of
@@ -39,10 +40,6 @@ class Choice(Members):
     @property
     def may_skip(self) -> bool:
         return self._ends[-1] < MAX_COUNT
-
-    @property
-    def _reads_mask(self) -> bool:
-        return any(getattr(e.step, "_reads_mask", False) for e in itertools.chain(*self.entries))
 
     @property
     def member_sources(self) -> Iterator[Seeding]:
@@ -141,6 +138,8 @@ class ChoiceStage(OuterStage):
         effects = self._effects.get(form) or self._effects.keep(
             form, Effects(self.effects(frame.one_sample()))
         )
+        if effects.addresses:
+            give_addresses(parts, layout, effects.addresses)
         is_done = self._checks.check(parts, layout, frame, effects, True)
         self._try_branches(batch, frame)
         is_checked = effects.values_after(first.image, history).assumed_by is not None

@@ -32,6 +32,9 @@ class Effects:
         self.blending = next((each for each in every if each.blends), None)
         self.sparing = next((each for each in every if each.spares_masks or each.blends), None)
         self.dropping = next((each for each in every if each.drops_rows), None)
+        self.addresses = {label: each.step for each in every for label in each.on}
+        # Then one range cannot stand for all images.
+        self._splits_ranges = any(each.on and (each.normalising or each.gives) for each in every)
         fills = [
             each.mask_fill
             for each in every
@@ -42,19 +45,21 @@ class Effects:
         self._histories: Cache[History] = Cache(64)
 
     def values_after(self, image: Field, history: History) -> KnownValues:
-        before = KnownValues.of(image, history)
-        return self._values.get(before) or self._values.keep(
-            before, follow_range(self.in_order, before)
-        )
+        key = KnownValues.of(image, history), image.address
+        return self._values.get(key) or self._values.keep(key, follow_range(self.in_order, *key))
 
     def history_after(self, image: Field | None, history: History) -> History:
-        key = image and (image.role, image.dtype, image.kind == "pil" and image.value.mode), history
+        key = (
+            image
+            and (image.role, image.dtype, image.address, image.kind == "pil" and image.value.mode),
+            history,
+        )
         return self._histories.get(key) or self._histories.keep(key, self._history(image, history))
 
     def _history(self, image: Field | None, history: History) -> History:
         values = self.values_after(image, history) if image and image.role == "image" else None
         return History(
-            values.range if values and values.kind == "f" else None,
+            values.range if values and values.kind == "f" and not self._splits_ranges else None,
             history.has_moved or self.moving is not None,
             history.has_only_decided or self.sparing is not None,
             tuple(dict.fromkeys(history.mask_fills + self._mask_fills)),
@@ -109,7 +114,7 @@ class InputChecks:
             self._check_shared_draw(parts)
         alike: dict[object, list[Field]] = collections.defaultdict(list)  # such as a list's images
         for field in fields:
-            alike[field.role, field.name, field.dtype].append(field)
+            alike[field.role, field.name, field.dtype, field.address].append(field)
         waiting = []
         for key, group in alike.items():
             role = group[0].role

@@ -1,6 +1,7 @@
 """Picks the executor for one pass on one array."""
 
 import dataclasses
+import functools
 
 import numpy as np
 
@@ -37,7 +38,12 @@ def _execute(pass_: Pass, array: Array, values: Values, indices: Host | None) ->
     if not isinstance(pass_, GatherPass):
         if is_masked(array):
             raise TypeError("Only pads, crops and flips take masked arrays. Call .filled() first.")
-        return in_order(pass_.run(picked(array, indices), values), pass_.order)
+        array = picked(array, indices)
+        ends = [
+            functools.reduce(lambda x, each: execute(each, x, values), own, array)
+            for own in pass_.chains
+        ]
+        return in_order(pass_.run(array, values, *ends), pass_.order)
     moves = pass_.geometry
     if host is not None and moves.compiled:  # a rare conversion
         return converted(pass_, _execute(moves, array, values, indices), values)

@@ -17,13 +17,14 @@ from ..batch._parts import Container, Part, Parts, refilled
 from ..batch._paths import at, paths_to
 from ..batch._roles import size_ratio
 from ..batch._rows import Opened, fields_in, has_rows, take_rows, value_of, walk
-from ..batch._samples import Group, own_sample, searched_masks
+from ..batch._samples import Group, own_sample
 from ..batch._ties import Tied
 from ..expr._streams import OUTER_SEED, global_word, host_key, torch_word
-from ..ops._foreground import FindForeground
+from ..ops._search import Search
 from ..support._cache import Cache
 from ._program import Program, Verdict, route_key
 from ._programs import in_numbers
+from ._searching import searched_by
 
 # A slot's number; a container's parts; None for what passes through; ... for what is copied.
 Pattern: TypeAlias = Any
@@ -90,7 +91,7 @@ def make_form(
     tied = [part for _, own in tables for part in own]
     slots = {part: slot for slot, part in enumerate(dict.fromkeys([*parts.fields, *tied]))}
 
-    def job(field: Field, own: int | None, aim: FindForeground | Verdict | None) -> FormJob:
+    def job(field: Field, own: int | None, aim: Search | Verdict | None) -> FormJob:
         name = aim.name if isinstance(aim, Verdict) else "search" if aim else "transform"
         is_indexed = field.role not in COORDINATE_ROLES and not field.nesting
         key = route_key(field, own is not None, aim)
@@ -99,11 +100,9 @@ def make_form(
     described = []
     for (fields, image, _, _), variants in zip(groups, programs, strict=True):
         jobs = [
-            job(mask, own, search)
+            job(field, own, search)
             for search in first.searches
-            for (mask,), own in searched_masks(
-                search.step, fields, image, samples, parts.has_empty_masks
-            )
+            for (field,), own in searched_by(search, fields, samples, parts)
         ]
         for field in fields:
             verdicts = first.verdicts if selections and field.role in BOX_ROLES else ()

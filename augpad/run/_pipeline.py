@@ -154,7 +154,7 @@ class Pipeline(Stage):
         """`indices` is for the first stage and `out` for the last, as in `Segment.run`."""
         if not dynamo_is_tracing():
             return self._run_stages(batch, key, indices, out, False)
-        if self.reads_mask or self.changes_rows:
+        if self.reads_inputs or self.changes_rows:
             return leave_graph(self.run, batch, key, indices, out)
         return self._run_stages(batch, key, indices, out, True)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..arrays._arrays import untraced
 from ..arrays._types import Host, host_dtype
+from ..batch._addresses import give_addresses
 from ..batch._batch import Batch
 from ..batch._fields import Call, Field, Roles, as_call, as_result, reference
 from ..batch._layout import Frame, History, Layout, check_layout, frame_of, spelled
@@ -23,6 +24,7 @@ from ._drawing import check_not_traced, take_words
 from ._members import key_on_host
 from ._program import Program, Undo
 from ._programs import draw
+from ._searching import search
 from ._segment import Segment
 
 _ABSENT: Any = object()
@@ -115,20 +117,19 @@ class Plan:
             call = parts.rebuild()
         return as_result(call)
 
-    def _search(self, call: Call) -> None:
-        """Complete the choices that depend on a mask, as the segments before each leave it."""
-        segments = self._transform._pipeline.segments
-        last = max([n for n, segment in enumerate(segments) if segment.reads_mask], default=-1)
-        for index, segment in enumerate(segments[: last + 1]):
-            parts = segment.take_apart(Batch(call, self._layout_for(index)))
-            for group, drawn in zip(self._groups(parts.fields), self._samples, strict=True):
-                (frame, program, inputs, choices), image = drawn[index], reference(group)
-                assert image
-                choices = program.search(group, image, inputs, choices, parts.has_empty_masks)
-                drawn[index] = Drawn(frame, program, inputs, choices)
-                if index < last:
-                    program.run(group, image, inputs, choices)
-            call = parts.rebuild()
+    def _search(self, call: Call, index: int, runs: bool) -> Call:
+        """Complete one segment's choices from the inputs. If it `runs`, it transforms them."""
+        parts = self._transform._pipeline.segments[index].take_apart(
+            Batch(call, self._layout_for(index))
+        )
+        groups = self._groups(parts.fields)
+        for number, (group, drawn) in enumerate(zip(groups, self._samples, strict=True)):
+            frame, program, inputs, choices = drawn[index]
+            choices = search(program, inputs, choices, parts, groups, number)
+            drawn[index] = Drawn(frame, program, inputs, choices)
+            if runs:
+                program.run(group, reference(group), inputs, choices)
+        return parts.rebuild()
 
     def invert(
         self, y: Any = _ABSENT, *others: Any, fill: Any = 0, layout: str | None = None, **named: Any
@@ -269,21 +270,28 @@ def sample_plan(transform: Any, call: Call, key: Any) -> Plan:
             )
     first, parts = pipeline.segments[0], key_on_host(key)
     known = Layout(first.layout)
-    groups = groups_of(Batch(call, known).read(first.inputs), known, parts)
+    inputs = Batch(call, known).read(first.inputs)
+    if addresses := {
+        label: step for each in pipeline.segments for label, step in each.addresses.items()
+    }:
+        give_addresses(inputs, known, addresses)
+    groups = groups_of(inputs, known, parts)
     if groups and not parts and any(segment.is_random for segment in pipeline.segments):
         check_not_traced(groups[0].image.value, "sample")
     words = [take_words(segment.sources, parts) for segment in pipeline.segments]
-    samples = []
-    for group in groups:
-        frame, drawn = frame_of(group.image, group.layout), []
-        for segment, own_words in zip(pipeline.segments, words, strict=True):
-            program, inputs = segment.programs.for_frame(frame)
-            choices = draw(program, inputs, own_words, parts, group.number)
-            drawn.append(Drawn(frame, program, inputs, choices))
-            frame = drawn[-1].frame_after()
-        samples.append(drawn)
+    samples: list[list[Drawn]] = [[] for _ in groups]
     plan = Plan(transform, samples, is_list=not groups or groups[0].number is not None)
-    plan._search(call)
+    last = max([n for n, each in enumerate(pipeline.segments) if each.reads_inputs], default=-1)
+    for index, segment in enumerate(pipeline.segments):
+        for group, drawn in zip(groups, samples, strict=True):
+            frame = drawn[-1].frame_after() if drawn else frame_of(group.image, group.layout)
+            program, numbers = segment.programs.for_frame(frame)
+            choices = draw(program, numbers, words[index], parts, group.number)
+            drawn.append(Drawn(frame, program, numbers, choices))
+        if index <= last:
+            call = plan._search(call, index, runs=index < last)
+    for drawn in samples:
+        drawn[-1].frame_after()  # which refuses a stack whose sizes differ
     return plan
 
 

@@ -22,16 +22,17 @@ from ..arrays._types import Array, Host, host_dtype
 from ..batch._boxes import box_fields, rounding_of
 from ..batch._fields import COORDINATE_ROLES, TV_ROLES, Field
 from ..batch._layout import PASSIVE, Frame, Layout, fit
-from ..batch._samples import RAGGED_BATCH, own_sample, searched_masks
+from ..batch._samples import RAGGED_BATCH, own_sample
 from ..expr._bounds import always_holds
 from ..expr._code import compile_code
 from ..expr._draws import Drawer, Key
 from ..expr._symbols import Number, input_symbols, is_drawn, minimum
 from ..expr._values import Trace, Values, find_variant, keep_variant
+from ..ops._box_searches import BoxSearch
 from ..ops._coordinates import (
     CoordinatePass,
+    axes_of,
     check_dtype,
-    coordinate_columns,
     gives_reals,
     real_dtype,
 )
@@ -41,6 +42,7 @@ from ..ops._foreground import FindForeground
 from ..ops._lowering import Fill, Passes
 from ..ops._op import Op
 from ..ops._pass import Pass
+from ..ops._search import Search
 from ..ops._select import Select
 from ..support._cache import Cache
 from ._drawing import choices_for
@@ -71,11 +73,11 @@ class Verdict(enum.Enum):
 
 
 # What a route is for, unless it is the transform.
-Aim: TypeAlias = Undo | FindForeground | Verdict | None
+Aim: TypeAlias = Undo | Search | Verdict | None
 
 
 def route_key(field: Field, per_sample: bool, aim: Aim = None) -> Hashable:
-    if isinstance(aim, FindForeground):
+    if isinstance(aim, Search):
         return field.key(per_sample, aim.number)
     return field.key(per_sample, repr(aim)) if aim else field.key(per_sample)
 
@@ -100,7 +102,8 @@ class Program:
         self.frame, self.result = frame, script.frame._replace(sizes=script.sizes)
         self.ops, self.checks, self.guards = script.ops, script.checks, guards
         self.draws, self.labels = len(script.draws), script.labels
-        self.searches = [op for op in script.ops if isinstance(op, FindForeground)]
+        self.searches = [op for op in script.ops if isinstance(op, Search)]
+        self.late_checks = tuple(script.late_checks)
         self.selection = next((op for op in script.ops if isinstance(op, Select)), None)
         self.alternates = any(draw.data.alternate for draw in script.draws)
         self.after = Layout()  # what the next stage of a pipeline knows
@@ -138,6 +141,15 @@ class Program:
         with Trace(values):
             raise next(check for check in self.checks if not values(check.holds)).error()
 
+    def check_found(self, inputs: Sequence[int], table: Host) -> None:
+        """The same for the checks that wait for the searches."""
+        for sample in range(table.shape[1]) if self.late_checks else ():
+            values = Values(inputs, table).of_sample(sample)
+            for check in self.late_checks:
+                if not values(check.holds):
+                    with Trace(values):
+                        raise check.error()
+
     def run(
         self,
         fields: Sequence[Field],
@@ -164,37 +176,6 @@ class Program:
             field.value = route.run(
                 field.value, (*known, *field.shape), own, picks, out if field is image else None
             )
-
-    def search(
-        self,
-        fields: Sequence[Field],
-        image: Field,
-        inputs: Sequence[int],
-        choices: Array,
-        may_lack_masks: bool,
-        indices: Host | None = None,
-    ) -> Array:
-        """The choices, with what the searches find in the first mask. This comes before `run`."""
-        if not self.searches:
-            return choices
-        samples = None if self.frame.samples is None else Values(inputs)(self.frame.samples)
-        found = searched_masks(self.searches[0].step, fields, image, samples, may_lack_masks)
-        masks = [(_as_one(own, self.frame, sample), sample) for own, sample in found]
-        if any(map(_is_traced, [choices, *[mask.value for mask, _ in masks]])):
-            raise RuntimeError(
-                f"{self.searches[0].step} reads the mask's values, which a trace does not have. "
-                "Crop before the part that is traced."
-            )
-        table = to_host(choices).copy()
-        for mask, sample in masks:
-            own = table if sample is None else table[:, sample : sample + 1]
-            value = backend_of(mask.value).plain(mask.value)
-            for op in self.searches:
-                route = self.route(mask, inputs, sample is not None, op)
-                picks = None if mask.nesting else indices
-                pixels = np.atleast_2d(route.run(value, (*inputs, *mask.shape), own, picks)).T
-                own[op.slot : op.slot + len(pixels)] = pixels
-        return table
 
     def prepare_verdicts(
         self, fields: Sequence[Field], image: Field, inputs: Sequence[int]
@@ -286,6 +267,7 @@ class Program:
             letters=letters,
             factors=factors,
             batched=frame.samples is not None,
+            address=field.address,
         )
         lowering.start(field.shape)
         if field.role == "flow":
@@ -328,6 +310,8 @@ class Program:
         if kind not in ("list", "array", "tensor", *TV_ROLES):
             got = "PIL image" if kind == "pil" else f"tv_tensors.{kind}"
             raise TypeError(f"Got a {got} as {role}. Check the order of inputs=.")
+        if isinstance(aim, BoxSearch):
+            ops, after = ops[: ops.index(aim)], dict(zip("WH", aim.size, strict=True))
         moves = [move for op in ops for move in op.moves()]
         is_table = kind != "list" and not (len(shape) < 2 and 0 in shape)
         # C++ reads the numbers of a list as float64.
@@ -346,6 +330,7 @@ class Program:
             before=frame.sizes,
             after=after,
             samples=frame.samples,
+            axes=axes_of(role, moves, shape),
         )
         if is_table:
             pass_.check(shape)
@@ -353,8 +338,10 @@ class Program:
         options: dict[str, Any] = {}
         if kind == "list":
             pass_ = dataclasses.replace(pass_, is_regular=pass_.suits(shape))
-            options["listed_coordinates"] = coordinate_columns(role)
+            options["listed_coordinates"] = pass_.columns
             options["keeps_integers"] = not gives_reals(role, moves)
+        if isinstance(aim, BoxSearch):
+            return aim.search(pass_), options | {"slot": aim.slot}
         if aim is Verdict.measure:
             return [pass_.measuring(rounding_of(field))], options
         if aim is Verdict.judge:
@@ -372,16 +359,3 @@ def _holds_instances(field: Field, letters: str, frame: Frame, per_sample: bool)
     if field.lists_around > per_sample:
         return True
     return bool(planes) and any(length >= field.least_instances for length in planes)
-
-
-def _as_one(masks: list[Field], frame: Frame, sample: int | None) -> Field:
-    """A list of instances' masks, stacked."""
-    if len(masks) == 1:
-        return masks[0]
-    planes = [to_host(mask.value) for mask in masks]
-    axis = frame.samples is not None and sample is None
-    return Field(np.stack(planes, int(axis)), "array", "masks", masks[0].nesting)
-
-
-def _is_traced(value: object) -> bool:
-    return backend_of(value).is_traced(value)

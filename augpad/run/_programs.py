@@ -111,7 +111,14 @@ class Programs:
                 sizes=sizes, samples=None if frame.samples is None else symbols[0]
             )
 
-        key = frame.layout, frame.kind, *frame.sizes, frame.samples is None, frame.channels
+        key = (
+            frame.layout,
+            frame.kind,
+            *frame.sizes,
+            frame.samples is None,
+            frame.channels,
+            frame.address,
+        )
         program = self._find(
             key if keep else None, inputs, frame_from, lambda program: Layout(), History()
         )

@@ -9,7 +9,7 @@ import numpy as np
 from ..arrays import _lazy, _pil
 from ..arrays._arrays import backend_of, namespace, to_host
 from ..arrays._types import Host, host_dtype
-from ..batch._fields import Field
+from ..batch._fields import Address, Field
 from ..batch._layout import History, ValueRange
 from ..ops._effect import UNIT, Effect, Normalising
 
@@ -44,12 +44,16 @@ class KnownValues(NamedTuple):
         return KnownValues(known, dtype.kind, is_palette or history.holds_indices)
 
 
-def follow_range(effects: Iterable[Effect], values: KnownValues) -> KnownValues:
+def follow_range(effects: Iterable[Effect], values: KnownValues, address: Address) -> KnownValues:
     """The values after these steps. A step or an argument that contradicts them is an error."""
     for effect in effects:
+        if effect.on and not effect.on & address:
+            continue
         step, normalising = effect.step, effect.normalising
         if effect.branches:
-            values = _after_any_of([follow_range(branch, values) for branch in effect.branches])
+            values = _after_any_of(
+                [follow_range(branch, values, address) for branch in effect.branches]
+            )
         if values.is_palette and (effect.to_float in ("scaled", "bytes") or normalising):
             raise ValueError(
                 f"{step!r} got a palette image, and would scale its indices as if they were grey "
@@ -122,7 +126,7 @@ def _as_unit(effect: Effect, values: KnownValues) -> KnownValues:
     if _is_unit(known):
         return values
     if min(known.black) < 0:
-        cause = "an earlier Normalize has made it so. Put this step before the Normalize"
+        cause = "an earlier Normalize or Standardize has made it so. Put this step before that"
     else:
         cause = (
             "no earlier step has scaled it. Use ToTensor, or pass scale=True to ToDtype. If a "

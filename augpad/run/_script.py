@@ -2,15 +2,29 @@
 
 import contextlib
 import zlib
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ..batch._layout import SPATIAL, Frame, spelled
 from ..expr._code import Draw
 from ..expr._draws import MAX_COUNT, drawn
 from ..expr._streams import Seeding
-from ..expr._symbols import Expr, Number, is_constant, is_drawn, maximum, minimum, nearest, where
+from ..expr._symbols import (
+    Expr,
+    Number,
+    floor,
+    is_constant,
+    is_drawn,
+    maximum,
+    minimum,
+    nearest,
+    operands_first,
+    where,
+)
+from ..ops._keyed import NoiseKey
+from ..ops._only import OnlyOn
 from ..ops._op import Op
+from ..ops._search import Search
 from ..ops._window import ClipBoxes, Outside, Window
 
 
@@ -28,6 +42,14 @@ class Describable(Protocol):
         """A copy to describe, with these in place of those arguments."""
 
     def _describe(self, script: "Script") -> None: ...
+
+
+def with_members(steps: Iterable[Describable]) -> Iterator[Describable]:
+    """These steps, and those inside the choices among them."""
+    for step in steps:
+        yield step
+        for entries in getattr(step, "entries", ()):
+            yield from with_members([entry.step for entry in entries if entry.step is not None])
 
 
 class Check(NamedTuple):
@@ -55,13 +77,26 @@ class Script:
         self.draws: list[Expr] = []
         self.labels: list[str] = []  # of the draws, under which a stored plan has them
         self.checks: list[Check] = []  # those that depend on draws
+        self.late_checks: list[Check] = []  # and those that depend on what a search finds
+        self._found: set[Expr] = set()
         self._branch, self._used = "", set[str]()
         self._global_words = (n for n, source in enumerate(sources) if source.is_global)
         self._global_word: int | None = None  # the present step's, if it has no seed
 
     def describe(self, step: Describable, place: int, source: int) -> None:
         self.start(step, place, source)
+        frame, first = self.frame, len(self.ops)
         step._describe(self)
+        if on := frozenset(getattr(step, "on", None) or ()):
+            self.ops[first:] = [OnlyOn(op, on) for op in self.ops[first:]]
+            self.frame = self.frame if on & frame.address else frame
+
+    @contextlib.contextmanager
+    def aside(self) -> Iterator[list[Op]]:
+        """Gives the list of the ops that are added inside, which an op of the step's will hold."""
+        outer, self.ops = self.ops, []
+        yield self.ops
+        self.ops = outer
 
     def start(self, step: Describable, place: int, source: int) -> None:
         """`place` counts the steps of the flattened `Compose`, and `source` picks the word.
@@ -91,7 +126,8 @@ class Script:
         numbers = tuple([dict(each) if isinstance(each, dict) else each for each in numbers])
         check = Check(holds, self._step, complaint, numbers)
         if is_drawn(holds):
-            self.checks.append(check._replace(holds=where(self.when, holds, 1)))
+            checks = self.late_checks if self._rests_on_search(holds) else self.checks
+            checks.append(check._replace(holds=where(self.when, holds, 1)))
         elif not holds:
             raise check.error()
 
@@ -104,6 +140,10 @@ class Script:
                 "Pass a layout that has it."
             )
         return self.sizes[axis]
+
+    def needs(self, axes: Iterable[str]) -> None:
+        for axis in sorted(axes):
+            self.length(axis)
 
     def per_axis(self, values: Any, name: str) -> dict[str, Number]:
         if not isinstance(values, tuple):
@@ -119,11 +159,13 @@ class Script:
 
     def draw(
         self, label: str, count: Number, is_chance: bool = False, alternate: bool = False
-    ) -> Expr:
+    ) -> Number:
         """An integer below `count`. Each of a step's draws needs its own label, and keeps it.
 
         The labels "D", "H", "W" and "" share the step's salt, and any other is added to it.
         """
+        if self._rests_on_search(count):  # which comes after all draws
+            return floor(self.uniform(label) * count)
         self.require(
             count <= MAX_COUNT,
             (
@@ -156,9 +198,22 @@ class Script:
         self.draws.append(drawn(draw, count))
         return self.draws[-1]
 
-    def chance(self, label: str, p: Number, alternate: bool = False) -> Expr:
+    def chance(self, label: str, p: Number, alternate: bool = False) -> Number:
         """1 with probability `p`, and else 0."""
         return self.draw(label, nearest(p * MAX_COUNT), True, alternate)
+
+    def sometimes(self, p: Number, label: str = "") -> Number:
+        """The `when` of an op with probability `p`. 0 and 1 are no draw, so sizes stay fixed."""
+        return self.when * (0 if p == 0 else 1 if p == 1 else self.chance(label, p))
+
+    def key(self, label: str) -> NoiseKey:
+        """For keyed noise."""
+        return self.draw(f"{label}0", MAX_COUNT), self.draw(f"{label}1", MAX_COUNT)
+
+    def among(self, label: str, bounds: Any) -> Number:
+        """An integer of a range `(low, high)`, with both ends. One value is no draw."""
+        low, high = bounds
+        return low if low == high else low + self.draw(label, high - low + 1)
 
     def uniform(self, label: str, low: Number = 0.0, high: Number = 1.0) -> Number:
         """A real from `low` up to `high`, in 2**32 steps."""
@@ -168,6 +223,17 @@ class Script:
         """`uniform` for a range `(low, high)`. One value is no draw, so sizes from it are fixed."""
         low, high = bounds
         return low if low == high else self.uniform(label, low, high)
+
+    def search(self, kind: type[Search], labels: Iterable[str], **fields: Any) -> list[Number]:
+        """Add a search, and return an integer for each label, which it will find in an input."""
+        number, slot = sum(isinstance(op, Search) for op in self.ops), len(self.draws)
+        found = [self.draw(f"found {label}", 1) for label in labels]  # 0, until it has run
+        self._found.update(self.draws[slot:])
+        self.add(kind(step=self._step._name, number=number, slot=slot, **fields))
+        return found
+
+    def _rests_on_search(self, number: Number) -> bool:
+        return bool(self._found) and not self._found.isdisjoint(operands_first([number]))
 
     # Ops -----------------------------------------------------------------------------------------
 

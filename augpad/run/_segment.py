@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 from ..arrays import _native, _pil
 from ..arrays._arrays import to_host
 from ..arrays._types import Array, Host
+from ..batch._addresses import give_addresses
 from ..batch._batch import UNKNOWN, Batch
 from ..batch._boxes import box_fields
 from ..batch._fields import PIXEL_ROLES, Field, Roles
@@ -15,13 +16,15 @@ from ..batch._samples import Group, groups_of
 from ..batch._visibility import BoxTable, Visibility, box_tables, combined
 from ..expr._streams import Seeding, as_key, new_handle
 from ..ops._effect import OPAQUE, Effect
+from ..ops._search import ReadSpacing
 from ..support._cache import cached_property
 from ._checks import InputChecks, depends_on_values
 from ._drawing import check_replayable, take_words, traced_tensor
 from ._forms import Selections, make_form, selections_of
 from ._program import Program
 from ._programs import FusedStep, Programs, draw, in_numbers
-from ._script import Describable
+from ._script import Describable, with_members
+from ._searching import search
 from ._selecting import SelectStage
 from ._stage import BoxChange, Done, Entry, Stage
 
@@ -57,7 +60,9 @@ class Segment(Stage):
             for own in getattr(step, "member_sources", ()):  # the steps of a choice may have seeds
                 self._number_of(own)
             self.makes_tensors |= step._makes_tensors
-            self.reads_mask |= getattr(step, "_reads_mask", False)
+            self.reads_inputs |= any(
+                getattr(x, "_reads_inputs", False) for x in with_members([step])
+            )
         return True
 
     def _number_of(self, source: Seeding) -> int:
@@ -72,6 +77,12 @@ class Segment(Stage):
         return Programs(
             self._steps, self.sources, (inputs, self.selector and self.selector.row_names)
         )
+
+    @cached_property
+    def addresses(self) -> dict[str | int, object]:
+        """The names and positions in its steps' `on`, each with a step that has it."""
+        steps = with_members([each.step for each in self._steps])
+        return {label: step for step in steps for label in getattr(step, "on", None) or ()}
 
     @cached_property
     def checks(self) -> InputChecks:
@@ -166,6 +177,7 @@ class Segment(Stage):
         groups, after = groups_of(parts, layout, key_parts), layout
         tied = self.selector.find_ties(parts, layout, groups) if self.selector and groups else None
         selections = selections_of(tied) if tied else None
+        fields = [group.fields for group in groups]
         for group in groups:
             program, inputs = self.programs.for_image(group.image, group.layout, traced is None)
             if group is groups[0]:
@@ -182,9 +194,7 @@ class Segment(Stage):
             if selections and traced is None:
                 program.prepare_verdicts(group.fields, group.image, inputs)
             choices = draw(program, inputs, words, key_parts, group.number, traced is not None)
-            choices = program.search(
-                group.fields, group.image, inputs, choices, parts.has_empty_masks, indices
-            )
+            choices = search(program, inputs, choices, parts, fields, group.number or 0, indices)
             if log is not None:
                 log.append((program, inputs, choices))
             offer = out if group.number is None else None
@@ -202,6 +212,8 @@ class Segment(Stage):
     def take_apart(self, batch: Batch, indices: Host | None = None) -> Parts:
         """The fields with the shapes that the program gets."""
         parts = batch.take(self.inputs)
+        if self.addresses:
+            give_addresses(parts, batch.layout, self.addresses)
         for field in parts.fields:
             if field.kind == "pil":
                 _pil.form_of(field.value)  # loads a file, which may change its size
@@ -233,6 +245,8 @@ class Segment(Stage):
         kernels, layout, forms = _native.kernels, batch.layout, self.programs.forms
         if kernels is None or any(group.image.role not in PIXEL_ROLES for group in groups):
             return
+        if any(isinstance(op, ReadSpacing) for op in program.searches):
+            return  # C++ reads only fields
         if parts.has_reopened:
             return  # C++ would read the file as the call has it
         is_batch = frame.samples is not None

@@ -58,7 +58,7 @@ class Stage:
     makes_tensors = False
     is_random = True  # it may draw from the seed
     changes_rows = False  # it drops objects, or adds those of other samples
-    reads_mask = False  # a choice depends on a mask's values
+    reads_inputs = False  # a choice depends on the values of a mask, of boxes or the like
     needs_visibility = False
     box_changes = BoxChange.UNKNOWN
     for_each_view: ForEachView | None = None  # if it makes views
@@ -97,14 +97,14 @@ class Stage:
         self.inner, self.box_changes, self.for_each_view = stages, BoxChange.NOTED, None
         self.per_sample = self.runs_ahead = True
         self.makes_tensors = self.is_random = self.changes_rows = False
-        self.reads_mask, self.needs_visibility, self.mixes = False, False, 0
+        self.reads_inputs, self.needs_visibility, self.mixes = False, False, 0
         for stage in stages:
             self.per_sample &= stage.per_sample
             self.runs_ahead &= stage.runs_ahead
             self.makes_tensors |= stage.makes_tensors
             self.is_random |= stage.is_random
             self.changes_rows |= stage.changes_rows
-            self.reads_mask |= stage.reads_mask
+            self.reads_inputs |= stage.reads_inputs
             self.needs_visibility |= stage.needs_visibility
             self.mixes = max(self.mixes, stage.mixes)
             self.for_each_view = stage.for_each_view or self.for_each_view

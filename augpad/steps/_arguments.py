@@ -12,7 +12,7 @@ from ..batch._layout import SPATIAL, check_layout
 from ..expr._streams import as_seed
 from ..ops._gather import INDEX_MODES
 from ..ops._window import Outside
-from ..support._arguments import as_int, as_ints
+from ..support._arguments import as_int, as_ints, is_sequence
 from ..support._fills import FixedDict, as_fill
 from ._declaration import Argument
 
@@ -128,6 +128,24 @@ def _as_names(fields: object, name: str) -> tuple[str, ...]:
     return tuple(map(str, names))
 
 
+def as_axes(axes: Any, name: str) -> str:
+    letters = list(axes) if isinstance(axes, Iterable) else []
+    if not letters or len(set(letters) & set(SPATIAL)) < len(letters):
+        raise ValueError(f'{name}={axes!r} must name some of D, H and W once each, as in "HW".')
+    return "".join(letters)
+
+
+def _as_address(on: Any, name: str) -> tuple[str | int, ...]:
+    given = list(on) if is_sequence(on) else [on]
+    labels = [str(x) if isinstance(x, str) else as_int(x, f"A position in {name}") for x in given]
+    if not labels or any(isinstance(label, int) and label < 0 for label in labels):
+        raise ValueError(
+            f'{name}={on!r} must be the name of an image, such as "left", its position from 0 on, '
+            "or a list of those."
+        )
+    return tuple(labels)
+
+
 def _as_getter(getter: Any, name: str) -> Any:
     if not (callable(getter) or getter == "default"):
         raise ValueError(
@@ -182,6 +200,37 @@ def interval(
                 f"from {least:g} to {most:g}."
             )
         return values[0], values[-1]
+
+    return Argument(check, is_input)
+
+
+def symmetric_interval(most: float) -> Argument:
+    """A pair `(low, high)`, for which a single number `x` stands as `(-x, x)`."""
+
+    def check(value: Any, name: str) -> tuple[float, float]:
+        values = as_floats(value, name)
+        low, high = 0.0 - values[0] if len(values) == 1 else values[0], values[-1]
+        if len(values) > 2 or not -most <= low <= high <= most:
+            raise ValueError(
+                f"{name}={value} must be a pair (least, greatest), or a number x of 0 or more for "
+                f"(-x, x), up to {most:g}."
+            )
+        return low, high
+
+    return Argument(check, is_input=True)
+
+
+def whole_interval(least: int, most: int, is_input: bool = True) -> Argument:
+    """A pair of ints `(low, high)`, for which a single `n` stands as `(n, n)`."""
+
+    def check(value: Any, name: str) -> tuple[int, int]:
+        ends = as_ints(value, name)
+        if len(ends) not in (1, 2) or not least <= ends[0] <= ends[-1] <= most:
+            raise ValueError(
+                f"{name}={value} must be an int or a pair (least, greatest), from {least} to "
+                f"{most}."
+            )
+        return ends[0], ends[-1]
 
     return Argument(check, is_input)
 
@@ -273,6 +322,14 @@ FieldNames = Annotated[
     ),
 ]
 
+On = Annotated[
+    str | int | Sequence[str | int],
+    Argument(
+        _as_address,
+        text="The name or the position of the only image that it changes, or several. By default "
+        "it changes all.",
+    ),
+]
 LayoutArgument = Annotated[
     str | None,
     Argument(

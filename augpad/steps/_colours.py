@@ -8,13 +8,14 @@ import itertools
 from typing import Annotated, ClassVar
 
 from ..expr._symbols import Number, look_up, where
+from ..ops._channels import ShuffleChannels
 from ..ops._colour import Colour, Grey, with_channels
 from ..ops._colour_formulas import Adjustment
 from ..run._script import Script
 from ..support._arguments import as_int
 from ._arguments import Probability, Range, as_floats, number, whole_number
 from ._declaration import Argument
-from ._step import RandomStep, SameKind
+from ._step import ChangesValues, RandomValueStep, SameKind
 
 MAX_FACTOR = 1e6  # the kernels' limit, so that a product with a pixel fits an int32
 
@@ -36,7 +37,7 @@ def _as_jitter(value: Range, name: str) -> tuple[float, float] | None:
 _Jitter = Annotated[Range, Argument(_as_jitter, is_input=True)]
 
 
-class ColorJitter(RandomStep):
+class ColorJitter(RandomValueStep):
     """Change brightness, contrast, saturation and hue by drawn amounts, in a drawn order.
 
     Args:
@@ -85,7 +86,70 @@ class ColorJitter(RandomStep):
             )
 
 
-class Grayscale(SameKind):
+class RandomPhotometricDistort(RandomValueStep):
+    """Change brightness, contrast, saturation, hue and the channels' order, each by chance.
+
+    The contrast comes before the saturation and the hue, or after them (Liu et al., 2016).
+
+    Args:
+        brightness: The range `(low, high)` of the factor, or a number as in `ColorJitter`.
+        contrast: Likewise.
+        saturation: Likewise.
+        hue: The range of the shift, as a fraction of the colour wheel from -0.5 to 0.5.
+        p: The probability of each change.
+
+    >>> import numpy as np, augpad
+    >>> distort = augpad.RandomPhotometricDistort((0.5, 0.5), 0, 0, 0, p=1)
+    >>> distort(np.full((1, 1, 3), 200, np.uint8)).tolist()
+    [[[100, 100, 100]]]
+    """
+
+    brightness: _Jitter | None = (0.875, 1.125)
+    contrast: _Jitter | None = (0.5, 1.5)
+    saturation: _Jitter | None = (0.5, 1.5)
+    hue: _Jitter | None = (-0.05, 0.05)
+    p: Probability = 0.5
+
+    def _describe(self, script: Script) -> None:
+        drawn = {
+            name: (script.sometimes(self.p, f"{name} applies"), script.uniform(name, *ends))
+            for name in ("brightness", "contrast", "saturation", "hue")
+            if (ends := getattr(self, name))
+        }
+        is_early = script.draw("contrast first", 2)
+        turns = (
+            ("brightness", 1),
+            ("contrast", is_early),
+            ("saturation", 1),
+            ("hue", 1),
+            ("contrast", 1 - is_early),
+        )
+        for name, is_its_turn in [turn for turn in turns if turn[0] in drawn]:
+            kind, when, amount = (
+                Adjustment[name.upper()],
+                drawn[name][0] * is_its_turn,
+                drawn[name][1],
+            )
+            shown = {name: where(when, amount, float(name != "hue"))}
+            script.add(
+                Colour(
+                    step=self._name,
+                    when=when,
+                    drawn=shown,
+                    adjustment=kind.value,
+                    possible=[kind],
+                    amount=amount,
+                )
+            )
+        when = script.sometimes(self.p, "shuffle applies")
+        script.add(
+            ShuffleChannels(
+                step=self._name, when=when, drawn={"shuffle": when}, key=script.key("channels")
+            )
+        )
+
+
+class Grayscale(SameKind, ChangesValues):
     """Replace each pixel by `0.2989 R + 0.587 G + 0.114 B`, truncated for integers.
 
     An array or tensor keeps its channel axis, and gains one if 3 channels need it. A PIL image gets
@@ -119,7 +183,7 @@ class Grayscale(SameKind):
             script.frame = frame._replace(layout=layout, channels=channels)
 
 
-class _RandomAdjustment(RandomStep, is_base=True):
+class _RandomAdjustment(RandomValueStep, is_base=True):
     """One fixed adjustment, with probability `p`."""
 
     _adjustment: ClassVar[Adjustment]

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Annotated, Any
 
-from ..expr._draws import MAX_COUNT
 from ..expr._functions import exp, log
 from ..expr._symbols import Number, floor, maximum, nearest, real, sqrt, where
 from ..ops._noise import PasteNoise
@@ -12,7 +11,7 @@ from ..run._script import Script
 from ..support._fills import as_fill
 from ._arguments import Flag, Probability, interval
 from ._declaration import Argument
-from ._step import RandomStep
+from ._step import RandomValueStep
 
 _TRIES = 10
 
@@ -23,7 +22,7 @@ def _as_value(value: Any, name: str) -> Any:
     return "random" if isinstance(value, str) else as_fill(value, name)
 
 
-class RandomErasing(RandomStep):
+class RandomErasing(RandomValueStep):
     """With probability `p`, cover a box of a drawn size and place (Zhong et al., 2020).
 
     If ten tries give no box that is smaller than the image on both axes, nothing is erased. Masks,
@@ -58,8 +57,7 @@ class RandomErasing(RandomStep):
         }
         when = script.when * script.chance("", self.p)
         if isinstance(self.value, str):
-            key = script.draw("noise0", MAX_COUNT), script.draw("noise1", MAX_COUNT)
-            script.add(PasteNoise(sides, key, when))
+            script.add(PasteNoise(sides, script.key("noise"), when))
         else:
             script.add(PasteBox(sides, self.value, when))
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
-from ..batch._layout import SPATIAL
 from ..ops._window import Mirror
 from ..run._script import Script
-from ._arguments import Flag, Probability, Swaps
+from ._arguments import Flag, Probability, Swaps, as_axes
 from ._declaration import Argument
 from ._step import RandomStep
 
@@ -69,13 +68,6 @@ class RandomVerticalFlip(Mirroring):
         _flip(script, "H", self.p, self.swap_keypoints)
 
 
-def _as_axes(axes: Any, name: str) -> str:
-    letters = list(axes) if isinstance(axes, Iterable) else []
-    if not letters or len(set(letters) & set(SPATIAL)) < len(letters):
-        raise ValueError(f'{name}={axes!r} must name some of D, H and W once each, as in "HW".')
-    return "".join(letters)
-
-
 class RandomFlip(RandomStep):
     """Flip along each of several axes with probability `p`. Each axis has a draw of its own.
 
@@ -88,7 +80,7 @@ class RandomFlip(RandomStep):
     [[[3, 2]], [[1, 0]]]
     """
 
-    axes: Annotated[Iterable[str], Argument(_as_axes)]
+    axes: Annotated[Iterable[str], Argument(as_axes)]
     p: Probability = 0.5
     _: KW_ONLY
     swap_keypoints: Swaps | None = None

@@ -62,20 +62,22 @@ class ForegroundCrop(RandomStep):
     padding_mode: PaddingMode = "constant"
     mask_fill: MaskFill = None
 
-    _reads_mask = True
+    _reads_inputs = True
 
     def _describe(self, script: Script) -> None:
         window = script.per_axis(self.size, "size")
         when = script.when * script.chance("", self.p)
         picks = script.uniform("class"), script.uniform("pixel")
-        slot = len(script.draws)
-        # Each is 0 until the search puts the pixel's index plus 1 in its place.
-        found = {axis: script.draw(f"found {axis}", 1) for axis in window}
-        number, ignored = (
-            sum(isinstance(op, FindForeground) for op in script.ops),
-            self.ignore or (),
+        # For each axis, the pixel's index plus 1, or 0 if there is none.
+        places = script.search(
+            FindForeground,
+            window,
+            when=when,
+            ignore=self.ignore or (),
+            by_class=self.by_class,
+            picks=picks,
         )
-        script.add(FindForeground(self._name, number, slot, ignored, self.by_class, when, picks))
+        found = dict(zip(window, places, strict=True))
         for axis, size in window.items():
             spare = script.sizes[axis] - size
             least, greatest = minimum(spare, 0), maximum(spare, 0)

@@ -8,10 +8,11 @@ from ..expr._symbols import Number, where
 from ..ops._curve import Curve, Pixel, power
 from ..run._script import Script
 from ._arguments import Flag, Probability, Range, interval
-from ._step import RandomStep
+from ._intensities import channel_labels
+from ._step import RandomValueStep
 
 
-class RandomGamma(RandomStep):
+class RandomGamma(RandomValueStep):
     """Raise each value, as a share of white, to a drawn power. Above 1 it darkens the image.
 
     It takes uint8, uint16 and floats from 0 to 1, and with `own_range` any real numbers. Arrays and
@@ -39,16 +40,16 @@ class RandomGamma(RandomStep):
     _range_advice = " For a scan, or any other range, pass own_range=True."
 
     def _describe(self, script: Script) -> None:
-        channels = (script.frame.channels or 1) if self.per_channel else 1
-        labels = ["gamma", *[f"gamma {channel}" for channel in range(1, channels)]]
+        labels = channel_labels(script, "gamma", self.per_channel)
         powers = {label: script.within(label, self.gamma) for label in labels}
         formula = _in_own_range if self.own_range else _from_black_to_white
         curve = Curve(
             step=self._name,
-            when=script.when * script.chance("", self.p),
+            when=script.sometimes(self.p),
             drawn=powers,
             formulas=[functools.partial(formula, gamma) for gamma in powers.values()],
             needs_unit=not self.own_range,
+            per_channel=self.per_channel,
             advice=self._range_advice,
         )
         script.add(curve)

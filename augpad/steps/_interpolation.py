@@ -30,15 +30,14 @@ def _one_of_filters(*supported: str, text: str) -> Argument:
     return Argument(check, text=text)
 
 
-ResizeFilter = Annotated[
-    Any,
-    _one_of_filters(
-        "nearest",
-        *FILTERS,
-        text='`"nearest"`, `"bilinear"`, `"bicubic"`, `"lanczos"` or `"box"`, or torchvision\'s or '
-        "Pillow's constant. Masks and palette images always take the nearest pixel.",
-    ),
-]
+_RESIZE_FILTER = _one_of_filters(
+    "nearest",
+    *FILTERS,
+    text='`"nearest"`, `"bilinear"`, `"bicubic"`, `"lanczos"` or `"box"`, or torchvision\'s or '
+    "Pillow's constant. Masks and palette images always take the nearest pixel.",
+)
+as_resize_filter = _RESIZE_FILTER.check
+ResizeFilter = Annotated[Any, _RESIZE_FILTER]
 WarpFilter = Annotated[
     Any,
     _one_of_filters(

@@ -4,32 +4,14 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY
 from typing import Annotated, Any, Literal
 
-from ..expr._draws import MAX_COUNT
-from ..expr._functions import exp, sin_cos
-from ..expr._symbols import Number, clamp, floor, maximum, minimum, nearest, real, sqrt
+from ..expr._symbols import Number, floor, maximum, minimum, nearest, real, sqrt
 from ..ops._mix import WHOLE_SHARE, Mix
 from ..run._mixing import MixStage
 from ..run._script import Script
 from ._arguments import as_floats, whole_number
 from ._declaration import Argument
+from ._distributions import draw_beta
 from ._step import RandomStep
-
-
-def _draw_beta(script: Script, alpha: float) -> Number:
-    """From Beta(alpha, alpha), in closed form: Bailey's polar method gives Student's t with
-    2 alpha degrees of freedom, of which this is a function. So no draw is ever rejected.
-    """
-    if alpha == 1:  # the default, which is uniform
-        return script.uniform("weight")
-    root = (script.draw("radius", MAX_COUNT) + 0.5) / MAX_COUNT
-    for _ in range(8):  # brings it near 1, where four terms give its logarithm
-        root = sqrt(root)
-    z = (root - 1) / (root + 1)
-    logarithm = 2**9 * z * (1 + z * z * (1 / 3 + z * z * (1 / 5 + z * z * (1 / 7))))
-    limit = min(23 / alpha, 60)
-    power = exp(maximum(logarithm / alpha, -limit), limit)
-    _, cos = sin_cos(script.uniform("angle", 0.0, 180.0))
-    return clamp(0.5 + 0.5 * cos * sqrt((1 - power) / (power + (1 - power) * cos * cos)), 0.0, 1.0)
 
 
 def _as_alpha(alpha: Any, name: str) -> float:
@@ -95,7 +77,7 @@ class MixUp(_Mixing):
     """
 
     def _describe(self, script: Script) -> None:
-        self._add(script, _draw_beta(script, self.alpha))
+        self._add(script, draw_beta(script, self.alpha))
 
 
 class CutMix(_Mixing):
@@ -115,7 +97,7 @@ class CutMix(_Mixing):
     """
 
     def _describe(self, script: Script) -> None:
-        reach, box = 0.5 * sqrt(_draw_beta(script, self.alpha)), list[Number]()
+        reach, box = 0.5 * sqrt(draw_beta(script, self.alpha)), list[Number]()
         for axis in "HW":
             length = script.sizes[axis]
             centre, half = floor(script.uniform(axis) * length), floor(reach * length)

@@ -1,12 +1,12 @@
 """The transforms that pad and crop."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY
 from numbers import Integral
 from typing import Annotated, Any
 
-from ..expr._symbols import Number, maximum, may, minimum, where
+from ..expr._symbols import Number, floor, maximum, may, minimum, where
 from ..ops._window import Outside
 from ..run._script import Script
 from ._arguments import (
@@ -15,7 +15,9 @@ from ._arguments import (
     MaskFill,
     Padding,
     PaddingMode,
+    Probability,
     Size,
+    interval,
     one_of,
     outside_of,
     widths_of,
@@ -175,6 +177,33 @@ class CenterCrop(SameKind):
     def _describe(self, script: Script) -> None:
         for axis, size in script.per_axis(self.size, "size").items():
             script.window(axis, size, middle(script.sizes[axis] - size), outside_of(self))
+        script.clip()
+
+
+class RandomZoomOut(RandomStep):
+    """With probability `p`, put the image at a drawn place on a larger canvas (Liu et al., 2016).
+
+    Args:
+        side_range: The range `(low, high)` of the canvas's sides, as a multiple of the image's.
+
+    >>> import numpy as np, augpad
+    >>> augpad.RandomZoomOut(side_range=(2, 2), p=1)(np.zeros((30, 40, 3), np.uint8)).shape
+    (60, 80, 3)
+    """
+
+    fill: BorderFill = 0
+    side_range: Annotated[Iterable[float], interval(1, 1e3)] = (1.0, 4.0)
+    p: Probability = 0.5
+    _: KW_ONLY
+    padding_mode: PaddingMode = "constant"
+    mask_fill: MaskFill = None
+
+    def _describe(self, script: Script) -> None:
+        factor, when = script.within("factor", self.side_range), script.sometimes(self.p)
+        for axis, length in dict(script.sizes).items():
+            spare = when * (floor(length * factor) - length)
+            start = -floor(script.uniform(axis) * (spare + 1))
+            script.window_at(axis, length + spare, start, (-spare, 0), outside_of(self))
         script.clip()
 
 

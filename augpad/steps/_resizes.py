@@ -4,11 +4,22 @@ import functools
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from ..expr._functions import exp, log
-from ..expr._symbols import Number, clamp, floor, maximum, minimum, nearest, real, sqrt, where
+from ..expr._functions import exp, log, log_of_drawn
+from ..expr._symbols import (
+    Number,
+    clamp,
+    floor,
+    look_up,
+    maximum,
+    minimum,
+    nearest,
+    real,
+    sqrt,
+    where,
+)
 from ..ops._resample import MAX_SIDE, Resample, Stretch
 from ..run._script import Script
-from ..support._arguments import as_int
+from ..support._arguments import as_int, as_ints
 from ._arguments import as_flag, as_floats, as_size, interval
 from ._declaration import Argument
 from ._interpolation import ResizeFilter
@@ -142,11 +153,12 @@ class Resize(_Resizing):
 class RandomResizedCrop(_Resizing, RandomStep):
     """Crop a window whose area, proportions and place are drawn, and resize it.
 
-    If none of ten drawn windows fits, it takes the largest whose proportions are within `ratio`.
+    If none of ten drawn windows fits, it takes the largest whose proportions are within `ratio`. In
+    a volume, the window's share of the depth is the cube root of its share of the whole.
 
     Args:
-        size: The output's (height, width), or one int for both.
-        scale: The range of the window's area, as a share of the image's.
+        size: The output's (height, width), or (depth, height, width), or one int for all.
+        scale: The range of the window's area or volume, as a share of the image's.
         ratio: The range of its width over its height, which is drawn on a log scale.
 
     >>> import numpy as np, augpad
@@ -168,23 +180,23 @@ class RandomResizedCrop(_Resizing, RandomStep):
             )
 
     def _describe(self, script: Script) -> None:
-        sides = self._sides(script)
-        height, width = sides["H"], sides["W"]
-        window = {
+        sides = self._sides(script, takes_volumes=True)
+        height, width = script.length("H"), script.length("W")
+        window = sides | {
             "H": clamp(nearest(width / self.ratio[0]), 1, height),
             "W": clamp(nearest(height * self.ratio[1]), 1, width),
         }
         area, (low, high) = real(height) * width, (log(ratio) / 2 for ratio in self.ratio)
         for attempt in reversed(range(_TRIES)):  # so that the first one that fits prevails
-            side = sqrt(area * script.uniform(f"area{attempt}", *self.scale))
+            share, drawn = script.uniform(f"area{attempt}", *self.scale), {}
+            if "D" in sides:
+                root = exp(log_of_drawn(maximum(share, 1e-9)) / 3, limit=7)
+                share, drawn["D"] = root * root, nearest(root * sides["D"])
+            side = sqrt(area * share)
             stretch = exp(script.uniform(f"ratio{attempt}", low, high), max(-low, high))
-            drawn = {"H": nearest(side / stretch), "W": nearest(side * stretch)}
-            fits = (
-                minimum(
-                    minimum(*drawn.values()), minimum(height - drawn["H"], width - drawn["W"]) + 1
-                )
-                > 0
-            )
+            drawn |= {"H": nearest(side / stretch), "W": nearest(side * stretch)}
+            room = functools.reduce(minimum, [sides[axis] - drawn[axis] for axis in drawn])
+            fits = functools.reduce(minimum, drawn.values(), room + 1) > 0
             window = {axis: where(fits, drawn[axis], window[axis]) for axis in window}
         self._resize(script, script.per_axis(self.size, "size"), window)
 
@@ -216,6 +228,38 @@ class RandomResize(_Resizing, RandomStep):
     def _describe(self, script: Script) -> None:
         shortest = self.min_size + script.draw("size", self.max_size - self.min_size)
         self._resize(script, _with_shortest(self._sides(script), shortest))
+
+
+def _as_sides(sides: object, name: str) -> tuple[int, ...]:
+    if not (lengths := as_ints(sides, name)):
+        raise ValueError(f"{name}={sides!r} must hold at least one length.")
+    return tuple([_as_side(length, name) for length in lengths])
+
+
+class RandomShortestSize(_Resizing, RandomStep):
+    """Resize so that the shorter side has a length from a list, and keep the proportions.
+
+    Args:
+        min_size: The lengths, of which one is drawn, or a single one.
+        max_size: A limit on the longer side, which may make the shorter one shorter still.
+
+    >>> import numpy as np, augpad
+    >>> augpad.RandomShortestSize([480, 512], max_size=600)(np.zeros((375, 500, 3), np.uint8)).shape
+    (450, 600, 3)
+    """
+
+    min_size: Annotated[Any, Argument(_as_sides)]
+    max_size: _Side | None = None
+    interpolation: ResizeFilter = "bilinear"
+    antialias: _Antialias = True
+
+    def _describe(self, script: Script) -> None:
+        sides, lengths = self._sides(script, takes_volumes=True), self.min_size
+        sizes = _with_shortest(sides, look_up(lengths, script.among("size", (0, len(lengths) - 1))))
+        if self.max_size:
+            limited = _with_longest(sides, self.max_size)
+            sizes = {axis: minimum(sizes[axis], limited[axis]) for axis in sizes}
+        self._resize(script, sizes)
 
 
 class ScaleJitter(_Resizing, RandomStep):

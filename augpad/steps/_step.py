@@ -7,7 +7,7 @@ from ..arrays import _native
 from ..run._script import Script
 from ..run._stage import foreign_stage
 from ..storage._pickles import class_named, from_storable, reduced, storable
-from ._arguments import InputsArgument, LayoutArgument, SeedArgument
+from ._arguments import InputsArgument, LayoutArgument, On, SeedArgument
 from ._declaration import Declaration
 from ._transform import Transform
 
@@ -144,3 +144,14 @@ class RandomStep(SameKind, Seeded, is_base=True):
     """A step that draws."""
 
     _is_random = True
+
+
+class ChangesValues(Step, is_base=True):
+    """A step that moves no pixel, and so may change only some of the images."""
+
+    _: KW_ONLY
+    on: On | None = None
+
+
+class RandomValueStep(RandomStep, ChangesValues, is_base=True):
+    """One that draws."""

@@ -167,8 +167,8 @@ class Transform:
         no plan.
 
         Args:
-            *inputs: What the transform would be called with. The first image is enough, except that
-                `ForegroundCrop` needs its mask.
+            *inputs: What the transform would be called with. The first image is enough, except for
+                a step that reads a mask, boxes or a spacing.
             key: As in a call.
             **named: Or the inputs by keyword.
 

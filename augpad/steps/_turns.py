@@ -1,25 +1,55 @@
-"""The transforms that exchange H and W: quarter turns and transposition."""
+"""The transforms that exchange axes: quarter turns and transposition."""
 
+import itertools
+from collections.abc import Sequence
+from dataclasses import KW_ONLY
+from typing import Annotated, Any
+
+import numpy as np
+
+from ..arrays._types import Host
 from ..expr._symbols import Number, is_drawn, look_up, where
-from ..ops._maps import AffineMap, Pair
+from ..ops._maps import AffineMap
 from ..ops._warp import Warp
 from ..run._script import Script
-from ._arguments import Probability
+from ._arguments import Probability, as_axes
+from ._declaration import Argument
 from ._flips import Mirroring
 from ._step import RandomStep
 from ._warps import add_warp, size_of
 
 
-def _chance(script: Script, p: float) -> Number:
-    """No draw for a `p` of 0 or 1, so that the size which follows is fixed."""
-    return script.when * (0 if p == 0 else 1 if p == 1 else script.chance("", p))
+def _exchanged(
+    size: Sequence[Number], turn: Sequence[Sequence[Number]], moved: Sequence[int]
+) -> Sequence[Number]:
+    """The output's lengths. `turn` takes its axes to the source's, and changes only the `moved`."""
+    first, *others = [size[axis] for axis in moved]
+    if not any(map(is_drawn, [first, *others])) and all(length == first for length in others):
+        return size  # so that the size of a square or a cube does not depend on the draw
+    lengths = list(size)
+    for new, old in itertools.product(moved, repeat=2):
+        lengths[new] = where(turn[old][new], size[old], lengths[new])
+    return lengths
 
 
-def _exchanged(size: Pair, when: Number) -> Pair:
-    width, height = size
-    if not (is_drawn(width) or is_drawn(height)) and width == height:
-        return size  # so that a square's size does not depend on the draw
-    return where(when, height, width), where(when, width, height)
+def _as_planes(axes: Any, name: str) -> str:
+    if len(letters := as_axes(axes, name)) < 2:
+        raise ValueError(
+            f'{name}={axes!r} must name the two axes of a plane, such as "HW", or be "DHW".'
+        )
+    return letters
+
+
+def _turns_of(axes: str, order: str) -> Host:
+    """Matrices that take the output's axes to the source's, which are in this order."""
+    identity = np.eye(len(order), dtype=int)
+    if len(axes) == 3:
+        signs, rows = itertools.product((1, -1), repeat=3), itertools.permutations(identity)
+        each = np.array([np.multiply(*pair) for pair in itertools.product(rows, signs)])
+        return each[np.linalg.det(each) > 0]  # the others mirror
+    (first, second), quarter = map(order.index, axes), identity.copy()
+    quarter[first], quarter[second] = identity[second], -identity[first]
+    return np.array([np.linalg.matrix_power(quarter, count) for count in range(4)])
 
 
 class RandomRotate90(RandomStep):
@@ -29,6 +59,8 @@ class RandomRotate90(RandomStep):
 
     Args:
         p: The probability that a sample takes the step. It may still draw 0 turns.
+        axes: The plane in which it turns, such as `"DW"` in a volume. With `"DHW"` it draws one of
+            the 24 ways in which a cube can lie.
 
     >>> import numpy as np, augpad
     >>> turn = augpad.RandomRotate90()
@@ -38,20 +70,31 @@ class RandomRotate90(RandomStep):
 
     p: Probability = 1.0
 
+    _: KW_ONLY
+    axes: Annotated[Any, Argument(_as_planes)] = "HW"
+
     def _describe(self, script: Script) -> None:
-        width, height = size = size_of(script)
-        turns = _chance(script, self.p) * script.draw("turns", 4)
-        cos, sin = look_up((1, 0, -1, 0), turns), look_up((0, 1, 0, -1), turns)
-        right, bottom = look_up((0, 1, 1, 0), turns), look_up((0, 0, 1, 1), turns)
-        matrix = cos, -sin, right * (width - 1), sin, cos, bottom * (height - 1)
-        after, drawn = _exchanged(size, turns % 2), {"quarter turns": turns}
+        order = "WHD" if "D" in self.axes else "WH"
+        size, turns = list(map(script.length, order)), _turns_of(self.axes, order)
+        chosen = script.sometimes(self.p) * script.draw("turns", len(turns))
+        turn = [
+            [look_up(entries, chosen) for entries in row]
+            for row in np.moveaxis(turns, 0, -1).tolist()
+        ]
+        starts = [look_up(own, chosen) for own in (turns.min(axis=2) < 0).T.tolist()]
+        rows = zip(turn, starts, size, strict=True)
+        matrix = [
+            x for row, is_reversed, length in rows for x in (*row, is_reversed * (length - 1))
+        ]
+        after = _exchanged(size, turn, list(map(order.index, self.axes)))
+        drawn = {"quarter turns" if len(self.axes) == 2 else "orientation": chosen}
         add_warp(
             script,
             Warp(
                 AffineMap(matrix, is_whole=True),
                 size,
                 after,
-                when=turns != 0,
+                when=chosen != 0,
                 drawn=drawn,
                 is_whole=True,
             ),
@@ -73,11 +116,11 @@ class RandomTranspose(Mirroring):
     """
 
     def _describe(self, script: Script) -> None:
-        size, when = size_of(script), _chance(script, self.p)
+        size, when = size_of(script), script.sometimes(self.p)
         warp = Warp(
             AffineMap((0, 1, 0, 1, 0, 0), is_whole=True),
             size,
-            _exchanged(size, when),
+            _exchanged(size, [[1 - when, when], [when, 1 - when]], [0, 1]),
             when=when,
             drawn={"transposes": when},
             is_whole=True,

@@ -20,10 +20,10 @@ from ._arguments import (
     as_size,
 )
 from ._declaration import Argument
-from ._step import RandomStep, Step
+from ._step import ChangesValues, RandomValueStep, Step
 
 
-class Cutout(RandomStep):
+class Cutout(RandomValueStep):
     """With probability `p`, cover a window of a fixed size around a uniformly drawn pixel.
 
     The window starts `size // 2` before that pixel, and is clipped to the image. Masks, boxes and
@@ -123,7 +123,7 @@ def _as_factor(scale: Any, name: str) -> float:
     return factor
 
 
-class Normalize(Step):
+class Normalize(ChangesValues):
     """Compute `(x * scale - mean) / std` for each channel. The layout stays as it is.
 
     Integers give float32, floats keep their dtype, and PIL images give arrays. Masks, boxes and

@@ -22,7 +22,7 @@ from ._declaration import Argument
 from ._interpolation import WarpFilter
 from ._step import RandomStep
 
-_LIMIT = 1e9  # on any argument, so that a matrix and its inverse stay finite
+LIMIT = 1e9  # on any argument, so that a matrix and its inverse stay finite
 _SLACK = 1e-4  # of a pixel, by which a turned image may stick out of an expanded one
 
 
@@ -30,7 +30,7 @@ def _as_numbers(values: object, name: str, counts: tuple[int, ...], form: str) -
     numbers = as_floats(values, name)
     if len(numbers) not in counts:
         raise ValueError(f"{name} must be {form}, but got {values!r}.")
-    if max(map(abs, numbers)) > _LIMIT:
+    if max(map(abs, numbers)) > LIMIT:
         raise ValueError(f"{name}={values!r} is too large: the limit is 1e9.")
     return numbers
 
@@ -67,7 +67,7 @@ def _as_translate(translate: object, name: str) -> tuple[float, ...]:
 
 def _as_scale(scale: object, name: str) -> tuple[float, ...]:
     factors = _as_ranges(scale, name, (2,), "(min, max)")
-    if factors[0] < 1 / _LIMIT:
+    if factors[0] < 1 / LIMIT:
         raise ValueError(
             f"{name}={factors} would shrink the image to nothing. Each factor must be 1e-9 or more."
         )
@@ -83,7 +83,8 @@ def _as_shear(shear: object, name: str) -> tuple[float, ...]:
     return angles
 
 
-_Degrees = Annotated[Range, Argument(_as_degrees, is_input=True)]
+Degrees = Annotated[Range, Argument(_as_degrees, is_input=True)]
+ScaleRange = Annotated[Sequence[float], Argument(_as_scale, is_input=True)]
 _Center = Annotated[
     Sequence[float],
     Argument(
@@ -98,7 +99,7 @@ def size_of(script: Script) -> Pair:
 
 def add_warp(script: Script, warp: Warp) -> None:
     script.add(warp)
-    script.sizes["W"], script.sizes["H"] = warp.after
+    script.sizes.update(zip(warp.map.axes, warp.after, strict=True))
     script.clip()
 
 
@@ -121,9 +122,9 @@ class RandomAffine(RandomStep):
     [[3, 1], [4, 2]]
     """
 
-    degrees: _Degrees
+    degrees: Degrees
     translate: Annotated[Sequence[float], Argument(_as_translate, is_input=True)] | None = None
-    scale: Annotated[Sequence[float], Argument(_as_scale, is_input=True)] | None = None
+    scale: ScaleRange | None = None
     shear: Annotated[Any, Argument(_as_shear, is_input=True)] | None = None
     interpolation: WarpFilter = "nearest"
     fill: BorderFill = 0
@@ -184,7 +185,7 @@ class RandomRotation(RandomStep):
     (22, 22)
     """
 
-    degrees: _Degrees
+    degrees: Degrees
     interpolation: WarpFilter = "nearest"
     expand: Flag = False
     center: _Center | None = None

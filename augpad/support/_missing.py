@@ -4,11 +4,9 @@ import dis
 from types import FrameType
 
 TORCHVISION_STEPS = (
-    *("AugMix", "ClampBoundingBoxes", "ClampKeyPoints", "ConvertBoundingBoxFormat"),
-    *("ElasticTransform", "GaussianNoise", "Identity", "JPEG", "LinearTransformation", "RGB"),
-    *("RandomChannelPermutation", "RandomIoUCrop", "RandomOrder"),
-    *("RandomPhotometricDistort", "RandomShortestSize", "RandomZoomOut", "SanitizeKeyPoints"),
-    *("SetClampingMode", "UniformTemporalSubsample"),
+    *("ClampBoundingBoxes", "ClampKeyPoints", "ConvertBoundingBoxFormat", "Identity"),
+    *("LinearTransformation", "RGB", "RandomOrder", "SanitizeKeyPoints", "SetClampingMode"),
+    "UniformTemporalSubsample",
 )
 
 # augpad's own steps never need these two, but many recipes have them.

@@ -8,16 +8,23 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from catalogue import CLASSES, EXAMPLES, LACKING_VALUES, build, facts
+from catalogue import (
+    CLASSES,
+    EXAMPLES,
+    LACKING_VALUES,
+    ONLY_IMAGES,
+    ONLY_VOLUMES,
+    build,
+    facts,
+    moves,
+)
 from PIL import Image
 from portable import without_kernels
 from torch.utils._pytree import tree_map
 from torchvision import tv_tensors
 
 import augpad
-from augpad.batch._layout import Frame
 from augpad.run import _programs
-from augpad.run._checks import Effects
 
 HEIGHT, WIDTH, SAMPLES = 24, 32, 4
 KEYS = [(epoch, np.arange(SAMPLES) + epoch) for epoch in range(6)]  # for a batch
@@ -27,17 +34,17 @@ TOP, BOTTOM, LEFT, RIGHT = 7, 16, 11, 22  # of the one object in each sample
 MIDDLE = (LEFT + RIGHT - 1) // 2, (TOP + BOTTOM - 1) // 2
 
 
-def examples(condition=lambda stages: True):
-    return pytest.mark.parametrize("name", [n for n in EXAMPLES if condition(facts(build(n)))])
+def examples(condition=lambda stages: True, but=()):
+    names = [name for name in EXAMPLES if name.partition("-")[0] not in but]
+    return pytest.mark.parametrize("name", [n for n in names if condition(facts(build(n)))])
+
+
+def with_targets(condition):
+    return examples(condition, but=ONLY_IMAGES)
 
 
 def is_planned(stages):
     return stages.only is not None
-
-
-def moves(stages):
-    effects = stages.effects(Frame("HWC", "array", {"H": 24, "W": 32}, None, 3))
-    return Effects(effects).moving is not None
 
 
 every_step = examples()
@@ -49,6 +56,8 @@ def inputs_for(step, images=IMAGES):
     stages, mask = facts(step), np.zeros(images.shape[1:3], np.uint8)
     if stages.mixes and not stages.changes_rows:
         return {"image": images, "labels": np.arange(SAMPLES)}
+    if any(name in repr(step) for name in ONLY_IMAGES):
+        return {"image": list(images)}
     mask[TOP:BOTTOM, LEFT:RIGHT] = 1
     sample = {
         "mask": mask,
@@ -91,7 +100,9 @@ def test_every_public_step_is_found():
     assert not LACKING_VALUES, "add a value for each of these to VALUES in tests/catalogue.py"
     public = [getattr(augpad, name) for name in augpad.__all__]
     steps = {x for x in public if isinstance(x, type) and issubclass(x, augpad.Transform)}
-    assert steps - set(CLASSES.values()) == {augpad.Transform}
+    assert steps - set(CLASSES.values()) == {
+        getattr(augpad, x) for x in ("Transform", *ONLY_VOLUMES)
+    }
 
 
 # Types and layouts -------------------------------------------------------------------------------
@@ -142,7 +153,7 @@ def test_a_sample_gets_the_same_alone_in_a_list_and_stacked(name):
         alone = views_of(build(name)(**sample_of(inputs, number), key=(3, number)))
         for own, together in zip(alone, listed, strict=True):
             assert_same(own, sample_of(together, number))
-    stacked = inputs | {name: np.stack(inputs[name]) for name in ("image", "mask")}
+    stacked = inputs | {name: np.stack(inputs[name]) for name in inputs.keys() & {"image", "mask"}}
     if all(len({x.shape for x in view["image"]}) == 1 for view in listed):
         for own, together in zip(views_of(step(**stacked, key=key)), listed, strict=True):
             assert_same(
@@ -167,7 +178,7 @@ def test_inputs_stay_as_they_are(name):
 # Targets -----------------------------------------------------------------------------------------
 
 
-@examples(lambda stages: stages.changes_rows or not stages.mixes)
+@with_targets(lambda stages: stages.changes_rows or not stages.mixes)
 def test_the_targets_of_an_object_stay_together(name):
     checked = 0
     for view in [view for key in KEYS for view in views_of(run(name, key))]:
@@ -193,7 +204,7 @@ def test_the_targets_of_an_object_stay_together(name):
     assert checked
 
 
-@examples(lambda stages: moves(stages) and (stages.changes_rows or not stages.mixes))
+@with_targets(lambda stages: moves(stages) and (stages.changes_rows or not stages.mixes))
 def test_an_image_moves_as_its_mask_does(name):
     """A bright object on a dark ground. Policies change values too, but leave two levels apart."""
     images = np.full_like(IMAGES, 60)
@@ -214,7 +225,7 @@ def test_a_step_that_moves_nothing_leaves_the_targets(name):
         np.testing.assert_array_equal(tree_map(np.asarray, result[target]), given[target])
 
 
-@examples(lambda stages: moves(stages) and is_planned(stages))
+@with_targets(lambda stages: moves(stages) and is_planned(stages))
 def test_boxes_are_clipped_to_the_image(name):
     step, whole = build(name), [[0.0, 0, WIDTH, HEIGHT]]
     for key in OWN_KEYS:
@@ -238,8 +249,8 @@ def test_a_border_follows_its_arguments(step):
 
     def values(**border):
         made = cls(**arguments | border, layout="NHWC")
-        result = made(image=list(images), mask=list(masks), key=0)
-        return [set(np.concatenate([x.ravel() for x in own]).tolist()) for own in result.values()]
+        result = made(image=list(images), mask=list(masks), bboxes=[[[0, 0, 7, 6]]] * 32, key=0)
+        return [set(np.concatenate(result[name], axis=None).tolist()) for name in ("image", "mask")]
 
     has_modes = "padding_mode" in arguments
     pixels, classes = values(
@@ -283,7 +294,7 @@ def test_a_random_step_follows_the_key(step):
 # Plans, pickles and documents --------------------------------------------------------------------
 
 
-@examples(is_planned)
+@with_targets(is_planned)
 def test_a_plan_repeats_the_call_and_undoes_it(name):
     step = build(name)
     inputs = sample_of(inputs_for(step), 0)
@@ -295,8 +306,12 @@ def test_a_plan_repeats_the_call_and_undoes_it(name):
         assert_same(opened.apply(**inputs), result)
         assert plan.size == result["mask"].shape
         points = np.asarray(result["keypoints"])
-        x, y, w = plan.matrix @ (*MIDDLE, 1)
-        np.testing.assert_allclose(points, [[[x / w, y / w]]], atol=1e-3)
+        if name.startswith(("Elastic", "GridDistortion")):
+            with pytest.raises(ValueError, match="no matrix"):
+                _ = plan.matrix
+        else:
+            x, y, w = plan.matrix @ (*MIDDLE, 1)
+            np.testing.assert_allclose(points, [[[x / w, y / w]]], atol=1e-3)
         np.testing.assert_allclose(
             plan.invert(keypoints=points)["keypoints"], [[MIDDLE]], atol=1e-3
         )
@@ -351,8 +366,13 @@ def test_the_kernels_agree_with_the_portable_form(name, dtype):
 def test_fusing_changes_nothing(name):
     """On an image that is large enough for only the crop's window to be computed."""
     image = np.random.default_rng(1).integers(0, 256, (120, 150, 3), np.uint8)
-    inputs = {"image": image, "mask": image[..., 0] // 64}
     step, crop = build(name), augpad.CenterCrop((5, 6))
+    inputs = {
+        "image": image,
+        "mask": image[..., 0] // 64,
+        "bboxes": np.array([[40.0, 30, 110, 90]]),
+    }
+    inputs = {name: inputs[name] for name in inputs.keys() & inputs_for(step).keys()}
     for key in OWN_KEYS:
         fused = augpad.Compose([step, crop])(**inputs, key=key)
         assert_same(fused, crop(**step(**inputs, key=key)))

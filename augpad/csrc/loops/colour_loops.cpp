@@ -4,46 +4,11 @@
 
 #include <type_traits>
 
+#include "loops/byte_tables.h"
 #include "loops/pixel_runs.h"
 
 namespace augpad {
 namespace {
-
-#if defined(__AVX512F__)
-// Looks whole blocks of bytes up in a table of 256, in each half of it at once.
-void look_up_bytes(Byte* to, const Byte* from, Index bytes, const Byte* table) {
-  __m512i parts[4];
-  std::memcpy(parts, table, sizeof parts);
-  for (Index at = 0; at < bytes; at += 2 * kBlock) {
-    const __mmask64 wanted = at + kBlock < bytes ? ~0ull : ~0u;
-    const __m512i values = _mm512_maskz_loadu_epi8(wanted, from + at);
-    const __m512i low = _mm512_permutex2var_epi8(parts[0], values, parts[1]);
-    const __m512i high = _mm512_permutex2var_epi8(parts[2], values, parts[3]);
-    _mm512_mask_storeu_epi8(to + at, wanted,
-                            _mm512_mask_blend_epi8(_mm512_movepi8_mask(values), low, high));
-  }
-}
-#elif defined(__AVX2__)
-// Looks whole blocks of bytes up in a table of 256, sixteen entries at a time.
-void look_up_bytes(Byte* to, const Byte* from, Index bytes, const Byte* table) {
-  // A pick below 0 gives 0, so a byte collects its own part of the table and all before it. Each
-  // part is therefore stored as its difference from the one before.
-  Lanes parts[16];
-  for (int i = 0; i < 16; ++i) parts[i] = load_lanes<2>(table + i * kLane, table + i * kLane);
-  for (int i = 15; i > 0; --i)
-    if (i != 8) parts[i] = _mm256_xor_si256(parts[i], parts[i - 1]);
-  for (Index at = 0; at < bytes; at += kBlock) {
-    const Lanes values = load_adjacent(from + at);
-    Lanes picks = _mm256_and_si256(values, _mm256_set1_epi8(127));
-    Lanes low = _mm256_setzero_si256(), high = low;
-    for (int i = 0; i < 8; ++i, picks = _mm256_sub_epi8(picks, _mm256_set1_epi8(kLane))) {
-      low = _mm256_xor_si256(low, look_up(parts[i], picks));
-      high = _mm256_xor_si256(high, look_up(parts[8 + i], picks));
-    }
-    store(to + at, _mm256_blendv_epi8(low, high, values));
-  }
-}
-#endif
 
 template <class F>
 struct Adjustments {
@@ -297,9 +262,7 @@ struct Adjustments {
     map_channels<F>(dst, src, [&](Byte* to, const Byte* from, Index bytes, Index c) {
       if (!changes[c]) return void(std::memmove(to, from, bytes));
       const Stored* const table = tables[c];
-#if defined(__AVX2__)
       if constexpr (F::kSize == 1) return look_up_bytes(to, from, bytes, table);
-#endif
       Byte spare[kRunLength];
       const Byte* const bins = find_bins(spare, from, bytes / F::kSize);
       for (Index i = 0; i < bytes / F::kSize; ++i) write(to + i * F::kSize, table[bins[i]]);

@@ -2,7 +2,7 @@
 // template is used, or the linker could hand AVX2 code to a processor without it.
 #include "loops/lane.h"
 #include "loops/loops.h"
-#include "pixels/elements.h"
+#include "pixels/noise.h"
 
 namespace augpad {
 namespace {
@@ -328,26 +328,9 @@ ConvertWide wide_converter(Scalar from) {
 
 // Drawing ------------------------------------------------------------------------------------
 
-template <int... Rotations>
-inline void mix(uint32_t& a, uint32_t& b, uint32_t key_a, uint32_t key_b) {
-  ((a += b, b = (b << Rotations | b >> (32 - Rotations)) ^ a), ...);
-  a += key_a;
-  b += key_b;
-}
-
 void encrypt(const uint32_t* __restrict key0, const uint32_t* __restrict key1,
              uint32_t* __restrict word0, uint32_t* __restrict word1, int count) {
-  for (int i = 0; i < count; ++i) {
-    const uint32_t k0 = key0[i], k1 = key1[i], k2 = k0 ^ k1 ^ 0x1bd11bda;
-    uint32_t a = word0[i] + k0, b = word1[i] + k1;
-    mix<13, 15, 26, 6>(a, b, k1, k2 + 1);
-    mix<17, 29, 16, 24>(a, b, k2, k0 + 2);
-    mix<13, 15, 26, 6>(a, b, k0, k1 + 3);
-    mix<17, 29, 16, 24>(a, b, k1, k2 + 4);
-    mix<13, 15, 26, 6>(a, b, k2, k0 + 5);
-    word0[i] = a;
-    word1[i] = b;
-  }
+  for (int i = 0; i < count; ++i) threefry({key0[i], key1[i]}, word0[i], word1[i]);
 }
 
 }  // namespace

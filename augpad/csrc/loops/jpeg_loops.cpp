@@ -2,25 +2,14 @@
 // libjpeg's default method, which Pillow uses, so the bytes are the same.
 #include "loops/jpeg_loops.h"
 
-#include "loops/words.h"
+#include "loops/jpeg_columns.h"
 
 namespace augpad::jpeg {
 namespace {
 
 constexpr Index kWords = sizeof(Vector) / 2;
 
-inline Vector pair_of(std::int16_t first, std::int16_t second) {
-  const std::int16_t pair[] = {first, second};
-  return repeat_pair(pair);
-}
-inline Vector words_of(std::int16_t word) { return pair_of(word, word); }
-
 // The inverse DCT ----------------------------------------------------------------------------
-
-template <bool IsHigh>
-inline Vector zip_words(Vector a, Vector b) {
-  return IsHigh ? zip_high<2>(a, b) : zip_low<2>(a, b);
-}
 
 // For half of each lane. The factors are cosines, times sqrt(2) * 2**13.
 template <int Shift, bool IsHigh>
@@ -51,14 +40,7 @@ inline void transform_columns(Vector (&rows)[8], std::int32_t bias) {
   transform_half<Shift, false>(rows, bias, low);
   transform_half<Shift, true>(rows, bias, high);
   for (int i = 0; i < 8; ++i) rows[i] = narrow(low[i], high[i]);
-  // Three perfect shuffles of 8x8 items are a transposition.
-  for (int round = 0; round < 3; ++round) {
-    for (int i = 0; i < 4; ++i) {
-      low[2 * i] = zip_low<2>(rows[i], rows[i + 4]);
-      low[2 * i + 1] = zip_high<2>(rows[i], rows[i + 4]);
-    }
-    for (int i = 0; i < 8; ++i) rows[i] = low[i];
-  }
+  transpose(rows);
 }
 
 void transform(Byte* samples, Index stride, std::uint16_t* coefficients,

@@ -38,6 +38,16 @@
 #define AUGPAD_DECLARE_LOOPS(Table, name) AUGPAD_DECLARE_UP_TO(avx2, Table, name)
 #define AUGPAD_DECLARE_AVX512_LOOPS(Table, name) AUGPAD_DECLARE_UP_TO(avx512, Table, name)
 
+// Stages stay apart, or compilers hoist a whole run's offsets out of the loops and spill them.
+// Within a stage all is inlined, or its loop is not vectorised.
+#if defined(_MSC_VER)
+#define AUGPAD_APART __declspec(noinline)
+#define AUGPAD_STAGE __declspec(noinline)
+#else
+#define AUGPAD_APART __attribute__((noinline))
+#define AUGPAD_STAGE __attribute__((noinline, flatten))
+#endif
+
 namespace augpad {
 
 // `avx2` includes BMI2. `avx512` is F, BW, DQ, VL, VBMI and VNNI: Ice Lake, Zen 4 and later.

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "loops/warp_blending.h"
+#include "loops/warp_field.h"
 #include "loops/warp_projective.h"
 #include "loops/warp_runs.h"
 #include "loops/warp_tiles.h"
@@ -78,7 +79,7 @@ class Warping {
         groups_(from_.channels / group_channels_) {}
 
   void run(Index first, Index last) {
-    if (!warp_.is_projective) return affine(first, last);
+    if (warp_.kind != MapKind::projective) return in_bands(first, last);
     for (Index row = first; row < last; ++row) projective(row);
   }
 
@@ -86,13 +87,17 @@ class Warping {
   static constexpr int kCount = kBand<Taps>, kLargestPixel = 16;
   static constexpr Index kFewPixels = 4;  // which cost less one by one than a run at a border does
 
-  // It may turn far, so its runs go in bands, which stay near each other in the source.
-  void affine(Index first, Index last) {
+  // A map may turn far, so its runs go in bands, which stay near each other in the source.
+  void in_bands(Index first, Index last) {
     for (Index row = first; row < last; row += kCount) {
       const int rows = static_cast<int>(last - row < kCount ? last - row : kCount);
       for (Index start = 0; start < to_.width; start += kRun) {
         const Index column = run_before(to_.width, start);
-        locate(runs_, rows, xs_, ys_, warp_.mode, tuned_.reach, row, column);
+        if (warp_.kind == MapKind::affine)
+          locate(runs_, rows, xs_, ys_, warp_.mode, tuned_.reach, row, column);
+        for (int r = 0; warp_.kind == MapKind::field && r < rows; ++r)
+          locate_in_field(runs_[r], warp_.field, xs_, ys_, warp_.mode, tuned_.reach, row + r,
+                          column);
         make(row, column, rows, to_.row_stride);
       }
     }
@@ -257,7 +262,8 @@ Loop blending_loop(const Picture& source, Index packed) {
 bool warp_rows(const Picture& source, const Picture& destination, const Warp& warp, Index first,
                Index last) {
 #if defined(__AVX2__)
-  if (!warp.is_projective && warp_byte_tiles(source, destination, warp, first, last)) return true;
+  if (warp.kind == MapKind::affine && warp_byte_tiles(source, destination, warp, first, last))
+    return true;
 #endif
   const Index size = warp.item_size;
   const bool is_packed = source.channel_stride == size && destination.channel_stride == size;

@@ -4,14 +4,18 @@
 #include <limits>
 
 #include "loops/loops.h"
-#include "pixels/warp.h"
+#include "pixels/field.h"
+#include "pixels/volume.h"
 
 namespace augpad {
 
+enum class MapKind { affine, projective, field };
+
 struct Warp : Sampler {
-  bool is_projective;  // which of the maps is in use
+  MapKind kind;  // which of the maps is in use
   AffineMap affine;
   ProjectiveMap projective;
+  FieldMap field;
 };
 
 struct WarpLoops {
@@ -25,6 +29,12 @@ struct WarpLoops {
                Index last);
 };
 
+struct VolumeLoops {
+  // Writes one slice, under the same conditions.
+  bool (*warp)(const Volume& source, const Picture& destination, const Warp& warp);
+};
+
 AUGPAD_DECLARE_LOOPS(WarpLoops, warp_loops)
+AUGPAD_DECLARE_AVX512_LOOPS(VolumeLoops, volume_loops)
 
 }  // namespace augpad

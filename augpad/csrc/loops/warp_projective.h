@@ -106,11 +106,7 @@ AUGPAD_STAGE void locate_anywhere(LocatedRun<Taps>& __restrict run, const Projec
     run.columns[k] = x.index - map.source_left, run.x_parts[k] = x.part;
     run.rows[k] = y.index - map.source_top, run.y_parts[k] = y.part;
   }
-  if (mode == Mode::constant) return locate_filled(run, xs, ys, reach);
-  alignas(32) int32_t x_offsets[Taps][kRun], y_offsets[Taps][kRun];
-  xs.fold(run.columns, x_offsets);
-  ys.fold(run.rows, y_offsets);
-  add_offsets(run, x_offsets, y_offsets);
+  locate_scattered(run, xs, ys, mode, reach);
 }
 
 }  // namespace

@@ -16,16 +16,6 @@ constexpr int kRun = WarpLoops::kRun;
 // In place of an offset: all of a pixel's taps take the fill, or its taps must be read one by one.
 constexpr int32_t kOutside = -2147483647 - 1, kAtEdge = kOutside + 1;
 
-// Stages stay apart, or compilers hoist a whole run's offsets out of the loops and spill them.
-// Within a stage all is inlined, or its loop is not vectorised.
-#if defined(_MSC_VER)
-#define AUGPAD_APART __declspec(noinline)
-#define AUGPAD_STAGE __declspec(noinline)
-#else
-#define AUGPAD_APART __attribute__((noinline))
-#define AUGPAD_STAGE __attribute__((noinline, flatten))
-#endif
-
 inline int32_t whole(Index position) { return static_cast<int32_t>(position >> 32); }
 // A position's fraction, moved so that a signed comparison orders it.
 inline int32_t signed_part(Index position) {
@@ -184,6 +174,17 @@ inline void add_offsets(LocatedRun<Taps>& __restrict run, const int32_t (&across
       for (int k = 0; k < kRun; ++k) run.offsets[v][u][k] = across[u][k] + down[v][k];
     }
   }
+}
+
+// For a run whose `columns` and `rows` are known, and may be anywhere.
+template <int Taps>
+AUGPAD_STAGE void locate_scattered(LocatedRun<Taps>& __restrict run, const Axis<Taps>& xs,
+                                   const Axis<Taps>& ys, Mode mode, int reach) {
+  if (mode == Mode::constant) return locate_filled(run, xs, ys, reach);
+  alignas(32) int32_t across[Taps][kRun], down[Taps][kRun];
+  xs.fold(run.columns, across);
+  ys.fold(run.rows, down);
+  add_offsets(run, across, down);
 }
 
 // `x` and `y` are the positions of the run's first pixel.

@@ -8,16 +8,8 @@ namespace {
 constexpr double kMaxFactor = 1e6;  // so that a product with a pixel fits an int32
 
 void check_spec(const PassSpec& spec) {
-  const Scalar type = spec.source.type;
-  const bool is_float = type >= Scalar::float16 && type <= Scalar::float64;
-  require(type == spec.target.type && (type == Scalar::uint8 || type == Scalar::uint16 || is_float),
+  require(spec.source.type == spec.target.type && has_white(spec.source.type),
           "colours must be uint8, uint16 or floats");
-}
-
-void check_sizes(const Picture& source, const Picture& target, bool may_change_channels = false) {
-  require(source.height == target.height && source.width == target.width &&
-              (may_change_channels || source.channels == target.channels),
-          "the pass cannot change the shape");
 }
 
 bool is_within(double value, double low, double high) { return value >= low && value <= high; }
@@ -58,7 +50,9 @@ class ColourPass : public Pass {
                                                 : is_within(amount, -kMaxFactor, kMaxFactor),
             "the amount is out of range");
     axes_.for_each(work, [&](const Picture& source, const Picture& target) {
-      check_sizes(source, target, adjustment == Adjustment::grey);
+      Picture sized = source;
+      if (adjustment == Adjustment::grey) sized.channels = target.channels;
+      require_same_shape(sized, target);
       require((source.channels == 1 || source.channels == 3) &&
                   (target.channels == 1 || target.channels == 3),
               "colours must be RGB or grey");
@@ -84,7 +78,7 @@ class SharpenPass : public Pass {
     const double factor = work.parameters.real(factor_);
     require(is_within(factor, 0, kMaxFactor), "the factor is out of range");
     axes_.for_each(work, [&](const Picture& source, const Picture& target) {
-      check_sizes(source, target);
+      require_same_shape(source, target);
       pick_filter_loops().sharpen(target, source, factor);
     });
   }
@@ -98,7 +92,8 @@ class SharpenPass : public Pass {
 
 class BlurPass : public Pass {
  public:
-  explicit BlurPass(const PassSpec& spec) : axes_(spec), decay_(spec.real_parameters("decay")) {
+  explicit BlurPass(const PassSpec& spec)
+      : axes_(spec, spec.text("row_axis")[0]), decay_(spec.real_parameters("decay")) {
     check_spec(spec);
     bell_ = {spec.integer("row_radius", 0, 1 << 20), spec.integer("column_radius", 0, 1 << 20), 0,
              spec.real("least_weight")};
@@ -109,7 +104,7 @@ class BlurPass : public Pass {
     bell.decay = work.parameters.real(decay_);
     require(is_within(bell.decay, 0, 1), "the decay is out of range");
     axes_.for_each(work, [&](const Picture& source, const Picture& target) {
-      check_sizes(source, target);
+      require_same_shape(source, target);
       pick_filter_loops().blur(target, source, bell);
     });
   }

@@ -3,23 +3,25 @@
 #include <cstring>
 #include <type_traits>
 
+#include "passes/field.h"
 #include "passes/tables.h"
 
 namespace augpad {
 namespace {
 
-enum class Kind { shift, flip, swap, scale, affine, projective, clip };
+enum class Kind { shift, flip, swap, scale, clip, drop, affine, projective, field };
 
-constexpr const char* kKindNames[] = {"shift",  "flip",       "swap", "scale",
-                                      "affine", "projective", "clip"};
+constexpr const char* kKindNames[] = {"shift", "flip",   "swap",       "scale", "clip",
+                                      "drop",  "affine", "projective", "field"};
 
 constexpr double kLeastDepth = 1e-9;  // a point past the horizon goes far away, on its own side
 
 struct Move {
   Kind kind;
-  int axis;                   // 0 for x, 1 for y
-  int parameter;              // its first
-  std::vector<Index> joints;  // pairs that trade places
+  int axis;                      // 0 for x, 1 for y and 2 for z; or for a warp, how many it moves
+  int parameter;                 // its first
+  std::vector<Index> joints;     // pairs that trade places
+  std::vector<float> quantiles;  // of a field's nodes
 };
 
 // An int64 that wraps round, as NumPy's does.
@@ -54,18 +56,23 @@ class CoordinatePass : public Pass {
         after_(spec.integer_parameters("after", 2)) {
     for (const std::string& kind : spec.texts("moves")) {
       const std::string name = std::to_string(moves_.size());
-      Move move{named<Kind>(kind, kKindNames), 0, 0, {}};
-      constexpr int kCounts[] = {1, 2, 1, 2, 6, 10, 3};
-      const int count = kCounts[static_cast<int>(move.kind)];
-      const bool is_warp = move.kind == Kind::affine || move.kind == Kind::projective;
-      move.parameter =
-          is_warp ? spec.real_parameters(name, count) : spec.integer_parameters(name, count);
+      Move move{named<Kind>(kind, kKindNames), 0, 0, {}, {}};
+      const int most = format_ == Format::keypoints ? 3 : 2;  // only plain points have a z
+      const bool is_warp = move.kind >= Kind::affine;
       if (move.kind == Kind::swap) {
         move.joints = spec.integers(name, 0, kMaxPosition);
-      } else if (!is_warp && move.kind != Kind::clip) {
-        move.axis = static_cast<int>(spec.integer(name, 0, 1));
+      } else if (move.kind != Kind::clip && move.kind != Kind::drop) {
+        move.axis = static_cast<int>(is_warp ? spec.integer(name, 2, most)
+                                             : spec.integer(name, 0, most - 1));
       }
-      require(move.joints.size() % 2 == 0 && (in_reals_ || move.kind != Kind::projective),
+      columns_ = std::max(columns_, move.axis + !is_warp);
+      const int counts[] = {
+          1, 2, 1, 2, 3, 5, move.axis * (move.axis + 1), 10, Field::kParameters + 2};
+      const int count = counts[static_cast<int>(move.kind)];
+      move.parameter =
+          is_warp ? spec.real_parameters(name, count) : spec.integer_parameters(name, count);
+      if (move.kind == Kind::field) move.quantiles = quantiles_in(spec.text(name + " table"));
+      require(move.joints.size() % 2 == 0 && (in_reals_ || move.kind <= Kind::affine),
               "a bad move");
       moves_.push_back(std::move(move));
     }
@@ -135,7 +142,8 @@ class CoordinatePass : public Pass {
     const bool is_coco = format_ == Format::coco_keypoints;
     const Index width = is_coco ? 3 : last;
     const Index joints = is_coco && last > 3 ? last / 3 : rank > 1 ? source.shape[rank - 2] : 1;
-    require(last % width == 0 && width >= (format_ < Format::keypoints ? 4 : 2), "too few columns");
+    require(last % width == 0 && width >= (format_ < Format::keypoints ? 4 : columns_),
+            "too few columns");
 
     Arena arena;
     T* const values = reinterpret_cast<T*>(arena.take<Index>(count));
@@ -199,12 +207,32 @@ class CoordinatePass : public Pass {
           return (x + half) * T(p.integer(1)) / T(p.integer(0)) - half;
         });
       case Kind::affine:
-        return rows.each([&](T* row) { warp(row, are_boxes, p); });
+        return rows.each(
+            [&](T* row) { move.axis == 3 ? warp_in_depth(row, p) : warp(row, are_boxes, p); });
       case Kind::projective:
         if constexpr (std::is_same_v<T, double>) {
           if (p.real(9) != 0) rows.each([&](T* row) { project(row, are_boxes, p); });
         }
         return;
+      case Kind::field:
+        if constexpr (std::is_same_v<T, double>) {
+          const Parameters rest = p.from(Field::kParameters);  // whether it applies, and undoes
+          if (rest.real(0) == 0 || rows.first == rows.end) return;
+          const FieldMover mover(Field(p, move.axis, move.quantiles), rest.real(1) != 0);
+          rows.each([&](T* row) {
+            if (!are_boxes) return mover.move_point(row);
+            const bool was_line = row[0] == row[2] || row[1] == row[3];
+            mover.move_box(row);
+            keep_line(row, was_line);
+          });
+        }
+        return;
+      case Kind::drop:
+        if (!are_boxes || !p.integer(4)) return;
+        return rows.each([&](T* box) {
+          const T window[] = {T(p.integer(0)), T(p.integer(1)), T(p.integer(2)), T(p.integer(3))};
+          if (!has_centre_in(box, window)) std::copy_n(window, 2, std::copy_n(window, 2, box));
+        });
       case Kind::clip:
         if (!p.integer(2)) return;
         for (int axis : {0, 1}) {
@@ -219,12 +247,24 @@ class CoordinatePass : public Pass {
     }
   }
 
+  // Bounded, as converting a larger real to an integer is undefined.
+  template <class T>
+  static T entry_as(double x) {
+    return T(std::is_same_v<T, Whole> && !(std::abs(x) < 0x1p62) ? 0 : x);
+  }
+
+  template <class T>
+  static void warp_in_depth(T* point, const Parameters& matrix) {
+    const T x = point[0], y = point[1], z = point[2];
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto entry = [&](int i) { return entry_as<T>(matrix.real(4 * axis + i)); };
+      point[axis] = x * entry(0) + y * entry(1) + z * entry(2) + entry(3);
+    }
+  }
+
   template <class T>
   static void warp(T* row, bool is_box, const Parameters& matrix) {
-    // Bounded, as converting a larger real to an integer is undefined.
-    const auto entry = [](double x) {
-      return T(std::is_same_v<T, Whole> && !(std::abs(x) < 0x1p62) ? 0 : x);
-    };
+    const auto entry = entry_as<T>;
     const T x[] = {row[0], row[is_box ? 2 : 0]}, y[] = {row[1], row[is_box ? 3 : 1]};
     for (int axis : {0, 1}) {
       const double a = matrix.real(3 * axis), b = matrix.real(3 * axis + 1);
@@ -270,6 +310,7 @@ class CoordinatePass : public Pass {
   bool in_reals_, measures_;
   double rounding_;     // by what share of the image's side a box may lie outside it unharmed
   int before_, after_;  // where the parameters of the image's sizes start
+  int columns_ = 2;     // that a point needs
   std::vector<Move> moves_;
 };
 

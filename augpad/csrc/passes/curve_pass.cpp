@@ -1,10 +1,12 @@
 // Puts each value of a sample through a formula. It mirrors ops/_curve.py.
+#include <cmath>
 #include <cstring>
 #include <limits>
 
 #include "loops/cast_loops.h"
 #include "loops/curve_loops.h"
-#include "passes/pass.h"
+#include "passes/keyed_noise.h"
+#include "passes/stretches.h"
 
 namespace augpad {
 namespace {
@@ -12,150 +14,200 @@ namespace {
 constexpr const char* kStepNames[] = {"add",     "subtract", "multiply", "divide",
                                       "minimum", "maximum",  "less",     "equal",
                                       "where",   "real",     "sqrt",     "power"};
-constexpr Index kBlock = 256;  // values that go through a step together: a table for bytes
 // The first registers. The numbers follow them, and then the result of each step.
-enum { kValue, kLeast, kGreatest, kFirstNumber };
+enum { kValue, kLeast, kGreatest, kMean, kDeviation, kNoise, kFirstNumber };
 
-// Evenly spaced elements of the source, and their places in the target.
-struct Stretch {
-  const Byte* from;
-  Byte* to;
-  Index from_stride, to_stride, count;
+// One sample, or one channel of it.
+struct Part {
+  View source, target;
+  const Byte* window;  // where the target starts in the source
+  Index first_place;   // the noise's number for the target's first element
+  const Index* place_strides;
 };
 
 class CurvePass : public Pass {
  public:
   explicit CurvePass(const PassSpec& spec)
       : axes_(spec),
-        type_(spec.source.type),
+        from_(spec.source.type),
+        to_(spec.target.type),
+        rank_(static_cast<int>(spec.letters.size())),
+        channel_axis_(spec.flag("per_channel") ? static_cast<int>(spec.letters.find('C')) : -1),
         curves_(spec.integer("curves", 1, 1 << 20)),
         numbers_(spec.integer("numbers", 0, 1 << 10)),
         first_number_(spec.real_parameters("numbers", curves_ * numbers_)),
-        needs_range_(spec.flag("needs_range")),
+        starts_(spec.integer_parameters("starts", rank_)),
         operands_(spec.integers("operands", 0, 1 << 20)) {
     for (const std::string& name : spec.texts("steps"))
       steps_.push_back(named<int>(name, kStepNames));
-    require(type_ == spec.target.type && type_ != Scalar::other && !steps_.empty() &&
+    require(from_ != Scalar::other && to_ != Scalar::other && !steps_.empty() &&
                 operands_.size() == 3 * steps_.size(),
             "a bad curve");
     for (std::size_t i = 0; i < operands_.size(); ++i)
       require(operands_[i] < kFirstNumber + numbers_ + static_cast<Index>(i / 3), "a bad operand");
+    const auto uses = [&](int number) {
+      return std::count(operands_.begin(), operands_.end(), number) > 0;
+    };
+    needs_range_ = uses(kLeast) || uses(kGreatest);
+    needs_moments_ = uses(kMean) || uses(kDeviation);
+    if (!uses(kNoise)) return;
+    quantiles_ = quantiles_in(spec.text("quantiles"));
+    key_ = spec.integer_parameters("key", 2);
+    places_ = spec.integer_parameters("places", 1 + rank_);
   }
 
+  // It is given planes, so that a channel's elements, and their noise, lie in long stretches.
+  bool needs_own_order() const override { return channel_axis_ >= 0 || has_noise(); }
+
   void run(const Work& work) const override {
-    for (Index curve = 0; curve < curves_; ++curve) {
-      fits_float32(type_) ? run_as<float>(work, curve, Arithmetic::float32, loops_.floats)
-                          : run_as<double>(work, curve, Arithmetic::float64, loops_.doubles);
+    require(work.source.rank == rank_, "a curve keeps the rank");
+    const ArrangedSource arranged(axes_, work);
+    Index source_shape[kMaxRank], target_shape[kMaxRank], place_strides[kMaxRank] = {};
+    Part part{arranged.view, work.target, arranged.view.data, 0, place_strides};
+    Index last_place = part.first_place = has_noise() ? work.parameters.integer(places_) : 0;
+    for (int axis = 0; axis < rank_; ++axis) {
+      const Index start = work.parameters.integer(starts_ + axis);
+      source_shape[axis] = work.source.shape[axis], target_shape[axis] = work.target.shape[axis];
+      require(start >= 0 && start <= source_shape[axis] - target_shape[axis], "a bad window");
+      part.window += start * part.source.strides[axis];
+      if (has_noise()) place_strides[axis] = work.parameters.integer(places_ + 1 + axis);
+      last_place += checked_product(place_strides[axis], target_shape[axis]);
+      require(part.first_place >= 0 && last_place <= 4 * kMaxPosition, "bad places of noise");
+    }
+    part.source.shape = source_shape, part.target.shape = target_shape;
+
+    const int c = channel_axis_;
+    const Index channels = c < 0 ? 1 : std::exchange(target_shape[c], 1);
+    require((curves_ == 1 || curves_ == channels) &&
+                (c < 0 || std::exchange(source_shape[c], 1) == channels),
+            "the channels do not match");
+    for (Index channel = 0;;) {
+      const Index curve = curves_ == 1 ? 0 : channel;
+      fits_float32(from_) && fits_float32(to_)
+          ? run_as(work, part, curve, Arithmetic::float32, loops_.floats)
+          : run_as(work, part, curve, Arithmetic::float64, loops_.doubles);
+      if (++channel == channels) return;
+      part.source.data += part.source.strides[c], part.window += part.source.strides[c];
+      part.target.data += part.target.strides[c], part.first_place += place_strides[c];
     }
   }
 
  private:
-  // Calls `body(stretch)` on all the elements that take this curve: one channel's, or all.
-  template <class Body>
-  void for_each_stretch(const Work& work, Index curve, Body body) const {
-    axes_.for_each(work, [&](Picture from, Picture to) {
-      require(from.height == to.height && from.width == to.width && from.channels == to.channels &&
-                  (curves_ == 1 || curves_ == to.channels),
-              "a curve keeps the shape");
-      const auto in_both = [&](auto holds) { return holds(from) && holds(to); };
-      if (curves_ == 1 &&
-          in_both([](auto& p) { return p.pixel_stride == p.channels * p.channel_stride; })) {
-        for (Picture* p : {&from, &to})
-          p->width *= std::exchange(p->channels, 1), p->pixel_stride = p->channel_stride;
-      }
-      if (in_both([](auto& p) { return p.row_stride == p.width * p.pixel_stride; })) {
-        to.width *= std::exchange(to.height, 1);
-      }
-      for (Index c = curve; c < (curves_ == 1 ? to.channels : curve + 1); ++c) {
-        for (Index y = 0; y < to.height; ++y) {
-          body(Stretch{from.data + y * from.row_stride + c * from.channel_stride,
-                       to.data + y * to.row_stride + c * to.channel_stride, from.pixel_stride,
-                       to.pixel_stride, to.width});
-        }
-      }
-    });
-  }
+  bool has_noise() const { return !quantiles_.empty(); }
 
   template <class Real>
-  void run_as(const Work& work, Index curve, Arithmetic arithmetic,
-              const CurveLoop<Real>* loops) const {
-    const Index size = size_of(type_), first_result = kFirstNumber + numbers_;
+  void run_as(const Work& work, const Part& part, Index curve, Arithmetic arithmetic,
+              const RealCurveLoops<Real>& loops) const {
+    const Index first_result = kFirstNumber + numbers_;
     const Index count = first_result + static_cast<Index>(steps_.size());
     Real* const registers =
-        reinterpret_cast<Real*>(work.workspace.scratch.reserve(count * kBlock * sizeof(Real)));
-    const auto at = [registers](Index number) { return registers + number * kBlock; };
-    const Widen widen = pick_cast_loops().widener(type_, arithmetic);
-    const Narrow narrow = pick_cast_loops().narrower(arithmetic, type_);
-    const auto in_blocks = [&](auto body) {
-      for_each_stretch(work, curve, [&](const Stretch& s) {
-        for (Index done = 0; done < s.count; done += kBlock) {
-          const Index length = std::min(kBlock, s.count - done);
-          widen(reinterpret_cast<Byte*>(at(kValue)), s.from + done * s.from_stride, s.from_stride,
-                length);
-          body(s.to + done * s.to_stride, s.to_stride, length);
-        }
-      });
-    };
+        reinterpret_cast<Real*>(work.workspace.scratch.reserve(count * kCurveBlock * sizeof(Real)));
+    const auto at = [registers](Index number) { return registers + number * kCurveBlock; };
+    const Widen widen = pick_cast_loops().widener(from_, arithmetic);
+    const Narrow narrow = pick_cast_loops().narrower(arithmetic, to_);
     const auto evaluate = [&](Byte* to, Index length) {
       for (std::size_t i = 0; i < steps_.size(); ++i) {
         const Index* const operands = &operands_[3 * i];
-        loops[steps_[i]](at(first_result + i), at(operands[0]), at(operands[1]), at(operands[2]),
-                         length);
+        loops.steps[steps_[i]](at(first_result + i), at(operands[0]), at(operands[1]),
+                               at(operands[2]), length);
       }
       narrow(to, reinterpret_cast<Byte*>(at(count - 1)), length);
     };
 
-    Real *const least = at(kLeast), *const greatest = at(kGreatest);
-    std::fill_n(least, kBlock, std::numeric_limits<Real>::infinity());
-    std::fill_n(greatest, kBlock, -std::numeric_limits<Real>::infinity());
-    if (needs_range_) {
-      in_blocks([&](Byte*, Index, Index length) {
-        for (Index i = 0; i < length; ++i) {
-          const Real value = registers[i];
-          const bool is_finite = value - value == 0;
-          least[i] = is_finite & (value < least[i]) ? value : least[i];
-          greatest[i] = is_finite & (value > greatest[i]) ? value : greatest[i];
-        }
-      });
-      std::fill_n(least, kBlock, Real{*std::min_element(least, least + kBlock)});
-      std::fill_n(greatest, kBlock, Real{*std::max_element(greatest, greatest + kBlock)});
-    }
+    if (needs_range_ || needs_moments_) take_statistics(part.source, widen, loops, registers);
     for (Index i = 0; i < numbers_; ++i) {
       const double number = work.parameters.real(first_number_ + curve * numbers_ + i);
-      std::fill_n(at(kFirstNumber + i), kBlock, static_cast<Real>(number));
+      std::fill_n(at(kFirstNumber + i), kCurveBlock, static_cast<Real>(number));
+    }
+    alignas(64) Byte results[kCurveBlock * sizeof(double)];
+    const bool has_table = from_ == Scalar::uint8 && to_ == Scalar::uint8 && !has_noise();
+    if (has_table) {
+      for (Index level = 0; level < kCurveBlock; ++level)
+        registers[level] = static_cast<Real>(level);
+      evaluate(results, kCurveBlock);
     }
 
-    alignas(8) Byte results[kBlock * sizeof(double)];
-    if (type_ == Scalar::uint8) {
-      for (Index level = 0; level < kBlock; ++level) at(kValue)[level] = static_cast<Real>(level);
-      evaluate(results, kBlock);
-      return for_each_stretch(work, curve, [&](const Stretch& s) { look_up(s, results); });
-    }
-    in_blocks([&](Byte* to, Index stride, Index length) {
-      evaluate(stride == size ? to : results, length);
-      for (Index i = 0; stride != size && i < length; ++i)
-        std::memcpy(to + i * stride, results + i * size, size);
-    });
+    const Index size = size_of(to_);
+    const auto make = [&](const auto& offsets, const auto& steps, Index length) {
+      Byte* const to = part.target.data + offsets[0];
+      const Byte* const from = part.window + offsets[1];
+      if (has_table) return look_up(to, steps[0], from, steps[1], length, results);
+      for (Index done = 0; done < length; done += kCurveBlock) {
+        const Index some = std::min(kCurveBlock, length - done);
+        widen(reinterpret_cast<Byte*>(at(kValue)), from + done * steps[1], steps[1], some);
+        if (has_noise())
+          make_noise(at(kNoise), work, part.first_place + offsets[2] + done * steps[2], steps[2],
+                     some);
+        evaluate(steps[0] == size ? to + done * size : results, some);
+        for (Index i = 0; steps[0] != size && i < some; ++i)
+          std::memcpy(to + (done + i) * steps[0], results + i * size, size);
+      }
+    };
+    for_each_stretch<3>(rank_, part.target.shape,
+                        {part.target.strides, part.source.strides, part.place_strides}, make);
   }
 
-  static void look_up(const Stretch stretch, const Byte* __restrict table) {
-    const auto [from, to, from_stride, to_stride, count] = stretch;
-    Index i = 0;
-    for (; from_stride == 1 && to_stride == 1 && i + 8 <= count; i += 8) {  // one store for eight
-      Byte eight[8];
-      for (int k = 0; k < 8; ++k) eight[k] = table[from[i + k]];
-      std::memcpy(to + i, eight, 8);
+  // Of the finite values. Each fills its register.
+  template <class Real>
+  void take_statistics(const View& source, Widen widen, const RealCurveLoops<Real>& loops,
+                       Real* registers) const {
+    const auto at = [registers](Index number) { return registers + number * kCurveBlock; };
+    const auto set = [&](Index number, Real value) { std::fill_n(at(number), kCurveBlock, value); };
+    set(kLeast, std::numeric_limits<Real>::infinity());
+    set(kGreatest, -std::numeric_limits<Real>::infinity());
+    // They count from the first finite value, so that a large mean does not hide a small deviation.
+    Moments moments{NAN, {}, {}, {}};
+    const auto add = [&](const auto& offsets, const auto& steps, Index length) {
+      for (Index done = 0; done < length; done += kCurveBlock) {
+        const Index some = std::min(kCurveBlock, length - done);
+        widen(reinterpret_cast<Byte*>(registers), source.data + offsets[0] + done * steps[0],
+              steps[0], some);
+        if (needs_range_) loops.widen_range(at(kLeast), at(kGreatest), registers, some);
+        if (!needs_moments_) continue;
+        for (Index i = 0; i < some && !std::isfinite(moments.origin); ++i)
+          moments.origin = registers[i];
+        loops.add_moments(moments, registers, some);
+      }
+    };
+    for_each_stretch<1>(source.rank, source.shape, {source.strides}, add);
+    set(kLeast, *std::min_element(at(kLeast), at(kLeast + 1)));
+    set(kGreatest, *std::max_element(at(kGreatest), at(kGreatest + 1)));
+    double count = 0, sum = 0, squares = 0;
+    for (Index i = 0; i < kCurveBlock; ++i)
+      count += moments.counts[i], sum += moments.sums[i], squares += moments.squares[i];
+    const double mean = sum / count, variance = squares / count - mean * mean;
+    set(kMean, static_cast<Real>(count > 0 ? moments.origin + mean : 0));
+    set(kDeviation, static_cast<Real>(variance > 0 ? std::sqrt(variance) : 0));
+  }
+
+  template <class Real>
+  void make_noise(Real* to, const Work& work, Index place, Index step, Index count) const {
+    float singles[kCurveBlock], *picked = singles;
+    if constexpr (std::is_same_v<Real, float>) picked = to;
+    const Index together = step == 1 ? count : 1;
+    for (Index i = 0; i < count; i += together) {
+      pick_noise_loops().pick(picked + i, key_at(work.parameters, key_), place + i * step, together,
+                              quantiles_.data());
     }
-    for (; i < count; ++i) to[i * to_stride] = table[from[i * from_stride]];
+    if (picked == singles) std::copy_n(singles, count, to);
+  }
+
+  void look_up(Byte* to, Index to_step, const Byte* from, Index from_step, Index count,
+               const Byte* table) const {
+    if (to_step == 1 && from_step == 1) return loops_.look_up(to, from, count, table);
+    for (Index i = 0; i < count; ++i) to[i * to_step] = table[from[i * from_step]];
   }
 
   const PictureAxes axes_;
-  const Scalar type_;
-  const Index curves_, numbers_;  // one curve or one for each channel, with so many numbers each
-  const int first_number_;
-  const bool needs_range_;
+  const Scalar from_, to_;
+  const int rank_, channel_axis_;    // -1 if all channels share their curve and their statistics
+  const Index curves_, numbers_;     // one curve or one for each channel, with so many numbers each
+  const int first_number_, starts_;  // where these parameters are
   const std::vector<Index> operands_;  // three registers for each step
   std::vector<int> steps_;
+  bool needs_range_, needs_moments_;
+  std::vector<float> quantiles_;
+  int key_ = 0, places_ = 0;
   const CurveLoops& loops_ = pick_curve_loops();
 };
 

@@ -1,25 +1,16 @@
 // Copies an image, and covers a box with noise. ops/_noise.py defines the noise.
 #include <cstring>
 
-#include "loops/colour_loops.h"
-#include "passes/pass.h"
+#include "passes/keyed_noise.h"
 
 namespace augpad {
 namespace {
 
-constexpr Index kQuantiles = 4096;
 constexpr Index kBlocks = 256;  // that are encrypted in one go
 
 struct Box {
   Index top, bottom, left, right;
 };
-
-bool has_same_strides(const View& source, const View& target) {
-  for (int axis = 0; axis < target.rank; ++axis) {
-    if (target.shape[axis] > 1 && source.strides[axis] != target.strides[axis]) return false;
-  }
-  return true;
-}
 
 // With a table, `Bits` picks an entry. Without one, it is the element.
 template <class Element, bool HasTable>
@@ -83,10 +74,7 @@ class NoisePass : public Pass {
   }
 
   void run(const Work& work) const override {
-    const View &source = work.source, &target = work.target;
-    require(source.rank == target.rank &&
-                std::equal(target.shape, target.shape + target.rank, source.shape),
-            "noise keeps the shape");
+    axes_.copy(work.target, work.source);
     size_ == 1   ? run<std::uint8_t>(work)
     : size_ == 2 ? run<std::uint16_t>(work)
     : size_ == 4 ? run<std::uint32_t>(work)
@@ -98,17 +86,10 @@ class NoisePass : public Pass {
  private:
   template <class Element>
   void run(const Work& work) const {
-    const bool is_dense = has_same_strides(work.source, work.target);
-    if (is_dense) {
-      Index bytes = size_;
-      for (int axis = 0; axis < work.target.rank; ++axis) bytes *= work.target.shape[axis];
-      std::memcpy(work.target.data, work.source.data, bytes);
-    }
     const Parameters& given = work.parameters;
     const std::uint32_t key[] = {static_cast<std::uint32_t>(given.integer(key_)),
                                  static_cast<std::uint32_t>(given.integer(key_ + 1))};
-    axes_.for_each(work, [&](const Picture& from, const Picture& to) {
-      if (!is_dense) pick_filter_loops().copy(to, from);
+    axes_.for_each(work, [&](const Picture&, const Picture& to) {
       const Box box{std::max<Index>(given.integer(rows_), 0),
                     std::min(given.integer(rows_ + 1), to.height),
                     std::max<Index>(given.integer(columns_), 0),

@@ -21,6 +21,21 @@ struct Workspace {
   std::shared_ptr<void> state;
 };
 
+inline Index count_elements(const View& view) {
+  Index count = 1;
+  for (int axis = 0; axis < view.rank; ++axis) count *= view.shape[axis];
+  return count;
+}
+
+// Whether they have one shape, and each element has the same offset in both.
+bool is_laid_out_alike(const View& source, const View& target);
+
+// What a pass keeps of a sample for a later pass of its route.
+struct Held {
+  Buffer memory;
+  Index bytes = -1;  // of the image that it is for
+};
+
 // The target is dense, aligned, not empty, and apart from the source, which may be anything.
 // A pass must check the source's shape and its parameters against what it is about to touch.
 struct Work {
@@ -28,6 +43,7 @@ struct Work {
   Parameters parameters;
   int threads;  // that it may use, with `run_in_parallel`
   Workspace& workspace;
+  Held* held = nullptr;
 };
 
 // Samples that follow the one in a `Work`, with the same shapes.
@@ -78,23 +94,64 @@ std::unique_ptr<Pass> make_pass(const std::string& name, const PassSpec& spec);
 // Where a pass's letters have H, W and C. An axis that is missing has length 1.
 class PictureAxes {
  public:
-  explicit PictureAxes(const PassSpec& spec);
+  explicit PictureAxes(const PassSpec& spec, char row_axis = 'H');
 
   // Calls `body(source, target)` for each frame: each index of the other axes.
   template <class Body>
+  void for_each(const View& source, const View& target, Body body) const {
+    const Index frames = count_frames(source, target);
+    for (Index frame = 0; frame < frames; ++frame)
+      body(picture(source, source_type_, frame), picture(target, target_type_, frame));
+  }
+  template <class Body>
   void for_each(const Work& work, Body body) const {
-    const Index frames = count_frames(work);
-    for (Index frame = 0; frame < frames; ++frame) {
-      body(picture(work.source, source_type_, frame), picture(work.target, target_type_, frame));
-    }
+    for_each(work.source, work.target, body);
   }
 
+  // Both have the source's type, and one shape.
+  void copy(const View& to, const View& from) const;
+
  private:
-  Index count_frames(const Work& work) const;
+  friend class ArrangedSource;
+
+  Index count_frames(const View& source, const View& target) const;
   Picture picture(const View& view, Scalar type, Index frame) const;
 
   int height_, width_, channels_;
   Scalar source_type_, target_type_;
 };
+
+// A work's source, with its channels packed or in planes as the target's are. Loops are many times
+// faster then, so it is a copy if need be.
+class ArrangedSource {
+ public:
+  ArrangedSource(const PictureAxes& axes, const Work& work);
+
+  View view;
+
+ private:
+  Buffer memory_;
+  Index strides_[kMaxRank];
+};
+
+inline void require_same_shape(const Picture& source, const Picture& target) {
+  require(source.height == target.height && source.width == target.width &&
+              source.channels == target.channels,
+          "the pass cannot change the shape");
+}
+
+// Some channels of one row, from column `x` on.
+inline Picture row_of(Picture picture, Index y, Index x, Index channel, Index channels = 1) {
+  picture.data +=
+      y * picture.row_stride + x * picture.pixel_stride + channel * picture.channel_stride;
+  picture.height = 1, picture.width -= x, picture.channels = channels;
+  return picture;
+}
+
+// Some of its channels.
+inline Picture channels_of(Picture picture, Index first, Index count) {
+  picture.data += first * picture.channel_stride, picture.channels = count;
+  return picture;
+}
 
 }  // namespace augpad

@@ -13,10 +13,9 @@ class SelectPass : public Pass {
         least_area_(spec.real("least_area")),
         size_(spec.integer_parameters("size", 2)),
         slack_(spec.real_parameters("slack")) {
-    const bool is_known = type_ == Scalar::int32 || type_ == Scalar::int64 ||
-                          type_ == Scalar::float32 || type_ == Scalar::float64;
-    require(is_known && format_ < Format::keypoints && spec.target.type == Scalar::boolean,
-            "a bad selection");
+    require(
+        is_table_type(type_) && format_ < Format::keypoints && spec.target.type == Scalar::boolean,
+        "a bad selection");
   }
 
   void run(const Work& work) const override {

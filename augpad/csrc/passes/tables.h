@@ -22,12 +22,6 @@ struct Rows {
   }
 };
 
-inline Index count_elements(const View& table) {
-  Index count = 1;
-  for (int axis = 0; axis < table.rank; ++axis) count *= table.shape[axis];
-  return count;
-}
-
 // For a table that is not empty. With `MustBeExact`, an integer that a double would round throws.
 template <class From, class T, bool MustBeExact = false>
 void read_table(const View& source, T* values) {
@@ -52,19 +46,30 @@ void read_table(const View& source, T* values) {
   }
 }
 
-// For a pass that writes one value for each box of its source.
-inline Rows<double> read_boxes(const Work& work, Scalar type, Arena& arena) {
-  const View& source = work.source;
-  require(source.rank == work.target.rank + 1 && source.shape[source.rank - 1] >= 4 &&
-              std::equal(work.target.shape, work.target.shape + work.target.rank, source.shape),
-          "expected a value for each box");
+inline bool is_table_type(Scalar type) {
+  return type == Scalar::int32 || type == Scalar::int64 || type == Scalar::float32 ||
+         type == Scalar::float64;
+}
+
+inline Rows<double> read_rows(const View& source, Scalar type, Arena& arena) {
   const Index count = count_elements(source);
+  if (count == 0) return {nullptr, nullptr, 4};
+  require(source.rank > 0 && source.shape[source.rank - 1] >= 4, "expected boxes");
   double* const values = arena.take<double>(count);
   type == Scalar::float64   ? read_table<double>(source, values)
   : type == Scalar::float32 ? read_table<float>(source, values)
   : type == Scalar::int64   ? read_table<Index>(source, values)
                             : read_table<std::int32_t>(source, values);
   return {values, values + count, source.shape[source.rank - 1]};
+}
+
+// For a pass that writes one value for each box of its source.
+inline Rows<double> read_boxes(const Work& work, Scalar type, Arena& arena) {
+  require(
+      work.source.rank == work.target.rank + 1 &&
+          std::equal(work.target.shape, work.target.shape + work.target.rank, work.source.shape),
+      "expected a value for each box");
+  return read_rows(work.source, type, arena);
 }
 
 // Makes boxes of any format x1, y1, x2, y2 in pixels. `size` is the image's width and height.
@@ -80,6 +85,15 @@ void to_edges(const Rows<T>& rows, Format format, const Parameters& size) {
       high = low + high;
     });
   }
+}
+
+template <class T>
+bool has_centre_in(const T* box, const T* window) {
+  const auto holds = [&](int axis) {
+    const T twice = box[axis] + box[axis + 2];
+    return T(2) * window[axis] < twice && twice < T(2) * window[axis + 2];
+  };
+  return holds(0) && holds(1);
 }
 
 template <class T>

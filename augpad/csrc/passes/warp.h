@@ -1,13 +1,23 @@
-// Warps of one picture. pixels/warp.h defines the arithmetic.
+// Warps of one picture or volume. pixels/warp.h defines the arithmetic.
 #pragma once
+
+#include <cmath>
 
 #include "loops/warp_loops.h"
 
 namespace augpad {
 
+// To a multiple of 2^-32. That also makes the cosine of a right angle 0.
+inline double round_to_grid(double value) {
+  return std::floor(value * kWarpUnit + 0.5) / kWarpUnit;
+}
+
 // Writes rows `first` to `last - 1` of the destination, which has the source's type and channels
 // and does not overlap it. Any numbers are safe: a NaN position counts as far before the image.
 void warp_rows(const Picture& source, const Picture& destination, Warp warp, Index first,
                Index last);
+
+// The same for all of one slice of a volume.
+void warp_slice(const Volume& source, const Picture& destination, Warp warp);
 
 }  // namespace augpad

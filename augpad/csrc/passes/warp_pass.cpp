@@ -1,10 +1,11 @@
 // The pass that warps. It mirrors ops/_warp.py.
 #include <cstring>
+#include <optional>
 
 #include "gather/recipe.h"
 #include "loops/cast_loops.h"
 #include "loops/colour_loops.h"
-#include "passes/pass.h"
+#include "passes/field.h"
 #include "passes/warp.h"
 #include "pool.h"
 
@@ -96,9 +97,18 @@ class WarpPass final : public Pass {
         taps_(static_cast<int>(spec.integer("taps", 1, 4))),
         mode_(named<Mode>(spec.text("mode"), kModeNames)),
         premultiplies_(spec.flag("premultiplies")),
-        is_projective_(named<bool>(spec.text("map"), {"affine", "projective"})),
-        matrix_(spec.real_parameters("matrix", is_projective_ ? 9 : 6)),
-        corners_(is_projective_ ? spec.integer_parameters("corners", 4) : 0),
+        kind_(named<MapKind>(spec.text("map"), {"affine", "projective", "field"})),
+        dimensions_(
+            static_cast<int>(spec.integer("dimensions", 2, kind_ == MapKind::projective ? 2 : 3))),
+        depth_axis_(static_cast<int>(spec.letters.find('D'))),
+        width_axis_(static_cast<int>(spec.letters.find('W'))),
+        height_axis_(static_cast<int>(spec.letters.find('H'))),
+        numbers_(spec.real_parameters("numbers", kind_ == MapKind::field ? Field::kParameters
+                                                 : kind_ == MapKind::projective
+                                                     ? 9
+                                                     : dimensions_ * (dimensions_ + 1))),
+        corners_(kind_ == MapKind::affine ? 0
+                                          : spec.integer_parameters("corners", 2 * dimensions_)),
         fill_(spec.text("fill")) {
     const Scalar type = spec.source.type;
     require(taps_ != 3 && type == spec.target.type && item_size_ == spec.target.size &&
@@ -106,33 +116,39 @@ class WarpPass final : public Pass {
             "a warp keeps the type, and blends only numbers");
     require(!premultiplies_ || (type == Scalar::uint8 && item_size_ == 1),
             "only bytes have an alpha");
+    require(width_axis_ >= 0 && height_axis_ >= 0 && (dimensions_ == 2 || depth_axis_ >= 0),
+            "a warp lacks an axis");
+    if (kind_ == MapKind::field) quantiles_ = quantiles_in(spec.text("quantiles"));
   }
 
   void run(const Work& work) const override {
-    const Parameters matrix = work.parameters.from(matrix_);
-    Warp warp{{taps_, mode_, nullptr, item_size_}, is_projective_, {}, {}};
-    if (is_projective_) {
-      const auto corner = [&](int i) {
-        const Index place = work.parameters.integer(corners_ + i);
-        require(std::abs(place) <= kMaxProjected, "the image is too large for a projective map");
-        return static_cast<int>(place);
-      };
-      warp.projective = {line_at<float>(matrix, 0),
-                         line_at<float>(matrix, 3),
-                         line_at<float>(matrix, 6),
-                         corner(0),
-                         corner(1),
-                         corner(2),
-                         corner(3)};
-    } else {
-      warp.affine = {line_at<double>(matrix, 0), line_at<double>(matrix, 3)};
+    const Parameters numbers = work.parameters.from(numbers_);
+    Index corners[6] = {};  // x, y and z of the output's window, and then of the source's
+    for (int i = 0; kind_ != MapKind::affine && i < 2 * dimensions_; ++i) {
+      const Index place = corners[i / dimensions_ * 3 + i % dimensions_] =
+          work.parameters.integer(corners_ + i);
+      require(std::abs(place) <= kMaxProjected, "the image is too large for this warp");
     }
+    std::optional<FieldWindow> field;
+    if (kind_ == MapKind::field) {
+      const Index* const shape = work.target.shape;
+      const Index size[] = {shape[width_axis_], shape[height_axis_],
+                            dimensions_ == 3 ? shape[depth_axis_] : 1};
+      field.emplace(Field(numbers, dimensions_, quantiles_), corners, size);
+    }
+    const auto warp_of_slice = [&](Index z, std::vector<float>& memory) {
+      Warp warp{{taps_, mode_, nullptr, item_size_}, kind_, {}, {}, {}};
+      if (kind_ == MapKind::affine) warp.affine = affine_map(numbers, z);
+      if (kind_ == MapKind::projective) warp.projective = projective_map(numbers, corners);
+      if (kind_ == MapKind::field) warp.field = field->slice(z, memory);
+      return warp;
+    };
+    if (dimensions_ == 3) return warp_volumes(work, warp_of_slice);
+    std::vector<float> unused;
+    Warp warp = warp_of_slice(0, unused);
     axes_.for_each(work, [&](const Picture& from, const Picture& to) {
-      require(from.channels == to.channels, "a warp keeps the channels");
-      Byte* const fill = work.workspace.scratch.reserve(to.channels * item_size_);
       Buffer copy;
-      spread_fill(fill, to.channels);
-      warp.fill = fill;
+      warp.fill = spread_fill(work, from, to);
       premultiplies_ ? warp_with_alpha(from, to, warp, work.threads)
                      : warp_on_threads(arranged_like(to, from, copy), to, warp, work.threads);
     });
@@ -141,11 +157,64 @@ class WarpPass final : public Pass {
   Index effort(Index target_bytes) const override { return 8 * taps_ * target_bytes; }
 
  private:
-  void spread_fill(Byte* to, Index channels) const {
-    const Index given = static_cast<Index>(fill_.size());
-    require(given == item_size_ || given == channels * item_size_, "the fill does not match");
-    for (Index at = 0; at < channels * item_size_; at += given)
-      std::memcpy(to + at, fill_.data(), given);
+  AffineMap affine_map(const Parameters& matrix, Index z) const {
+    if (dimensions_ == 2) return {line_at<double>(matrix, 0), line_at<double>(matrix, 3), {}};
+    const auto line = [&](int first) -> Line<double> {
+      const double per_slice = round_to_grid(matrix.real(first + 2));
+      return {matrix.real(first), matrix.real(first + 1),
+              per_slice * static_cast<double>(z) + round_to_grid(matrix.real(first + 3))};
+    };
+    return {line(0), line(4), line(8)};
+  }
+
+  static ProjectiveMap projective_map(const Parameters& matrix, const Index* corners) {
+    const auto corner = [&](int i) { return static_cast<int>(corners[i]); };
+    return {line_at<float>(matrix, 0),
+            line_at<float>(matrix, 3),
+            line_at<float>(matrix, 6),
+            corner(0),
+            corner(1),
+            corner(3),
+            corner(4)};
+  }
+
+  template <class WarpOfSlice>
+  void warp_volumes(const Work& work, WarpOfSlice warp_of_slice) const {
+    require(work.source.rank == work.target.rank, "a warp keeps the rank");
+    Index shapes[2][kMaxRank];
+    const auto first_slice = [&](View view, Index* shape) {
+      view.shape = std::copy_n(view.shape, view.rank, shape) - view.rank;
+      shape[depth_axis_] = 1;
+      return view;
+    };
+    const View &source = work.source, &target = work.target;
+    axes_.for_each(first_slice(source, shapes[0]), first_slice(target, shapes[1]),
+                   [&](const Picture& from, const Picture& to) {
+                     const Volume volume{from, source.shape[depth_axis_],
+                                         source.strides[depth_axis_]};
+                     const Byte* const fill = spread_fill(work, from, to);
+                     const Index depth = target.shape[depth_axis_],
+                                 each = 8 * kTaskPixels / (to.height * to.width) + 1;
+                     run_in_parallel((depth + each - 1) / each, work.threads, [&](Index task) {
+                       std::vector<float> memory;
+                       for (Index z = task * each; z < std::min(depth, (task + 1) * each); ++z) {
+                         Warp warp = warp_of_slice(z, memory);
+                         Picture slice = to;
+                         warp.fill = fill, slice.data += z * target.strides[depth_axis_];
+                         warp_slice(volume, slice, warp);
+                       }
+                     });
+                   });
+  }
+
+  // With an element for each channel.
+  const Byte* spread_fill(const Work& work, const Picture& from, const Picture& to) const {
+    const Index given = static_cast<Index>(fill_.size()), bytes = to.channels * item_size_;
+    require(from.channels == to.channels, "a warp keeps the channels");
+    require(given == item_size_ || given == bytes, "the fill does not match");
+    Byte* const fill = work.workspace.scratch.reserve(bytes);
+    for (Index at = 0; at < bytes; at += given) std::memcpy(fill + at, fill_.data(), given);
+    return fill;
   }
 
   static void warp_with_alpha(const Picture& from, const Picture& to, Warp warp, int threads) {
@@ -169,9 +238,12 @@ class WarpPass final : public Pass {
   Index item_size_;
   int taps_;
   Mode mode_;
-  bool premultiplies_, is_projective_;
-  int matrix_, corners_;  // where their parameters start
-  std::string fill_;      // one element, or one for each channel
+  bool premultiplies_;
+  MapKind kind_;
+  int dimensions_, depth_axis_, width_axis_, height_axis_;
+  int numbers_, corners_;  // where these parameters start
+  std::string fill_;       // one element, or one for each channel
+  std::vector<float> quantiles_;
 };
 
 [[maybe_unused]] const bool registered = register_pass<WarpPass>("warp");

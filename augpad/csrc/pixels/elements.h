@@ -181,6 +181,12 @@ AUGPAD_PIXEL void write_real(Byte* to, Scalar type, Real value) {
   }
 }
 
+// Whether the type holds colours: uint8, uint16, or floats from 0 to 1.
+AUGPAD_PIXEL bool has_white(Scalar type) {
+  return type == Scalar::uint8 || type == Scalar::uint16 ||
+         (type >= Scalar::float16 && type <= Scalar::float64);
+}
+
 // Whether a float32 holds each of the type's values. If not, sums of them are made in float64.
 AUGPAD_PIXEL bool fits_float32(Scalar type) {
   return size_of(type) <= 2 || type == Scalar::float32;

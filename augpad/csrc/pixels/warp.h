@@ -15,7 +15,7 @@ struct Tap {
 };
 
 struct Place {
-  Tap x, y;
+  Tap x, y, z;  // a picture has no z
 };
 
 // The first tap is at the floor of a position plus this.
@@ -32,7 +32,7 @@ struct Line {
 // The numbers are multiples of 2^-32, so near the image its sums are exact, in float64 and in fixed
 // point alike.
 struct AffineMap {
-  Line<double> x, y;
+  Line<double> x, y, z;
 };
 
 AUGPAD_PIXEL Tap tap_on(const Line<double>& line, int taps, Index row, Index column) {
@@ -47,7 +47,8 @@ AUGPAD_PIXEL Tap tap_on(const Line<double>& line, int taps, Index row, Index col
 }
 
 AUGPAD_PIXEL Place place_of(const AffineMap& map, int taps, Index row, Index column) {
-  return {tap_on(map.x, taps, row, column), tap_on(map.y, taps, row, column)};
+  return {tap_on(map.x, taps, row, column), tap_on(map.y, taps, row, column),
+          tap_on(map.z, taps, row, column)};
 }
 
 // It takes a pixel to (x / w, y / w), in float32. What lies past the horizon, where w is not above
@@ -89,7 +90,7 @@ AUGPAD_PIXEL Place place_of(const ProjectiveMap& map, int taps, Index row, Index
   const float w = height_on(map.w, r, c), shift = static_cast<float>(first_tap(taps));
   const ProjectedTap x = tap_at(projected(height_on(map.x, r, c), w) + shift),
                      y = tap_at(projected(height_on(map.y, r, c), w) + shift);
-  return {{x.index - map.source_left, x.part}, {y.index - map.source_top, y.part}};
+  return {{x.index - map.source_left, x.part}, {y.index - map.source_top, y.part}, {}};
 }
 
 // The sampler --------------------------------------------------------------------------------
@@ -140,13 +141,13 @@ AUGPAD_PIXEL Real blend_any_taps(const Real (&taps)[Taps], Real fraction) {
 
 // `tap(row, column)` gives the address of each.
 template <int Taps, class Real, class TapAt>
-AUGPAD_PIXEL void blend_element(Byte* to, Scalar type, TapAt tap, Real across, Real down) {
+AUGPAD_PIXEL Real blend_plane(Scalar type, TapAt tap, Real across, Real down) {
   Real rows[Taps], row[Taps];
   for (int v = 0; v < Taps; ++v) {
     for (int u = 0; u < Taps; ++u) row[u] = read_real<Real>(tap(v, u), type);
     rows[v] = blend_any_taps(row, across);
   }
-  write_real(to, type, blend_any_taps(rows, down));
+  return blend_any_taps(rows, down);
 }
 
 // Writes all channels of one output pixel, which are `channel_stride` bytes apart.
@@ -170,9 +171,9 @@ AUGPAD_PIXEL void sample_pixel(Byte* to, Index channel_stride, const Picture& fr
     } else if (Taps == 2 && from.type == Scalar::uint8) {
       *to = static_cast<Byte>(blend_bytes([&](int v, int u) { return *tap(v, u); }, x, y));
     } else if (fits_float32(from.type)) {
-      blend_element<Taps>(to, from.type, tap, fraction_of(x), fraction_of(y));
+      write_real(to, from.type, blend_plane<Taps>(from.type, tap, fraction_of(x), fraction_of(y)));
     } else {
-      blend_element<Taps>(to, from.type, tap, x / kWarpUnit, y / kWarpUnit);
+      write_real(to, from.type, blend_plane<Taps>(from.type, tap, x / kWarpUnit, y / kWarpUnit));
     }
   }
 }

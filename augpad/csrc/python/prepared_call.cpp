@@ -121,13 +121,13 @@ bool PreparedCall::prepare_job(const FormJob& form, const Group& group, const Jo
   if (route.listed_coordinates > 0 && route.route.has_passes()) {
     job.has_table = job.table.read(node.value, inputs.values + group.inputs.count,
                                    static_cast<int>(job.rank), route.listed_coordinates, arena_);
-    return is_transform || job.has_table;
+    return is_transform || form.aim == Aim::search || job.has_table;
   }
   if (route.route.has_passes() && !route.route.has_window()) {
     require(node.seen.is_valid(), "a bad form");
     job.source = Source(as_array(node.seen), arena_);
   }
-  return is_transform || route.route.has_passes();
+  return is_transform || form.aim == Aim::search || route.route.has_passes();
 }
 
 // Whether all that is tied to a table of boxes has as many rows. If not, Python raises the error.

@@ -33,6 +33,7 @@ class Runner : public PreparedCall {
   void open_window(Job& job, nb::handle picture, const Index (&window)[4]);
   Byte* run_at_once(const Job& job, const View& source);
   void finish_search(Job& job, const Group& group, Index* choices);
+  void check_found(const Group& group, const Index* choices);
   void finish_jobs(std::size_t end);
   void drop_rows(const FormSelection& selection);
 
@@ -69,7 +70,11 @@ nb::object Runner::run(nb::handle out) {
     for (std::size_t i = group.first_job; i < group.end_job; ++i) {
       const Index row = form_->is_list ? static_cast<Index>(number) : -1;
       start(i, group, choices, jobs_[i].is_first_image ? Offer{out, row} : Offer{});
-      if (jobs_[i].form->aim == Aim::search) finish_search(jobs_[i], group, choices);
+      if (jobs_[i].form->aim == Aim::search) {
+        finish_search(jobs_[i], group, choices);
+        if (i + 1 < group.end_job && jobs_[i + 1].form->aim != Aim::search)
+          check_found(group, choices);
+      }
       if (tasks_.is_full()) finish_jobs(i + 1);
     }
     if (!log_.is_none()) {
@@ -140,6 +145,15 @@ void Runner::start(std::size_t number, const Group& group, const Index* choices,
         run_at_once(job, job.has_table ? job.table.view() : job.source.view));
     return;
   }
+  if (job.has_table && form.aim == Aim::search) {
+    Dense found;
+    require(route.route.source_size() == sizeof(double) &&
+                route.route.describe_output(job.parameters, found),
+            "a bad route");
+    const Index* const choices = reinterpret_cast<Index*>(run_at_once(job, job.table.view()));
+    job.result = table_of(choices, 1, found.bytes / sizeof(Index), 0)[nb::int_(0)];
+    return;
+  }
   if (job.has_table) {
     require(
         route.route.source_size() == sizeof(double) && route.route.target_size() == sizeof(double),
@@ -199,6 +213,14 @@ void Runner::finish_search(Job& job, const Group& group, Index* choices) {
   Index* const first = choices + slot * all + std::max<Index>(job.form->own_sample, 0);
   for (Index i = 0; i < samples * rows; ++i)
     first[i % rows * all + i / rows] = integers_of(found)[i];
+}
+
+void Runner::check_found(const Group& group, const Index* choices) {
+  const nb::handle program = group.program.variant;
+  if (length_of(attribute(program, AUGPAD_NAME("late_checks"))) == 0) return;
+  const Index samples = group.samples < 0 ? 1 : group.samples;
+  call(attribute(program, AUGPAD_NAME("check_found")), as_tuple(group.inputs),
+       table_of(choices, group.program.native->draws(), samples, samples));
 }
 
 void Runner::finish_jobs(std::size_t end) {
