@@ -35,7 +35,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${csrc}/*.cpp)
 file(GLOB loop_sources CONFIGURE_DEPENDS ${csrc}/loops/*.cpp)
 list(REMOVE_ITEM sources ${loop_sources})
 # The loops that a benchmark shows to gain from AVX-512.
-set(avx512_sources code colour curve mean neighbour noise permute resample tile volume)
+set(avx512_sources code colour curve filter jpeg_encoder mean neighbour noise permute resample tile
+                   volume warp)
 list(TRANSFORM avx512_sources REPLACE "(.+)" "${csrc}/loops/\\1_loops.cpp")
 
 nanobind_add_module(_kernels FREE_THREADED NOMINSIZE NOSTRIP LTO NB_SUPPRESS_WARNINGS ${sources})

@@ -45,6 +45,7 @@ def warps() -> Iterator[Row]:
                 (x, step.sample(x, key=n).matrix[:rows], x.shape[1::-1])
                 for n, x in enumerate(images)
             ]
+            last = warp(*drawn[-1])
             yield Row(
                 "S1",
                 f"`{type(step).__name__}` of a {dtype} photo",
@@ -53,7 +54,7 @@ def warps() -> Iterator[Row]:
                 ),
                 {"OpenCV": each(lambda own, warp=warp: warp(*own), drawn)},
                 beats={"OpenCV": factor},
-                check=lambda result, last=warp(*drawn[-1]): abs(result * 1.0 - last).mean() < 0.5,
+                check=lambda result, last=last: abs(result * 1.0 - last).mean() < 0.5,
                 items=len(images),
             )
 

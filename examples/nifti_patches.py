@@ -36,7 +36,7 @@ def recipe(patch: int) -> augpad.Compose:
 
 
 def read_case(path: Path) -> dict[str, object]:
-    """nibabel gives the spacing in the order of the array's axes, which then serve as D, H and W."""
+    """nibabel gives the spacing in the order of the axes, which then serve as D, H and W."""
     scan, labels = nibabel.load(path), nibabel.load(path.parents[1] / "labelsTr" / path.name)
     voxels = scan.get_fdata(dtype=np.float32)
     channels = np.moveaxis(voxels.reshape(*voxels.shape[:3], -1), -1, 0)

@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from ..arrays._arrays import namespace
 from ..arrays._types import Array
 
-# Polynomials that stand in for powers, lowest power first. The last two take a fourth root.
+# Polynomials that stand in for powers, lowest power first. The last two take a square root.
 _TO_LINEAR = 0.0008766906, 0.03431102, 0.5003214, 0.7615729, -0.51905537, 0.3018157, -0.079863966
-_FROM_LINEAR = -0.06484304, 0.1980361, 1.117357, -0.32938048, 0.07885828
-_CUBE_ROOT = -0.019318916, 0.54913443, 0.69970155, -0.3039715, 0.07447178
+_FROM_LINEAR = -0.041576363, 1.5587938, -1.767386, 3.4338474, -4.2060847, 2.76342, -0.7410927
+_CUBE_ROOT = 0.051705416, 1.9074297, -3.2234218, 5.936913, -6.856349, 4.2894683, -1.1058301
 # X, Y and Z are shares of white's.
 _TO_XYZ = (
     (0.4339528, 0.3762194, 0.1898278),
@@ -30,14 +30,15 @@ def _in_unit(x: Array) -> Array:
     return xp.clip(xp.where(x > 0, x, 0.0), None, 1.0)
 
 
-def _polynomial(x: Array, coefficients: Sequence[float]) -> Array:
-    first, *rest = coefficients
-    return _polynomial(x, rest) * x + first if rest else first
+def _polynomial(x: Array, c: Sequence[float]) -> Array:
+    square = x * x
+    low = (x * c[1] + c[0]) + (x * c[3] + c[2]) * square
+    return low + ((x * c[5] + c[4]) + square * c[6]) * (square * square)
 
 
-def _of_fourth_root(x: Array, least: float, coefficients: Sequence[float], line: Array) -> Array:
+def _of_root(x: Array, least: float, coefficients: Sequence[float], line: Array) -> Array:
     xp = namespace(x)
-    root = xp.sqrt(xp.sqrt(xp.where(x > least, x, 1.0)))  # so that no gradient is infinite
+    root = xp.sqrt(xp.where(x > least, x, 1.0))  # so that no gradient is infinite
     return xp.where(x > least, _polynomial(root, coefficients), line)
 
 
@@ -53,8 +54,7 @@ def lab_roots(rgb: Sequence[Array]) -> list[Array]:
         for x in map(_in_unit, rgb)
     ]
     return [
-        _of_fourth_root(x, 0.008856, _CUBE_ROOT, x * 7.787 + 0.13793103)
-        for x in _mixed(_TO_XYZ, linear)
+        _of_root(x, 0.008856, _CUBE_ROOT, x * 7.787 + 0.13793103) for x in _mixed(_TO_XYZ, linear)
     ]
 
 
@@ -67,4 +67,4 @@ def with_lightness(roots: Sequence[Array], lightness: Array) -> list[Array]:
     moved = [root + change for root in roots]
     xyz = [xp.where(x > 0.20689656, x * x * x, (x - 0.13793103) * 0.12841916) for x in moved]
     linear = map(_in_unit, _mixed(_TO_RGB, xyz))
-    return [_in_unit(_of_fourth_root(x, 0.0031308, _FROM_LINEAR, x * 12.92)) for x in linear]
+    return [_in_unit(_of_root(x, 0.0031308, _FROM_LINEAR, x * 12.92)) for x in linear]

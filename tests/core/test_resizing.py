@@ -259,7 +259,7 @@ def test_drawn_sizes_need_a_list(step, batch, executor):
         (lambda: RandomResizedCrop(8, scale=(0.5, np.nan)), "scale"),
         (lambda: RandomResizedCrop(8, scale=(8, 100)), "scale"),
         (lambda: RandomResizedCrop(8, ratio=(0, 1)), "ratio"),
-        (lambda: RandomResizedCrop(8, layout="DHW")(noise(5, 5, 5)), "volume"),
+        (lambda: RandomResize(8, 9, layout="DHW")(noise(5, 5, 5)), "volume"),
         (lambda: RandomResize(8, 8), "max_size"),
         (lambda: ScaleJitter((8, 8), (-1, 1)), "scale_range"),
         (lambda: ScaleJitter((0, 8)), "target_size"),

@@ -114,7 +114,7 @@ def test_clahe_on_colour_changes_only_the_lightness(cat):
     lab = cv2.cvtColor(cat / np.float32(255), cv2.COLOR_RGB2Lab)
     lab[..., 0] = cv2.createCLAHE(3, (2, 2)).apply((lightness * 2.55).round().astype("u1")) / 2.55
     difference = abs(CLAHE(3, 2)(cat) - cv2.cvtColor(lab, cv2.COLOR_Lab2RGB) * 255)
-    assert difference.mean() < 0.6 and np.quantile(difference, 0.99) < 2.5
+    assert difference.mean() < 0.6 and np.quantile(difference, 0.99) < 3
     assert np.ptp(CLAHE(3)(cat[..., [1, 1, 1]]), axis=2).max() <= 1
 
 

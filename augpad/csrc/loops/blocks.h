@@ -73,6 +73,19 @@ inline Floats operator/(Floats a, Floats b) { return AUGPAD_MM(div_ps)(a.values,
 inline Floats least(Floats a, Floats b) { return AUGPAD_MM(min_ps)(a.values, b.values); }
 inline Floats most(Floats a, Floats b) { return AUGPAD_MM(max_ps)(a.values, b.values); }
 inline Floats magnitude(Floats a) { return AUGPAD_MM(andnot_ps)(Floats(-0.f).values, a.values); }
+inline Floats square_root(Floats a) { return AUGPAD_MM(sqrt_ps)(a.values); }
+inline Floats if_above(Floats a, Floats b, Floats then, Floats otherwise) {
+#if defined(__AVX512F__)
+  const __mmask16 above = _mm512_cmp_ps_mask(a.values, b.values, _CMP_GT_OQ);
+  return _mm512_mask_blend_ps(above, otherwise.values, then.values);
+#elif defined(__AVX2__)
+  return _mm256_blendv_ps(otherwise.values, then.values,
+                          _mm256_cmp_ps(a.values, b.values, _CMP_GT_OQ));
+#else
+  const __m128 above = _mm_cmpgt_ps(a.values, b.values);
+  return _mm_or_ps(_mm_and_ps(above, then.values), _mm_andnot_ps(above, otherwise.values));
+#endif
+}
 inline auto integers(Floats a) { return AUGPAD_MM(cvttps_epi32)(a.values); }
 inline Floats truncated(Floats a) { return AUGPAD_MM(cvtepi32_ps)(integers(a)); }
 inline Floats if_equal(Floats a, Floats b, Floats then, Floats otherwise) {
@@ -109,6 +122,10 @@ inline Floats pick(uint32x4_t mask, Floats a, Floats b) {
 }
 inline Floats least(Floats a, Floats b) { return pick(vcltq_f32(a.values, b.values), a, b); }
 inline Floats most(Floats a, Floats b) { return pick(vcgtq_f32(a.values, b.values), a, b); }
+inline Floats square_root(Floats a) { return vsqrtq_f32(a.values); }
+inline Floats if_above(Floats a, Floats b, Floats then, Floats otherwise) {
+  return pick(vcgtq_f32(a.values, b.values), then, otherwise);
+}
 inline Floats magnitude(Floats a) { return vabsq_f32(a.values); }
 inline Floats truncated(Floats a) { return vcvtq_f32_s32(vcvtq_s32_f32(a.values)); }
 inline Floats if_equal(Floats a, Floats b, Floats then, Floats otherwise) {

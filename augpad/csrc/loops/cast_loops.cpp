@@ -62,6 +62,16 @@ void narrow_to_integer(Byte* __restrict dst, const Byte* __restrict src, Index c
   // Beside this a float has no fraction, so adding it rounds.
   constexpr Real kWhole = sizeof(Real) == 4 ? 0x1p23 : 0x1p52;
 #if defined(__AVX2__)
+  if constexpr (sizeof(Real) == 4 && std::is_same_v<To, Byte>) {
+    for (; count >= 32; count -= 32, src += 128, dst += 32) {
+      const auto eight = [=](int i) {
+        return _mm256_cvtps_epi32(_mm256_loadu_ps(reinterpret_cast<const float*>(src) + 8 * i));
+      };
+      const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(eight(0), eight(1)),
+                                                _mm256_packs_epi32(eight(2), eight(3)));
+      store(dst, _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+    }
+  }
   if constexpr (sizeof(Real) == 4 && sizeof(To) == 2) {  // packing clamps
     for (; count >= 16; count -= 16, src += 64, dst += 32) {
       const float* const values = reinterpret_cast<const float*>(src);

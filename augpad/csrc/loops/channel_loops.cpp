@@ -9,8 +9,12 @@ namespace {
 void reorder(Byte* to, const Byte* from, Index count, Index step, const Byte* picks,
              const Byte* fill) {
   const Lane order = load(picks), rest = load(fill);
-  for (Index at = 0; at < count * step; at += step)
-    store(to + at, either(look_up(load(from + at), order), rest));
+  const auto make = [&](Index i) {
+    store(to + i * step, either(look_up(load(from + i * step), order), rest));
+  };
+  Index i = 0;
+  for (; i + 4 <= count; i += 4) make(i), make(i + 1), make(i + 2), make(i + 3);
+  for (; i < count; ++i) make(i);
 }
 
 }  // namespace

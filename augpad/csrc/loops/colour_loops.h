@@ -47,6 +47,6 @@ struct FilterLoops {
 };
 
 AUGPAD_DECLARE_AVX512_LOOPS(ColourLoops, colour_loops)
-AUGPAD_DECLARE_LOOPS(FilterLoops, filter_loops)
+AUGPAD_DECLARE_AVX512_LOOPS(FilterLoops, filter_loops)
 
 }  // namespace augpad

@@ -22,6 +22,6 @@ struct EncoderLoops {
                     const Quantisers& quantisers, Index pairs);
 };
 
-AUGPAD_DECLARE_LOOPS(EncoderLoops, encoder_loops)
+AUGPAD_DECLARE_AVX512_LOOPS(EncoderLoops, encoder_loops)
 
 }  // namespace augpad::jpeg

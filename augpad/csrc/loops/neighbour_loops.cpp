@@ -8,7 +8,32 @@
 namespace augpad {
 namespace {
 
+// In 16-bit integers. For an odd count from 3 to 127, the product with its reciprocal is the
+// quotient.
+void mean_of_bytes(Byte* __restrict to, const Byte* const* rows, Index count, Index length) {
+  int shift = 0;
+  while (count >> (shift + 1)) ++shift;
+  const auto reciprocal = static_cast<std::uint16_t>((Index{1} << (16 + shift)) / count + 1);
+  const auto scale = static_cast<std::uint16_t>(1 << (16 - shift));
+  const auto high_half = [](std::uint16_t a, std::uint16_t b) {
+    return static_cast<std::uint16_t>(std::uint32_t{a} * b >> 16);
+  };
+  for (Index at = 0; at < length; at += kNeighbourSlack) {
+    std::uint16_t sums[kNeighbourSlack];
+    for (Index x = 0; x < kNeighbourSlack; ++x)
+      sums[x] = static_cast<std::uint16_t>(rows[0][at + x] + count / 2);
+    for (Index i = 1; i < count; i += 2) {
+      const Byte *const a = rows[i] + at, *const b = rows[i + 1] + at;
+      for (Index x = 0; x < kNeighbourSlack; ++x) sums[x] += a[x] + b[x];
+    }
+    for (Index x = 0; x < kNeighbourSlack; ++x)
+      to[at + x] = static_cast<Byte>(high_half(high_half(sums[x], reciprocal), scale));
+  }
+}
+
 void mean(Byte* to, const Byte* const* rows, Index count, Index length, Scalar type) {
+  if (type == Scalar::uint8 && count > 1 && count < 128)
+    return mean_of_bytes(to, rows, count, length);
   with_format(type, [&](auto format) {
     using F = decltype(format);
     using Vector = typename F::Vector;

@@ -11,7 +11,7 @@ constexpr Index kNeighbourSlack = 64;
 struct NeighbourLoops {
   using Combine = void (*)(Byte* to, const Byte* const* rows, Index count, Index length,
                            Scalar type);
-  // For uint8, uint16 and floats. Integers are rounded.
+  // For uint8, uint16 and floats, and an odd count. Integers are rounded.
   Combine mean;
   // For any real type, and an odd count below 256. It takes rows that `order` has changed, which
   // also changes its result back.

@@ -6,6 +6,7 @@
 #include "loops/lane.h"
 #include "loops/warp_runs.h"
 #include "loops/warp_wide.h"
+#include "loops/warp_widest.h"
 
 namespace augpad {
 namespace {  // each instruction set needs its own copy
@@ -27,8 +28,8 @@ struct Blending {
 #else
   static constexpr bool kIsWide = false;
 #endif
-  // Whether blending reads a pixel at a time, and so gains nothing from collected taps.
-  static constexpr bool kBlendsInPlace = kIsWide || (kFloats && Count > 1);
+  // Whether the plain blend reads a pixel at a time, and so gains nothing from collected taps.
+  static constexpr bool kBlendsInPlace = !kIsWide && kFloats && Count > 1;
 
   // Integers are shifted out of whole words, which vectorises better than narrow loads.
   using Word =
@@ -129,16 +130,22 @@ struct Blending {
     }
   }
 
-  // `slot(v, k)` gives the address of row v of pixel k's taps.
+  // `slot(v, k)` gives the address of row v of pixel k's taps. False if the run is still to be
+  // made.
+  template <class SlotOf>
+  static bool blend_wide([[maybe_unused]] Byte* to, [[maybe_unused]] SlotOf slot,
+                         [[maybe_unused]] const LocatedRun<Taps>& run) {
+#if defined(__AVX2__)
+    if constexpr (kIsWide && kFloats) return blend_floats<Count>(to, slot, run);
+    if constexpr (kIsWide && !kFloats) blend_packed_bytes<Count, Step>(to, slot, run);
+#endif
+    return kIsWide;
+  }
+
   template <class SlotOf>
   AUGPAD_STAGE static void blend_run(Byte* __restrict to, SlotOf slot,
                                      const LocatedRun<Taps>& run) {
-#if defined(__AVX2__)
-    if constexpr (kIsWide && !kFloats) return blend_packed_bytes<Count, Step>(to, slot, run);
-    if constexpr (kIsWide && kFloats) {
-      if (blend_floats<Count>(to, slot, run)) return;
-    }
-#endif
+    if (blend_wide(to, slot, run)) return;
     const auto pixel = [&](int k) { return [&slot, k](int v) { return slot(v, k); }; };
     if constexpr (kFloats) {
       constexpr int kLanes = kMade / sizeof(float);
@@ -190,20 +197,42 @@ struct Blending {
     std::memcpy(to + 12 * kLast, &last, 12);
   }
 
+  // All in one function, so that a wide blend's constants stay in registers from run to run.
+  // Returns a bit for each run that it has made.
+  AUGPAD_STAGE static unsigned blend_in_place(Byte* to, Index stride, const Source<Taps>& from,
+                                              const LocatedRun<Taps>* runs, int count) {
+    unsigned made = 0;
+    const Byte* const data = from.data;
+    const Index down = from.row_stride;
+    for (int r = 0; r < count; ++r, to += stride) {
+      const LocatedRun<Taps>& run = runs[r];
+      if (run.place != Reach::inside) continue;
+      const Byte* rows[Taps];
+      for (int v = 0; v < Taps; ++v) rows[v] = data + run.origin + v * down;
+      const auto slot = [&](int v, int k) { return rows[v] + run.offsets[0][0][k]; };
+      made |= unsigned{blend_wide(to, slot, run)} << r;
+    }
+    return made;
+  }
+
   static void sample(Byte* to, Index stride, const Source<Taps> from, const LocatedRun<Taps>* runs,
                      int count) {
-    alignas(32) Slots slots[kBand<Taps>];
+    const bool is_dense = from.pixel_stride == kStep;
+    const unsigned made = kIsWide && is_dense ? blend_in_place(to, stride, from, runs, count) : 0;
+    if (made + 1 == 1u << count) return;
+    alignas(64) Slots slots[kBand<Taps>];
     Byte fill_slot[kSlot] = {};
     for (int u = 0; u < Taps; ++u) std::memcpy(fill_slot + u * kStep, from.fill, kSize);
     const auto in_place = [&](int r) {
-      return kBlendsInPlace && runs[r].place == Reach::inside && from.pixel_stride == kStep;
+      return kBlendsInPlace && runs[r].place == Reach::inside && is_dense;
     };
     for (int r = 0; r < count; ++r) {
-      if (runs[r].place != Reach::outside && !in_place(r))
+      if (runs[r].place != Reach::outside && !in_place(r) && !(made >> r & 1))
         fetch_taps(slots[r], from, fill_slot, runs[r]);
     }
     for (int r = 0; r < count; ++r, to += stride) {
       const LocatedRun<Taps>& run = runs[r];
+      if (made >> r & 1) continue;
       if (run.place == Reach::outside) {
         fill_run<kSize>(to, from.fill);
       } else if (!in_place(r)) {

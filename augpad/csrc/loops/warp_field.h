@@ -20,21 +20,32 @@ inline void locate_shifted(int32_t* __restrict indices, uint32_t* __restrict par
   }
 }
 
+// Locates `count` runs, from (row, column) down.
 template <int Taps>
-AUGPAD_STAGE void locate_in_field(LocatedRun<Taps>& __restrict run, const FieldMap& map,
-                                  const Axis<Taps>& xs, const Axis<Taps>& ys, Mode mode, int reach,
-                                  Index row, Index column) {
-  locate_shifted<1>(run.columns, run.x_parts, map, 0, map.left + static_cast<int>(column), Taps,
-                    row, column);
-  locate_shifted<0>(run.rows, run.y_parts, map, 1, map.top + static_cast<int>(row), Taps, row,
-                    column);
-  int32_t are_inside = 1;
-  for (int k = 0; k < kRun; ++k)
-    are_inside &= xs.has(run.columns[k], reach) & ys.has(run.rows[k], Taps);
-  if (!are_inside) return locate_scattered(run, xs, ys, mode, reach);
-  run.place = Reach::inside, run.origin = 0;
-  for (int k = 0; k < kRun; ++k)
-    run.offsets[0][0][k] = xs.offset(run.columns[k]) + ys.offset(run.rows[k]);
+AUGPAD_STAGE void locate_in_field(LocatedRun<Taps>* __restrict runs, int count,
+                                  const FieldMap& given, const Axis<Taps>& xs, const Axis<Taps>& ys,
+                                  Mode mode, int reach, Index row, Index column) {
+  const FieldMap map = given;
+  for (int r = 0; r < count; ++r) {
+    LocatedRun<Taps>& run = runs[r];
+    locate_shifted<1>(run.columns, run.x_parts, map, 0, map.left + static_cast<int>(column), Taps,
+                      row + r, column);
+    locate_shifted<0>(run.rows, run.y_parts, map, 1, map.top + static_cast<int>(row + r), Taps,
+                      row + r, column);
+  }
+  for (int r = 0; r < count; ++r) {
+    LocatedRun<Taps>& run = runs[r];
+    int32_t signs = 0;
+    for (int k = 0; k < kRun; ++k)
+      signs |= xs.room(run.columns[k], reach) | ys.room(run.rows[k], Taps);
+    if (signs < 0) {
+      locate_scattered(run, xs, ys, mode, reach);
+      continue;
+    }
+    run.place = Reach::inside, run.origin = 0;
+    for (int k = 0; k < kRun; ++k)
+      run.offsets[0][0][k] = xs.offset(run.columns[k]) + ys.offset(run.rows[k]);
+  }
 }
 
 }  // namespace

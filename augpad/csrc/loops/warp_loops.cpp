@@ -93,11 +93,10 @@ class Warping {
       const int rows = static_cast<int>(last - row < kCount ? last - row : kCount);
       for (Index start = 0; start < to_.width; start += kRun) {
         const Index column = run_before(to_.width, start);
-        if (warp_.kind == MapKind::affine)
-          locate(runs_, rows, xs_, ys_, warp_.mode, tuned_.reach, row, column);
-        for (int r = 0; warp_.kind == MapKind::field && r < rows; ++r)
-          locate_in_field(runs_[r], warp_.field, xs_, ys_, warp_.mode, tuned_.reach, row + r,
-                          column);
+        warp_.kind == MapKind::affine
+            ? locate(runs_, rows, xs_, ys_, warp_.mode, tuned_.reach, row, column)
+            : locate_in_field(runs_, rows, warp_.field, xs_, ys_, warp_.mode, tuned_.reach, row,
+                              column);
         make(row, column, rows, to_.row_stride);
       }
     }
@@ -148,7 +147,7 @@ class Warping {
         tuned_.sample(corner, step, group, runs_, count);
         continue;
       }
-      alignas(32) Byte spare[kCount][kRun * kLargestPixel];
+      alignas(64) Byte spare[kCount][kRun * kLargestPixel];
       tuned_.sample(spare[0], sizeof spare[0], group, runs_, count);
       for (int r = 0; r < count; ++r)
         copy_pixels(corner + r * step, to_.pixel_stride, spare[r], size, size, columns_);
@@ -159,10 +158,7 @@ class Warping {
     for (Index start = inside.first; start < inside.end;) {
       const Index column = run_before(inside.end, start), whole = (inside.end - column) / kRun;
       const int count = static_cast<int>(whole < kCount ? whole : kCount);
-      for (int r = 0; r < count; ++r) {
-        locate_inside(runs_[r], warp_.projective, xs_.offset(1), ys_.offset(1), row,
-                      column + r * kRun);
-      }
+      locate_inside(runs_, count, warp_.projective, xs_.offset(1), ys_.offset(1), row, column);
       make(row, column, count, kRun * to_.pixel_stride);
       start += count * kRun;
     }

@@ -30,11 +30,12 @@ struct WarpLoops {
 };
 
 struct VolumeLoops {
-  // Writes one slice, under the same conditions.
-  bool (*warp)(const Volume& source, const Picture& destination, const Warp& warp);
+  // Writes those rows of one slice, under the same conditions.
+  bool (*warp)(const Volume& source, const Picture& destination, const Warp& warp, Index first,
+               Index last);
 };
 
-AUGPAD_DECLARE_LOOPS(WarpLoops, warp_loops)
+AUGPAD_DECLARE_AVX512_LOOPS(WarpLoops, warp_loops)
 AUGPAD_DECLARE_AVX512_LOOPS(VolumeLoops, volume_loops)
 
 }  // namespace augpad

@@ -61,27 +61,32 @@ class ProjectedRow {
   Height x_, y_, w_;
 };
 
-// For a run whose positions are inside the source and not negative. They need no limits and no
-// floor, which halves the work of `place_of`.
+// For runs side by side, whose positions are inside the source and not negative. They need no
+// limits and no floor, which halves the work of `place_of`.
 template <int Taps>
-AUGPAD_STAGE void locate_inside(LocatedRun<Taps>& __restrict run, const ProjectiveMap& given,
-                                int32_t pixel_stride, int32_t row_stride, Index at, Index start) {
+AUGPAD_STAGE void locate_inside(LocatedRun<Taps>* __restrict runs, int count,
+                                const ProjectiveMap& given, int32_t pixel_stride,
+                                int32_t row_stride, Index at, Index start) {
   const ProjectiveMap map = given;
   const float row = static_cast<float>(at + map.top), shift = static_cast<float>(first_tap(Taps));
-  const int first = static_cast<int>(start) + map.left;
+  int first = static_cast<int>(start) + map.left;
   const auto part = [](float rest) {
     return static_cast<uint32_t>(static_cast<int32_t>(rest * 0x1p24f)) << 8;
   };
-  run.place = Reach::inside, run.origin = 0;
-  for (int k = 0; k < kRun; ++k) {
-    const float column = static_cast<float>(first + k), scale = 1 / height_on(map.w, row, column);
-    const float x = height_on(map.x, row, column) * scale + shift;
-    const float y = height_on(map.y, row, column) * scale + shift;
-    const int32_t i = static_cast<int32_t>(x), j = static_cast<int32_t>(y);
-    run.offsets[0][0][k] = (i - map.source_left) * pixel_stride + (j - map.source_top) * row_stride;
-    if constexpr (Taps > 1) {
-      run.x_parts[k] = part(x - static_cast<float>(i));
-      run.y_parts[k] = part(y - static_cast<float>(j));
+  for (int r = 0; r < count; ++r, first += kRun) {
+    LocatedRun<Taps>& run = runs[r];
+    run.place = Reach::inside, run.origin = 0;
+    for (int k = 0; k < kRun; ++k) {
+      const float column = static_cast<float>(first + k), scale = 1 / height_on(map.w, row, column);
+      const float x = height_on(map.x, row, column) * scale + shift;
+      const float y = height_on(map.y, row, column) * scale + shift;
+      const int32_t i = static_cast<int32_t>(x), j = static_cast<int32_t>(y);
+      run.offsets[0][0][k] =
+          (i - map.source_left) * pixel_stride + (j - map.source_top) * row_stride;
+      if constexpr (Taps > 1) {
+        run.x_parts[k] = part(x - static_cast<float>(i));
+        run.y_parts[k] = part(y - static_cast<float>(j));
+      }
     }
   }
 }
@@ -94,7 +99,7 @@ AUGPAD_STAGE void locate_anywhere(LocatedRun<Taps>& __restrict run, const Projec
   const float row = static_cast<float>(at + map.top);
   const int first = static_cast<int>(start) + map.left;
   // Two loops, as compilers would make branches of the limits in one.
-  alignas(32) float across[kRun], down[kRun];
+  alignas(64) float across[kRun], down[kRun];
   for (int k = 0; k < kRun; ++k) {
     const float column = static_cast<float>(first + k), w = height_on(map.w, row, column);
     across[k] = projected(height_on(map.x, row, column), w);

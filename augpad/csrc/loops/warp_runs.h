@@ -81,7 +81,8 @@ class Axis {
   int32_t least_step(int k) const { return offsets_[k]; }
   int32_t carried_step(Index at, int k) const { return -carry(at, k) & stride_; }
   // Whether `index` and the `reach - 1` after it are inside.
-  bool has(int32_t index, int reach = 1) const { return (index | (extent_ - reach - index)) >= 0; }
+  bool has(int32_t index, int reach = 1) const { return room(index, reach) >= 0; }
+  int32_t room(int32_t index, int reach) const { return index | (extent_ - reach - index); }
   bool touches(int32_t index) const { return ((index + Taps - 1) | (extent_ - 1 - index)) >= 0; }
 
   uint32_t part(Index at, int k) const { return static_cast<uint32_t>(at) + parts_[k]; }
@@ -133,8 +134,8 @@ class Axis {
   }
 
   // How far pixel k of a run is from pixel 0.
-  alignas(32) int32_t wholes_[kRun], offsets_[kRun], phases_[kRun], rooms_[kRun];
-  alignas(32) uint32_t parts_[kRun];
+  alignas(64) int32_t wholes_[kRun], offsets_[kRun], phases_[kRun], rooms_[kRun];
+  alignas(64) uint32_t parts_[kRun];
   int32_t extent_, stride_, period_, mirror_;
 };
 
@@ -144,9 +145,9 @@ enum class Reach { inside, outside, filled_in_part, folded };
 template <int Taps>
 struct LocatedRun {
   // In bytes, by the tap's row and column. Only a folded run has more than the first.
-  alignas(32) int32_t offsets[Taps][Taps][kRun];
-  alignas(32) uint32_t x_parts[kRun], y_parts[kRun];  // the fractions
-  alignas(32) int32_t columns[kRun], rows[kRun];      // of the first taps, if it is filled in part
+  alignas(64) int32_t offsets[Taps][Taps][kRun];
+  alignas(64) uint32_t x_parts[kRun], y_parts[kRun];  // the fractions
+  alignas(64) int32_t columns[kRun], rows[kRun];      // of the first taps, if it is filled in part
   int32_t origin;  // what the offsets of a run that is inside count from
   Reach place;
 };
@@ -181,7 +182,7 @@ template <int Taps>
 AUGPAD_STAGE void locate_scattered(LocatedRun<Taps>& __restrict run, const Axis<Taps>& xs,
                                    const Axis<Taps>& ys, Mode mode, int reach) {
   if (mode == Mode::constant) return locate_filled(run, xs, ys, reach);
-  alignas(32) int32_t across[Taps][kRun], down[Taps][kRun];
+  alignas(64) int32_t across[Taps][kRun], down[Taps][kRun];
   xs.fold(run.columns, across);
   ys.fold(run.rows, down);
   add_offsets(run, across, down);
@@ -192,7 +193,7 @@ template <int Taps>
 AUGPAD_STAGE void locate_at_border(LocatedRun<Taps>& __restrict run, const Axis<Taps>& xs,
                                    const Axis<Taps>& ys, Mode mode, int reach, Index x, Index y) {
   if (mode != Mode::constant) {
-    alignas(32) int32_t across[Taps][kRun], down[Taps][kRun];
+    alignas(64) int32_t across[Taps][kRun], down[Taps][kRun];
     xs.find_folded(x, across);
     ys.find_folded(y, down);
     add_offsets(run, across, down);

@@ -42,6 +42,8 @@ inline __m256i blend_byte_pairs(__m256i top, __m256i bottom, __m256i x, __m256i 
                              _mm256_set1_epi16(512));
 }
 
+#if !defined(__AVX512F__)  // which has these two in warp_widest.h
+
 template <int Count, int Step, class SlotOf>
 inline void blend_packed_bytes(Byte* to, SlotOf slot, const LocatedRun<2>& run) {
   const __m256i pairing =
@@ -129,6 +131,7 @@ inline bool blend_floats(Byte* to, SlotOf slot, const LocatedRun<2>& run) {
   return _mm256_movemask_ps(nans) == 0;
 }
 
+#endif
 #endif
 
 }  // namespace

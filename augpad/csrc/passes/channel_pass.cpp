@@ -24,11 +24,15 @@ class ChannelPass : public Pass {
   void run(const Work& work) const override {
     const ArrangedSource arranged(axes_, work);
     std::vector<Index> sources;
-    axes_.for_each(arranged.view, work.target, [&](const Picture& from, const Picture& to) {
+    axes_.for_each(arranged.view, work.target, [&](Picture from, Picture to) {
       require_same_shape(from, to);
       const Index given = static_cast<Index>(fill_.size());
       require(given == size_ || given == to.channels * size_, "the fill does not match");
       if (sources.empty()) sources = draw_sources(work.parameters, to.channels);
+      if (from.row_stride == from.width * from.pixel_stride &&
+          to.row_stride == to.width * to.pixel_stride && to.channels * size_ <= kLane) {
+        from.width = to.width *= std::exchange(to.height, 1);  // one long row
+      }
       const Index done = reorder_packed(from, to, sources);
       for (Index y = 0; y < to.height && done < to.width; ++y) {
         for (Index c = 0; c < to.channels; ++c) {

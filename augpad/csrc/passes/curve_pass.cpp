@@ -105,16 +105,28 @@ class CurvePass : public Pass {
     const auto at = [registers](Index number) { return registers + number * kCurveBlock; };
     const Widen widen = pick_cast_loops().widener(from_, arithmetic);
     const Narrow narrow = pick_cast_loops().narrower(arithmetic, to_);
-    const auto evaluate = [&](Byte* to, Index length) {
+    // Values that are `Real`s in a row are read where they lie, and written so too.
+    const Scalar real_type = sizeof(Real) == 4 ? Scalar::float32 : Scalar::float64;
+    const auto read = [&](const Byte* from, Index step, Index length) -> const Real* {
+      if (from_ == real_type && step == sizeof(Real) &&
+          reinterpret_cast<std::uintptr_t>(from) % sizeof(Real) == 0)
+        return reinterpret_cast<const Real*>(from);
+      widen(reinterpret_cast<Byte*>(registers), from, step, length);
+      return registers;
+    };
+    const auto evaluate = [&](Byte* to, const Real* values, Index length) {
+      Real* const last = to_ == real_type ? reinterpret_cast<Real*>(to) : at(count - 1);
       for (std::size_t i = 0; i < steps_.size(); ++i) {
-        const Index* const operands = &operands_[3 * i];
-        loops.steps[steps_[i]](at(first_result + i), at(operands[0]), at(operands[1]),
-                               at(operands[2]), length);
+        const auto operand = [&](int n) {
+          return operands_[3 * i + n] == kValue ? values : at(operands_[3 * i + n]);
+        };
+        loops.steps[steps_[i]](i + 1 < steps_.size() ? at(first_result + i) : last, operand(0),
+                               operand(1), operand(2), length);
       }
-      narrow(to, reinterpret_cast<Byte*>(at(count - 1)), length);
+      if (to_ != real_type) narrow(to, reinterpret_cast<Byte*>(last), length);
     };
 
-    if (needs_range_ || needs_moments_) take_statistics(part.source, widen, loops, registers);
+    if (needs_range_ || needs_moments_) take_statistics(part.source, read, loops, registers);
     for (Index i = 0; i < numbers_; ++i) {
       const double number = work.parameters.real(first_number_ + curve * numbers_ + i);
       std::fill_n(at(kFirstNumber + i), kCurveBlock, static_cast<Real>(number));
@@ -124,7 +136,7 @@ class CurvePass : public Pass {
     if (has_table) {
       for (Index level = 0; level < kCurveBlock; ++level)
         registers[level] = static_cast<Real>(level);
-      evaluate(results, kCurveBlock);
+      evaluate(results, registers, kCurveBlock);
     }
 
     const Index size = size_of(to_);
@@ -134,11 +146,11 @@ class CurvePass : public Pass {
       if (has_table) return look_up(to, steps[0], from, steps[1], length, results);
       for (Index done = 0; done < length; done += kCurveBlock) {
         const Index some = std::min(kCurveBlock, length - done);
-        widen(reinterpret_cast<Byte*>(at(kValue)), from + done * steps[1], steps[1], some);
         if (has_noise())
           make_noise(at(kNoise), work, part.first_place + offsets[2] + done * steps[2], steps[2],
                      some);
-        evaluate(steps[0] == size ? to + done * size : results, some);
+        evaluate(steps[0] == size ? to + done * size : results,
+                 read(from + done * steps[1], steps[1], some), some);
         for (Index i = 0; steps[0] != size && i < some; ++i)
           std::memcpy(to + (done + i) * steps[0], results + i * size, size);
       }
@@ -148,8 +160,8 @@ class CurvePass : public Pass {
   }
 
   // Of the finite values. Each fills its register.
-  template <class Real>
-  void take_statistics(const View& source, Widen widen, const RealCurveLoops<Real>& loops,
+  template <class Real, class Read>
+  void take_statistics(const View& source, Read read, const RealCurveLoops<Real>& loops,
                        Real* registers) const {
     const auto at = [registers](Index number) { return registers + number * kCurveBlock; };
     const auto set = [&](Index number, Real value) { std::fill_n(at(number), kCurveBlock, value); };
@@ -160,13 +172,12 @@ class CurvePass : public Pass {
     const auto add = [&](const auto& offsets, const auto& steps, Index length) {
       for (Index done = 0; done < length; done += kCurveBlock) {
         const Index some = std::min(kCurveBlock, length - done);
-        widen(reinterpret_cast<Byte*>(registers), source.data + offsets[0] + done * steps[0],
-              steps[0], some);
-        if (needs_range_) loops.widen_range(at(kLeast), at(kGreatest), registers, some);
+        const Real* const values = read(source.data + offsets[0] + done * steps[0], steps[0], some);
+        if (needs_range_) loops.widen_range(at(kLeast), at(kGreatest), values, some);
         if (!needs_moments_) continue;
         for (Index i = 0; i < some && !std::isfinite(moments.origin); ++i)
-          moments.origin = registers[i];
-        loops.add_moments(moments, registers, some);
+          moments.origin = values[i];
+        loops.add_moments(moments, values, some);
       }
     };
     for_each_stretch<1>(source.rank, source.shape, {source.strides}, add);

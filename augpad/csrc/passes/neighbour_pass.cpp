@@ -75,10 +75,16 @@ class NeighbourPass : public Pass {
     const auto dense = [&](Byte* row) {
       return Picture{row, type_, 1, width, channels, 0, pixel, size};
     };
+    const auto is_dense = [&](const Picture& picture) {
+      return picture.pixel_stride == pixel && (channels == 1 || picture.channel_stride == size);
+    };
+    const bool orders = is_median_ && type_ != Scalar::uint8 && type_ != Scalar::uint16;
     const auto read = [&](Index y) {
       Byte* const row = ring(y);
-      copy_(dense(row), row_of(from, source_index(y, to.height, mode), 0, channel, channels));
-      if (is_median_) loops_.order(row, width * channels, type_, false);
+      const Picture source = row_of(from, source_index(y, to.height, mode), 0, channel, channels);
+      is_dense(from) ? void(std::memcpy(row, source.data, width * pixel))
+                     : copy_(dense(row), source);
+      if (orders) loops_.order(row, width * channels, type_, false);
       for (Index d = 1; d <= radius; ++d) {
         for (const Index x : {-d, width - 1 + d})
           std::memcpy(row + x * pixel, row + source_index(x, width, mode) * pixel, pixel);
@@ -86,17 +92,23 @@ class NeighbourPass : public Pass {
     };
 
     const Index count = static_cast<Index>(offsets.size());
-    Byte* const made = memory + slots * pitch;
+    Byte* const spare = memory + slots * pitch;
     const Byte *near[255], *rows[255];
     for (Index y = -radius; y < radius; ++y) read(y);
     for (Index y = 0; y < to.height; ++y) {
       read(y + radius);
-      for (Index d = 0; d < slots; ++d) near[d] = ring(y + d - radius);
+      for (Index d = 0, slot = y % slots; d < slots; ++d, slot = slot + 1 < slots ? slot + 1 : 0)
+        near[d] = memory + slot * pitch + margin;
       for (Index i = 0; i < count; ++i)
         rows[i] = near[offsets[i].down + radius] + offsets[i].across * pixel;
+      // A row is made in its place if the later rows, which are yet to be made, can take its slack.
+      const Picture target = row_of(to, y, 0, channel, channels);
+      const bool is_direct = is_dense(to) && to.row_stride == width * pixel &&
+                             (to.height - 1 - y) * to.row_stride >= kNeighbourSlack * size;
+      Byte* const made = is_direct ? target.data : spare;
       (is_median_ ? loops_.median : loops_.mean)(made, rows, count, width * channels, type_);
-      if (is_median_) loops_.order(made, width * channels, type_, true);
-      copy_(row_of(to, y, 0, channel, channels), dense(made));
+      if (orders) loops_.order(made, width * channels, type_, true);
+      if (!is_direct) copy_(target, dense(made));
     }
   }
 

@@ -94,15 +94,15 @@ void warp_rows(const Picture& source, const Picture& destination, Warp warp, Ind
       : warp_generally(from, destination, warp, warp.projective, first, last);
 }
 
-void warp_slice(const Volume& source, const Picture& destination, Warp warp) {
+void warp_slice(const Volume& source, const Picture& destination, Warp warp, Index first,
+                Index last) {
   const Volume from = prepared(source, warp);
   const bool is_thick = std::min({from.depth, from.height, from.width}) >= warp.taps;
   if (is_thick && fits_tuned_loops(from, destination, warp) &&
-      pick_volume_loops().warp(from, destination, warp))
+      pick_volume_loops().warp(from, destination, warp, first, last))
     return;
-  warp.kind == MapKind::affine
-      ? warp_generally(from, destination, warp, warp.affine, 0, destination.height)
-      : warp_generally(from, destination, warp, warp.field, 0, destination.height);
+  warp.kind == MapKind::affine ? warp_generally(from, destination, warp, warp.affine, first, last)
+                               : warp_generally(from, destination, warp, warp.field, first, last);
 }
 
 }  // namespace augpad

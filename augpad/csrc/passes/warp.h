@@ -17,7 +17,8 @@ inline double round_to_grid(double value) {
 void warp_rows(const Picture& source, const Picture& destination, Warp warp, Index first,
                Index last);
 
-// The same for all of one slice of a volume.
-void warp_slice(const Volume& source, const Picture& destination, Warp warp);
+// The same for one slice of a volume.
+void warp_slice(const Volume& source, const Picture& destination, Warp warp, Index first,
+                Index last);
 
 }  // namespace augpad

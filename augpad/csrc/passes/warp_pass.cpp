@@ -13,6 +13,7 @@ namespace augpad {
 namespace {
 
 constexpr Index kTaskPixels = 32768;  // enough to be worth waking a thread for
+constexpr Index kSlab = 16, kSlabRows = 16;
 constexpr Index kMostCopiedBytes = 4 << 20;
 constexpr Index kMaxProjected = 1 << 30;  // so that sums of positions fit 32 bits
 
@@ -188,23 +189,28 @@ class WarpPass final : public Pass {
       return view;
     };
     const View &source = work.source, &target = work.target;
-    axes_.for_each(first_slice(source, shapes[0]), first_slice(target, shapes[1]),
-                   [&](const Picture& from, const Picture& to) {
-                     const Volume volume{from, source.shape[depth_axis_],
-                                         source.strides[depth_axis_]};
-                     const Byte* const fill = spread_fill(work, from, to);
-                     const Index depth = target.shape[depth_axis_],
-                                 each = 8 * kTaskPixels / (to.height * to.width) + 1;
-                     run_in_parallel((depth + each - 1) / each, work.threads, [&](Index task) {
-                       std::vector<float> memory;
-                       for (Index z = task * each; z < std::min(depth, (task + 1) * each); ++z) {
-                         Warp warp = warp_of_slice(z, memory);
-                         Picture slice = to;
-                         warp.fill = fill, slice.data += z * target.strides[depth_axis_];
-                         warp_slice(volume, slice, warp);
-                       }
-                     });
-                   });
+    const auto warp_frame = [&](const Picture& from, const Picture& to) {
+      const Volume volume{from, source.shape[depth_axis_], source.strides[depth_axis_]};
+      const Byte* const fill = spread_fill(work, from, to);
+      const Index depth = target.shape[depth_axis_];
+      const int threads = depth * to.height * to.width < 2 * kTaskPixels ? 1 : work.threads;
+      // A slab's slices take turns, a band of rows each, and so find their source in the cache.
+      run_in_parallel((depth + kSlab - 1) / kSlab, threads, [&](Index slab) {
+        const Index first = slab * kSlab, count = std::min(kSlab, depth - first);
+        std::vector<float> memories[kSlab];
+        Warp warps[kSlab];
+        for (Index z = 0; z < count; ++z)
+          warps[z] = warp_of_slice(first + z, memories[z]), warps[z].fill = fill;
+        for (Index row = 0; row < to.height; row += kSlabRows) {
+          for (Index z = 0; z < count; ++z) {
+            Picture slice = to;
+            slice.data += (first + z) * target.strides[depth_axis_];
+            warp_slice(volume, slice, warps[z], row, std::min(row + kSlabRows, to.height));
+          }
+        }
+      });
+    };
+    axes_.for_each(first_slice(source, shapes[0]), first_slice(target, shapes[1]), warp_frame);
   }
 
   // With an element for each channel.

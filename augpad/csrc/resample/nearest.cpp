@@ -1,11 +1,14 @@
 // Resizing by the nearest pixel, which only moves bytes.
 #include <cstring>
+#include <vector>
 
 #include "resample/resample.h"
 #include "resample/scratch.h"
 
 namespace augpad::resampling {
 namespace {
+
+constexpr Index kManyRows = 64;  // over which preparing shuffles pays
 
 // `Bytes` is the size of an item, or 0 for any.
 template <Index Bytes>
@@ -35,6 +38,36 @@ auto row_taker(Index bytes) {
   }
 }
 
+// The shuffles that make a dense row, in pairs of lanes. None if a lane reads too far apart.
+std::vector<Chunk> shuffles_for(const Index* offsets, Index count, Index bytes) {
+  const Index length = count * bytes;
+  const Index least = std::min(offsets[0], offsets[count - 1]),
+              end = std::max(offsets[0], offsets[count - 1]) + bytes;
+  if (length < 2 * kLane || end - least < kLane) return {};
+  std::vector<Chunk> chunks;
+  int windows = 1;
+  for (Index pair = 0; pair < length; pair += 2 * kLane) {
+    const Index start = std::min(pair, length - 2 * kLane);  // the last overlaps the one before
+    for (const Index at : {start, start + kLane}) {
+      Chunk& chunk = chunks.emplace_back();
+      std::memset(chunk.picks, Chunk::kNothing, sizeof chunk.picks);
+      const Index first = std::min(offsets[at / bytes], offsets[(at + kLane - 1) / bytes]);
+      for (int i = 0; i < Chunk::kMaxWindows; ++i)
+        chunk.offsets[i] = std::min(first + i * kLane, end - kLane);
+      chunk.at = at;
+      for (Index i = 0, item = at / bytes, byte = at % bytes; i < kLane; ++i) {
+        const Index place = offsets[item] + byte, window = (place - first) / kLane;
+        if (window >= Chunk::kMaxWindows) return {};
+        chunk.picks[window][i] = static_cast<Byte>(place - chunk.offsets[window]);
+        windows = std::max(windows, static_cast<int>(window) + 1);
+        if (++byte == bytes) byte = 0, ++item;
+      }
+    }
+  }
+  for (Chunk& chunk : chunks) chunk.windows = windows;
+  return chunks;
+}
+
 }  // namespace
 
 void take_nearest(const AxisScaling& rows, const AxisScaling& columns, Index itemsize,
@@ -49,15 +82,21 @@ void take_nearest(const AxisScaling& rows, const AxisScaling& columns, Index ite
   const Index planes = by_pixels ? 1 : dst.channels;
   const Index bytes = by_pixels ? dst.channels * itemsize : itemsize;
   const auto take = row_taker(bytes);
+  const bool may_shuffle =
+      dst.pixel_stride == bytes && bytes <= 4 && planes * dst.height >= kManyRows;
+  const std::vector<Chunk> chunks =
+      may_shuffle ? shuffles_for(offsets, dst.width, bytes) : std::vector<Chunk>();
   for (Index plane = 0; plane < planes; ++plane) {
     for (Index y = 0, above = -1; y < dst.height; ++y) {
       const Index row = nearest_index(rows, y);
       Byte* const to = dst.data + plane * dst.channel_stride + y * dst.row_stride;
+      const Byte* const from = src.data + plane * src.channel_stride + row * src.row_stride;
       if (row == above && dst.pixel_stride == bytes) {
         std::memcpy(to, to - dst.row_stride, dst.width * bytes);
+      } else if (chunks.empty()) {
+        take(to, dst.pixel_stride, from, offsets, dst.width, bytes);
       } else {
-        take(to, dst.pixel_stride, src.data + plane * src.channel_stride + row * src.row_stride,
-             offsets, dst.width, bytes);
+        loops.shuffle(chunks.data(), chunks.size(), to, from, nullptr, kOnce, kOnce);
       }
       above = row;
     }
