@@ -10,6 +10,7 @@ import zlib
 import fuzz
 import fuzz_colour
 import fuzz_resample
+import fuzz_values
 import fuzz_warp
 import fuzz_windows
 import numpy as np
@@ -59,7 +60,8 @@ def draws(rng):
 def random_call(seed):
     """A transform and an input for it."""
     rng = random.Random(seed)
-    steps, layout, images = rng.choice([resize, colour, warp] * 5 + [draws])(rng)
+    values = [fuzz_values.random_value_step] * 2 + [fuzz_values.random_field_or_volume]
+    steps, layout, images = rng.choice([resize, colour, warp, *values] * 5 + [draws])(rng)
     return augpad.Compose(steps, layout=layout, seed=seed), images
 
 

@@ -100,6 +100,12 @@ def test_the_pipeline_without_torch(python, real_data):
         ("coco_detection", ["coco/person_keypoints.json", "coco"], (1600, 640)),
         ("coco_keypoints", ["coco/person_keypoints.json", "coco"], (1920, 960)),
         ("pad_predict_undo", ["coco/000000000785.jpg"], (640, 425)),
+        ("top_down_pose", ["coco/person_keypoints.json", "coco"], (768, 896)),
+        (
+            "beside_albumentations",
+            ["voc/JPEGImages/2011_000003.jpg", "voc/SegmentationClass/2011_000003.png"],
+            (2048, 1024),
+        ),
         ("tiled_zarr", ["coco/000000000785.jpg"], (1920, 640)),
     ],
 )
@@ -107,6 +113,12 @@ def test_the_scripts_for_annotated_photos(script, files, size, python, real_data
     paths = [real_data / "annotated" / file for file in files]
     python(EXAMPLES / f"{script}.py", *paths, "--out=picture.png")
     assert Image.open(tmp_path / "picture.png").size == size
+
+
+def test_the_recipe_for_scans(python, tmp_path):
+    output = python(EXAMPLES / "nifti_patches.py", "--patch=24")
+    assert output.count("float32 (2, 1, 24, 24, 24), masks (2, 24, 24, 24) with classes [0 1]") == 2
+    assert (tmp_path / "patches.png").exists()
 
 
 def test_the_gpu_benchmark_runs_on_a_cpu(python):

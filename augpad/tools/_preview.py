@@ -31,6 +31,7 @@ class _Picture(NamedTuple):
     pixels: Host  # HWC
     frame: Frame
     targets: list[Field]
+    axes: str  # those that run down and across it
 
 
 def preview(
@@ -43,7 +44,8 @@ def preview(
     """Return a PIL image of the input and `n` draws, with masks, boxes and points drawn on.
 
     `Normalize` is undone. Of a stacked batch or a clip it shows the first image, and of a volume
-    the middle slice. The draws are keyed, so a seeded transform's own sequence is left as it was.
+    the middle slice across each axis. The draws are keyed, so a seeded transform's own sequence is
+    left as it was.
 
     Args:
         transform: A transform, or any step that a `Compose` takes.
@@ -87,7 +89,8 @@ def preview(
     model, steps = given[0].pixels, _normalisations(transform)
     drawn = [each._replace(pixels=_in_units_of(model, each.pixels, steps)) for each in drawn]
     tiles = [*_tiles(given, _range(model)), *_tiles(drawn, _range(model))]
-    columns = math.ceil(math.sqrt(len(tiles)))
+    cuts = len(_cuts(given[0].frame))  # which stay in one row
+    columns = math.ceil(math.sqrt(len(tiles)) / cuts) * cuts
     across, down = (max(tile.size[axis] for tile in tiles) + _GAP for axis in (0, 1))
     size = columns * across + _GAP, math.ceil(len(tiles) / columns) * down + _GAP
     sheet = Image.new("RGB", size, _BACKGROUND)
@@ -133,7 +136,12 @@ def _pictures(call: Call, roles: Roles | None, layout: Layout) -> Iterator[_Pict
         if layout.letters and len(layout.letters) > len(image.shape):  # a sample of a list
             layout = Layout(layout.letters.replace("N", ""))
         frame = frame_of(image, layout)
-        yield _Picture(_plane(_colours(image), frame.layout), frame, own)
+        for axes in _cuts(frame):
+            yield _Picture(_plane(_colours(image), frame.layout, axes), frame, own, axes)
+
+
+def _cuts(frame: Frame) -> tuple[str, ...]:
+    return ("HW", "DW", "DH") if "D" in frame.sizes else ("HW",)
 
 
 def _colours(image: Field) -> Host:
@@ -142,13 +150,13 @@ def _colours(image: Field) -> Host:
     return to_host(image.value)
 
 
-def _plane(array: Host, letters: str) -> Host:
-    """H, W and the other axes as one, of the first sample and frame and the middle slice."""
-    for letter in "NTD":
-        if (axis := letters.find(letter)) >= 0:
-            array = array.take(array.shape[axis] // 2 if letter == "D" else 0, axis)
+def _plane(array: Host, letters: str, axes: str) -> Host:
+    """The two axes and the channels, of the first sample and frame and the middle slice."""
+    for letter in "NTDHW":
+        if letter not in axes and (axis := letters.find(letter)) >= 0:
+            array = array.take(0 if letter in "NT" else array.shape[axis] // 2, axis)
             letters = letters.replace(letter, "")
-    array = np.moveaxis(array, (letters.index("H"), letters.index("W")), (0, 1))
+    array = np.moveaxis(array, list(map(letters.index, axes)), (0, 1))
     return array.reshape(*array.shape[:2], math.prod(array.shape[2:]))
 
 
@@ -207,13 +215,14 @@ def _tiles(pictures: Sequence[_Picture], limits: tuple[float, float]) -> Iterato
         shown = np.nan_to_num((shown.astype(np.float32) - low) * (255 / (high - low))).clip(0, 255)
         for field in picture.targets:
             if field.role not in COORDINATE_ROLES:
-                _tint(shown, _labels(field, picture.frame))
+                _tint(shown, _labels(field, picture))
         size = max(round(width * zoom), 1), max(round(height * zoom), 1)
         tile = Image.fromarray(shown.round().astype(np.uint8)).resize(size, Image.Resampling.BOX)
         pen = ImageDraw.Draw(tile)
         for field in picture.targets:
             if field.role in BOX_ROLES:
-                for number, box in enumerate(_boxes(field, picture) * zoom):
+                boxes = _boxes(field, picture) * zoom if picture.axes == "HW" else ()
+                for number, box in enumerate(boxes):
                     if box[2] - box[0] >= 1 and box[3] - box[1] >= 1:
                         pen.rectangle((*box[:2], *box[2:] - 1), outline=_colour(number), width=2)
             elif field.role in COORDINATE_ROLES:
@@ -223,10 +232,13 @@ def _tiles(pictures: Sequence[_Picture], limits: tuple[float, float]) -> Iterato
         yield tile
 
 
-def _labels(mask: Field, frame: Frame) -> Host:
+def _labels(mask: Field, picture: _Picture) -> Host:
     """A number for each pixel of the image: its class, or the last instance or channel it is in."""
+    frame, (down, across) = picture.frame, picture.axes
     letters, factors = fit(mask, frame.one_sample() if mask.nesting else frame)
-    planes = _plane(to_host(mask.value), letters)[:: factors["H"], :: factors["W"]]
+    planes = _plane(to_host(mask.value), letters, picture.axes)[
+        :: factors[down], :: factors[across]
+    ]
     if planes.shape[2] == 1:
         return np.nan_to_num(planes[..., 0].astype(float)).round()
     return ((planes != 0) * np.arange(1, planes.shape[2] + 1)).max(2, initial=0)
@@ -259,13 +271,14 @@ def _boxes(field: Field, picture: _Picture) -> Host:
 def _points(field: Field, picture: _Picture) -> Iterator[tuple[int, Host]]:
     """Each labelled point that is on the image, with its joint's number."""
     table, is_coco = _table(field, picture), field.role == "coco_keypoints"
-    if table.size == 0:
+    columns = ["WHD".index(axis) for axis in reversed(picture.axes)]
+    if table.size == 0 or max(columns) >= (2 if is_coco else table.shape[-1]):
         return
     if is_coco and table.shape[-1] > 3:
         table = table.reshape(*table.shape[:-1], -1, 3)
     table = np.atleast_2d(table)
     for index in np.ndindex(table.shape[:-1]):
-        point = table[index][:2].astype(float)
+        point = table[index][columns].astype(float)
         is_inside = ((point >= -0.5) & (point + 0.5 <= picture.pixels.shape[1::-1])).all()
         if is_inside and not (is_coco and table[index][2] == 0):
             yield index[-1], point

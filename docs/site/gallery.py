@@ -17,6 +17,7 @@ STEPS = {
         'PadCrop(48, padding_mode="reflect")',
         "Pad(24, fill=(255, 128, 0))",
         'PadTo(square=True, padding_mode="edge")',
+        "RandomZoomOut(side_range=(1, 1.6), p=1)",
         "RandomCrop((110, 170))",
         "CenterCrop(140)",
         "RandomHorizontalFlip(p=1)",
@@ -27,6 +28,7 @@ STEPS = {
         "Resize((24, 32))",
         "RandomResizedCrop((170, 256))",
         "RandomResize(60, 170)",
+        "RandomShortestSize([80, 120, 170])",
         "ScaleJitter((170, 256), (0.4, 1.0))",
     ],
     "Turns and warps": [
@@ -35,27 +37,45 @@ STEPS = {
         'RandomRotation(30, interpolation="bilinear")',
         "RandomAffine(15, scale=(0.6, 1.1), shear=15)",
         "RandomPerspective(p=1)",
+        "ElasticTransform(200, 7)",
+        "GridDistortion(4, 0.4)",
+        "RandomAffine3D(40, scale=(0.8, 1.2))",
     ],
     "Masks and boxes": [
         "ForegroundCrop(90)",
+        "BoxCrop((170, 256), margin=2, degrees=30)",
+        "RandomIoUCrop()",
         "SanitizeBoundingBoxes(min_size=36)",
     ],
     "Colour": [
         "ColorJitter(0.4, 0.4, 0.4, 0.1)",
         "RandomGrayscale(p=1)",
         "Grayscale()",
-        "RandomGamma((0.4, 2.5))",
+        "RandomPhotometricDistort(p=1)",
+        "RandomChannelPermutation()",
         "RandomInvert(p=1)",
         "RandomSolarize(128, p=1)",
         "RandomPosterize(2, p=1)",
         "RandomAutocontrast(p=1)",
         "RandomEqualize(p=1)",
         "RandomAdjustSharpness(6, p=1)",
-        "GaussianBlur(15, sigma=3)",
     ],
-    "Policies": ["TrivialAugmentWide()", "RandAugment(2, 15)", "AutoAugment()"],
+    "Intensity, noise and filters": [
+        "RandomIntensity((0.6, 1.4), 0.15)",
+        "RandomGamma((0.4, 2.5))",
+        "CLAHE((1, 6))",
+        "GaussianNoise(sigma=(0.03, 0.2))",
+        "GaussianBlur(15, sigma=3)",
+        "MotionBlur((9, 21))",
+        "MedianBlur(9)",
+        "JPEG((3, 15))",
+        "Downscale((0.1, 0.3))",
+    ],
+    "Policies": ["TrivialAugmentWide()", "RandAugment(2, 15)", "AutoAugment()", "AugMix(8)"],
     "Erasing and mixing": [
         "Cutout(64)",
+        "CoarseDropout()",
+        "ChannelDropout()",
         'RandomErasing(p=1, value="random")',
         "MixUp(alpha=4, num_classes=2)",
         "CutMix(num_classes=2)",
@@ -72,6 +92,7 @@ STEPS = {
     "Converting": [
         "ToTensor()",
         "Normalize(0.45, 0.22)",
+        "Standardize()",
         "ToImage()",
         "PILToTensor()",
         "ToDtype(torch.float32, scale=True)",
@@ -130,6 +151,8 @@ def _inputs(name, with_targets):
     if name == "Mosaic":
         coffee, eyes = _photo("coffee"), _inputs("", with_targets=True)["bboxes"]
         return {"image": np.stack([cat, coffee, coffee, cat]), "bboxes": [eyes, [], [], eyes]}
+    if name == "RandomAffine3D":  # a block whose every slice is the cat's eye
+        return {"image": np.stack([cat[24:104, 58:138]] * 48)}
     if "Dtype" in name:
         return {"image": transforms.ToImage()(cat)}
     if not with_targets:
@@ -146,6 +169,8 @@ def _inputs(name, with_targets):
 
 def _sheet(step, inputs):
     """Of a few sheets, the first on which the most draws differ. Equal draws are shown once."""
+    if isinstance(step, augpad.RandomAffine3D):
+        return augpad.preview(augpad.Compose([step], layout="DHWC"), **inputs, n=2)
 
     def distinct_draws(key):
         return len({_pixels(step(**inputs, key=(key, index))["image"]) for index in range(3)})

@@ -2,7 +2,7 @@ import fuzz
 import pytest
 
 # The other modules have tests of their own.
-MORE_CASES = {"fuzz_expressions": 600, "fuzz_routes": 250, "fuzz_windows": 100}
+MORE_CASES = {"fuzz_expressions": 600, "fuzz_routes": 250, "fuzz_values": 150, "fuzz_windows": 100}
 
 
 @pytest.mark.parametrize("check", fuzz.CHECKS)

@@ -13,10 +13,10 @@ from oracle import assert_same
 
 def test_every_level_gives_the_same_bytes(python):
     baseline, *wider = (
-        python(level_cases.__file__, 400, AUGPAD_SIMD=level).splitlines()
+        python(level_cases.__file__, 700, AUGPAD_SIMD=level).splitlines()
         for level in ("baseline", "avx2", "avx512")
     )
-    assert len(baseline) == 400
+    assert len(baseline) == 700
     assert wider == [baseline, baseline]
 
 
@@ -29,7 +29,7 @@ def test_no_loop_reads_past_its_input(at_end):
     for guard in 0, page + size:
         address = ctypes.c_void_p(memory.ctypes.data + guard)
         assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
-    for seed in range(400, 600):
+    for seed in range(700, 1100):
         transform, images = level_cases.random_call(seed)
         reaches = np.subtract(images.shape, 1) * images.strides
         before, after = -reaches.clip(max=0).sum(), reaches.clip(0).sum() + images.itemsize

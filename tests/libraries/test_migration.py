@@ -217,7 +217,7 @@ def torchvisions_steps():
 @pytest.mark.parametrize("module", ["augpad", "augpad.transforms", "augpad.transforms.v2"])
 def test_a_missing_step_says_to_use_torchvisions(module):
     lacking = torchvisions_steps() - {*transforms.__all__, "ToPILImage", "ToPureTensor"}
-    assert "AugMix" in lacking
+    assert "RandomOrder" in lacking
     for name in lacking:
         advice = f"Put torchvision's step in augpad's Compose.*v2 import {name}`"
         with pytest.raises(AttributeError, match=advice):

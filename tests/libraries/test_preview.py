@@ -71,18 +71,36 @@ def test_every_format_of_boxes_gives_the_same_picture():
     assert_array_equal(*pair(STAY, image=IMAGE, bboxes=[], keypoints=np.zeros((0, 17, 3))))
 
 
-def test_batches_volumes_lists_and_other_ranges():
+def test_batches_lists_and_other_ranges():
     expected, _ = pair(STAY, image=IMAGE, bboxes=[[4, 2, 12, 6]])
     batch, boxes = np.stack([IMAGE, 0 * IMAGE]), [np.array([[4, 2, 12, 6]]), np.ones((0, 4))]
     assert_array_equal(pair(STAY, image=batch, bboxes=boxes)[1], expected)
     listed = np.asarray(preview(Pad(0, layout="NHWC"), image=list(batch), bboxes=boxes, n=1))
     assert_array_equal(listed[144:272, 8:264], expected)
-    volume = np.zeros((3, 16, 32), np.int16)
-    volume[1, :, :16], volume[1, :, 16:] = -1000, 3000
-    given, drawn = pair(RandomHorizontalFlip(1, layout="DHW"), volume)
-    assert (given[0, 0, 0], given[0, -1, 0], drawn[0, 0, 0]) == (0, 255, 255)
     grey = Image.fromarray(IMAGE).convert("L")
     assert_array_equal(pair(v2.RandomHorizontalFlip(1), grey)[1][::8, ::-8], grey.convert("RGB"))
+
+
+def test_a_volume_is_cut_across_each_axis():
+    volume = IMAGE.astype(np.int16).transpose(2, 0, 1).repeat(4, 0) * 10 - 1000
+    volume[6, 0, :2] = -1000, 1550
+
+    def cuts(**inputs):
+        sheet = np.asarray(preview(RandomHorizontalFlip(1, layout="DHW"), n=1, **inputs))
+        return sheet[8:, 8:].reshape(2, 136, 3, 264, 3).swapaxes(1, 2)
+
+    for row, shown in zip(cuts(image=volume), (volume, volume[..., ::-1]), strict=True):
+        for tile, cut in zip(row, (shown[6], shown[:, 8], shown[..., 16]), strict=True):
+            assert_array_equal(tile[::8, ::8, 0][: len(cut), : cut.shape[1]], cut // 10 + 100)
+    mask = np.zeros(volume.shape, np.uint8)
+    mask[6, 8, 16] = 1
+    for target in {"mask": mask}, {"keypoints": [[16, 8, 6]]}:
+        changes = (cuts(image=volume, **target) != cuts(image=volume))[0].any(-1)
+        assert [tuple(np.argwhere(each).mean(0) // 8) for each in changes] == [
+            (8, 16),
+            (6, 16),
+            (6, 8),
+        ]
 
 
 def test_errors():
