@@ -17,11 +17,10 @@ import augpad
 def recipe(patch: int) -> augpad.Compose:
     return augpad.Compose(
         [
-            # Larger than the patch, so that turning and shrinking bring real voxels into view.
-            augpad.ForegroundCrop(patch * 3 // 2, p=1 / 3, by_class=True),
             augpad.RandomAffine3D(30, spacing="spacing", p=0.2),
             augpad.RandomAffine3D(scale=(0.7, 1.4), p=0.2),
-            augpad.CenterCrop(patch),  # the warps compute only what this keeps
+            # The scan is warped only where this crop falls.
+            augpad.ForegroundCrop(patch, p=1 / 3, by_class=True),
             augpad.GaussianNoise(sigma=(0, 0.1), clip=False, p=0.1),
             augpad.GaussianBlur(sigma=(0.5, 1), axes="DHW", p=0.2),
             augpad.RandomIntensity((0.75, 1.25), per_channel=True, p=0.15),

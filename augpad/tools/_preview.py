@@ -15,6 +15,7 @@ from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, Call, Field, Roles, as_
 from ..batch._labels import Labels
 from ..batch._layout import Frame, Layout, fit, frame_of
 from ..steps._compose import Compose
+from ..steps._intensities import Standardize
 from ..support._arguments import as_int
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def preview(
 ) -> "Image.Image":
     """Return a PIL image of the input and `n` draws, with masks, boxes and points drawn on.
 
-    `Normalize` is undone. Of a stacked batch or a clip it shows the first image, and of a volume
+    Normalising is undone. Of a stacked batch or a clip it shows the first image, and of a volume
     the middle slice across each axis. The draws are keyed, so a seeded transform's own sequence is
     left as it was.
 
@@ -164,8 +165,8 @@ def _plane(array: Host, letters: str, axes: str) -> Host:
 
 
 def _normalisations(step: object) -> list[object]:
-    """The `Normalize` steps in it, of any library. Of alternatives or views, the last one's."""
-    if any(cls.__name__ == "Normalize" for cls in type(step).__mro__):
+    """The steps in it that normalise, of any library. Of alternatives or views, the last one's."""
+    if any(cls.__name__ in ("Normalize", "Standardize") for cls in type(step).__mro__):
         return [step]
     found = [_normalisations(inner) for inner in getattr(step, "transforms", ())]
     in_turn = type(step).__name__ == "Compose"
@@ -176,6 +177,10 @@ def _in_units_of(model: Host, pixels: Host, normalisations: Sequence[object]) ->
     if pixels.dtype.kind != "f":
         return pixels
     for step in reversed(normalisations):
+        if isinstance(step, Standardize):
+            axes = (0, 1) if step.per_channel and model.shape[2] == pixels.shape[2] else None
+            restored: Host = pixels * np.nanstd(model, axes) + np.nanmean(model, axes)
+            return restored
         mean, std = (to_host(getattr(step, name)).ravel() for name in ("mean", "std"))
         pixels = (pixels * std + mean) / (getattr(step, "scale", None) or 1)
     # Any library's step may have scaled integers to [0, 1], and only the values tell.
@@ -234,7 +239,7 @@ def _tiles(pictures: Sequence[_Picture], limits: tuple[float, float]) -> Iterato
 
 def _labels(mask: Field, picture: _Picture) -> Host:
     """A number for each pixel of the image: its class, or the last instance or channel it is in."""
-    frame, (down, across) = picture.frame, picture.axes
+    frame, down, across = picture.frame, picture.axes[0], picture.axes[1]
     letters, factors = fit(mask, frame.one_sample() if mask.nesting else frame)
     planes = _plane(to_host(mask.value), letters, picture.axes)[
         :: factors[down], :: factors[across]

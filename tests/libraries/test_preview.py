@@ -6,7 +6,17 @@ from PIL import Image
 from torchvision import tv_tensors
 from torchvision.transforms import v2
 
-from augpad import Compose, MixUp, Normalize, Pad, PadCrop, RandomHorizontalFlip, ToTensor, preview
+from augpad import (
+    Compose,
+    MixUp,
+    Normalize,
+    Pad,
+    PadCrop,
+    RandomHorizontalFlip,
+    Standardize,
+    ToTensor,
+    preview,
+)
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (16, 32, 3), np.uint8)
 STAY, FLIP = Pad(0), RandomHorizontalFlip(1)
@@ -33,6 +43,7 @@ def test_shows_the_input_and_different_draws_and_uses_up_none():
     "steps",
     [
         [ToTensor()],
+        [Standardize()],
         [ToTensor(), Normalize(MEAN, STD)],
         [Compose([Normalize(120, 60, scale=1)]), ToTensor(dtype=torch.float64)],
         [v2.ToImage(), v2.ToDtype(torch.float32, scale=True), v2.Normalize(MEAN, STD)],
