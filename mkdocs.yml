@@ -19,8 +19,10 @@ nav:
       - resizing.md
       - turning.md
       - colour.md
+      - values.md
       - mixing.md
       - dense.md
+      - volumes.md
       - other-steps.md
   - Using them:
       - targets.md

@@ -101,6 +101,7 @@ def value_steps() -> Iterator[Row]:
         ("MotionBlur(5)", A.MotionBlur((5, 5), p=1), lambda: cv2.filter2D(image, -1, line)),
         ("MedianBlur(3)", A.MedianBlur((3, 3), p=1), lambda: cv2.medianBlur(image, 3)),
         ("MedianBlur(5)", A.MedianBlur((5, 5), p=1), lambda: cv2.medianBlur(image, 5)),
+        ("MedianBlur(7)", A.MedianBlur((7, 7), p=1), lambda: cv2.medianBlur(image, 7)),
         (
             "GaussianBlur(sigma=1.2)",
             A.GaussianBlur(0, (1.2, 1.2), p=1),
@@ -120,7 +121,7 @@ def value_steps() -> Iterator[Row]:
             A.Compose([A.ColorJitter(0.125, 0.5, 0.5, 0.05, p=1), A.ChannelShuffle(p=1)]),
             None,
         ),
-        ("ElasticTransform()", A.ElasticTransform(15, 5, p=1), None),
+        ("ElasticTransform()", A.ElasticTransform(67, 5, p=1), None),
         ("GridDistortion()", A.GridDistortion(4, 0.1, p=1), field),
     ]
     for code, theirs, opencv, *other in cases:

@@ -42,7 +42,7 @@ theirs = A.Compose(
         ),
         A.OneOf(
             [
-                A.ElasticTransform(alpha=30, sigma=8, fill_mask=VOID),
+                A.ElasticTransform(alpha=120, sigma=8, fill_mask=VOID),
                 A.GridDistortion(5, 0.2, fill_mask=VOID),
             ],
             p=0.3,
@@ -61,7 +61,7 @@ spoil = [
     augpad.MotionBlur((3, 7)),
 ]
 distort = [
-    augpad.ElasticTransform(100, 8, mask_fill=VOID),
+    augpad.ElasticTransform(90, 8, mask_fill=VOID),
     augpad.GridDistortion(5, 0.3, mask_fill=VOID),
 ]
 ours = augpad.Compose(

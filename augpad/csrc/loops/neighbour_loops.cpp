@@ -8,6 +8,13 @@
 namespace augpad {
 namespace {
 
+// One register of values. Left to itself, the compiler makes scalar code of a loop over the rows.
+template <class T>
+struct Lanes {
+  static constexpr Index kCount = (sizeof(Floats) > 16 ? sizeof(Floats) : 16) / sizeof(T);
+  typedef T Vector __attribute__((vector_size(kCount * sizeof(T))));
+};
+
 // In 16-bit integers. For an odd count from 3 to 127, the product with its reciprocal is the
 // quotient.
 void mean_of_bytes(Byte* __restrict to, const Byte* const* rows, Index count, Index length) {
@@ -18,16 +25,24 @@ void mean_of_bytes(Byte* __restrict to, const Byte* const* rows, Index count, In
   const auto high_half = [](std::uint16_t a, std::uint16_t b) {
     return static_cast<std::uint16_t>(std::uint32_t{a} * b >> 16);
   };
-  for (Index at = 0; at < length; at += kNeighbourSlack) {
-    std::uint16_t sums[kNeighbourSlack];
-    for (Index x = 0; x < kNeighbourSlack; ++x)
-      sums[x] = static_cast<std::uint16_t>(rows[0][at + x] + count / 2);
-    for (Index i = 1; i < count; i += 2) {
-      const Byte *const a = rows[i] + at, *const b = rows[i + 1] + at;
-      for (Index x = 0; x < kNeighbourSlack; ++x) sums[x] += a[x] + b[x];
+  using Pairs = Lanes<std::uint16_t>::Vector;
+  for (Index at = 0; at < length; at += sizeof(Pairs)) {
+    Pairs both{}, high{};
+    for (Index i = 0; i < count; ++i) {
+      const auto pairs = read<Pairs>(rows[i] + at);
+      both += pairs, high += pairs >> 8;
     }
-    for (Index x = 0; x < kNeighbourSlack; ++x)
-      to[at + x] = static_cast<Byte>(high_half(high_half(sums[x], reciprocal), scale));
+    const auto half = static_cast<std::uint16_t>(count / 2);
+    std::uint16_t lows[Lanes<std::uint16_t>::kCount], highs[Lanes<std::uint16_t>::kCount];
+    write(reinterpret_cast<Byte*>(lows), Pairs(both - (high << 8) + half));
+    write(reinterpret_cast<Byte*>(highs), Pairs(high + half));
+    const auto share = [&](std::uint16_t sum) {
+      return high_half(high_half(sum, reciprocal), scale);
+    };
+#pragma GCC unroll 1
+    for (Index x = 0; x < Lanes<std::uint16_t>::kCount; ++x)
+      lows[x] = static_cast<std::uint16_t>(share(lows[x]) | share(highs[x]) << 8);
+    std::memcpy(to + at, lows, sizeof lows);
   }
 }
 
@@ -98,19 +113,16 @@ void median_of(Key* to, const Byte* const* rows, Index length) {
 // From the highest bit down: a bit is set if at most half of the values lie below the result then.
 template <class Key>
 void median_by_bits(Key* __restrict to, const Byte* const* rows, Index count, Index length) {
-  constexpr Index kWidth = kNeighbourSlack;
-  for (Index at = 0; at < length; at += kWidth) {
-    Key found[kWidth] = {};
+  using Keys = typename Lanes<Key>::Vector;
+  for (Index at = 0; at < length * Index{sizeof(Key)}; at += sizeof(Keys)) {
+    Keys found{};
     for (Key bit = Key{1} << (8 * sizeof(Key) - 1); bit != 0; bit >>= 1) {
-      Key below[kWidth] = {};
-      for (Index i = 0; i < count; ++i) {
-        const Key* const row = reinterpret_cast<const Key*>(rows[i]) + at;
-        for (Index x = 0; x < kWidth; ++x) below[x] += row[x] < static_cast<Key>(found[x] | bit);
-      }
-      const Key half = static_cast<Key>(count / 2);
-      for (Index x = 0; x < kWidth; ++x) found[x] |= below[x] <= half ? bit : 0;
+      const Keys tried = found | bit;
+      Keys below{};
+      for (Index i = 0; i < count; ++i) below -= Keys(read<Keys>(rows[i] + at) < tried);
+      found = below <= static_cast<Key>(count / 2) ? tried : found;
     }
-    std::memcpy(to + at, found, sizeof found);
+    write(reinterpret_cast<Byte*>(to) + at, found);
   }
 }
 

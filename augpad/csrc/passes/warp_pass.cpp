@@ -90,6 +90,29 @@ Picture arranged_like(const Picture& to, const Picture& from, Buffer& buffer) {
   return copy;
 }
 
+// Likewise a volume's rows must be dense, which those of a NIfTI file are not.
+Volume in_planes(const Volume& from, double output_voxels, Buffer& buffer) {
+  const Index size = size_of(from.type);
+  const double voxels = static_cast<double>(from.depth) * static_cast<double>(from.height) *
+                        static_cast<double>(from.width);
+  if (from.pixel_stride == size || size == 0 || voxels > 16 * output_voxels) return from;
+  Volume copy = from;
+  copy.pixel_stride = size, copy.row_stride = from.width * size;
+  copy.slice_stride = from.height * copy.row_stride;
+  copy.channel_stride = from.depth * copy.slice_stride;
+  copy.data = buffer.reserve(checked_product(from.channels, copy.channel_stride));
+  // A row of every slice at a time, as those lie close together where D is the innermost axis.
+  const auto rows_at = [](const Volume& volume, Index y) {
+    Picture rows = volume;
+    rows.data += y * volume.row_stride, rows.height = volume.depth;
+    rows.row_stride = volume.slice_stride;
+    return rows;
+  };
+  for (Index y = 0; y < from.height; ++y)
+    pick_filter_loops().copy(rows_at(copy, y), rows_at(from, y));
+  return copy;
+}
+
 class WarpPass final : public Pass {
  public:
   explicit WarpPass(const PassSpec& spec)
@@ -190,9 +213,13 @@ class WarpPass final : public Pass {
     };
     const View &source = work.source, &target = work.target;
     const auto warp_frame = [&](const Picture& from, const Picture& to) {
-      const Volume volume{from, source.shape[depth_axis_], source.strides[depth_axis_]};
       const Byte* const fill = spread_fill(work, from, to);
       const Index depth = target.shape[depth_axis_];
+      Buffer copy;
+      const Volume given{from, source.shape[depth_axis_], source.strides[depth_axis_]};
+      const Volume volume =
+          taps_ == 2 ? in_planes(given, static_cast<double>(depth * to.height * to.width), copy)
+                     : given;
       const int threads = depth * to.height * to.width < 2 * kTaskPixels ? 1 : work.threads;
       // A slab's slices take turns, a band of rows each, and so find their source in the cache.
       run_in_parallel((depth + kSlab - 1) / kSlab, threads, [&](Index slab) {
