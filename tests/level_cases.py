@@ -62,7 +62,7 @@ def random_call(seed):
     rng = random.Random(seed)
     values = [fuzz_values.random_value_step] * 2 + [fuzz_values.random_field_or_volume]
     steps, layout, images = rng.choice([resize, colour, warp, *values] * 5 + [draws])(rng)
-    return augpad.Compose(steps, layout=layout, seed=seed), images
+    return augpad.Compose(steps, layout=layout, inputs=("image",), seed=seed), images
 
 
 if __name__ == "__main__":

@@ -36,6 +36,8 @@ for _name, _cls in CLASSES.items():
         MIXING[_name] = [_example(_cls)]
     elif not _stages.runs_ahead or not hasattr(A, _name):
         continue  # it calls the user's code, or stands in for one of torchvision's conversions
+    elif _cls is A.Downscale:  # which has its old size again at the end
+        DRAWN_SIZES[_name] = [_example(_cls)]
     elif _has_one_size([_step := _example(_cls)]):
         STEPS[_name] = [_step]
     elif _has_one_size([A.CenterCrop(10), _step]):
@@ -62,7 +64,7 @@ def pipeline(*names, **options):
 def inputs_for(name, dtype=np.uint8, samples=4):
     """A batch as keywords, with the targets that the step takes."""
     rng = np.random.default_rng(0)
-    images = _batch(dtype, samples)
+    images = _batch(np.uint8 if name == "JPEG" else dtype, samples)
     if name in MIXING:
         return {"image": images, "label": rng.integers(5, size=samples, dtype=np.int32)}
     if name in ONLY_IMAGES:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays._arrays import is_array, to_host
+from ..arrays._arrays import is_array, is_tensor, to_host
 from ..arrays._types import Host
 from ._fields import Address, Call, Field, reference
 from ._layout import Layout
@@ -49,18 +49,27 @@ def _labels(
         yield from _labels(each, batch, own, place if counts and position is None else position)
 
 
-def rows_named(call: Call, name: str, width: int, samples: int, step: object) -> Host:
+def rows_named(
+    call: Call, name: str, width: int, samples: int, is_stacked: bool, step: object
+) -> Host:
     """The numbers under a name, as a row for each sample. One row serves all."""
     found = list(_values_named(call, name))
     try:
         rows = np.array(_on_host(found[0] if len(found) == 1 else found), np.float64)
     except (TypeError, ValueError):
         rows = np.zeros(0)
+    is_collated = any(isinstance(x, list) and x and is_tensor(x[0]) and x[0].ndim for x in found)
+    if is_stacked and is_collated and rows.shape == (width, samples):
+        raise ValueError(
+            f"{step} got the input {name!r} as a list of {width} tensors, which is what a "
+            "DataLoader makes of each sample's tuple. Let the data set give it as an array, so "
+            "that the batch has a row for each sample."
+        )
     if rows.shape not in ((width,), (1, width), (samples, width)):
         raise ValueError(
             f"{step} reads {width} numbers from the input {name!r}, for all samples or for each, "
             f"but got {found[0] if found else 'no such input'}. Pass them as {name}=, or under "
-            "that key in a dict."
+            "that key in a dict. A list of samples needs a layout that starts with N."
         )
     return np.broadcast_to(rows, (samples, width))
 

@@ -36,10 +36,13 @@ class History(NamedTuple):
     has_only_decided: bool = False  # a stage would have refused an input of undecided role
     mask_fills: tuple[float, ...] = ()  # the borders that masks have been given
     holds_indices: bool = False  # the image came from a palette picture
+    has_reshaped: bool = False  # so a spacing that came with the call no longer holds
 
     def after_function(self) -> "History":
         """A function may return anything."""
-        return History(has_moved=self.has_moved, mask_fills=self.mask_fills)
+        return History(
+            has_moved=self.has_moved, mask_fills=self.mask_fills, has_reshaped=self.has_reshaped
+        )
 
 
 class Layout(NamedTuple):

@@ -48,9 +48,10 @@ class Pixel(NamedTuple):
     mean: Number
     deviation: Number
     noise: Number  # standard normal, for a curve that has a key
+    channel: int  # with `draws_per_channel`; it may choose the numbers, but not the steps
 
 
-_SYMBOLS = [Expr("pixel", (), True, place) for place in range(len(Pixel._fields))]
+_SYMBOLS = [Expr("pixel", (), True, place) for place in range(len(Pixel._fields) - 1)]
 _RANGE, _MOMENTS = {1, 2}, {3, 4}  # their registers
 
 
@@ -63,10 +64,11 @@ def power(base: Number, exponent: Number) -> Number:
 class Curve(ValueOp):
     """Integers are rounded and saturate, and floats are not clamped."""
 
-    formulas: Sequence[Callable[[Pixel], Number]]  # one, or one per channel with other numbers
+    formula: Callable[[Pixel], Number]
     needs_unit: bool  # the formula is meant for values from black to white
     advice: str = ""  # for an image that has others
     per_channel: bool = False  # each channel has its own statistics
+    draws_per_channel: bool = False
     key: NoiseKey | None = None
     clamps: bool = False  # floats too, to the range from 0 to 1
     standardizes: bool = False  # the formula gives deviations, as float32, and no share of white
@@ -75,7 +77,12 @@ class Curve(ValueOp):
 
     def effect(self) -> Effect:
         gives = _STANDARD if self.standardizes else None
-        return Effect(spares_masks=True, needs_unit=self.needs_unit or self.clamps, gives=gives)
+        return Effect(
+            spares_masks=True,
+            needs_unit=self.needs_unit or self.clamps,
+            gives=gives,
+            above_white=next((name for name, share in self.shares.items() if share > 1), None),
+        )
 
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
@@ -83,8 +90,9 @@ class Curve(ValueOp):
         self._check(passes)
         white = 1.0 if self.standardizes else float(greatest_level(passes.dtype))
         *levels, noise = _SYMBOLS
-        pixel = Pixel(*[x if white == 1 else x / white for x in levels], noise)  # type: ignore[call-arg]
-        results = [formula(pixel) for formula in self.formulas]
+        shares = [x if white == 1 else x / white for x in levels]
+        channels = range(int(passes.channels) if self.draws_per_channel else 1) or range(1)
+        results = [self.formula(Pixel._make([*shares, noise, channel])) for channel in channels]
         if self.clamps and white == 1:  # in this form, a NaN stays
             results = [where(x < 0, 0.0, where(x > 1, 1.0, x)) for x in results]
         compiled = [_compile(result if white == 1 else result * white) for result in results]
@@ -119,12 +127,6 @@ class Curve(ValueOp):
                     f"{name} image, but it reaches {share}. For so many levels, divide it by "
                     f"{white}."
                 )
-        if len(self.formulas) > 1 and len(self.formulas) != passes.channels:
-            raise ValueError(
-                f"{self.step} draws for each of the first image's {len(self.formulas)} channels, "
-                f"but another image has {passes.channels}. Leave out per_channel, or give that "
-                "image a call of its own."
-            )
 
 
 @contextlib.contextmanager

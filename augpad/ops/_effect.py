@@ -23,6 +23,7 @@ class Effect(NamedTuple):
     # For the rules on roles.
     moves: bool = False
     blends: bool = False  # it interpolates between an image's pixels
+    reshapes: bool = False  # it changes what a pixel measures along an axis
     spares_masks: bool = False  # it does to an image what it would not do to a mask
     drops_rows: bool = False  # of boxes, and of instance masks with them
     mask_fill: Any = None
@@ -31,6 +32,7 @@ class Effect(NamedTuple):
     needs_unit: bool = False  # floats must run from 0 to 1
     fill: Any = None  # in the image's units
     threshold: float | None = None  # likewise
+    above_white: str | None = None  # an argument that is a share of white, and exceeds 1
     # What becomes of unsigned integers. With "bytes", only uint8 is sure to be scaled.
     to_float: Literal["scaled", "bytes", "cast"] | None = None
     normalising: Normalising | None = None

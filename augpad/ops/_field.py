@@ -16,7 +16,7 @@ import numpy as np
 
 from ..arrays._arrays import backend_of, constant, is_readable, namespace, widest
 from ..arrays._types import Array
-from ..expr._symbols import Number, floor, maximum, real
+from ..expr._symbols import Number, floor, maximum, minimum, real
 from ._edges import Edges
 from ._indexing import Indexing
 from ._keyed import NoiseKey, picks_at, quantiles, words_of
@@ -25,7 +25,8 @@ from ._moves import Entries, Linear, Move, NativeMove
 from ._pass import NativeForm
 
 _FAR = 2.0**30
-_ROUNDS, _TOLERANCE = 40, 1e-6  # of the search for a point, which ends within so many pixels
+_ROUNDS, _TOLERANCE = 48, 1e-6  # of the search for a point, which ends within so many pixels
+_PROBE = 1 / 256  # of a cell: the step over which a slope is measured
 _NO_FIELD_FOR_FLOW = (
     "An elastic or grid distortion turns and scales the vectors of flow differently at each pixel, "
     "which augpad cannot follow. Use RandomAffine beside flow, or give the flow the role None."
@@ -133,7 +134,7 @@ class FieldMap(Map):
             own = places + indexing.column(component * count)
             picks = picks_at(words_of(self.key, indexing, 2), own)
             noise = xp.reshape(xp.take(table, xp.reshape(picks, (-1,))), picks.shape)
-            found.append(noise * xp.astype(per_sample(indexing, amplitude, 1), xp.float32))
+            found.append(noise * indexing.column(real(amplitude), xp.float32))
         return found
 
     def positions(self, indexing: Indexing, size: Sequence[int], taps: int) -> list[Positions]:
@@ -233,46 +234,55 @@ class _Mover:
     def points(self, given: Sequence[Array]) -> list[Array]:
         """The field says where each output pixel reads, so the one that reads a point is sought.
 
-        Each round steps against the miss, by a factor that the round before suggests.
+        This is Newton's method, reversed inside a fold so that it gets across (Branin, 1972).
         """
-        xp, miss = self.xp, self.shifts_at(given)
+        xp, count = self.xp, len(given)
         if self.field.is_inverted:
-            return _each(operator.add, given, miss)
-        place, found, best = given, list(given), _dot(miss, miss)
-        factor = xp.ones_like(best)
+            return _each(operator.add, given, self.shifts_at(given))
+        place, found, best = list(given), list(given), xp.full_like(given[0], math.inf)
+        probes, width = [_PROBE / density for density in self.densities], best.shape[-1]
         for _ in range(_ROUNDS):
-            is_open = best > _TOLERANCE**2
-            if (
-                not backend_of(best).is_accelerated(best)
-                and is_readable(best)
-                and not xp.any(is_open)
-            ):
-                break
-            longest = xp.ones_like(best)  # no step is longer than half a cell
-            for own, density in zip(miss, self.densities, strict=True):
-                longest = xp.maximum(longest, xp.abs(own * factor) * (2 * density))
-            step = [own * -(factor / longest) for own in miss]
-            place = _each(operator.add, place, step)
-            reads = _each(operator.add, place, self.shifts_at(place))
-            before, miss = miss, _each(operator.sub, reads, given)
-            change = _each(operator.sub, miss, before)
-            agreement, size = _dot(step, change), _dot(miss, miss)
-            suggested = agreement / xp.where(agreement > 0, _dot(change, change), 1.0)
-            factor = xp.where(agreement > 0, xp.clip(suggested, 0.1, 8.0), 1.0)
-            is_better = is_open & (size < best)
+            # The place itself, and then one a little further along each axis.
+            near = [
+                xp.concat([x + probes[n] if k == n else x for k in range(-1, count)], axis=-1)
+                for n, x in enumerate(place)
+            ]
+            shifts = self.shifts_at(near)
+            here, *beside = (
+                [own[..., k * width : (k + 1) * width] for own in shifts] for k in range(count + 1)
+            )
+            miss = _each(operator.add, here, _each(operator.sub, place, given))
+            size = _total(_each(operator.mul, miss, miss))
+            is_better = (size < best) & (best > _TOLERANCE**2)
             best = xp.where(is_better, size, best)
             found = _each(functools.partial(xp.where, is_better), place, found)
+            may_look = not backend_of(best).is_accelerated(best) and is_readable(best)
+            if may_look and not xp.any((best > _TOLERANCE**2) & xp.isfinite(size)):
+                break
+            slopes = [
+                [(own[n] - here[n]) / probes[k] + float(n == k) for n in range(count)]
+                for k, own in enumerate(beside)
+            ]
+            # By Cramer's rule, but at most half a cell.
+            steps = [_determinant([*slopes[:k], miss, *slopes[k + 1 :]]) for k in range(count)]
+            divisor = xp.clip(xp.abs(_determinant(slopes)), 1e-9, None)
+            for step, density in zip(steps, self.densities, strict=True):
+                divisor = xp.maximum(divisor, xp.abs(step) * (2 * density))
+            place = [x - step / divisor for x, step in zip(place, steps, strict=True)]
         return found
 
     def boxes(self, xs: Array, ys: Array) -> list[Array]:
-        """Their outlines are followed in four pieces for each cell."""
+        """Their outlines are followed in four pieces for each cell, or one for each pixel."""
         xp, edges = self.xp, (xs, ys)
         outline: list[list[Array]] = [[], []]
         for axis, pair in enumerate(edges):
             length, other = pair[..., 1:] - pair[..., :1], edges[1 - axis]
             cells = xp.abs(length) * self.densities[axis]
             limit = self.indexing.per_sample(self.field.cells[axis], self.floats)
-            pieces = xp.floor(xp.where(cells < limit, cells, limit) * 4) + 4
+            per_cell = self.indexing.per_sample(
+                minimum(1 / self.field.density(axis), 4.0), self.floats
+            )
+            pieces = xp.floor(xp.where(cells < limit, cells, limit) * per_cell) + 4
             most = 4 * int(np.max(self.indexing.values(self.field.cells[axis]))) + 4
             numbers = xp.astype(
                 self.indexing.to_library(self.indexing.arange(most + 1)), self.floats
@@ -295,5 +305,10 @@ def _each(function: Any, a: Sequence[Array], b: Sequence[Array]) -> list[Array]:
     return list(map(function, a, b))
 
 
-def _dot(a: Sequence[Array], b: Sequence[Array]) -> Array:
-    return _total(_each(operator.mul, a, b))
+def _determinant(columns: Sequence[Sequence[Array]]) -> Array:
+    a, b, *rest = columns
+    if not rest:
+        return a[0] * b[1] - a[1] * b[0]
+    return _total(
+        [(a[i] * b[j] - a[j] * b[i]) * rest[0][3 - i - j] for i, j in ((0, 1), (1, 2), (2, 0))]
+    )

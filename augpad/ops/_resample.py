@@ -217,7 +217,7 @@ class Resample(Op):
     when: Number = 1  # if it is 0, the stretches change nothing
 
     def effect(self) -> Effect:
-        return Effect(moves=True, blends=self.interpolation != "nearest")
+        return Effect(moves=True, reshapes=True, blends=self.interpolation != "nearest")
 
     def lower(self, passes: Passes) -> None:
         interpolation = self.interpolation if passes.blends else "nearest"

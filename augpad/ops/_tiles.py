@@ -61,6 +61,8 @@ class TilePass(KeepsOrder, SummaryPass):
         else:
             result = self._equalized(pixels, white, values)
             result = result * _ratio(1, self._top) if white == 1 else result
+        if white == 1:  # a NaN marks missing data
+            result = xp.where(xp.isnan(pixels), pixels, result)
         return self.window_of(rounded_like(result, array), values)
 
     def _equalized(self, pixels: Array, white: int, values: Values) -> Array:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -130,15 +131,13 @@ class WarpPass(Pass):
         def tap(*numbers: int) -> Array:
             """The numbers of the tap along each axis, with x last."""
             index: Array = 0
-            outside: Array = False
-            for number, axis, extent in zip(numbers, axes[::-1], extents[::-1], strict=True):
-                index, outside = (
-                    index * extent + axis.indices[number],
-                    axis.outside[number] | outside,
-                )
+            taps = list(zip(numbers, axes[::-1], extents[::-1], strict=True))
+            for number, axis, extent in taps:
+                index = index * extent + axis.indices[number]
             taken = indexing.take(flat, index, last, self.batched)
             if self.mode != "constant":
                 return taken
+            outside = functools.reduce(operator.or_, [axis.outside[n] for n, axis, _ in taps])
             return xp.where(indexing.spread(outside, last), fill, taken)
 
         if self.taps == 1:
@@ -226,7 +225,8 @@ class Warp(Op):
     reads_part: bool = False  # most of the source is expected to stay out of view
 
     def effect(self) -> Effect:
-        return self.outside.effect(blends=self.interpolation != "nearest")
+        effect = self.outside.effect(blends=self.interpolation != "nearest")
+        return effect._replace(reshapes=self.is_whole)
 
     def lower(self, passes: Passes) -> None:
         taps = TAPS[self.interpolation] if passes.blends else 1

@@ -32,6 +32,7 @@ class Effects:
         self.blending = next((each for each in every if each.blends), None)
         self.sparing = next((each for each in every if each.spares_masks or each.blends), None)
         self.dropping = next((each for each in every if each.drops_rows), None)
+        self._reshapes = any(each.reshapes for each in every)
         self.addresses = {label: each.step for each in every for label in each.on}
         # Then one range cannot stand for all images.
         self._splits_ranges = any(each.on and (each.normalising or each.gives) for each in every)
@@ -64,6 +65,7 @@ class Effects:
             history.has_only_decided or self.sparing is not None,
             tuple(dict.fromkeys(history.mask_fills + self._mask_fills)),
             values is not None and values.is_palette,
+            history.has_reshaped or self._reshapes,
         )
 
 

@@ -181,7 +181,7 @@ class Programs:
         inputs, effects = (*numbers, *lengths), list[tuple[int, Effect]]()
         with Trace(Values(inputs)) as trace:
             frame = frame_from(input_symbols(len(numbers), len(lengths)))
-            script, places = Script(frame, self._sources), itertools.count()
+            script, places = Script(frame, self._sources, history), itertools.count()
             for number, (step, place, source) in enumerate(self._steps):
                 if is_shared:
                     step = step._with_numbers(with_symbols(step._split()[1], places))

@@ -71,6 +71,11 @@ def follow_range(effects: Iterable[Effect], values: KnownValues, address: Addres
         if values.kind == "f":
             if effect.needs_unit or (normalising and _is_for_unit_range(normalising)):
                 values = _as_unit(effect, values)
+            if effect.above_white and _is_unit(values.range):
+                raise ValueError(
+                    f"The {effect.above_white} of {step!r} is a share of white, which is 1 in this "
+                    "float image, but it is larger than that. For 8-bit levels, divide it by 255."
+                )
             level = _highest_level(effect.fill)
             if values.range:
                 _check_fill(step, level, values.range)
@@ -126,7 +131,7 @@ def _as_unit(effect: Effect, values: KnownValues) -> KnownValues:
     if _is_unit(known):
         return values
     if min(known.black) < 0:
-        cause = "an earlier Normalize or Standardize has made it so. Put this step before that"
+        cause = "it has been normalised. Put this step before the Normalize or Standardize"
     else:
         cause = (
             "no earlier step has scaled it. Use ToTensor, or pass scale=True to ToDtype. If a "

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from ..batch._layout import SPATIAL, Frame, spelled
+from ..batch._layout import SPATIAL, Frame, History, spelled
 from ..expr._code import Draw
 from ..expr._draws import MAX_COUNT, drawn
 from ..expr._streams import Seeding
@@ -65,10 +65,35 @@ class Check(NamedTuple):
         return ValueError(f"{self.step!r} {self.complaint.format(*shown)}")
 
 
+_NO_HISTORY = History()
+_PRIME = 2**30 - 35  # the greatest whose square fits an expression
+
+
+class ChannelDraws(NamedTuple):
+    """A real of a range for each channel, however many an image has."""
+
+    by_label: dict[str, Number]  # for the channels of the first image
+    bounds: tuple[Number, Number]
+    seed: Number | None  # of which those of further channels are a hash; None if all share one
+
+    def of(self, channel: int) -> Number:
+        values, (low, high) = list(self.by_label.values()), self.bounds
+        if self.seed is None or channel < len(values):
+            return values[min(channel, len(values) - 1)]
+        mixed = self.seed
+        for _ in range(3):
+            mixed = (mixed + 387420489 * channel) % _PRIME
+            mixed = mixed * mixed % _PRIME
+        return low + mixed * (1 / _PRIME) * (high - low)
+
+
 class Script:
     """Each step in turn reads `sizes`, asks for its draws, and adds its ops."""
 
-    def __init__(self, frame: Frame, sources: Sequence[Seeding] = ()) -> None:
+    def __init__(
+        self, frame: Frame, sources: Sequence[Seeding] = (), history: History = _NO_HISTORY
+    ) -> None:
+        self.history = history  # of the stages before
         self.sources = sources  # in the order of the call's words
         self.frame = frame  # as the steps so far leave it, but for the sizes
         self.sizes = dict(frame.sizes)
@@ -223,6 +248,14 @@ class Script:
         """`uniform` for a range `(low, high)`. One value is no draw, so sizes from it are fixed."""
         low, high = bounds
         return low if low == high else self.uniform(label, low, high)
+
+    def for_channels(self, label: str, bounds: Any, per_channel: bool) -> ChannelDraws:
+        """`within`, once for all channels or once for each."""
+        first, count = len(self.draws), (self.frame.channels or 1) if per_channel else 1
+        labels = [label, *[f"{label} {channel}" for channel in range(1, count)]]
+        values = {each: self.within(each, bounds) for each in labels}
+        differ = per_channel and len(self.draws) > first
+        return ChannelDraws(values, bounds, self.draws[first] if differ else None)
 
     def search(self, kind: type[Search], labels: Iterable[str], **fields: Any) -> list[Number]:
         """Add a search, and return an integer for each label, which it will find in an input."""

@@ -66,7 +66,7 @@ def search(
     for op in program.searches:
         if isinstance(op, ReadSpacing):
             count = len(groups) if samples is None else samples
-            rows = rows_named(parts.root.model, op.name, 3, count, op.step)
+            rows = rows_named(parts.root.model, op.name, 3, count, samples is not None, op.step)
             table[op.slot : op.slot + 3] = op.found_in(rows[[number]] if samples is None else rows)
             continue
         for several, sample in searched_by(op, fields, samples, parts):

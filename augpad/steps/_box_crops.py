@@ -80,9 +80,8 @@ class BoxCrop(RandomStep):
         }
         x = (left + right) / 2 + drawn["shift x"] * (right - left)
         y = (top + bottom) / 2 + drawn["shift y"] * (bottom - top)
-        pixel = (
-            maximum((right - left) / size[0], (bottom - top) / size[1]) * self.margin
-        )  # in the source's
+        # How many of the source's pixels one of the output spans.
+        pixel = maximum((right - left) / size[0], (bottom - top) / size[1]) * self.margin
         pixel = where(when, pixel, 1.0)
         matrix = affine_matrix(
             (x, y), drawn["angle"], (size[0] / 2 - x, size[1] / 2 - y), drawn["scale"] / pixel

@@ -125,11 +125,8 @@ class RandomPhotometricDistort(RandomValueStep):
             ("contrast", 1 - is_early),
         )
         for name, is_its_turn in [turn for turn in turns if turn[0] in drawn]:
-            kind, when, amount = (
-                Adjustment[name.upper()],
-                drawn[name][0] * is_its_turn,
-                drawn[name][1],
-            )
+            applies, amount = drawn[name]
+            kind, when = Adjustment[name.upper()], applies * is_its_turn
             shown = {name: where(when, amount, float(name != "hue"))}
             script.add(
                 Colour(

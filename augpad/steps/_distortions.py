@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 from ..expr._functions import exp
-from ..expr._symbols import Number, maximum, nearest, real
+from ..expr._symbols import Number, maximum, minimum, nearest, real
 from ..ops._field import FieldMap
 from ..ops._warp import Warp
 from ..run._script import Script
@@ -24,10 +24,9 @@ from ._interpolation import WarpFilter
 from ._step import RandomStep
 from ._warps import add_warp, size_of
 
-_MOST_CELLS = 1024
-_SPLINE_VARIANCE = (
-    151 / 315
-)  # of a cubic B-spline through white noise of variance 1, along one axis
+_MOST_CELLS = 2**20
+# That of a cubic B-spline through white noise of variance 1, along one axis.
+_SPLINE_VARIANCE = 151 / 315
 
 
 def _distort(script: Script, step: Any, field: FieldMap) -> None:
@@ -104,13 +103,6 @@ class ElasticTransform(RandomStep):
         _distort(script, self, FieldMap(size, cells, amplitudes, script.key("field"), "normal"))
 
 
-def _as_cells(cells: Any, name: str) -> Any:
-    counts = as_size(cells, name)
-    if (counts if isinstance(counts, int) else max(counts)) > _MOST_CELLS:
-        raise ValueError(f"{name}={cells} is too large: the limit is {_MOST_CELLS} along an axis.")
-    return counts
-
-
 class GridDistortion(RandomStep):
     """Shift the middle of each cell of a grid by a drawn amount, and the pixels smoothly with them.
 
@@ -129,7 +121,7 @@ class GridDistortion(RandomStep):
     True
     """
 
-    cells: Annotated[Any, Argument(_as_cells, is_input=True)] = 4
+    cells: Annotated[Any, Argument(as_size, is_input=True)] = 4
     amount: Annotated[float, number(0, 1)] = 0.1
     _: KW_ONLY
     interpolation: WarpFilter = "bilinear"
@@ -142,6 +134,10 @@ class GridDistortion(RandomStep):
         axes = "WHD" if "D" in script.sizes else "WH"
         size, counts = list(map(script.length, axes)), script.per_axis(self.cells, "cells")
         cells = [counts[axis] for axis in axes]
+        count = math.prod([minimum(each, _MOST_CELLS + 1) for each in cells])
+        script.require(
+            count <= _MOST_CELLS, "has more than 2**20 cells in all, which is the limit."
+        )
         amplitudes: list[Number] = [
             self.amount * real(length) / count for length, count in zip(size, cells, strict=True)
         ]

@@ -126,7 +126,7 @@ def _odd_sizes(most: int) -> Argument:
 
 
 def _draw_radius(script: Script, sizes: tuple[int, int]) -> tuple[Number, range]:
-    """And those that it may be."""
+    """The drawn radius, and all that could have been drawn."""
     script.needs("HW")
     low, high = sizes[0] // 2, sizes[1] // 2
     return script.among("radius", (low, high)), range(low, high + 1)
@@ -153,10 +153,8 @@ class MotionBlur(RandomValueStep):
     p: Probability = 1.0
 
     def _describe(self, script: Script) -> None:
-        (radius, radii), angle = (
-            _draw_radius(script, self.kernel_size),
-            script.uniform("angle", 0.0, 180.0),
-        )
+        radius, radii = _draw_radius(script, self.kernel_size)
+        angle = script.uniform("angle", 0.0, 180.0)
         sin, cos = sin_cos(angle)
         longer = maximum(abs(sin), abs(cos))
         streak = Streak(

@@ -1,6 +1,5 @@
 """`RandomGamma`."""
 
-import functools
 from dataclasses import KW_ONLY
 from typing import Annotated
 
@@ -8,8 +7,9 @@ from ..expr._symbols import Number, where
 from ..ops._curve import Curve, Pixel, power
 from ..run._script import Script
 from ._arguments import Flag, Probability, Range, interval
-from ._intensities import channel_labels
 from ._step import RandomValueStep
+
+_IN_HUNDREDTHS = 40  # a range that starts here is plainly meant so
 
 
 class RandomGamma(RandomValueStep):
@@ -39,15 +39,22 @@ class RandomGamma(RandomValueStep):
 
     _range_advice = " For a scan, or any other range, pass own_range=True."
 
+    def _check(self) -> None:
+        if self._arguments["gamma"][0] >= _IN_HUNDREDTHS:
+            raise ValueError(
+                f"gamma={self.gamma} would turn all but the brightest values black. For the "
+                "gamma_limit of albumentations, divide it by 100."
+            )
+
     def _describe(self, script: Script) -> None:
-        labels = channel_labels(script, "gamma", self.per_channel)
-        powers = {label: script.within(label, self.gamma) for label in labels}
+        gamma = script.for_channels("gamma", self.gamma, self.per_channel)
         formula = _in_own_range if self.own_range else _from_black_to_white
         curve = Curve(
             step=self._name,
             when=script.sometimes(self.p),
-            drawn=powers,
-            formulas=[functools.partial(formula, gamma) for gamma in powers.values()],
+            drawn=gamma.by_label,
+            formula=lambda pixel: formula(gamma.of(pixel.channel), pixel),
+            draws_per_channel=self.per_channel,
             needs_unit=not self.own_range,
             per_channel=self.per_channel,
             advice=self._range_advice,

@@ -1,23 +1,16 @@
 """The steps that compute each value by a formula. They take any channels and any real dtype."""
 
-import functools
 from dataclasses import KW_ONLY
 from typing import Annotated
 
-from ..expr._symbols import Number, maximum
-from ..ops._curve import Curve, Pixel
+from ..expr._symbols import maximum
+from ..ops._curve import Curve
 from ..run._script import Script
 from ._arguments import Flag, Probability, Range, interval, number, symmetric_interval
 from ._step import ChangesValues, RandomValueStep
 
 _LIMIT = 1e4  # on a factor, so that its product with a level fits an int32
 _ANY = 1e30  # for floats, whose units are their own
-
-
-def channel_labels(script: Script, name: str, per_channel: bool) -> list[str]:
-    """Those of one draw, or of one for each channel."""
-    channels = (script.frame.channels or 1) if per_channel else 1
-    return [name, *[f"{name} {channel}" for channel in range(1, channels)]]
 
 
 class RandomIntensity(RandomValueStep):
@@ -43,28 +36,19 @@ class RandomIntensity(RandomValueStep):
     p: Probability = 1.0
 
     def _describe(self, script: Script) -> None:
-        scales, shifts = (
-            {
-                label: script.within(label, ends)
-                for label in channel_labels(script, name, self.per_channel)
-            }
-            for name, ends in (("scale", self.scale), ("shift", self.shift))
-        )
+        scale = script.for_channels("scale", self.scale, self.per_channel)
+        shift = script.for_channels("shift", self.shift, self.per_channel)
         low, high = self._arguments["shift"]
-        pairs = zip(scales.values(), shifts.values(), strict=True)
         curve = Curve(
             step=self._name,
             when=script.sometimes(self.p),
-            drawn=scales | shifts,
-            formulas=[functools.partial(_linear, *pair) for pair in pairs],
+            drawn=scale.by_label | shift.by_label,
+            formula=lambda pixel: pixel.value * scale.of(pixel.channel) + shift.of(pixel.channel),
+            draws_per_channel=self.per_channel,
             needs_unit=False,
             shares={"shift": maximum(-low, high)},
         )
         script.add(curve)
-
-
-def _linear(scale: Number, shift: Number, pixel: Pixel) -> Number:
-    return pixel.value * scale + shift
 
 
 class GaussianNoise(RandomValueStep):
@@ -98,7 +82,7 @@ class GaussianNoise(RandomValueStep):
             step=self._name,
             when=script.sometimes(self.p),
             drawn={"noise": sigma},
-            formulas=[lambda pixel: pixel.value + (pixel.noise * sigma + mean)],
+            formula=lambda pixel: pixel.value + (pixel.noise * sigma + mean),
             needs_unit=False,
             key=script.key("noise"),
             clamps=self.clip,
@@ -128,7 +112,7 @@ class Standardize(ChangesValues):
         curve = Curve(
             step=self._name,
             # A division by 0 gives 0, which is right for a flat image.
-            formulas=[lambda pixel: (pixel.value - pixel.mean) * (1 / pixel.deviation)],
+            formula=lambda pixel: (pixel.value - pixel.mean) * (1 / pixel.deviation),
             needs_unit=False,
             per_channel=self.per_channel,
             standardizes=True,

@@ -154,4 +154,4 @@ class ChangesValues(Step, is_base=True):
 
 
 class RandomValueStep(RandomStep, ChangesValues, is_base=True):
-    """One that draws."""
+    """A step that changes values by a draw."""

@@ -9,7 +9,6 @@ from ..expr._functions import sin_cos
 from ..expr._streams import Seeding
 from ..expr._symbols import Number, nearest, real
 from ..ops._maps import AffineMap, dot
-from ..ops._moves import Affine, Scale
 from ..ops._search import ReadSpacing
 from ..ops._warp import Warp
 from ..run._script import Script
@@ -72,8 +71,8 @@ class RandomAffine3D(RandomStep):
         scale: The range `(min, max)` of the factor. Above 1 it enlarges.
         translate: The greatest shift in either direction, as a fraction of the size, or three as
             `(x, y, z)`. A shift is a whole number of voxels.
-        spacing: A voxel's lengths along D, H and W, so that a turn keeps the anatomy's shape. Or
-            the name of an input that holds them for each sample. By default voxels are cubes.
+        spacing: A voxel's lengths along D, H and W at this step, so that a turn keeps the anatomy's
+            shape. Or the name of an input that holds them. By default voxels are cubes.
 
     >>> import numpy as np, augpad
     >>> turn = augpad.RandomAffine3D((0, (90, 90), 0), spacing=(2, 1, 1), layout="DHW")
@@ -129,8 +128,7 @@ class RandomAffine3D(RandomStep):
     def _spacing(self, script: Script, when: Number) -> Sequence[Number]:
         if not isinstance(self.spacing, str):
             return self.spacing or (1.0, 1.0, 1.0)
-        moves = [move for op in script.ops for move in op.moves()]
-        if any(isinstance(x, Scale) or (isinstance(x, Affine) and x.is_whole) for x in moves):
+        if script.history.has_reshaped or any(op.effect().reshapes for op in script.ops):
             raise script.fault(
                 f"reads the voxel's size from {self.spacing!r}, but an earlier step has resized "
                 "the volume or exchanged its axes. Put that step after this one."

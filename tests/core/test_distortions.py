@@ -106,3 +106,9 @@ def test_a_point_that_is_no_number_stays_so(make, image):
     result = make()(image=image, bboxes=rows, keypoints=rows[:, :2])
     for table in result["bboxes"], result["keypoints"]:
         assert np.isnan(table[0, :2]).all() and np.isfinite(table[1]).all()
+
+
+def test_a_point_finds_its_pixel_where_the_field_folds(executor):
+    points = np.random.default_rng(0).uniform(0, 199, (2000, 2))
+    plan = ElasticTransform(250, 5).sample(np.zeros((200, 200)), key=1)
+    assert abs(plan.invert(**plan.apply(keypoints=points))["keypoints"] - points).max() < 0.1

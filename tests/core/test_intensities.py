@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+import augpad
 from augpad import (
     CenterCrop,
     ColorJitter,
@@ -112,7 +113,7 @@ def test_standardize_takes_flat_images_gaps_and_large_means():
 def test_standardize_is_for_all_samples_and_leaves_no_white(image):
     with pytest.raises(ValueError, match="same for all samples"):
         RandomApply([Standardize()])(image)
-    with pytest.raises(ValueError, match="Standardize has made it so"):
+    with pytest.raises(ValueError, match="before the Normalize or Standardize"):
         Compose([Standardize(), ColorJitter(0.2)])(image)
 
 
@@ -124,3 +125,14 @@ def test_neither_a_layout_nor_a_later_crop_changes_a_value(layout):
         expected = CenterCrop(7)(step(image, key=1)).transpose(order)
         both = Compose([step, CenterCrop(7)], layout=layout)
         np.testing.assert_array_equal(both(image.transpose(order).copy(), key=1), expected)
+
+
+def test_amounts_in_other_units_are_refused():
+    image = np.full((8, 8, 3), 0.5)
+    with pytest.raises(ValueError, match=r"sigma .* divide it by 255"):
+        augpad.GaussianNoise(sigma=25)(image)
+    with pytest.raises(ValueError, match=r"shift .* divide it by 255"):
+        augpad.Compose([augpad.RandomInvert(), augpad.RandomIntensity(shift=20)])(image)
+    with pytest.raises(ValueError, match="divide it by 100"):
+        augpad.RandomGamma((80, 120))
+    assert augpad.RandomIntensity(1, (20, 20))(image).max() == 20.5  # floats of no known range

@@ -156,3 +156,19 @@ def test_the_3d_warp_keeps_what_all_steps_promise():
     np.testing.assert_array_equal(Compose([step, crop])(VOLUME, key=3), crop(expected))
     np.testing.assert_array_equal(RandomApply([step], p=0)(VOLUME), VOLUME)
     np.testing.assert_array_equal(step(VOLUME.T.copy().T, key=3), expected)
+
+
+@pytest.mark.parametrize("between", [augpad.Lambda(np.copy), augpad.Lambda(dict, per="sample")])
+def test_a_spacing_stays_stale_past_a_function(between):
+    turn = augpad.RandomAffine3D(30, spacing="spacing")
+    call = {"image": np.zeros((6, 8, 8)), "spacing": (2, 1, 1)}
+    assert augpad.Compose([between, turn], layout="DHW")(**call)["image"].shape == (6, 8, 8)
+    for first in augpad.Resize((8, 8, 8)), augpad.RandomRotate90(axes="DW"):
+        for later in [between, turn], [augpad.Views([turn, turn])]:
+            with pytest.raises(ValueError, match="Put that step after this one"):
+                augpad.Compose([first, *later], layout="DHW")(**call)
+
+
+def test_a_grid_has_a_limit_on_its_cells():
+    with pytest.raises(ValueError, match="cells in all"):
+        augpad.GridDistortion(256, layout="DHW")(np.zeros((4, 4, 4)))

@@ -116,7 +116,9 @@ def test_arguments_are_torchvisions(name):
             if p.kind != p.KEYWORD_ONLY
         ]
 
-    assert positional(augpad) == positional(v2)
+    # A size that torchvision needs may be left out here.
+    expected = [(n, None if n == "kernel_size" else default) for n, default in positional(v2)]
+    assert positional(augpad) == expected
 
 
 def drawn_by(policy, theirs, image, key):

@@ -45,7 +45,7 @@ def test_a_foreground_crop_of_jax_arrays_and_after_to_tensor():
     mask = np.zeros((20, 30), "u1")
     mask[17, 4] = 3
     assert ForegroundCrop(1, by_class=True)(mask=jnp.asarray(mask))["mask"].tolist() == [[3]]
-    with pytest.raises(RuntimeError, match="reads the mask"):
+    with pytest.raises(RuntimeError, match="reads the values of an input"):
         jax.jit(lambda mask: ForegroundCrop(1)(mask=mask, key=0))(mask)
     late = Compose([ToTensor(mask_dtype=torch.int64), ForegroundCrop(1)], inputs=PAIR)
     for _ in range(2):
@@ -58,7 +58,7 @@ def test_a_foreground_crop_leaves_a_compiled_graph_and_refuses_a_trace():
     torch.compile(lambda x: mix(x + 1, torch.eye(25))[0], backend="eager")(masks)
     compiled = torch.compile(lambda x, mask: crop(x + 1, mask)[0] * 2, backend="eager")
     assert [compiled(mask, mask).item() for mask in masks[::6]] == [4] * 5
-    with pytest.raises(RuntimeError, match="reads the mask"):
+    with pytest.raises(RuntimeError, match="reads the values of an input"):
         torch.vmap(crop, randomness="same")(masks, masks)
 
 

@@ -53,11 +53,14 @@ def to(device, values):
     return tree_map(lambda value: torch.as_tensor(value).to(device), values)
 
 
-def assert_close_on(device, result, expected):
-    """A GPU may fuse a product into a sum, which can move a byte by one."""
+def assert_close_on(device, result, expected, has_roots=False):
+    """A GPU may fuse a product into a sum, which can move a byte by one.
+
+    So can torch's square roots, which are not always the nearest float.
+    """
     for ours, theirs in zip(tree_leaves(result), tree_leaves(expected), strict=True):
         assert ours.device.type == device.name and ours.dtype == theirs.dtype
-        slack = 1e-4 if ours.is_floating_point() else int(device.name != "meta")
+        slack = 1e-4 if ours.is_floating_point() else int(device.name != "meta" or has_roots)
         torch.testing.assert_close(ours.cpu().double(), theirs.double(), atol=slack, rtol=0)
 
 
@@ -80,7 +83,7 @@ def test_each_step_gives_the_cpus_result_with_no_wait(name, device):
         fetches_key = not part.is_cpu and (name in DRAWN_SIZES or not device.is_cuda)
         with contextlib.nullcontext() if fetches_key or name in READS_BACK else device.unwaited():
             result = transform(**moved, key=(1, part))
-        assert_close_on(device, result, transform(**inputs, key=(1, indices)))
+        assert_close_on(device, result, transform(**inputs, key=(1, indices)), name == "CLAHE")
 
 
 @pytest.mark.parametrize("step", [augpad.MixUp, augpad.CutMix])

@@ -171,3 +171,10 @@ def test_a_window_of_a_pil_image_has_the_pixels_of_the_whole(cat, step):
     for key in range(4):
         result = Compose([step, CenterCrop(9)])(Image.fromarray(cat), key=key)
         np.testing.assert_array_equal(result, CenterCrop(9)(step(cat, key=key)))
+
+
+@pytest.mark.parametrize("channels", [1, 3, 5])
+def test_clahe_keeps_missing_data(channels, executor):
+    image = np.random.default_rng(0).random((32, 32, channels), np.float32)
+    image[:9, :5], image[20, 20, 0] = np.nan, np.nan
+    assert (np.isnan(CLAHE(2, 2)(image)) == np.isnan(image)).all()

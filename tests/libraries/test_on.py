@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from catalogue import CLASSES, EXAMPLES, build, facts, moves
+from scipy import stats
 
 import augpad
 from augpad import Compose, Grayscale, Loader, Normalize, RandomInvert
@@ -69,12 +70,21 @@ def test_it_holds_in_loaders_choices_views_and_plans():
 def test_each_image_keeps_its_own_range_and_channels():
     steps = [Normalize(0.5, 0.25, on=0), RandomInvert(1, on=1)]
     assert np.array_equal(Compose(steps)(LEFT, RIGHT)[1], 255 - RIGHT)
-    with pytest.raises(ValueError, match="Normalize or Standardize has made it so"):
+    with pytest.raises(ValueError, match="before the Normalize"):
         Compose([Normalize(0.5, 0.25, on=1), RandomInvert(1, on=1)])(LEFT, RIGHT)
     for grey, other in (0, 1), (1, 0):
         step = Compose([Grayscale(on=grey), augpad.RandomIntensity(per_channel=True, on=0)])
         for result in step(LEFT, RIGHT), step.sample(LEFT, RIGHT).apply(LEFT, RIGHT):
             assert (result[grey].shape[2], result[other].shape[2]) == (1, 3)
+
+
+@pytest.mark.parametrize("first", [LEFT, LEFT[..., 0]], ids=["rgb", "grey"])
+def test_each_channel_of_any_image_has_its_own_uniform_draw(first, executor):
+    step = augpad.RandomIntensity((1, 2), per_channel=True, on="bands", inputs={"bands": "image"})
+    call = {"image": first, "bands": np.ones((*LEFT.shape[:2], 7))}
+    scales = np.array([step(**call, key=key)["bands"][0, 0] for key in range(400)])
+    assert min(stats.kstest(each - 1, "uniform").pvalue for each in scales.T) > 1e-4
+    assert abs(np.corrcoef(scales.T) - np.eye(7)).max() < 0.2
 
 
 def test_an_image_that_is_not_there_is_an_error():

@@ -99,3 +99,17 @@ def test_gradients_are_those_of_the_kernels_results(step, layout):
     ahead, behind = (step(image.detach() + sign * size * direction, key=1) for sign in (1, -1))
     slope = ((ahead - behind) * weights).sum() / (2 * size)
     assert float((image.grad * direction).sum()) == pytest.approx(float(slope), rel=1e-3)
+
+
+def test_spacings_that_a_dataloader_has_collated_are_not_read_as_rows():
+    turn = augpad.RandomAffine3D((0, (90, 90), 0), spacing="spacing", layout="NDHW")
+    item = {"image": np.zeros((9, 9, 17)), "keypoints": np.array([[8.0, 4, 6]])}
+
+    def items(convert):
+        return [item | {"spacing": convert((thick, 1.0, 1.0))} for thick in (1.0, 2.0, 3.0)]
+
+    with pytest.raises(ValueError, match="as an array"):
+        turn(torch.utils.data.default_collate(items(tuple)))
+    loader = augpad.Loader(items(torch.tensor), batch_size=3, shuffle=False, transform=turn)
+    for batch in turn(torch.utils.data.default_collate(items(np.array))), *loader:
+        assert [round(float(points[0, 0])) for points in batch["keypoints"]] == [10, 12, 14]

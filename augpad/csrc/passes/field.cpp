@@ -1,6 +1,7 @@
 // It mirrors ops/_field.py.
 #include "passes/field.h"
 
+#include <array>
 #include <cmath>
 
 #include "loops/warp_loops.h"
@@ -9,8 +10,17 @@ namespace augpad {
 namespace {
 
 constexpr double kMaxLength = 1 << 29, kMaxAmplitude = 1 << 26;  // so that positions fit 32 bits
-constexpr int kRounds = 40;
-constexpr double kTolerance = 1e-6;  // of a pixel
+constexpr int kRounds = 48;
+constexpr double kProbe = 1.0 / 256;  // of a cell: the step over which a slope is measured
+constexpr double kTolerance = 1e-6;   // of a pixel
+
+using Vector = std::array<double, 3>;
+
+double determinant(const std::array<Vector, 3>& columns) {
+  const auto& [a, b, c] = columns;
+  return (a[0] * b[1] - a[1] * b[0]) * c[2] + (a[1] * b[2] - a[2] * b[1]) * c[0] +
+         (a[2] * b[0] - a[0] * b[2]) * c[1];
+}
 
 }  // namespace
 
@@ -64,7 +74,7 @@ FieldWindow::FieldWindow(const Field& field, const Index (&corners)[6], const In
       for (Index y = 0; y < nodes_[1]; ++y, line += line_length_) {
         field.read_nodes(row.data(), component, firsts[2] + z, firsts[1] + y, firsts[0], nodes_[0]);
         for (Index x = 0; x < size[0]; ++x)
-          line[x] = taps_[0][x].blend([&](Index node) { return row[node]; });
+          line[x] = blend_nodes(taps_[0][x], [&](Index node) { return row[node]; });
       }
     }
   }
@@ -99,38 +109,53 @@ void FieldMover::shift_at(const double* point, double* shift) const {
     taps[axis] = field_.tap<double>(axis, point[axis]);
   for (int component = 0; component < field_.dimensions(); ++component) {
     const auto slice = [&](Index z) {
-      return taps[1].blend([&](Index y) {
+      return blend_nodes(taps[1], [&](Index y) {
         const float* const row =
             &nodes_[((component * field_.cells(2) + z) * field_.cells(1) + y) * field_.cells(0)];
-        return taps[0].blend([&](Index x) { return double{row[x]}; });
+        return blend_nodes(taps[0], [&](Index x) { return double{row[x]}; });
       });
     };
-    shift[component] = field_.dimensions() == 3 ? taps[2].blend(slice) : slice(0);
+    shift[component] = field_.dimensions() == 3 ? blend_nodes(taps[2], slice) : slice(0);
   }
 }
 
 // The field says where each output pixel reads, so the output that reads a point is searched for.
-// Each round steps against the miss, by a factor that the round before suggests.
+// This is Newton's method, reversed inside a fold so that it gets across (Branin, 1972).
 void FieldMover::move_point(double* point) const {
   const int n = field_.dimensions();
-  double given[3] = {}, place[3] = {}, miss[3] = {}, shift[3] = {};
-  std::copy_n(point, n, given), std::copy_n(point, n, place);
-  shift_at(given, miss);
-  for (int i = 0; undoes_ && i < n; ++i) point[i] += miss[i];
-  const auto size_of = [](const double* v) { return v[0] * v[0] + v[1] * v[1] + v[2] * v[2]; };
-  double best = size_of(miss), factor = 1;
-  for (int round = 0; !undoes_ && round < kRounds && best > kTolerance * kTolerance; ++round) {
-    double step[3] = {}, change[3] = {}, longest = 1, agreement = 0;
-    for (int i = 0; i < n; ++i)  // no step is longer than half a cell
-      longest = std::max(longest, std::abs(miss[i] * factor) * (2 / field_.cell_length(i)));
-    for (int i = 0; i < n; ++i) place[i] += step[i] = miss[i] * -(factor / longest);
-    shift_at(place, shift);
-    for (int i = 0; i < n; ++i) {
-      change[i] = place[i] + shift[i] - given[i] - miss[i];
-      miss[i] += change[i], agreement += step[i] * change[i];
+  Vector given{};
+  std::copy_n(point, n, given.begin());
+  const auto miss_at = [&](const Vector& place) {
+    Vector miss{};
+    shift_at(place.data(), miss.data());
+    for (int i = 0; i < n; ++i) miss[i] += place[i] - given[i];
+    return miss;
+  };
+  Vector place = given;
+  double best = INFINITY;
+  for (int round = 0; round < kRounds; ++round) {
+    const Vector miss = miss_at(place);
+    for (int i = 0; undoes_ && i < n; ++i) point[i] += miss[i];
+    const double size = miss[0] * miss[0] + miss[1] * miss[1] + miss[2] * miss[2];
+    if (undoes_ || !std::isfinite(size)) return;
+    if (size < best) best = size, std::copy_n(place.begin(), n, point);
+    if (best <= kTolerance * kTolerance) return;
+    std::array<Vector, 3> slopes{{{}, {}, {0, 0, 1}}};
+    for (int k = 0; k < n; ++k) {
+      Vector near = place;
+      near[k] += kProbe * field_.cell_length(k);
+      slopes[k] = miss_at(near);
+      for (int i = 0; i < n; ++i)
+        slopes[k][i] = (slopes[k][i] - miss[i]) / (kProbe * field_.cell_length(k));
     }
-    factor = agreement > 0 ? std::clamp(agreement / size_of(change), 0.1, 8.0) : 1;
-    if (size_of(miss) < best) best = size_of(miss), std::copy_n(place, n, point);
+    Vector step{};
+    double divisor = std::max(std::abs(determinant(slopes)), 1e-9);
+    for (int k = 0; k < n; ++k) {  // by Cramer's rule, but at most half a cell
+      std::array<Vector, 3> columns = slopes;
+      columns[k] = miss, step[k] = determinant(columns);
+      divisor = std::max(divisor, std::abs(step[k]) * (2 / field_.cell_length(k)));
+    }
+    for (int k = 0; k < n; ++k) place[k] -= step[k] / divisor;
   }
 }
 
@@ -142,7 +167,7 @@ void FieldMover::move_box(double* box) const {
     const double length = given[axis + 2] - given[axis];
     const double cells = std::min(std::abs(length) / field_.cell_length(axis),
                                   static_cast<double>(field_.cells(axis)));
-    const double pieces = std::floor(cells * 4) + 4;
+    const double pieces = std::floor(cells * std::min(field_.cell_length(axis), 4.0)) + 4;
     for (double i = 0; i <= pieces; ++i) {
       for (int side : {0, 2}) {
         double point[3] = {};  // a box's edges lie half a pixel before the centres

@@ -107,8 +107,18 @@ class Equalizer {
     }
     for (Index x = 0; to.channels == 1 && white_ == 1 && x < to.width; ++x)
       planes_[0][x] *= 1 / kTop;
-    for (Index c = 0; c < to.channels; ++c)
+    for (Index c = 0; c < to.channels; ++c) {
+      if (white_ == 1)
+        keep_nans(planes_[c], row_of(from_, rows_.start + y, columns_.start, c), to.width);
       narrow_(row_of(to, y, 0, c).data, reinterpret_cast<Byte*>(planes_[c]), to.width);
+    }
+  }
+
+  // They mark missing data, which must not come back as a dark value.
+  void keep_nans(float* __restrict values, const Picture& row, Index count) const {
+    float* const given = planes_[3];
+    widen_(reinterpret_cast<Byte*>(given), row.data, row.pixel_stride, count);
+    for (Index x = 0; x < count; ++x) values[x] = given[x] != given[x] ? given[x] : values[x];
   }
 
   // For each tile of a row, the new level of each bin.

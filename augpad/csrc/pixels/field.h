@@ -11,13 +11,13 @@ template <class Real>
 struct SplineTap {
   Index nodes[4];
   Real weights[4];
-
-  template <class ValueOf>
-  Real blend(ValueOf value) const {
-    return value(nodes[0]) * weights[0] + value(nodes[1]) * weights[1] +
-           value(nodes[2]) * weights[2] + value(nodes[3]) * weights[3];
-  }
 };
+
+template <class Real, class ValueOf>
+AUGPAD_PIXEL Real blend_nodes(const SplineTap<Real>& tap, ValueOf value) {
+  return value(tap.nodes[0]) * tap.weights[0] + value(tap.nodes[1]) * tap.weights[1] +
+         value(tap.nodes[2]) * tap.weights[2] + value(tap.nodes[3]) * tap.weights[3];
+}
 
 template <class Real>
 AUGPAD_PIXEL SplineTap<Real> spline_tap(double pixel, double length, Index cells) {
@@ -47,7 +47,7 @@ struct FieldMap {
 
 AUGPAD_PIXEL float shift_of(const float* lines, Index line_length, const SplineTap<float>& row,
                             Index column) {
-  return row.blend([=](Index node) { return lines[node * line_length + column]; });
+  return blend_nodes(row, [=](Index node) { return lines[node * line_length + column]; });
 }
 
 AUGPAD_PIXEL Place place_of(const FieldMap& map, int taps, Index row, Index column) {
