@@ -234,7 +234,7 @@ class _Mover:
     def points(self, given: Sequence[Array]) -> list[Array]:
         """The field says where each output pixel reads, so the one that reads a point is sought.
 
-        This is Newton's method, reversed inside a fold so that it gets across (Branin, 1972).
+        This is Newton's method, reversed inside a fold so that it gets across.
         """
         xp, count = self.xp, len(given)
         if self.field.is_inverted:

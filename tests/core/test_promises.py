@@ -116,3 +116,11 @@ def test_format_2_pickles_open_and_keep_their_draws(executor):
         assert [zlib.crc32(step(images, key=key).tobytes()) for key in range(4)] == digests
         assert plan is None or zlib.crc32(plan.apply(images).tobytes()) == digests[3]
     assert [zlib.crc32(x.tobytes()) for x, _ in loader] == rest
+
+
+def test_stored_warps_and_value_steps_keep_their_draws():
+    for step, call, digests, plan in pickle.loads(
+        (FIXTURES / "format2_more_steps.pickle").read_bytes()
+    ):
+        results = [*[step(**call, key=key) for key in range(4)], plan.apply(**call)]
+        assert [zlib.crc32(each["image"].tobytes()) for each in results] == [*digests, digests[3]]

@@ -120,7 +120,7 @@ void FieldMover::shift_at(const double* point, double* shift) const {
 }
 
 // The field says where each output pixel reads, so the output that reads a point is searched for.
-// This is Newton's method, reversed inside a fold so that it gets across (Branin, 1972).
+// This is Newton's method, reversed inside a fold so that it gets across.
 void FieldMover::move_point(double* point) const {
   const int n = field_.dimensions();
   Vector given{};
