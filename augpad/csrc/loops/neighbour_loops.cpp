@@ -11,8 +11,12 @@ namespace {
 // One register of values. Left to itself, the compiler makes scalar code of a loop over the rows.
 template <class T>
 struct Lanes {
-  static constexpr Index kCount = (sizeof(Floats) > 16 ? sizeof(Floats) : 16) / sizeof(T);
-  typedef T Vector __attribute__((vector_size(kCount * sizeof(T))));
+#if defined(__GNUC__)
+  typedef T Vector __attribute__((vector_size(sizeof(Floats) > 16 ? sizeof(Floats) : 16)));
+#else
+  typedef T Vector;
+#endif
+  static constexpr Index kCount = sizeof(Vector) / sizeof(T);
 };
 
 // In 16-bit integers. For an odd count from 3 to 127, the product with its reciprocal is the
@@ -39,7 +43,6 @@ void mean_of_bytes(Byte* __restrict to, const Byte* const* rows, Index count, In
     const auto share = [&](std::uint16_t sum) {
       return high_half(high_half(sum, reciprocal), scale);
     };
-#pragma GCC unroll 1
     for (Index x = 0; x < Lanes<std::uint16_t>::kCount; ++x)
       lows[x] = static_cast<std::uint16_t>(share(lows[x]) | share(highs[x]) << 8);
     std::memcpy(to + at, lows, sizeof lows);
@@ -114,13 +117,16 @@ void median_of(Key* to, const Byte* const* rows, Index length) {
 template <class Key>
 void median_by_bits(Key* __restrict to, const Byte* const* rows, Index count, Index length) {
   using Keys = typename Lanes<Key>::Vector;
+  const Key half = static_cast<Key>(count / 2);
+  const Keys ones = Keys{} + 1, halves = Keys{} + half;
   for (Index at = 0; at < length * Index{sizeof(Key)}; at += sizeof(Keys)) {
     Keys found{};
-    for (Key bit = Key{1} << (8 * sizeof(Key) - 1); bit != 0; bit >>= 1) {
-      const Keys tried = found | bit;
+    for (int bit = 8 * sizeof(Key); bit--;) {
+      const Keys tried = found | ones << bit;
       Keys below{};
-      for (Index i = 0; i < count; ++i) below -= Keys(read<Keys>(rows[i] + at) < tried);
-      found = below <= static_cast<Key>(count / 2) ? tried : found;
+      for (Index i = 0; i < count; ++i)
+        below = read<Keys>(rows[i] + at) < tried ? Keys(below + ones) : below;
+      found = below <= halves ? tried : found;
     }
     write(reinterpret_cast<Byte*>(to) + at, found);
   }
