@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays._arrays import is_array, is_tensor, to_host
+from ..arrays._arrays import is_array, to_host
 from ..arrays._types import Host
 from ._fields import Address, Call, Field, reference
 from ._layout import Layout
@@ -58,7 +58,8 @@ def rows_named(
         rows = np.array(_on_host(found[0] if len(found) == 1 else found), np.float64)
     except (TypeError, ValueError):
         rows = np.zeros(0)
-    is_collated = any(isinstance(x, list) and x and is_tensor(x[0]) and x[0].ndim for x in found)
+    firsts = [each[0] for each in found if isinstance(each, list) and each]
+    is_collated = any(is_array(x) and not isinstance(x, np.ndarray) and x.ndim for x in firsts)
     if is_stacked and is_collated and rows.shape == (width, samples):
         raise ValueError(
             f"{step} got the input {name!r} as a list of {width} tensors, which is what a "
