@@ -91,6 +91,8 @@ def check_box_crop_bytes(rng):
         np.random.default_rng(rng.getrandbits(32)).random((rng.randint(1, 5), 2, 2)), 1
     )
     boxes = (corners * image.shape[1::-1]).reshape(-1, 4)
+    if boxes.max() <= 2:  # which would be refused, as they look like fractions
+        return check_box_crop_bytes(rng)
     step = rng.choice([augpad.RandomIoUCrop(trials=5), augpad.BoxCrop(20, degrees=40, shift=0.2)])
     call = {"image": image, "bboxes": boxes, "key": rng.getrandbits(32)}
     assert_portable_form_agrees(lambda: augpad.Compose([step], layout="HWC"), **call)
