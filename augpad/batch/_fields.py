@@ -25,9 +25,7 @@ FOREIGN_FORMATS = {"albumentations": "bboxes", "yx": "keypoints", "zyx": "keypoi
 
 Roles: TypeAlias = tuple[str | None, ...] | Mapping[str, str | None]  # by position, or by name
 Call: TypeAlias = tuple[Any, ...] | dict[str, Any]  # positional inputs, or keywords
-Address: TypeAlias = frozenset[
-    str | int
-]  # names and positions that mean an image, in a step's `on`
+Address: TypeAlias = frozenset[str | int]  # the names and positions in `on` that mean an image
 Nesting: TypeAlias = tuple[tuple[Sequence[Any], int], ...]  # lists and tuples, outermost first
 
 

@@ -5,7 +5,6 @@ The sampler in _warp.py reads through any of them. csrc/pixels/warp.h defines th
 
 import abc
 import functools
-import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -17,7 +16,7 @@ from ..arrays._types import Array
 from ..expr._functions import sin_cos
 from ..expr._symbols import Number, clamp, floor, maximum, minimum, real, where
 from ._indexing import Indexing
-from ._moves import NO_PERSPECTIVE_FOR_FLOW, Affine, Move, Projective, rows_of
+from ._moves import NO_PERSPECTIVE_FOR_FLOW, Affine, Move, Projective, dot, rows_of
 from ._pass import NativeForm
 
 Pair: TypeAlias = tuple[Number, Number]  # x, then y
@@ -106,10 +105,6 @@ def _inverse_of_3x3(matrix: Sequence[Number], is_whole: bool = False) -> list[Nu
     )
     determinant = a * adjugate[0] + b * adjugate[3] + c * adjugate[6]
     return [entry * determinant if is_whole else real(entry) / determinant for entry in adjugate]
-
-
-def dot(row: Sequence[Number], column: Sequence[Number]) -> Number:
-    return functools.reduce(operator.add, [a * b for a, b in zip(row, column, strict=True)])
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,10 @@ class NativeMove(NamedTuple):
     table: bytes = b""
 
 
+def dot(row: Sequence[Number], column: Sequence[Number]) -> Number:
+    return functools.reduce(operator.add, [a * b for a, b in zip(row, column, strict=True)])
+
+
 def rows_of(matrix: Sequence[Number]) -> list[Sequence[Number]]:
     """Those of an affine matrix of 6 or 12 entries."""
     width = 3 if len(matrix) == 6 else 4
@@ -210,10 +214,7 @@ class Affine(Move):
                 "three channels u, v, w."
             )
         columns = list(zip(*vectors[: len(rows)], strict=True))
-        turned = [
-            [functools.reduce(operator.add, map(operator.mul, row, column)) for column in columns]
-            for row in rows
-        ]
+        turned = [[dot(row[:-1], column) for column in columns] for row in rows]
         return [*turned, *vectors[len(rows) :]]
 
 

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from ..expr._symbols import maximum, where
 from ..ops._box_searches import PARTS_OF_A_PIXEL, FindFirstBox, FindOverlap
 from ..ops._maps import AffineMap, affine_matrix
-from ..ops._warp import Warp
 from ..ops._window import DropBoxes, Outside
 from ..run._script import Script
 from ._arguments import (
@@ -17,13 +16,12 @@ from ._arguments import (
     Size,
     as_floats,
     number,
-    outside_of,
     whole_number,
 )
 from ._declaration import Argument
 from ._interpolation import WarpFilter
 from ._step import RandomStep
-from ._warps import LIMIT, Degrees, ScaleRange, add_warp, size_of
+from ._warps import LIMIT, Degrees, ScaleRange, size_of, warp_by
 
 _EDGES = "left", "top", "right", "bottom"
 
@@ -87,20 +85,7 @@ class BoxCrop(RandomStep):
             (x, y), drawn["angle"], (size[0] / 2 - x, size[1] / 2 - y), drawn["scale"] / pixel
         )
         after = [where(when, new, old) for new, old in zip(size, before, strict=True)]
-        outside = outside_of(self)
-        add_warp(
-            script,
-            Warp(
-                AffineMap(matrix),
-                before,
-                after,
-                self.interpolation,
-                outside,
-                when,
-                drawn,
-                reads_part=True,
-            ),
-        )
+        warp_by(script, self, AffineMap(matrix), when, drawn, after, reads_part=True)
 
 
 def _as_overlaps(options: Any, name: str) -> tuple[float, ...]:

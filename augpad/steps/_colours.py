@@ -8,13 +8,13 @@ import itertools
 from typing import Annotated, ClassVar
 
 from ..expr._symbols import Number, look_up, where
-from ..ops._channels import ShuffleChannels
 from ..ops._colour import Colour, Grey, with_channels
 from ..ops._colour_formulas import Adjustment
 from ..run._script import Script
 from ..support._arguments import as_int
 from ._arguments import Probability, Range, as_floats, number, whole_number
 from ._declaration import Argument
+from ._dropout import add_shuffle
 from ._step import ChangesValues, RandomValueStep, SameKind
 
 MAX_FACTOR = 1e6  # the kernels' limit, so that a product with a pixel fits an int32
@@ -138,12 +138,7 @@ class RandomPhotometricDistort(RandomValueStep):
                     amount=amount,
                 )
             )
-        when = script.sometimes(self.p, "shuffle applies")
-        script.add(
-            ShuffleChannels(
-                step=self._name, when=when, drawn={"shuffle": when}, key=script.key("channels")
-            )
-        )
+        add_shuffle(script, self._name, script.sometimes(self.p, "shuffle applies"))
 
 
 class Grayscale(SameKind, ChangesValues):

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from ..expr._functions import exp
 from ..expr._symbols import Number, maximum, minimum, nearest, real
 from ..ops._field import FieldMap
-from ..ops._warp import Warp
 from ..run._script import Script
 from ._arguments import (
     BorderFill,
@@ -17,12 +16,11 @@ from ._arguments import (
     as_floats,
     as_size,
     number,
-    outside_of,
 )
 from ._declaration import Argument
 from ._interpolation import WarpFilter
 from ._step import RandomStep
-from ._warps import add_warp, size_of
+from ._warps import size_of, warp_by
 
 _MOST_CELLS = 2**20
 # That of a cubic B-spline through white noise of variance 1, along one axis.
@@ -30,11 +28,8 @@ _SPLINE_VARIANCE = 151 / 315
 
 
 def _distort(script: Script, step: Any, field: FieldMap) -> None:
-    size, when = field.lengths, script.sometimes(step.p)
-    add_warp(
-        script,
-        Warp(field, size, size, step.interpolation, outside_of(step), when, {"distortion": when}),
-    )
+    when = script.sometimes(step.p)
+    warp_by(script, step, field, when, {"distortion": when})
 
 
 def _for_x_and_y(least: float, most: float, is_input: bool) -> Argument:

@@ -100,9 +100,9 @@ class RandomChannelPermutation(RandomValueStep):
     p: Probability = 1.0
 
     def _describe(self, script: Script) -> None:
-        when = script.sometimes(self.p)
-        script.add(
-            ShuffleChannels(
-                step=self._name, when=when, drawn={"shuffle": when}, key=script.key("channels")
-            )
-        )
+        add_shuffle(script, self._name, script.sometimes(self.p))
+
+
+def add_shuffle(script: Script, step: str, when: Number) -> None:
+    key = script.key("channels")
+    script.add(ShuffleChannels(step=step, when=when, drawn={"shuffle": when}, key=key))

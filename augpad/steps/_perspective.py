@@ -7,12 +7,11 @@ from typing import Annotated
 
 from ..expr._symbols import Number, floor, maximum, minimum, real, where
 from ..ops._maps import Pair, ProjectiveMap
-from ..ops._warp import Warp
 from ..run._script import Script
-from ._arguments import BorderFill, MaskFill, PaddingMode, Probability, number, outside_of
+from ._arguments import BorderFill, MaskFill, PaddingMode, Probability, number
 from ._interpolation import WarpFilter
 from ._step import RandomStep
-from ._warps import add_warp, size_of
+from ._warps import size_of, warp_by
 
 # Clockwise, each corner with whether it lies at the right, and at the bottom.
 _CORNERS = {"top left": (0, 0), "top right": (1, 0), "bottom right": (1, 1), "bottom left": (0, 1)}
@@ -60,9 +59,7 @@ class RandomPerspective(RandomStep):
         to_source = _from_rectangle(corners, sides).inverted().rescaled(1, -0.5)
         drawn["perspective"] = script.chance("", self.p) * (sum(drawn.values()) > 0)
         when = script.when * drawn["perspective"]
-        add_warp(
-            script, Warp(to_source, size, size, self.interpolation, outside_of(self), when, drawn)
-        )
+        warp_by(script, self, to_source, when, drawn)
 
 
 def _corners(shifts: Sequence[Number]) -> list[Pair]:

@@ -8,9 +8,9 @@ from ..batch._fields import Roles
 from ..expr._functions import sin_cos
 from ..expr._streams import Seeding
 from ..expr._symbols import Number, nearest, real
-from ..ops._maps import AffineMap, dot
+from ..ops._maps import AffineMap
+from ..ops._moves import dot
 from ..ops._search import ReadSpacing
-from ..ops._warp import Warp
 from ..run._script import Script
 from ..run._stage import Entry
 from ..support._arguments import is_sequence
@@ -20,13 +20,12 @@ from ._arguments import (
     PaddingMode,
     Probability,
     as_floats,
-    outside_of,
     symmetric_interval,
 )
 from ._declaration import Argument
 from ._interpolation import WarpFilter
 from ._step import RandomStep
-from ._warps import LIMIT, ScaleRange, add_warp
+from ._warps import LIMIT, ScaleRange, warp_by
 
 
 def _as_degrees(degrees: Any, name: str) -> tuple[Any, ...]:
@@ -120,10 +119,7 @@ class RandomAffine3D(RandomStep):
         for i in range(3):  # from the output's voxels to lengths, turned back, and to the source's
             row = [turn[j][i] * (voxel[j] / voxel[i]) / drawn.get("scale", 1.0) for j in range(3)]
             matrix += *row, middle[i] - dot(row, moved)
-        add_warp(
-            script,
-            Warp(AffineMap(matrix), size, size, self.interpolation, outside_of(self), when, drawn),
-        )
+        warp_by(script, self, AffineMap(matrix), when, drawn)
 
     def _spacing(self, script: Script, when: Number) -> Sequence[Number]:
         if not isinstance(self.spacing, str):

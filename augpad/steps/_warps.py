@@ -1,12 +1,12 @@
 """The transforms that turn by any angle. They work on H and W, and on each slice of D."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY
 from typing import Annotated, Any
 
 from ..expr._functions import sin_cos
 from ..expr._symbols import Number, floor, nearest, where
-from ..ops._maps import AffineMap, Pair, affine_matrix
+from ..ops._maps import AffineMap, Map, Pair, Point, affine_matrix
 from ..ops._warp import Warp
 from ..run._script import Script
 from ._arguments import (
@@ -103,6 +103,30 @@ def add_warp(script: Script, warp: Warp) -> None:
     script.clip()
 
 
+def warp_by(
+    script: Script,
+    step: Any,
+    map: Map,
+    when: Number,
+    drawn: Mapping[str, Number],
+    after: Point | None = None,
+    reads_part: bool = False,
+) -> None:
+    """Add a warp with the step's filter and border. The size stays, unless `after` gives one."""
+    before, outside = [script.length(axis) for axis in map.axes], outside_of(step)
+    warp = Warp(
+        map,
+        before,
+        after or before,
+        step.interpolation,
+        outside,
+        when,
+        drawn,
+        reads_part=reads_part,
+    )
+    add_warp(script, warp)
+
+
 class RandomAffine(RandomStep):
     """Shear, rotate and scale about a centre, and then shift, each by a drawn amount.
 
@@ -156,18 +180,7 @@ class RandomAffine(RandomStep):
             drawn.get("scale", 1.0),
             (slopes.get("x", 0.0), slopes.get("y", 0.0)),
         )
-        add_warp(
-            script,
-            Warp(
-                AffineMap(matrix),
-                size,
-                size,
-                self.interpolation,
-                outside_of(self),
-                script.when,
-                drawn,
-            ),
-        )
+        warp_by(script, self, AffineMap(matrix), script.when, drawn)
 
 
 class RandomRotation(RandomStep):
@@ -202,19 +215,7 @@ class RandomRotation(RandomStep):
         if self.expand:
             matrix, grown = _expanded(matrix, before, self.center is None)
             after = where(script.when, grown[0], width), where(script.when, grown[1], height)
-        outside = outside_of(self)
-        add_warp(
-            script,
-            Warp(
-                AffineMap(matrix),
-                before,
-                after,
-                self.interpolation,
-                outside,
-                script.when,
-                {"angle": angle},
-            ),
-        )
+        warp_by(script, self, AffineMap(matrix), script.when, {"angle": angle}, after)
 
 
 def _expanded(
