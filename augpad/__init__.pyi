@@ -4,11 +4,14 @@ from . import compat as compat, nn as nn, transforms as transforms
 from .arrays._native import backend_info as backend_info
 from .arrays._threads import get_num_threads as get_num_threads, set_num_threads as set_num_threads
 from .data._augmented_dataset import AugmentedDataset as AugmentedDataset
+from .data._coco_folder import CocoFolder as CocoFolder
 from .data._image_folder import ImageFolder as ImageFolder
 from .data._loading import Loader as Loader
 from .data._open_image import open_image as open_image
 from .data._packing import pack as pack
+from .data._segmentation_folder import SegmentationFolder as SegmentationFolder
 from .data._shards import Shards as Shards
+from .data._yolo_folder import YoloFolder as YoloFolder
 from .padding._functions import (
     crop as crop,
     flip as flip,
@@ -17,6 +20,7 @@ from .padding._functions import (
     padded_shape as padded_shape,
 )
 from .padding._pad import pad as pad
+from .steps._annotations import ConvertBoxes as ConvertBoxes, Rasterize as Rasterize
 from .steps._augmix import AugMix as AugMix
 from .steps._box_crops import BoxCrop as BoxCrop, RandomIoUCrop as RandomIoUCrop
 from .steps._choices import RandomApply as RandomApply, RandomChoice as RandomChoice
@@ -33,6 +37,7 @@ from .steps._colours import (
     RandomSolarize as RandomSolarize,
 )
 from .steps._compose import Compose as Compose
+from .steps._copy_paste import CopyPaste as CopyPaste
 from .steps._degrading import JPEG as JPEG, Downscale as Downscale
 from .steps._distortions import (
     ElasticTransform as ElasticTransform,

@@ -23,7 +23,7 @@ class SegmentState:
         *,
         forms: dict[object, Any],
         layout: tuple[Any, ...],  # as it is declared
-        skipped_names: frozenset[str],  # of the entries that are no part of a form
+        unread_names: dict[str, bool],  # as `Walk::read` in csrc/python/calls.h takes
         checked_forms: dict[object, None],
         next_words: tuple[Callable[[], int], ...],  # for each source of randomness, without a key
         seeds: tuple[int, ...],  # and with one
@@ -45,7 +45,7 @@ def run(
     /,
 ) -> _Batch | None: ...
 def signature(
-    call: _Call, layout: tuple[Any, ...], is_indexed: bool, skipped_names: frozenset[str], /
+    call: _Call, layout: tuple[Any, ...], is_indexed: bool, unread_names: dict[str, bool], /
 ) -> tuple[bytes, list[object]] | None: ...
 
 # Pad functions. `kind` is None for a NumPy array, and a tensor's class and dtype.
@@ -123,6 +123,9 @@ class Route:
     @property
     def has_passes(self) -> bool: ...
     def holds(self, inputs: Sequence[float], /) -> bool: ...
+    def move_rings(
+        self, vertices: _Host, ends: _Host, inputs: Sequence[float], choices: _Host | None, /
+    ) -> tuple[_Host, _Host]: ...
     def set_endings(
         self,
         finish: Callable[[_Host], Any] | None,
@@ -140,6 +143,11 @@ class Route:
         out: _Host | None,
         /,
     ) -> _Host: ...
+
+def cut_rings(
+    vertices: _Host, ends: _Host, left: float, top: float, right: float, bottom: float, /
+) -> tuple[_Host, _Host]: ...
+def fill_rings(vertices: _Host, ends: _Host, owners: _Host, planes: _Host, /) -> None: ...
 
 # Image files. A stamp, a request and a window are as in data/_files.py and arrays/_pil.py.
 

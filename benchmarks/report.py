@@ -18,6 +18,7 @@ TABLES = {
         "files": "F F6 FM",
         "jobs": "F8 W C7 C6",
         "dense": "T 27 25",
+        "detection": "S6 S7",
         "geometry": "1 4 5 7 8",
         "steps": "19 26",
         "warps": "S1 S3 S4 S5",

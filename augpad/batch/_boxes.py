@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays._arrays import backend_of, namespace, to_host, upload, widest
 from ..arrays._types import Array, Host, dtype_name, host_dtype
 from ._fields import BOX_ROLES, Field
+from ._rotated import to_four_corners
 
 # How far rounding can put a box's edge past the image's, as a share of the image's side. A label
 # file may give as few as three decimals, and the 16-bit floats hold fewer still.
@@ -16,19 +17,18 @@ _ROUNDING = 1e-3
 _HALF_ROUNDING = {"float16": 2e-3, "bfloat16": 1e-2}
 
 
-_TV_FORMATS = {"XYXY": "bboxes", "XYWH": "xywh", "CXCYWH": "cxcywh"}
+TV_FORMATS = {"XYXY": "bboxes", "XYWH": "xywh", "CXCYWH": "cxcywh"}
 
 
 def tv_box_role(boxes: Any) -> str:
     """The role that names the format of torchvision's `BoundingBoxes`."""
-    name = boxes.format.name
-    if name not in _TV_FORMATS:
-        raise ValueError(f"Rotated boxes ({name}) are not supported. Pass corners as KeyPoints.")
-    return _TV_FORMATS[name]
+    return TV_FORMATS.get(boxes.format.name, "obb")
 
 
 def box_fields(fields: Sequence[Field]) -> list[Field]:
-    return [field for field in fields if field.role in BOX_ROLES]
+    """The upright boxes. If there are none, the rotated ones stand in for them, by their hulls."""
+    upright = [field for field in fields if field.role in BOX_ROLES]
+    return upright or [field for field in fields if field.role == "obb"]
 
 
 def corners_of(field: Field, boxes: Array, size: tuple[int, ...]) -> Host:
@@ -36,9 +36,22 @@ def corners_of(field: Field, boxes: Array, size: tuple[int, ...]) -> Host:
     role, table = _format_of(field), _on_host(boxes)
     if table.size == 0:
         return np.zeros((0, 4))
+    if role == "obb":
+        points = four_corners_of(field, boxes)
+        return np.hstack([points.min(axis=1), points.max(axis=1)])
     if table.ndim == 0 or table.shape[-1] < 4:
         raise ValueError(f"{role} need 4 or more columns, but got shape {table.shape}.")
     return to_corners(table[..., :4].reshape(-1, 4).astype(np.float64), role, size)
+
+
+def four_corners_of(field: Field, boxes: Array) -> Host:
+    """Rotated boxes as float64 of shape (boxes, 4, 2)."""
+    table = _on_host(boxes)
+    if field.kind == "BoundingBoxes":
+        table = to_four_corners(table.astype(np.float64), field.value.format.name)
+    if table.size and (table.ndim == 0 or table.shape[-1] < 8):
+        raise ValueError(f"obb need 8 or more columns, but got shape {table.shape}.")
+    return table[..., :8].reshape(-1, 4, 2).astype(np.float64)
 
 
 def _format_of(field: Field) -> str:
@@ -98,7 +111,7 @@ def area_ratio(part: Host, whole: Host) -> Host:
 
 def is_clipped(field: Field) -> bool:
     """Whether steps clip these boxes. torchvision's `clamping_mode=None` says that they do not."""
-    return getattr(field.value, "clamping_mode", "") is not None
+    return field.role != "obb" and getattr(field.value, "clamping_mode", "") is not None
 
 
 def clipped(field: Field, boxes: Array, corners: Host, size: tuple[int, ...]) -> Array:
@@ -106,10 +119,14 @@ def clipped(field: Field, boxes: Array, corners: Host, size: tuple[int, ...]) ->
 
     The kind and format stay, and so do the exact numbers along any axis that needs no cut.
     """
-    if not is_clipped(field):
-        return boxes
-    role, cut = _format_of(field), inside(corners, size)
-    is_cut = cut != corners
+    return (
+        reshaped(field, boxes, corners, inside(corners, size), size) if is_clipped(field) else boxes
+    )
+
+
+def reshaped(field: Field, boxes: Array, corners: Host, cut: Host, size: tuple[int, ...]) -> Array:
+    """The same, for upright boxes that are to have the corners in `cut`."""
+    role, is_cut = _format_of(field), cut != corners
     if role != "bboxes":  # a place and a length change together
         is_cut = np.tile(is_cut[:, :2] | is_cut[:, 2:], 2)
     is_cut &= np.isfinite(corners).all(axis=1, keepdims=True)

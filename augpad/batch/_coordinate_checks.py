@@ -7,9 +7,10 @@ import numpy as np
 
 from ..arrays._arrays import is_array, namespace, to_host
 from ..arrays._types import Host
-from ._fields import BOX_ROLES, FOREIGN_FORMATS, TV_ROLES, Field, reference
+from ._fields import BOX_ROLES, FOREIGN_FORMATS, OUTLINE_ROLES, TV_ROLES, Field, reference
 from ._layout import Frame, Layout
 from ._parts import Parts, table_widths
+from ._polygons import read_rings
 from ._roles import named_role
 from ._samples import sample_list
 
@@ -45,11 +46,8 @@ def check_unmoved(
 def _how_to_move(name: object) -> str:
     role = named_role(name)
     if role == "polygons":
-        return (
-            "To move polygons, first reshape each to an array of shape (corners, 2), and give "
-            'those the role "keypoints". Or draw them, and pass them as masks.'
-        )
-    formats = '"xywh", "cxcywh" or "yolo"' if role == "bboxes" else '"coco_keypoints"'
+        return f'To move polygons, give the transform inputs={{"{name}": "polygons"}}.'
+    formats = '"xywh", "cxcywh", "yolo" or "obb"' if role == "bboxes" else '"coco_keypoints"'
     return (
         f'To move them, give the transform inputs={{"{name}": "{role}"}}, or the role {formats} '
         "for such a format."
@@ -62,6 +60,13 @@ def unmoved_table(subject: str, step: object = None) -> ValueError:
         f"{subject} holds a table of numbers, but has no role, so {mover} would not move it with "
         'the image. To move it, pass inputs=("image", "bboxes") or the like, with the role '
         '"keypoints" for points or "masks" for masks. To leave it, give it the role None.'
+    )
+
+
+def not_for_each_sample(polygons: Field, frame: Frame) -> ValueError:
+    return ValueError(
+        f"Got {polygons} for a batch of {frame.samples}. Give a list with an entry for each "
+        "sample, which is the list of that sample's instances."
     )
 
 
@@ -120,6 +125,8 @@ def check_coordinates(
     field = tables[0]
     if field.kind in TV_ROLES or field.role == "coco_keypoints":
         return True
+    if field.role in OUTLINE_ROLES:
+        return _check_outlines(tables, frame)
     if field.given in FOREIGN_FORMATS and not step_reads_format:
         raise ValueError(
             f"An albumentations Compose reads the {field.role} in its format {field.given!r}, "
@@ -132,7 +139,7 @@ def check_coordinates(
     if not (filled := [rows for rows in found if rows is not None and len(rows)]):
         return False
     rows = np.concatenate([rows for rows in filled if rows.shape[1] == filled[0].shape[1]])
-    is_large = max(map(int, frame.sizes.values())) >= _LEAST_SIDE
+    is_large = _is_large(frame)
     if field.role in BOX_ROLES:
         fault = _fault_of_boxes(field, rows, is_large, "D" in frame.sizes, step_drops)
     else:
@@ -141,6 +148,26 @@ def check_coordinates(
         first = np.array2string(rows[0], precision=4, separator=", ", threshold=9)
         raise ValueError(f"Got {field.role} such as {first}, which {fault}")
     return True
+
+
+def _is_large(frame: Frame) -> bool:
+    return max(map(int, frame.sizes.values())) >= _LEAST_SIDE
+
+
+def _check_outlines(fields: Sequence[Field], frame: Frame) -> bool:
+    field = fields[0]
+    if field.role == "polygons":
+        numbers = [read_rings(each.value)[0].vertices for each in fields]
+    else:
+        numbers = [rows[:, :8] for rows in map(_rows_of, fields) if rows is not None]
+    places = np.concatenate([np.zeros(0), *numbers], axis=None)
+    if not field.is_in_inputs and _is_large(frame) and _are_fractions(places):
+        raise ValueError(
+            f"Got {field.role} that all lie in the first pixel. If they are fractions of the "
+            "image's size, multiply them by it. If they are meant as they are, pass "
+            f"{inputs_for(field, field.role)}."
+        )
+    return bool(places.size)
 
 
 def _rows_of(field: Field) -> Host | None:
@@ -209,8 +236,8 @@ def _fault_of_boxes(
     as_they_are = f"If they are meant as they are, pass {inputs_for(field, 'bboxes')}."
     if rows.shape[1] >= 8 and _are_quadrilaterals(rows[:, :8]):
         return (
-            "hold four corners, of which only two would move. Reshape them to (boxes, 4, 2), and "
-            f"pass {inputs_for(field, 'keypoints')}. {as_they_are}"
+            "hold four corners, of which only two would move. For rotated boxes, pass "
+            f"{inputs_for(field, 'obb')}. {as_they_are}"
         )
     if is_volume and rows.shape[1] >= 6:
         return (

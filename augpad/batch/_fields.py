@@ -12,12 +12,16 @@ from ..arrays._arrays import backend_of, is_array, memory_order
 from ..arrays._images import LazyImage
 from ..arrays._types import Order
 from ..expr._symbols import Number
+from ._rotated import ROTATED_FORMATS
 
 BOX_ROLES = ("bboxes", "xywh", "cxcywh", "yolo")
-COORDINATE_ROLES = (*BOX_ROLES, "keypoints", "coco_keypoints")
+OUTLINE_ROLES = ("obb", "polygons")
+COORDINATE_ROLES = (*BOX_ROLES, "keypoints", "coco_keypoints", *OUTLINE_ROLES)
 
+SHAPED_ROLES = ("masks", "polygons", "obb", *BOX_ROLES)  # of an instance, the most exact first
 PIXEL_ROLES = ("image", "mask", "masks", "flow", "depth")
-KEYS = ("image", "mask", "masks", "bboxes", "keypoints")  # keywords and keys that give their role
+# The keywords and keys that give their role.
+KEYS = ("image", "mask", "masks", "bboxes", "keypoints", *OUTLINE_ROLES)
 ROLES = (*PIXEL_ROLES, *COORDINATE_ROLES)
 TV_ROLES = {"Mask": "masks", "BoundingBoxes": "bboxes", "KeyPoints": "keypoints"}
 # Formats that only an albumentations Compose reads, with the nearest role.
@@ -29,11 +33,26 @@ Address: TypeAlias = frozenset[str | int]  # the names and positions in `on` tha
 Nesting: TypeAlias = tuple[tuple[Sequence[Any], int], ...]  # lists and tuples, outermost first
 
 
+class CocoKeypoints(np.ndarray[Any, np.dtype[Any]]):
+    """A data set's rows of x, y and visibility, whose type gives the role "coco_keypoints"."""
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        if array.ndim > 1:
+            return array.view(CocoKeypoints)
+        return array[()] if return_scalar else array.view(np.ndarray)
+
+
 def merged_roles(outer: Roles | None, own: Roles | None) -> Roles | None:
     """Names add to the names before them. Anything else replaces what was there."""
     if isinstance(outer, Mapping) and isinstance(own, Mapping):
         return {**outer, **own}
     return own or outer
+
+
+def polygon_names(inputs: Roles | None) -> dict[str, bool]:
+    """For C++, to which a list under one of these names is one value, whatever it holds."""
+    roles = {"polygons": "polygons", **(inputs if isinstance(inputs, Mapping) else {})}
+    return {name: True for name, role in roles.items() if role == "polygons"}
 
 
 def as_call(inputs: tuple[Any, ...], named: dict[str, Any]) -> Call:
@@ -60,9 +79,12 @@ def kind_of(value: object) -> str | None:
 
 
 class Field:
-    """One array, tensor or PIL image of a call, or one list of coordinates (of kind "list")."""
+    """One array, tensor or PIL image of a call, or one list of coordinates (of kind "list").
 
-    # Most fields keep these. batch/_roles.py sets the last three.
+    All of one sample's polygons are one field, of kind "polygons", which has no shape.
+    """
+
+    # Most fields keep these. batch/_roles.py sets the last four.
     address: Address = frozenset()
     is_reopened = False  # its value is no longer the one in the call
     is_in_inputs = False  # `inputs` gives its role, and not just a usual name
@@ -70,12 +92,15 @@ class Field:
     undecided = False  # it may be an image or a mask
     lists_around = 0  # for `masks`: how many lists hold it, other than a batch given as lists
     least_instances: int | None = None  # for `masks`: how many planes make it those of objects
+    stride = 1  # for `masks`: how many of the image's pixels one of its own spans, on each axis
 
     def __init__(
         self, value: Any, kind: str, role: str | None, nesting: Nesting = (), name: object = None
     ) -> None:
         self.value, self.kind, self.nesting, self.given = value, kind, nesting, role
         self.role = TV_ROLES.get(kind) or FOREIGN_FORMATS.get(role or "", role) or "image"
+        if kind == "BoundingBoxes" and value.format.name in ROTATED_FORMATS:
+            self.role = "obb"
         self.declared = role is not None or kind in ("Image", "Video", *TV_ROLES)
         self.name = name  # of the nearest keyword or dict key
         self.describe()
@@ -108,6 +133,8 @@ class Field:
             self.shape, self.dtype = _pil.describe(value)
         elif kind == "list":
             self.shape, self.dtype = _table_shape(value), np.dtype(object)
+        elif kind == "polygons":
+            self.shape, self.dtype = (), np.dtype(object)
         else:
             backend = backend_of(value)
             backend.check(value)
@@ -139,7 +166,7 @@ class Field:
     def __str__(self) -> str:
         where = "" if self.name in (None, self.role) else f" under {self.name!r}"
         what = "input" if self.undecided or self.in_keyword else self.role
-        return f"{what} of shape {self.shape}{where}"
+        return what + f" of shape {self.shape}" * (self.kind != "polygons") + where
 
 
 _token: Callable[..., object] = functools.lru_cache(1024)(lambda *facts: object())

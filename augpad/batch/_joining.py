@@ -1,22 +1,23 @@
-"""Makes one sample of tiles from several: pastes their pictures, and joins their rows."""
+"""Finds the pictures and the rows in a batch's samples, for a step that makes one of several."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..arrays._arrays import backend_of
+from ..arrays import _native
 from ..arrays._types import dtype_name
 from ._batch import Batch
-from ._fields import PIXEL_ROLES, Call, Field, Roles
+from ._fields import PIXEL_ROLES, Call, Field, Roles, polygon_names
 from ._labels import Labels
-from ._layout import fit
+from ._layout import Frame, fit, frame_of
 from ._parts import Part
-from ._paths import Path, at, paths_of, spliced
-from ._rows import fields_in, has_rows, joined_rows, value_of
+from ._paths import Path, at, paths_of
+from ._rows import fields_in, has_rows, value_of
 from ._samples import groups_of
 from ._ties import Tie, Ties
 
 
-class _Picture(NamedTuple):
+class Picture(NamedTuple):
     """An image, a map of classes or another field that covers a sample."""
 
     field: Field
@@ -24,12 +25,20 @@ class _Picture(NamedTuple):
     factors: Mapping[str, int]
 
     def form(self) -> object:
-        """What must be the same for tiles to make one picture."""
+        """What must be the same for several to make one picture."""
         field, lengths = self.field, zip(self.letters, self.field.shape, strict=True)
         others = [length for axis, length in lengths if axis not in "HW"]
         is_pil = field.kind == "pil"
         colours = is_pil and (field.value.mode, field.role == "image" and field.value.getpalette())
         return field.kind, field.dtype, self.letters, others, self.factors, colours
+
+
+class Found(NamedTuple):
+    """What one sample holds."""
+
+    pictures: dict[Path, Picture]
+    first: Path  # of the field that its frame is from
+    frame: Frame
 
 
 class Joiner:
@@ -38,31 +47,47 @@ class Joiner:
     def __init__(
         self, step: object, samples: Sequence[Batch], inputs: Roles | None, ties: Ties
     ) -> None:
-        self._step, self._ties = step, ties
+        self._step, self._ties, self._inputs = step, ties, inputs
         self.rows: dict[Path, Tie] = {}  # each as one sample has it
-        each = [self._read(sample, inputs) for sample in samples]
-        first, *others = [{p: x for p, x in own.items() if p not in self.rows} for own in each]
-        for own in others:
-            self._check_alike(first, own)
-        self._pictures = first
-        roles = {field.role for sample in samples for field in sample.read(inputs).fields}
-        has_labels = self.rows or Labels(samples[0].call, inputs, None).value is not None
-        if roles == {"image"} and has_labels and not self._are_empty(samples):
+        self._by_signature: dict[bytes, Found] = {}
+        self.found = [self._find(sample) for sample in samples]
+        for found in self.found:
+            for path in self.rows.keys() & found.pictures.keys():
+                del found.pictures[path]
+            self._check_alike(self.found[0].pictures, found.pictures)
+        self.tables = [{p: self.rows_at(x.call, p) for p in self.rows} for x in samples]
+        self.are_empty = not any(_count(rows) for own in self.tables for rows in own.values())
+        roles = {x.field.role for x in self.found[0].pictures.values()}
+        roles |= {field.role for column in self.rows.values() for field in fields_in(column.part)}
+        if roles == {"image"} and not (self.rows and self.are_empty):
+            self._check_no_labels(samples[0].call)
+        self._check_rows()
+
+    def _check_no_labels(self, call: Call) -> None:
+        if self.rows or Labels(call, self._inputs, "default").value is not None:
             raise TypeError(
-                f"{step!r} got images with a label each, which would describe only one of a "
-                "sample's tiles. It is for boxes and masks. To mix classes, use CutMix or MixUp."
+                f"{self._step!r} got images with a label each, which would describe only a part of "
+                "its result. It is for boxes and masks. To mix classes, use CutMix or MixUp."
             )
-        self._check_rows(samples)
 
-    def _are_empty(self, samples: Sequence[Batch]) -> bool:
-        """Whether it has rows, and none in any sample, as in a batch without objects."""
-        tables = [self._rows_at(sample.call, path) for sample in samples for path in self.rows]
-        return bool(tables) and not any(map(_count, tables))
+    def _find(self, sample: Batch) -> Found:
+        """Reading takes longer than a mosaic does, so it is done once for samples of one form."""
+        kernels, names = _native.kernels, polygon_names(self._inputs)
+        signed = kernels and kernels.signature(sample.call, sample.layout, False, names)
+        if signed and (like := self._by_signature.get(signed[0])):
+            return _found_as_in(like, sample)
+        found, fields = self._read(sample), sample.read(self._inputs).fields
+        # The role of an undeclared array depends on its size, and that of a Mask on its length.
+        is_certain = all(x.declared for x in fields[1:]) and "Mask" not in [x.kind for x in fields]
+        if signed and is_certain and found.first in found.pictures:
+            self._by_signature[signed[0]] = found
+        return found
 
-    def _read(self, sample: Batch, inputs: Roles | None) -> dict[Path, _Picture]:
+    def _read(self, sample: Batch) -> Found:
         """Note the sample's rows, and return all else that has pixels."""
-        parts = sample.read(inputs)
-        tied = self._ties.find(parts, sample.layout, groups_of(parts, sample.layout))
+        parts = sample.read(self._inputs)
+        groups = groups_of(parts, sample.layout)
+        tied = self._ties.find(parts, sample.layout, groups)
         paths = paths_of(tied.root)
         columns = [x for x in tied.columns if value_of(x.part) is not None and not _is_map(x.part)]
         for column in columns:
@@ -71,35 +96,40 @@ class Joiner:
                 raise ValueError(
                     f"{self._step!r} takes a sample's boxes as rows, (boxes, 4+), but got {part}."
                 )
-            if column.boxes or paths[part] not in self.rows:
+            if fields_in(part) or paths[part] not in self.rows:
                 self.rows[paths[part]] = column
         in_rows = {field for column in columns for field in fields_in(column.part)}
-        return {
-            paths[field]: _Picture(field, *fit(field, tied.frames[0]))
+        pictures = {
+            paths[field]: Picture(field, *fit(field, tied.frames[0]))
             for field in parts.fields
             if field not in in_rows and field.role in PIXEL_ROLES
         }
+        return Found(pictures, paths[groups[0].image], tied.frames[0])
 
-    def _check_rows(self, samples: Sequence[Batch]) -> None:
-        tables = {path: [self._rows_at(x.call, path) for x in samples] for path in self.rows}
-        boxes = [tables[path] for path, column in self.rows.items() if column.boxes]
+    def _check_rows(self) -> None:
+        boxes = [path for path, column in self.rows.items() if column.boxes]
         for path, column in self.rows.items():
-            for value, own_boxes in zip(
-                tables[path], boxes[0] if len(boxes) == 1 else tables[path], strict=True
-            ):
-                if _count(value) < 0 or _count(value) != _count(own_boxes):
-                    self._ties.refuse_count(column, value, max(_count(own_boxes), 0))
-            forms = sorted({_form_of_rows(value) for value in tables[path] if _count(value)})
+            for own in self.tables:
+                count = _count(own[boxes[0] if len(boxes) == 1 else self._leading(path)])
+                if _count(own[path]) < 0 or _count(own[path]) != count:
+                    self._ties.refuse_count(column, own[path], max(count, 0))
+            forms = sorted({_form_of_rows(own[path]) for own in self.tables if _count(own[path])})
             if len(forms) > 1:
                 raise ValueError(
                     f"{self._step!r} joins the rows in {column.name!r}, so they must agree in type "
                     f"and format. But one sample has {forms[0]}, and another {forms[1]}."
                 )
 
-    def _check_alike(self, first: Mapping[Path, _Picture], other: Mapping[Path, _Picture]) -> None:
+    def _leading(self, path: Path) -> Path:
+        """Without boxes, the instances' shapes say how many rows a column must have."""
+        shapes = [own for own, x in self.rows.items() if x.role in ("masks", "polygons")]
+        has_boxes = any(column.boxes for column in self.rows.values())
+        return shapes[0] if shapes and not has_boxes else path
+
+    def _check_alike(self, first: Mapping[Path, Picture], other: Mapping[Path, Picture]) -> None:
         for path in first.keys() | other.keys():
-            pair = [own.get(path) for own in (first, other)]
-            if len({repr(each and each.form()) for each in pair}) > 1:
+            pair = first.get(path), other.get(path)
+            if not (pair[0] and pair[1] and pair[0].form() == pair[1].form()):
                 a, b = [
                     f"{x.field} and dtype {dtype_name(x.field.dtype)}" if x else "none"
                     for x in pair
@@ -109,24 +139,7 @@ class Joiner:
                     f"type, dtype, channels and palette. But one has {a}, and another {b}."
                 )
 
-    def joined(self, tiles: Sequence[Batch], regions: Sequence[Sequence[int]]) -> Batch:
-        """The first tile's pictures are the canvases. A region is top, bottom, left and right."""
-        first, call = tiles[0], tiles[0].call
-        for path, picture in self._pictures.items():
-            canvas = at(call, path)
-            for tile, region in zip(tiles[1:], regions[1:], strict=True):
-                canvas = _pasted(canvas, at(tile.call, path), picture, region)
-            call = spliced(call, path, 1, [canvas])
-        for path, column in self.rows.items():
-            tables = [self._rows_at(tile.call, path) for tile in tiles]
-            rows = joined_rows(tables)
-            are_boxes = column.boxes and isinstance(column.part, Field)
-            if are_boxes and first.visibility and rows is not None:
-                first.visibility.join([table for table in tables if table is not None], rows)
-            call = spliced(call, path, 1, [rows])
-        return first.followed_by(call)
-
-    def _rows_at(self, call: Call, path: Path) -> Any:
+    def rows_at(self, call: Call, path: Path) -> Any:
         try:
             return at(call, path)
         except (KeyError, IndexError, TypeError):
@@ -134,6 +147,16 @@ class Joiner:
                 f"{self._step!r} joins the rows in {path[-1]!r}, but a sample has no such entry. "
                 "Give a sample without objects an empty one."
             ) from None
+
+
+def _found_as_in(like: Found, sample: Batch) -> Found:
+    fields = {path: copy.copy(picture.field) for path, picture in like.pictures.items()}
+    for path, field in fields.items():
+        field.value = at(sample.call, path)
+        field.describe()
+    frame = frame_of(fields[like.first], sample.layout)
+    pictures = {path: Picture(field, *fit(field, frame)) for path, field in fields.items()}
+    return Found(pictures, like.first, frame)
 
 
 def _count(rows: Any) -> int:
@@ -150,20 +173,3 @@ def _form_of_rows(rows: Any) -> str:
 def _is_map(part: Part) -> bool:
     """Whether it is a picture of classes, as torchvision reads one into a Mask of one plane."""
     return isinstance(part, Field) and len(part.value) < (part.least_instances or 0)
-
-
-def _pasted(canvas: Any, tile: Any, picture: _Picture, region: Sequence[int]) -> Any:
-    """The tile has the region's size, or else the canvas's."""
-    top, bottom = (edge * picture.factors["H"] for edge in region[:2])
-    left, right = (edge * picture.factors["W"] for edge in region[2:])
-    if picture.field.kind == "pil":
-        box = left, top, right, bottom
-        canvas.paste(tile.crop(box) if tile.size == canvas.size else tile, box)
-        return canvas
-    spans = {"H": slice(top, bottom), "W": slice(left, right)}
-    index = tuple([spans.get(axis, slice(None)) for axis in picture.letters])
-    backend = backend_of(canvas)
-    part = backend.plain(tile)[index] if tile.shape == canvas.shape else backend.plain(tile)
-    return backend.with_class(
-        backend.written(backend.plain(canvas), index, part), backend.pixel_class(canvas)
-    )

@@ -21,6 +21,7 @@ from ..arrays._types import Array, Host, dtype_name, host_dtype
 from ..support._limits import check_inputs
 from ._fields import TV_ROLES, Call, Roles, as_result, kind_of
 from ._paths import Path, at, paths_to, spliced
+from ._rows import LabelsGetter
 
 _NAMES = ("label", "labels")
 
@@ -28,14 +29,12 @@ _NAMES = ("label", "labels")
 class Labels:
     """Takes the labels out of a call, where a table of them would pass for an image."""
 
-    def __init__(
-        self, call: Call, roles: Roles | None, getter: Callable[[Any], object] | None
-    ) -> None:
+    def __init__(self, call: Call, roles: Roles | None, getter: LabelsGetter) -> None:
         check_inputs(call)
         self.value: Any = None
         self.rest = call
-        self._path = _found_by(getter, call) if getter else _usual_place(call, roles)
-        if self._path is None:
+        self._path = _found_by(getter, call) if callable(getter) else _usual_place(call, roles)
+        if self._path is None or getter is None or _is_picture(at(call, self._path)):
             return
         holder = at(call, self._path[:-1])
         self.value = loaded(holder[self._path[-1]])
@@ -51,6 +50,13 @@ class Labels:
     def put_back(self, rest: Call, labels: Array) -> Call:
         assert self._path is not None
         return spliced(rest, self._path, 0 if self._is_extra else 1, [labels])
+
+
+def _is_picture(value: Any) -> bool:
+    """Whether it has two axes for each sample, as a map of classes does."""
+    is_listed = isinstance(value, list) and bool(value)
+    first = value[0] if is_listed else value
+    return kind_of(first) == "pil" or len(getattr(first, "shape", ())) + is_listed > 2
 
 
 def _usual_place(call: Call, roles: Roles | None) -> Path | None:

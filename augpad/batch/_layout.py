@@ -37,12 +37,12 @@ class History(NamedTuple):
     mask_fills: tuple[float, ...] = ()  # the borders that masks have been given
     holds_indices: bool = False  # the image came from a palette picture
     has_reshaped: bool = False  # so a spacing that came with the call no longer holds
+    box_role: str | None = None  # the format that all upright boxes have been given
+    mask_stride: int = 0  # unless it is 0, the polygons have become masks, at this stride
 
     def after_function(self) -> "History":
         """A function may return anything."""
-        return History(
-            has_moved=self.has_moved, mask_fills=self.mask_fills, has_reshaped=self.has_reshaped
-        )
+        return self._replace(range=None, has_only_decided=False, holds_indices=False)
 
 
 class Layout(NamedTuple):
@@ -294,6 +294,8 @@ def fit(
     field: Field, frame: Frame, declared: str | None = None, lenient: bool = False
 ) -> tuple[str, dict[str, int]]:
     """Return a field's layout, and how many of its pixels match one of the frame's on each axis."""
+    if field.stride > 1:  # no later step may move it
+        return _spatial_last(frame.layout, len(field.shape)), dict.fromkeys(frame.sizes, 1)
     is_alike = field.role != "masks" and field.kind == frame.kind and not lenient
     if is_alike and _is_exactly(field, frame):
         return frame.layout, dict.fromkeys(frame.sizes, 1)

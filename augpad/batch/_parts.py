@@ -11,16 +11,19 @@ from ..arrays import _lazy
 from ..arrays._types import host_dtype
 from ..support._limits import check_inputs
 from ._fields import (
+    BOX_ROLES,
     COORDINATE_ROLES,
     FOREIGN_FORMATS,
     KEYS,
     PIXEL_ROLES,
     Call,
+    CocoKeypoints,
     Field,
     Nesting,
     Roles,
     kind_of,
 )
+from ._layout import History
 
 
 class Kept:
@@ -56,11 +59,18 @@ class Parts:
 
     Each array without a declared role is an image so far: `take_apart` finds out what it is.
     With `may_have_more`, there may be more positional inputs than `inputs` has roles.
+    The `history` has the roles that earlier stages have changed.
     """
 
-    def __init__(self, call: Call, inputs: Roles | None, may_have_more: bool = False) -> None:
+    def __init__(
+        self,
+        call: Call,
+        inputs: Roles | None,
+        may_have_more: bool = False,
+        history: History | None = None,
+    ) -> None:
         check_inputs(call)
-        self.inputs = inputs
+        self.inputs, self._history = inputs, history
         self.fields: list[Field] = []
         self.passing: list[Field] = []  # arrays that turned out to be no part of the picture
         self.has_empty_masks = False
@@ -81,11 +91,23 @@ class Parts:
             return
         self.passing, passing = [*self.passing, *fields], set(fields)
         self.fields = [field for field in self.fields if field not in passing]
-        _replace_by_kept(self.root, passing)
+        _replace(self.root, {field: Kept(field.value) for field in fields})
         for place, part in enumerate(self.root.parts if isinstance(self.root.model, dict) else ()):
             is_empty = isinstance(part, Container) and not _has_fields(part)
             if is_empty and not _has_any_key(part.model, self._names):  # type: ignore[union-attr]
                 self.root.parts[place] = Kept(part.model)  # type: ignore[union-attr]
+
+    def split_polygons(self, field: Field) -> list[Field]:
+        """Make a field of each entry of this one, such as of each sample's polygons."""
+        first, items = len(self.fields), field.value
+        place = _Place("polygons", field.is_in_inputs, False, field.nesting, field.name)
+        container = self._split_entries(items, place)
+        new = self.fields[first:]
+        del self.fields[first:]
+        at = self.fields.index(field)
+        self.fields[at : at + 1] = new
+        _replace(self.root, {field: container})
+        return new
 
     def rebuild(self) -> Call:
         return _join(self.root)
@@ -146,14 +168,15 @@ class Parts:
         return kind is not None and (kind not in ("array", "tensor") or len(value.shape) > 1)
 
     def _split(self, value: Any, place: _Place) -> Part:
+        place = self._with_present_role(value, place)
         kind, role = kind_of(value), place.role
+        if role == "polygons" and value is not None and not _holds_entries(value):
+            return self._add(value, "polygons", place)
         is_table = FOREIGN_FORMATS.get(role or "", role) in COORDINATE_ROLES
         if isinstance(value, (list, tuple)):
             if not (is_table and _is_rows(value)):
                 self.has_empty_masks |= role == "masks" and not value
-                nestings = [(*place.nesting, (value, index)) for index in range(len(value))]
-                places = [_Place(*place[:3], nesting, place.name) for nesting in nestings]
-                return Container(value, [self._split(v, places[n]) for n, v in enumerate(value)])
+                return self._split_entries(value, place)
             kind = "list"
         if kind is None and isinstance(value, Mapping):
             return self._split_mapping(value, place)
@@ -174,19 +197,43 @@ class Parts:
         if is_short and (role is None or (role == "masks" and tuple(value.shape) == (0,))):
             self.has_empty_masks |= role == "masks"
             return Kept(value)
-        field = Field(value, kind, role, place.nesting, place.name)
+        return self._add(value, kind, place)
+
+    def _split_entries(self, values: Sequence[Any], place: _Place) -> Container:
+        nestings = [(*place.nesting, (values, index)) for index in range(len(values))]
+        places = [_Place(*place[:3], nesting, place.name) for nesting in nestings]
+        return Container(values, [self._split(v, places[n]) for n, v in enumerate(values)])
+
+    def _with_present_role(self, value: Any, place: _Place) -> _Place:
+        role, history = place.role, self._history
+        is_coco = type(value) is CocoKeypoints and value.shape[-1:] == (3,)
+        if is_coco and role in (None, "keypoints") and not place.is_in_inputs:
+            return place._replace(role="coco_keypoints")
+        if history and history.box_role and role in BOX_ROLES:
+            return place._replace(role=history.box_role, is_in_inputs=True)
+        if history and history.mask_stride and role == "polygons":
+            return place._replace(role="masks")
+        return place
+
+    def _add(self, value: Any, kind: str, place: _Place) -> Field:
+        field = Field(value, kind, place.role, place.nesting, place.name)
         field.is_in_inputs = place.is_in_inputs
         field.in_keyword = place.in_keyword and not field.declared
         self.fields.append(field)
         return field
 
 
-def _replace_by_kept(container: Container, fields: set[Field]) -> None:
+def _holds_entries(value: Any) -> bool:
+    """Whether it is a dict of several things, which a run-length mask is not."""
+    return isinstance(value, Mapping) and "counts" not in value
+
+
+def _replace(container: Container, new: Mapping[Field, Part]) -> None:
     for place, part in enumerate(container.parts):
         if isinstance(part, Container):
-            _replace_by_kept(part, fields)
-        elif part in fields:
-            container.parts[place] = Kept(part.value)
+            _replace(part, new)
+        elif isinstance(part, Field) and part in new:
+            container.parts[place] = new[part]
 
 
 def _has_fields(part: Part) -> bool:
@@ -209,6 +256,7 @@ def _is_plainly_other(value: Any, name: str) -> bool:
     """Inside a keyword such as `meta=`, "image" may be a file's name, and "mask" a text's."""
     if isinstance(value, (list, tuple)):
         is_row = name not in PIXEL_ROLES and bool(value) and isinstance(value[0], numbers.Real)
+        is_row |= name == "polygons" and bool(value) and not isinstance(value[0], str)
         return bool(value) and not is_row and _is_plainly_other(value[0], name)
     kind = kind_of(value)
     if kind is None:

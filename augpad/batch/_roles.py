@@ -16,7 +16,7 @@ from ._samples import place_in_batch, sample_list
 _FIELD_NAMES = ("flow", "depth")  # that are also roles
 _MASK_NAMES = ("label", "labels", "seg", "segmentation", "annotation")
 _MASK_DTYPES = ("bool", "int32", "int64")
-_BOX_WORDS = ("box", "bbox", "bndbox", "corner")
+_BOX_WORDS = ("box", "bbox", "bndbox", "corner", "obb")
 _POINT_WORDS = ("point", "keypoint", "kpt", "kp", "landmark", "joint")
 _OUTLINE_WORDS = ("polygon", "segment", "segmentation")
 # With one of these, a name such as `box_labels` or `num_points` says something about coordinates.
@@ -40,7 +40,7 @@ def take_apart(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
 
 
 def _with_roles(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
-    parts = Parts(call, inputs, may_have_more=layout.batched or layout.is_item)
+    parts = Parts(call, inputs, layout.batched or layout.is_item, layout.history)
     fields = parts.fields
     if len(fields) == 1 and fields[0].role == "image" and fields[0].name is None:
         return parts
@@ -58,7 +58,10 @@ def _with_roles(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
                     if field.role != "image":
                         field.reopen(is_image=False)
         parts.let_pass([field for field, frame in unplaced if _passes_through(field, frame)])
-    if "masks" in [field.role for field in fields]:
+    roles = [field.role for field in fields]
+    if "polygons" in roles:
+        _split_polygons(parts, layout)
+    if "masks" in roles:
         _note_instances(parts.fields, layout)
     return parts
 
@@ -154,11 +157,47 @@ def _passes_through(field: Field, frame: Frame | None) -> bool:
     return is_table if field.name is None else named_role(field.name) is not None
 
 
+def _split_polygons(parts: Parts, layout: Layout) -> None:
+    """Give each view and each sample a field of its own.
+
+    Only the image can tell those lists from the lists of instances and of rings.
+    """
+    image = reference(parts.fields)
+    if image is None:
+        return
+    views = [len(items) for items, _ in image.nesting if type(items) is tuple]
+    samples, is_stacked = _count_samples(image, layout)
+    waiting = [field for field in parts.fields if field.role == "polygons"]
+    while waiting:
+        field = waiting.pop()
+        value = field.value
+        if not isinstance(value, (list, tuple)) or not all(map(_may_hold_instances, value)):
+            continue
+        is_for_all = place_in_batch(field, image, samples, is_stacked) is None
+        if (len(value) == samples and is_for_all) or (type(value) is tuple and len(value) in views):
+            waiting += parts.split_polygons(field)
+
+
+def _count_samples(image: Field, layout: Layout) -> tuple[int, bool]:
+    """It is -1 if the call is no batch. The flag says whether the batch is stacked."""
+    if (batch := sample_list(image, layout)) is not None:
+        return len(batch), False
+    try:
+        samples = frame_of(image, layout).samples
+    except ValueError:  # which the stage raises
+        samples = None
+    return -1 if samples is None else int(samples), True
+
+
+def _may_hold_instances(value: object) -> bool:
+    return value is None or isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) > 2
+
+
 def _note_instances(fields: Sequence[Field], layout: Layout) -> None:
     """Say of each of `masks` what would make it the masks of objects, and not a map of classes."""
     image = reference(fields)
     around_image = [id(items) for items, _ in image.nesting] if image else []
-    has_boxes = any(field.role in BOX_ROLES for field in fields)
+    has_boxes = any(field.role in (*BOX_ROLES, "obb") for field in fields)
     for field in fields:
         if field.role != "masks" or field.given == "mask":
             continue
@@ -167,6 +206,8 @@ def _note_instances(fields: Sequence[Field], layout: Layout) -> None:
         field.lists_around = sum(is_own_image or id(items) not in around_image for items in lists)
         if (batch := sample_list(image, layout)) is not None:
             field.lists_around -= is_own_image or not any(items is batch for items in lists)
+        if field.given == "masks":
+            field.stride = layout.history.mask_stride or 1
         # torchvision reads a picture of classes as a Mask of one plane.
         field.least_instances = 0 if field.given == "masks" or has_boxes else 2
 

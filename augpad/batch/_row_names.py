@@ -32,7 +32,7 @@ _PER_IMAGE = {
     *("neg", "pos", "exhaustive"),  # LVIS lists classes for each image under such names
 }
 # These give a role, which an empty list does not show.
-_ROLES = {"box", "bbox", "mask", "keypoint"}
+_ROLES = {"box", "bbox", "mask", "keypoint", "obb"}
 _MAP_OF_CLASSES = {"class", "sem", "semantic", "stuff"}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays._arrays import backend_of, constant, is_array, namespace
 from ..arrays._types import Host
-from ._fields import Field, as_result
+from ._fields import CocoKeypoints, Field, as_result
 from ._parts import Container, Kept, Part, refilled
 from ._row_names import is_about_the_image
 
@@ -152,6 +152,8 @@ def joined_rows(tables: Sequence[Any]) -> Any:
     first = full[0]
     if isinstance(first, (list, tuple)):
         return type(first)([row for table in full for row in table])
+    if type(first) is CocoKeypoints:
+        return np.concatenate(full).view(CocoKeypoints)
     backend = backend_of(first)
     plain = [backend.plain(table) for table in full]
     return backend.wrap_like(namespace(plain[0]).concat(plain, axis=0), first)

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
 
+from ..support._names import words_of
+from ._boxes import box_fields
 from ._fields import BOX_ROLES, COORDINATE_ROLES, Field, Roles, reference
 from ._layout import Frame, Layout, frame_of
 from ._parts import Container, Part, Parts
@@ -21,6 +23,10 @@ from ._rows import (
 )
 from ._samples import Group, sample_list
 
+# Beside the roles of fields, what a `Tie` may hold.
+DICTS = "dicts"  # one for each object
+AMOUNTS = "amounts"  # that shrink with an instance, as its area does
+
 
 class Tie(NamedTuple):
     """A part of a call that has a row for each box of one sample, or of each."""
@@ -29,6 +35,14 @@ class Tie(NamedTuple):
     sample: int | None  # None if the call is no batch, or if the part holds all of its samples
     name: str  # for errors
     boxes: list[Field]  # that it holds: one table, a single box in each entry, or none
+
+    @property
+    def role(self) -> str | None:
+        if isinstance(self.part, Field):
+            return self.part.role
+        if fields := fields_in(self.part):
+            return DICTS if self.boxes else fields[0].role
+        return AMOUNTS if words_of(self.name)[-1:] == ("area",) else None
 
 
 class Tied(NamedTuple):
@@ -76,7 +90,11 @@ class Ties:
             return part.model is batch or groups[0].image not in walk(part)
 
         def columns_of(extras: Mapping[Part, str]) -> list[Tie]:
-            return list(_Finder(extras, is_split, axes).columns(root, is_batch))
+            return list(
+                _Finder(extras, is_split, axes, set(box_fields(parts.fields))).columns(
+                    root, is_batch
+                )
+            )
 
         root = opened(parts.root, self._untied)
         chosen, entries = self._chosen_in(root), plain_entries(root)
@@ -168,16 +186,21 @@ def lacks_boxes(tied: Tied) -> bool:
 
 def _named_as_boxes(root: Part) -> list[Any]:
     entries = [pair for own in entries_in(root) for pair in own.items()]
-    return [value_of(part) for name, part in entries if "box" in str(name)]
+    return [value_of(part) for name, part in entries if "box" in str(name) or name == "obb"]
 
 
 class _Finder:
     """`is_split` tells a list that has an entry for each sample of the batch."""
 
     def __init__(
-        self, extras: Mapping[Part, str], is_split: Callable[[Container], bool], axes: int
+        self,
+        extras: Mapping[Part, str],
+        is_split: Callable[[Container], bool],
+        axes: int,
+        boxes: Collection[Field],
     ) -> None:
         self._extras, self._is_split, self._axes = extras, is_split, axes
+        self._boxes = boxes
 
     def columns(
         self, part: Part, is_batch: bool, sample: int | None = None, extra: str | None = None
@@ -189,7 +212,7 @@ class _Finder:
             return
         fields = fields_in(part)
         if self._has_a_row_per_box(part, fields, is_batch):
-            boxes = [field for field in fields if field.role in BOX_ROLES]
+            boxes = [field for field in fields if field in self._boxes]
             yield Tie(part, sample, str(fields[0].name or fields[0].role), boxes)
         elif extra and not (isinstance(part, Container) and isinstance(part.model, Mapping)):
             yield Tie(part, sample, extra, [])

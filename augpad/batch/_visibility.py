@@ -33,6 +33,11 @@ class Visibility:
         entry = self._entries.get(id(boxes))
         return entry[1][sample] if entry else np.ones(count)
 
+    def include_earlier(self, boxes: Array, shares: Host) -> None:
+        """Multiply a stage's own shares of one sample's clipped boxes by those from before it."""
+        if entry := self._entries.get(id(boxes)):
+            shares *= entry[1][0]
+
     def check_known(self, shares: Host) -> None:
         if self.lost_by is not None and np.isnan(shares).any():
             raise ValueError(
@@ -48,10 +53,6 @@ class Visibility:
 
     def stack(self, samples: Sequence[Array], boxes: Array) -> None:
         self.note(boxes, [self.shares(own, 0, len(own)) for own in samples])
-
-    def join(self, tables: Sequence[Array], boxes: Array) -> None:
-        """Note that `boxes` has the rows of these tables, one after the other."""
-        self.note(boxes, [np.concatenate([self.shares(own, 0, len(own)) for own in tables])])
 
 
 def combined(field: Field, before: Host, kept: Host) -> Host:
@@ -78,7 +79,7 @@ def box_tables(parts: Parts, layout: Layout) -> dict[Field, list[BoxTable]]:
         frame = frame_of(group.image, group.layout)
         size = tuple([int(frame.sizes.get(axis, 0)) for axis in "HW"])
         samples = None if frame.samples is None else int(frame.samples)
-        for field in box_fields(group.fields):
+        for field in [field for field in group.fields if field in found]:
             own = own_sample(field, group.image, samples)
             is_stacked = samples is not None and own is None and np.ndim(field.value) > 2
             for n, boxes in enumerate(field.value if is_stacked else [field.value]):

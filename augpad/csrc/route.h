@@ -54,6 +54,12 @@ class Route {
   Index effort(const Task& task) const;
   // Runs the samples from `begin` up to `end`.
   void run(const Task& task, Index begin, Index end, int threads) const;
+  // For the route of one sample's polygons.
+  void move_rings(Rings& rings, const Parameters& parameters) const {
+    for (const Step& step : steps_)
+      step.pass->move_rings(rings, parameters.from(step.first + 1 + step.order.size()));
+  }
+
   // Whether `run` shares the work among threads better than splitting the samples would.
   bool shares_samples() const { return steps_.size() == 1 && is_gather_ && !is_ragged_; }
 

@@ -111,7 +111,7 @@ class ArrayBatches(Batches[Entries]):
             is_ragged = isinstance(array, np.ndarray) and array.dtype == object and len(array) > 0
             has_tables = len(array.shape) > 1 or (is_ragged and has_rows(array[0]))
             if position not in self._moved and has_tables:
-                self.stages.check_passed_by(f"Array {position}")
+                self.stages.check_passed_by(f"Array {position}", len(self._moved))
 
     def _tasks(self, epoch: int, job: Job, threads: int) -> list[Callable[[], Entries]]:
         return [functools.partial(self._gather, epoch, job.keys)]

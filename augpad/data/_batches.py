@@ -5,17 +5,17 @@ import contextlib
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
-from ..arrays import _lazy
+from ..arrays import _lazy, _pil
 from ..arrays._arrays import backend_of, is_array
 from ..batch._coordinate_checks import unmoved_table
 from ..batch._parts import refilled
 from ._columns import map_columns, with_lists
 from ._delivery import as_tensor, moved
 from ._jobs import Job, Skipped
-from ._joining import fields_of, join
+from ._joining import fields_of, join, wants_stack
 from ._keys import Integers
 from ._prefetch import run_ahead
-from ._stacking import without_pil
+from ._stacking import are_plain, without_pil
 from ._stages import Entries, Stages
 from ._task_items import Skipping
 
@@ -72,10 +72,11 @@ class Batches(abc.ABC, Generic[Result]):
         """With `joins`, a stage that needs the whole batch gets it stacked where it can be."""
         for number, part in enumerate(self.stages.later):
             if joins and batch.layout.listed and not part.per_sample:
-                batch = self._join(batch, number)
+                fields = fields_of(batch, self.stages.inputs)
+                if wants_stack(part, fields):
+                    batch = join(batch, fields, self._moves_after(number))
             if part.mixes and batch.layout.listed:  # some of its PIL images may be arrays already
-                arrays = map_columns(lambda _, column: without_pil(column), batch.entries)
-                batch = batch._replace(entries=arrays)
+                batch = batch._replace(entries=map_columns(_with_arrays_for_pil, batch.entries))
             batch = self.stages.run(part, batch, key)
         return batch
 
@@ -111,6 +112,8 @@ class Batches(abc.ABC, Generic[Result]):
         return with_lists(columns)
 
     def _deliver_column(self, column: Any, as_tensors: bool) -> Any:
+        if isinstance(column, list) and are_plain(column):
+            return list(column)
         if isinstance(column, list):
             return [self._deliver_column(sample, as_tensors) for sample in column]
         return self._deliver(without_pil(column), as_tensors)
@@ -126,6 +129,11 @@ class Batches(abc.ABC, Generic[Result]):
                 f"Got inputs={self.stages.roles}, but there are only {count} {what}. Give at most "
                 "one role for each."
             )
+
+
+def _with_arrays_for_pil(_: object, column: Any) -> Any:
+    is_list = isinstance(column, list)
+    return [without_pil(x) if _pil.is_pil(x) else x for x in column] if is_list else column
 
 
 def _holds_tensor(entry: Any) -> bool:

@@ -19,7 +19,7 @@ from ._open_image import IndexSlots, checked_options
 from ._prefetch import map_on_threads, thread_count
 from ._sample_list import Sample, SampleList, check_moved_once, relabelled
 
-_MOST_FILES_TRIED = 16  # for one that opens, to learn the depth
+MOST_FILES_TRIED = 16  # for one that opens, to learn the depth
 
 
 _SETTINGS = ("mode", "exif", "max_size", "deep", "base")
@@ -87,7 +87,7 @@ class ImageFolder(Stored):
         if mode is None:
             from ._decoding import first_is_deep
 
-            self._deep = first_is_deep([path for path, _ in samples[:_MOST_FILES_TRIED]])
+            self._deep = first_is_deep([path for path, _ in samples[:MOST_FILES_TRIED]])
         if cache:
             self._check_memory()
 

@@ -18,7 +18,7 @@ from ._batches import Batches, BatchOptions, Made
 from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
 from ._entries import EntryKind, kind_of_entry
 from ._jobs import Job, Skipped
-from ._joining import fields_of, join, join_if_plain
+from ._joining import fields_of, join, join_if_plain, wants_stack
 from ._keys import Integers
 from ._prefetch import map_on_threads
 from ._randomness import steps_in
@@ -179,8 +179,8 @@ class ItemBatches(Batches[_Filled]):
                 tables.append(n)
             elif kind is EntryKind.MOVES or is_list:
                 moved.append(n)
-            elif stages.changes_rows and any(map(has_rows, entries)):
-                stages.check_passed_by(f"Entry {n} of the items")
+            elif stages.may_change_rows(len(moved)) and any(map(has_rows, entries)):
+                stages.check_passed_by(f"Entry {n} of the items", len(moved))
                 moved.append(n)
         return batch._replace(moved=tuple(moved), tables=tuple(tables))
 
@@ -224,7 +224,8 @@ class ItemBatches(Batches[_Filled]):
         fields = fields_of(batch, stages.inputs)
         # Steps that work sample by sample get a data set's items as they are, PIL images too.
         is_raw = stages.ahead is None or any(field.kind == "pil" for field in fields.values())
-        if is_raw and stages.later and stages.later[0].per_sample:
+        first = stages.later[0] if stages.later else None
+        if first and (is_raw if first.per_sample else not wants_stack(first, fields)):
             return batch
         batch = join(batch, fields, self._moves_after(0))
         self._expect(batch, fields)

@@ -3,8 +3,9 @@
 from typing import Any
 
 from ..batch._batch import Batch
-from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, Field, Roles, reference
+from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, OUTLINE_ROLES, Field, Roles, reference
 from ..batch._layout import Layout
+from ..run._stage import Stage
 from ._columns import Path, map_columns
 from ._stacking import are_plain, shape_of, stacked
 from ._stages import Entries
@@ -78,11 +79,17 @@ def join_if_plain(batch: Entries) -> Entries | None:
     return batch._replace(entries=entries, layout=layout)
 
 
+def wants_stack(stage: Stage, fields: dict[Path, Field]) -> bool:
+    """Whether it needs the whole batch, and is not one that makes samples of their objects."""
+    composes = stage.mixes and (stage.changes_rows or any(map(_is_of_instances, fields.values())))
+    return not (stage.per_sample or composes)
+
+
 def _is_of_instances(field: Field) -> bool:
     """A `tv_tensors.Mask` does not tell, as it may be a map of classes too."""
     has_points_of_instances = field.role in COORDINATE_ROLES and len(field.shape) > 2
     return (
-        field.role in BOX_ROLES
+        field.role in (*BOX_ROLES, *OUTLINE_ROLES)
         or has_points_of_instances
         or (field.role == "masks" and field.kind != "Mask")
     )

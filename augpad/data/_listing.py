@@ -66,6 +66,12 @@ def list_folder(
     return names, samples
 
 
+def files_under(root: str, endings: tuple[str, ...]) -> list[str]:
+    """The paths of those in a folder and all below it, in order."""
+    folders = sorted(_walk(_Folder.at(root), endings))
+    return [os.path.join(path, name) for path, names in folders for name in names]
+
+
 def _as_endings(extensions: str | Iterable[str]) -> tuple[str, ...]:
     is_many = isinstance(extensions, Iterable) and not isinstance(extensions, str)
     endings = list(extensions) if is_many else [extensions]

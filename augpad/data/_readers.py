@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..support._imports import imported
+from ._annotated import AnnotatedPhotos
 from ._files import read_whole
 from ._hugging_face import ImageColumns, ImagesAs as ImagesAs, is_formatted
 from ._image_folder import ImageFolder
@@ -27,7 +28,7 @@ class Reader(NamedTuple):
 def reader_of(dataset: Any) -> Reader | None:
     """None for any other data set, such as a subclass that reads items its own way."""
     reads = getattr(type(dataset), "__getitem__", None)
-    if reads in (ImageFolder.__getitem__, Shards.__getitem__):
+    if reads in (ImageFolder.__getitem__, Shards.__getitem__, AnnotatedPhotos.__getitem__):
         is_folder = reads is ImageFolder.__getitem__
         return Reader(lambda indices, _: dataset._borrow(indices), True, is_folder, lambda: True)
     if columns := ImageColumns.of(dataset):

@@ -17,7 +17,7 @@ from ..arrays._arrays import backend_of, is_array, is_masked, to_host
 from ..arrays._images import LazyImage
 from ..arrays._lazy import loaded
 from ..arrays._types import Host, dtype_name
-from ..batch._fields import kind_of
+from ..batch._fields import CocoKeypoints, kind_of
 from ._encoded import EncodedImage, ImageOptions
 from ._files import OFFSETS, Content, Request, raw_image
 
@@ -89,6 +89,8 @@ class RecordWriter:
             return value
         if is_array(value) and backend_of(value).channels_first:
             return self._tensor(value)
+        if type(value) is CocoKeypoints:
+            return {"coco_keypoints": self._array(value)}
         if kind_of(value) == "array" and not is_masked(value):
             return self._array(to_host(loaded(value)))
         raise _refused(f"a {type(value).__name__}")
@@ -179,6 +181,8 @@ class RecordReader:
             return array.reshape(entry["shape"]).copy()
         if "tensor" in entry:
             return self._tensor(entry)
+        if "coco_keypoints" in entry:
+            return self._value(entry["coco_keypoints"]).view(CocoKeypoints)
         if "scalar" in entry:
             return self._value(entry["scalar"])[()]
         if "bytes" in entry:

@@ -54,8 +54,11 @@ class Stages:
         ]
         ahead = len(list(itertools.takewhile(lambda stage: stage.runs_ahead, stages)))
         self.ahead = pipeline.part(0, ahead) if ahead else None
-        # One by one, as some want the samples stacked, and some the labels.
-        self.later = [pipeline.part(n, n + 1) for n in range(ahead, len(stages))]
+        # One by one, as some want the samples stacked, and some the labels. But a sample goes
+        # through native neighbours together, while it is in the cache.
+        later = range(ahead, len(stages))
+        starts = [n for n in later if not (stages[n].runs_ahead and stages[n - 1].runs_ahead)]
+        self.later = [pipeline.part(*ends) for ends in itertools.pairwise([*starts, len(stages)])]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Stages, (self.transform, self._seed, self.repeats)
@@ -68,12 +71,19 @@ class Stages:
     def check_callables(self, of_items: bool) -> None:
         self._pipeline.check_in_loader(of_items)
 
-    def check_passed_by(self, entry: str) -> None:
+    def may_change_rows(self, moved: int) -> bool:
+        """For a transform that gets so many entries. Mixing joins rows beside objects."""
+        has_objects = isinstance(self.inputs, tuple) and not {None, "image", "mask"} >= {
+            *self.inputs
+        }
+        return self.changes_rows or bool(self.mixes and (has_objects or moved > len(self.roles)))
+
+    def check_passed_by(self, entry: str, moved: int) -> None:
         """For an entry that has rows and no role, which may be the labels of boxes."""
-        if self.changes_rows and isinstance(self.inputs, tuple):
+        if self.may_change_rows(moved) and isinstance(self.inputs, tuple):
             raise ValueError(
                 f"{entry} may have a row for each box, but inputs={self.inputs} leaves it out, so "
-                "it would keep the rows of the boxes that are dropped. Add None to inputs for it."
+                "it would not follow when boxes are dropped or joined. Add None to inputs for it."
             )
 
     def run(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 
 from ..arrays._types import Array, Host
+from ..batch._fields import OUTLINE_ROLES
 from ..ops._effect import OPAQUE, Effect
 from ._generators import Generator
 from ._items import Item, as_numpy, copied, to_tensor
@@ -82,6 +83,16 @@ class Adapter:
     def is_current(self) -> bool:
         """Whether a container still holds what it held when it was judged."""
         return True
+
+    def _check_outline(self, item: Item) -> None:
+        """For a step that would move an item or drop its rows, but knows no such role."""
+        if item.role in OUTLINE_ROLES:
+            raise TypeError(
+                f"{type(self.step).__name__} may move pixels or drop boxes, but would leave the "
+                f"{item.role} beside them as they are. Use augpad's step for that."
+                + " Or put Rasterize() before it."
+                * (item.role == "polygons")
+            )
 
     def _refuse(self, item: Item, advice: str) -> TypeError:
         return TypeError(

@@ -165,6 +165,8 @@ class Albumentations(Adapter):
                 f'{items[0].layout}. Pass a layout with the axis D, such as "DHWC".'
             )
         for item in items:
+            if self.moves or "bboxes" in self._processors:
+                self._check_outline(item)
             if (
                 _IS_FORK
                 and self.moves

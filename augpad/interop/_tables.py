@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays._types import Array, Host
 from ..batch._boxes import from_corners, to_corners, tv_box_role
-from ..batch._fields import BOX_ROLES
+from ..batch._fields import BOX_ROLES, CocoKeypoints
 from ..ops._coordinates import real_dtype
 from ._items import Item, as_numpy, is_tv_tensor, to_kind_of
 
@@ -88,6 +88,8 @@ class Table:
         if isinstance(value, (list, tuple)):
             has_tuples = result.ndim == 2 and isinstance(value[0], tuple)
             return type(value)(map(tuple, result.tolist()) if has_tuples else result.tolist())
+        if type(value) is CocoKeypoints:
+            return result.view(CocoKeypoints)
         moved = to_kind_of(value, result)
         if is_tv_tensor(value):
             return sys.modules["torchvision.tv_tensors"].wrap(moved, like=value, canvas_size=size)

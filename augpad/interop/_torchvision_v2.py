@@ -10,10 +10,10 @@ from torchvision import tv_tensors
 from ..arrays._arrays import is_tensor
 from ..arrays._pil import is_pil
 from ..arrays._types import Array
-from ..batch._fields import BOX_ROLES
+from ..batch._fields import BOX_ROLES, OUTLINE_ROLES
 from ..ops._op import MIRRORING_MODES
 from ._flow import ADVICE, call_with_flow
-from ._items import Item, as_numpy, to_tensor
+from ._items import Item, as_numpy, is_tv_tensor, to_tensor
 from ._recognition import AnyStep
 from ._sample import Sample
 from ._tables import Table
@@ -63,6 +63,8 @@ class TorchvisionV2(TorchvisionV1):
 
     def check(self, items: Sequence[Item]) -> None:
         for item in items:
+            if (self.moves or self.reads_extras) and not is_tv_tensor(item.value):
+                self._check_outline(item)
             if item.role == "depth" and is_filled(vars(self.step).get("fill")):
                 raise self._refuse(item, "It would fill its border. Use augpad's step, or fill=0.")
             if self.makes_views and item.role != "image":
@@ -170,7 +172,7 @@ class TorchvisionV2(TorchvisionV1):
         if item.role in ("image", "flow") or self._is_for_images:
             return item.role == "image"
         is_typed = item.has_pixels or isinstance(item.value, tv_tensors.TVTensor)
-        return is_typed or self._reads_coordinates
+        return is_typed or (self._reads_coordinates and item.role not in OUTLINE_ROLES)
 
     def _call_with_labels(
         self, sample: Sample, items: list[Item], values: list[Array]

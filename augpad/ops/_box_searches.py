@@ -46,7 +46,7 @@ class BoxSearch(Search):
             dtype=np.dtype(np.int64),
             batched=batched,
             op=self,
-            role=moving.role,
+            role=moving.final_role,
             has_kernel=moving.native_form() is not None,
         )
         return [moving, finding]

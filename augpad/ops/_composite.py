@@ -1,61 +1,98 @@
-"""Composite, by tiles: makes each sample of regions that several samples of its batch fill."""
+"""Composite: makes each sample of layers, which other samples of its batch fill."""
 
+import abc
+import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ..batch._rows import LabelsGetter
 from ..expr._symbols import Number
 from ._effect import Effect
-from ._lowering import Fill, Passes
-from ._moves import Move
-from ._op import BatchOp, Op, Reading
-from ._window import Outside, Window
+from ._op import BatchOp
+from ._window import Outside
 
 
-class Tile(NamedTuple):
+class Layer(NamedTuple):
+    """What a partner adds to a sample. It hides what lies below, unless it has a `share`."""
+
     partner: int  # how many samples before the one that is being made, cyclically
-    spans: Mapping[str, tuple[Number, Number]]  # on H and W, where its region starts and stops
-    # On H and W, whether the partner lies against the region's end, and not its start.
-    is_at_end: Mapping[str, bool]
+    region: Sequence[int] | None = None  # the top, bottom, left and right that it is cut to
+    # On H and W, whether the partner ends with the region or starts with it. By default it starts
+    # with the sample.
+    is_at_end: Sequence[bool] | None = None
+    share: int = 0  # of each pixel, in parts of `WHOLE_SHARE`
+    subset: int | None = None  # a word that picks instances, which are then all that is pasted
 
 
-@dataclass(frozen=True, eq=False)
-class Composite(BatchOp):
-    """A partner is cut or filled to its region. All that has a row for each object is joined."""
-
-    sizes: Mapping[str, Number]  # of H and W
-    tiles: Sequence[Tile]  # the first gives the sample its entries that are not joined
+class Canvas(NamedTuple):
+    size: tuple[int, int]
     outside: Outside
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Composite(BatchOp):
+    """All that has a row for each object is joined."""
+
     when: Number
     labels_getter: LabelsGetter  # these two say what has a row for each box
     fields: Iterable[str] | None
+    canvas: Canvas | None = None  # without one, the layers lie on the sample itself
+
+    samples: ClassVar[int] = 2  # that it makes into one
+
+    @abc.abstractmethod
+    def numbers(self) -> Sequence[Number]:
+        """The integers that it draws for a sample."""
+
+    @abc.abstractmethod
+    def layers(self, numbers: Sequence[int]) -> Sequence[Layer]:
+        """For their values, from the bottom up."""
+
+    def check_roles(self, step: object, pictures: set[str], rows: set[str | None]) -> None:
+        """Refuse a batch whose pictures, and whose rows that are not empty, have these roles."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Quarters(Composite):
+    """Four samples meet at a centre."""
+
+    centre: Mapping[str, Number]
+    canvas: Canvas
+
+    samples = 4
 
     def effect(self) -> Effect:
-        return self.outside.effect()._replace(spares_masks=True, drops_rows=True)
+        return self.canvas.outside.effect()._replace(spares_masks=True, drops_rows=True)
+
+    def numbers(self) -> Sequence[Number]:
+        return self.centre["H"], self.centre["W"]
+
+    def layers(self, numbers: Sequence[int]) -> Sequence[Layer]:
+        (y, x), (height, width) = numbers, self.canvas.size
+        spans = itertools.product([(0, y), (y, height)], [(0, x), (x, width)])
+        return [
+            Layer(partner, (*rows, *columns), (partner < 2, partner % 2 == 0))
+            for partner, (rows, columns) in enumerate(spans)
+        ]
 
 
-@dataclass(frozen=True, eq=False)
-class Embed(Op):
-    """Puts a tile in its place on the canvas, but leaves its pixels for a paste where it can.
-
-    Only what may be the masks of objects is padded, as each of those covers the whole canvas.
-    """
-
-    window: Window  # the canvas, as seen from the tile
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PasteInstances(Composite):
+    subset: Number
 
     def effect(self) -> Effect:
-        return self.window.effect()
+        return Effect(moves=True, spares_masks=True, drops_rows=True)
 
-    def lower(self, passes: Passes) -> None:
-        if passes.role == "masks":
-            self.window.lower(passes)
+    def numbers(self) -> Sequence[Number]:
+        return [self.subset]
 
-    def moves(self) -> Sequence[Move]:
-        return self.window.moves()
+    def layers(self, numbers: Sequence[int]) -> Sequence[Layer]:
+        return [Layer(1, subset=numbers[0])]
 
-    def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
-        return {}
-
-    def inverse(self, fill: Fill) -> Sequence[Op]:
-        raise TypeError("A tile is only a part of a sample, so it cannot be undone.")
+    def check_roles(self, step: object, pictures: set[str], rows: set[str | None]) -> None:
+        if rows.isdisjoint(("masks", "polygons")):
+            raise TypeError(
+                f"{step!r} needs the shape of each instance. Pass masks= with a plane for each, or "
+                "polygons=. For boxes alone, use CutMix."
+            )

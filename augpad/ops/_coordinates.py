@@ -9,8 +9,8 @@ import numpy as np
 
 from ..arrays._arrays import backend_of, in_order, namespace, require, widest
 from ..arrays._types import Array, Host, dtype_name, host_dtype
-from ..batch._boxes import tv_box_role
-from ..batch._fields import BOX_ROLES, TV_ROLES
+from ..batch._boxes import TV_FORMATS, tv_box_role
+from ..batch._fields import BOX_ROLES, TV_ROLES, CocoKeypoints
 from ..expr._symbols import Number
 from ..expr._values import Values
 from ._edges import Edges
@@ -25,7 +25,7 @@ _ID_TOO_LARGE = (
 
 def gives_reals(role: str, moves: Sequence[Move]) -> bool:
     """Whether whole numbers may not stay whole."""
-    return role in ("cxcywh", "yolo") or not all(move.keeps_integers for move in moves)
+    return role in ("cxcywh", "yolo", "obb") or not all(move.keeps_integers for move in moves)
 
 
 def axes_of(role: str, moves: Sequence[Move], shape: Sequence[Number]) -> str:
@@ -34,9 +34,14 @@ def axes_of(role: str, moves: Sequence[Move], shape: Sequence[Number]) -> str:
     return "WHD" if moves_depth and shape and shape[-1] > 2 else "WH"
 
 
+def _width_of(role: str) -> int:
+    """How many columns a table needs."""
+    return 4 if role in BOX_ROLES else {"obb": 8, "coco_keypoints": 3}.get(role, 2)
+
+
 def real_dtype(role: str, dtype: object, columns: Number) -> np.dtype[Any]:
     """What integer coordinates become under a scale. float32 would round an id in a column."""
-    width = 4 if role in BOX_ROLES else 2
+    width = _width_of(role)
     may_hold_ids = host_dtype(dtype).itemsize >= 4 and role != "coco_keypoints" and columns > width
     return np.dtype(np.float64 if may_hold_ids else np.float32)
 
@@ -44,6 +49,7 @@ def real_dtype(role: str, dtype: object, columns: Number) -> np.dtype[Any]:
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class CoordinatePass(WholePass):
     role: str
+    new_role: str | None = None  # if boxes come out in another format
     kind: str  # "array", "tensor", "list", or the name of a tv_tensors class
     moves: Sequence[Move]
     before: Mapping[str, Number]  # the image's sizes
@@ -56,16 +62,24 @@ class CoordinatePass(WholePass):
     rounding: float | None = None
 
     @property
+    def final_role(self) -> str:
+        return self.new_role or self.role
+
+    @property
+    def in_reals(self) -> bool:
+        return gives_reals(self.role, self.moves) or gives_reals(self.final_role, ())
+
+    @property
     def columns(self) -> int:
         """How many hold coordinates, at most. Any later one may hold anything."""
         if self.role == "coco_keypoints":
             return sys.maxsize
-        return 4 if self.role in BOX_ROLES else len(self.axes)
+        return max(_width_of(self.role), len(self.axes))
 
     def check(self, shape: Sequence[Number], values: Values | None = None) -> None:
         """With `values` for a plain shape, and without for the symbols of the call at hand."""
         role, number = self.role, values or (lambda number: number)
-        width = 4 if role in BOX_ROLES else 3 if role == "coco_keypoints" else 2
+        width = 5 if (role, self.kind) == ("obb", "BoundingBoxes") else _width_of(role)
         if not shape or shape[-1] < width or not {"H", "W"} <= self.before.keys():
             raise ValueError(
                 f"{role} need {width} or more columns, and an image with axes H and W, but got "
@@ -84,11 +98,11 @@ class CoordinatePass(WholePass):
         in_depth = [move.moved_axes for move in self.moves if "D" in move.moved_axes]
         if "D" not in self.axes and "WHD" in in_depth and 0 not in shape:
             raise ValueError(
-                f"The transform warps the volume in three dimensions, but the {role} of shape "
-                f"{shape} hold x and y only. Pass points as rows of x, y, z, with the role "
+                f"The transform warps the volume in three dimensions, but the {role} "
+                f"hold x and y only. Pass points as rows of x, y, z, with the role "
                 '"keypoints". For a box, pass a mask of it, or its eight corners as points.'
             )
-        if "D" not in self.axes and in_depth and shape[-1] > width:
+        if "D" not in self.axes and in_depth and shape[-1] > _width_of(role):
             raise ValueError(
                 f"The transform moves axis D, but {role} hold x and y only, so a depth in their "
                 "extra columns would be left behind. Pass those columns separately."
@@ -121,33 +135,39 @@ class CoordinatePass(WholePass):
             self, letters=self.letters[1:], shape=shape, dtype=dtype, rounding=rounding
         )
 
-    def native_form(self) -> NativeForm | None:
-        is_common = dtype_name(self.source_dtype) in ("float32", "float64", "int32", "int64")
+    def _has_kernel(self) -> bool:
         if self.batched != (self.samples is not None):
-            return None  # an empty row beside a batch
+            return False  # an empty row beside a batch
         if self.kind == "list":  # which C++ reads as float64
-            if self.batched or not self.is_regular:
-                return None
-        elif self.kind not in ("array", "tensor") or not (
-            is_common and has_kernel_type(self.source_dtype)
-        ):
+            return self.is_regular and not self.batched
+        is_common = dtype_name(self.source_dtype) in ("float32", "float64", "int32", "int64")
+        return self.kind in ("array", "tensor") and is_common and has_kernel_type(self.source_dtype)
+
+    def native_form(self) -> NativeForm | None:
+        if not self._has_kernel():
             return None
-        moves = [form for move in self._own_moves() if (form := move.native_form(self.role))]
         parameters = {
             "before": [self.before.get(axis, 0) for axis in "WH"],
             "after": [self.after.get(axis, 0) for axis in "WH"],
         }
         settings = {
             "role": self.role,
-            "in_reals": gives_reals(self.role, self.moves),
+            "final role": self.final_role,
+            "in_reals": self.in_reals,
             "measures": self.rounding is not None,
             "rounding": self.rounding or 0.0,
-            "moves": [move.name for move in moves],
         }
+        return self._form_with_moves("coordinates", parameters, settings)
+
+    def _form_with_moves(
+        self, name: str, parameters: dict[str, Any], settings: dict[str, Any]
+    ) -> NativeForm:
+        moves = [form for move in self._own_moves() if (form := move.native_form(self.role))]
         return NativeForm(
-            "coordinates",
+            name,
             parameters | {str(n): move.parameters for n, move in enumerate(moves)},
             settings
+            | {"moves": [move.name for move in moves]}
             | {str(n): move.settings for n, move in enumerate(moves)}
             | {f"{n} table": move.table for n, move in enumerate(moves) if move.table},
         )
@@ -173,10 +193,17 @@ class CoordinatePass(WholePass):
         host = backend.as_host(plain) if values.are_on_host else None  # NumPy is quicker
         moved = self._move(plain if host is None else host, values, role, clips)
         moved = moved if host is None else backend.from_host(moved)
-        if self.kind not in TV_ROLES:
+        if type(array) is CocoKeypoints:
+            return moved.view(CocoKeypoints)
+        if self.kind not in TV_ROLES or self.new_role == "yolo":  # for which it has no format
             return moved
-        canvas = tuple(int(np.max(values(self.after[axis]))) for axis in "HW")
-        return backend.wrap_like(in_order(moved, None), array, canvas_size=canvas)
+        changes: dict[str, Any] = {
+            "canvas_size": tuple(int(np.max(values(self.after[axis]))) for axis in "HW")
+        }
+        if self.new_role:
+            name = next(name for name, role in TV_FORMATS.items() if role == self.new_role)
+            changes["format"] = type(array.format)[name]
+        return backend.wrap_like(in_order(moved, None), array, **changes)
 
     def _tv_options(self, value: Any, values: Values) -> tuple[str, bool]:
         """What a `tv_tensors` class says about its coordinates: their role, and whether to clip."""
@@ -209,9 +236,8 @@ class CoordinatePass(WholePass):
         """A row of ints stays one if the moves allow. Any other always becomes floats."""
         count = min(self.columns, given.shape[1])
         columns = [n for n in range(count) if self.role != "coco_keypoints" or n % 3 != 2]
-        are_real = gives_reals(self.role, self.moves)
         for new, old in zip(moved, given, strict=True):
-            if are_real or any(type(old[n]) is float for n in columns):
+            if self.in_reals or any(type(old[n]) is float for n in columns):
                 new[columns] = [float(x) if type(x) is int else x for x in new[columns]]
 
     def _move(self, array: Array, values: Values, role: str, clips: bool = True) -> Array:
@@ -219,14 +245,15 @@ class CoordinatePass(WholePass):
         if 0 in shape and array.ndim < 2:
             return xp.asarray(array, copy=True)
         self.check(shape, values)
-        reals = gives_reals(self.role, self.moves)
+        reals = self.in_reals
         wide = xp.astype(array, _working_dtype(array, role, reals), copy=False)
         if role == "coco_keypoints" and shape[-1] > 3:
             wide = xp.reshape(wide, (*shape[:-1], shape[-1] // 3, 3))
         table = Edges(wide, role, values, self.before, clips, self.axes)
         for move in self._own_moves():
             move.apply(table)
-        return _narrowed(xp.reshape(table.result(self.after), shape), array, role, reals)
+        table.role = self.new_role or role
+        return narrowed(xp.reshape(table.result(self.after), shape), array, role, reals)
 
 
 def check_dtype(dtype: object) -> None:
@@ -243,7 +270,7 @@ def _working_dtype(array: Array, role: str, reals: bool) -> Any:
     return widest(array, dtype)
 
 
-def _narrowed(moved: Array, model: Array, role: str, reals: bool) -> Array:
+def narrowed(moved: Array, model: Array, role: str, reals: bool) -> Array:
     xp, dtype = namespace(model), host_dtype(model.dtype)
     if reals and dtype.kind in "iu":
         wanted = real_dtype(role, dtype, model.shape[-1])

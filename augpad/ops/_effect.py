@@ -27,6 +27,7 @@ class Effect(NamedTuple):
     spares_masks: bool = False  # it does to an image what it would not do to a mask
     drops_rows: bool = False  # of boxes, and of instance masks with them
     mask_fill: Any = None
+    box_role: str | None = None  # the format that it gives the boxes
 
     # For the rules on ranges.
     needs_unit: bool = False  # floats must run from 0 to 1

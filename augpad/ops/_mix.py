@@ -3,9 +3,9 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,11 +23,13 @@ from ..arrays._arrays import (
 )
 from ..arrays._threads import get_num_threads
 from ..arrays._types import Array, Host, Order, dtype_name, host_dtype, inverse
+from ..batch._fields import SHAPED_ROLES
+from ..batch._ties import DICTS
 from ..expr._symbols import Number
 from ..expr._values import Values
+from ._composite import Composite, Layer
 from ._effect import Effect
 from ._gather import dense_copy
-from ._op import BatchOp
 from ._pass import SCALARS, host_view
 
 WHOLE_SHARE = 2**24  # shares are counted in these parts, so float32 holds each and its complement
@@ -150,15 +152,34 @@ def _blended(array: Array, partners: Array, share: Array) -> Array:
     return xp.astype(xp.round(blended) if dtype.kind in "iu" else blended, array.dtype, copy=False)
 
 
-@dataclass(frozen=True, eq=False)
-class Mix(BatchOp):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Mix(Composite):
     """Shares are the partner's, in parts of `WHOLE_SHARE`. All is 0 for a sample left as it is."""
 
     label_share: Number
     pixel_share: Number
     box: tuple[Number, ...]  # top, bottom, left and right
+    blends: bool
     classes: int | None
-    labels_getter: Callable[[Any], object] | None
 
     def effect(self) -> Effect:
         return Effect(moves=True, spares_masks=True)
+
+    def numbers(self) -> Sequence[Number]:
+        return self.pixel_share, *self.box
+
+    def layers(self, numbers: Sequence[int]) -> Sequence[Layer]:
+        share, *box = numbers
+        return [Layer(1, share=share)] * (share > 0) if self.blends else [Layer(1, box)]
+
+    def check_roles(self, step: object, pictures: set[str], rows: set[str | None]) -> None:
+        if self.blends and (maps := sorted(pictures - {"image"})):
+            raise TypeError(
+                f"{step!r} blends two images, so no pixel would have one value in the {maps[0]}. "
+                "Use CutMix, or pass the masks of instances."
+            )
+        if rows and not self.blends and (DICTS in rows or rows.isdisjoint(SHAPED_ROLES)):
+            raise TypeError(
+                f"{step!r} must know what it covers of each object. Give each sample a table of "
+                "boxes, masks of instances or polygons, with the other rows beside it."
+            )

@@ -345,7 +345,7 @@ class Clip(_RowMove):
                 table.shares *= np.divide(after, before, np.ones_like(after), where=after < before)
 
     def native_form(self, role: str) -> NativeMove | None:
-        if self.only_boxes and role not in BOX_ROLES:
+        if self.only_boxes and role not in (*BOX_ROLES, "obb"):
             return None
         return NativeMove("clip", [self.sizes.get("W", 0), self.sizes.get("H", 0), self.when])
 

@@ -60,7 +60,7 @@ class Select(StillOp):
             shape=moving.shape[:-1],
             source_dtype=moving.dtype,
             dtype=np.dtype(bool),
-            role=moving.role,
+            role=moving.final_role,
             size=(self.sizes["H"], self.sizes["W"]),
             thresholds=self.thresholds,
         )

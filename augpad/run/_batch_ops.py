@@ -5,8 +5,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from ..arrays._arrays import is_tracer
-from ..arrays._types import Array
+from ..arrays._arrays import is_tracer, to_host
+from ..arrays._types import Array, Host
 from ..batch._fields import Field
 from ..batch._layout import Frame
 from ..expr._code import compile_code
@@ -15,7 +15,7 @@ from ..expr._symbols import Number, input_symbols, is_drawn, minimum
 from ..ops._effect import Effect
 from ..ops._op import BatchOp
 from ._checks import Effects
-from ._drawing import check_replayable, draw_table, take_words, traced_tensor
+from ._drawing import check_not_traced, check_replayable, draw_table, take_words, traced_tensor
 from ._script import Script
 from ._stage import Entry
 
@@ -26,6 +26,7 @@ class BatchOps(Generic[Kind]):
     """The step may be a choice, and then each branch has an op. Its inputs are H and W."""
 
     def __init__(self, entry: Entry, place: int, kind: type[Kind]) -> None:
+        self._step = entry.step
         own = [entry.source, *getattr(entry.step, "member_sources", ())]
         self._sources = [
             each for n, each in enumerate(own) if each.is_global or each not in own[:n]
@@ -51,3 +52,15 @@ class BatchOps(Generic[Kind]):
         words = take_words(self._sources, key, traced)
         table = draw_table(self._drawer, sizes, words, key, None, samples, traced is not None)  # type: ignore[arg-type]
         return table.astype(np.int32) if is_tracer(table) else table  # JAX's usual integers hold it
+
+    def draw_each(self, sizes: Sequence[Sequence[int]], key: Key, fields: Sequence[Field]) -> Host:
+        """The same on the host, for samples that each have their own H and W."""
+        check_replayable(fields, key)
+        if not key:
+            check_not_traced(fields[0].value, self._step)
+        words, count = take_words(self._sources, key), len(sizes)
+        tables = {
+            size: to_host(draw_table(self._drawer, size, words, key, None, count, False))
+            for size in set(sizes)
+        }
+        return np.stack([tables[size][:, sample] for sample, size in enumerate(sizes)], axis=1)

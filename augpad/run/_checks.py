@@ -8,7 +8,7 @@ from ..arrays import _native
 from ..arrays._arrays import backend_of, is_being_compiled
 from ..arrays._types import Host, dtype_name
 from ..batch._coordinate_checks import check_coordinates, check_unmoved, inputs_for
-from ..batch._fields import COORDINATE_ROLES, PIXEL_ROLES, ROLES, Field, reference
+from ..batch._fields import COORDINATE_ROLES, PIXEL_ROLES, ROLES, Field, polygon_names, reference
 from ..batch._layout import Frame, History, Layout, guess
 from ..batch._parts import Container, Part, Parts
 from ..batch._roles import is_named_as_map, size_ratio
@@ -32,6 +32,7 @@ class Effects:
         self.blending = next((each for each in every if each.blends), None)
         self.sparing = next((each for each in every if each.spares_masks or each.blends), None)
         self.dropping = next((each for each in every if each.drops_rows), None)
+        self.reformatting = next((each for each in reversed(every) if each.box_role), None)
         self._reshapes = any(each.reshapes for each in every)
         self.addresses = {label: each.step for each in every for label in each.on}
         # Then one range cannot stand for all images.
@@ -66,6 +67,8 @@ class Effects:
             tuple(dict.fromkeys(history.mask_fills + self._mask_fills)),
             values is not None and values.is_palette,
             history.has_reshaped or self._reshapes,
+            self.reformatting.box_role if self.reformatting else history.box_role,
+            history.mask_stride,
         )
 
 
@@ -111,13 +114,15 @@ class InputChecks:
                 check_undeclared(field, effects)
         if effects.moving:
             _check_passing(parts, frame, effects.moving.step, extras)
-            check_unmoved(parts, layout, frame, effects.moving.step, extras)
+            _check_no_small_masks(parts, effects.moving.step)
+        if reading := effects.moving or effects.reformatting:
+            check_unmoved(parts, layout, frame, reading.step, extras)
         if is_random and layout.letters is None and not (layout.listed or layout.is_item):
             self._check_shared_draw(parts)
         alike: dict[object, list[Field]] = collections.defaultdict(list)  # such as a list's images
         for field in fields:
             alike[field.role, field.name, field.dtype, field.address].append(field)
-        waiting = []
+        waiting, only_drops = [], not (effects.moving or effects.reformatting)
         for key, group in alike.items():
             role = group[0].role
             is_free = are_predictions and role != "image"
@@ -127,7 +132,7 @@ class InputChecks:
             if role == "image":
                 has_passed = check_pixels(group, step, samples)
             else:
-                has_passed = check_coordinates(group, frame, reads_formats, effects.moving is None)
+                has_passed = check_coordinates(group, frame, reads_formats, only_drops)
             if has_passed:
                 self._calls_left[key] = 0
             else:
@@ -167,14 +172,15 @@ def _assuming(field: Field, layout: Layout, effects: Effects) -> Any:
     """The step or effect that assumes something of this field's values, if any does."""
     if field.role == "image":
         return effects.values_after(field, layout.history).assumed_by
-    return effects.moving or effects.dropping if field.role in COORDINATE_ROLES else None
+    reading = effects.moving or effects.dropping or effects.reformatting
+    return reading if field.role in COORDINATE_ROLES else None
 
 
 def signature_of(parts: Parts, layout: Layout) -> tuple[bytes, object] | None:
     """Equal for calls that the checks cannot tell apart, and what keeps its types alive."""
     if parts.passing or not _native.kernels or not all(x.declared for x in parts.fields[1:]):
         return None  # the roles of undeclared arrays depend on their sizes
-    return _native.kernels.signature(parts.root.model, layout, False, frozenset())
+    return _native.kernels.signature(parts.root.model, layout, False, polygon_names(parts.inputs))
 
 
 def _has_values(value: Any) -> bool:
@@ -236,6 +242,15 @@ def check_undeclared(field: Field, effects: Effects) -> None:
             'or give it the role "mask" in inputs. If it is an image, pass it as image=, or give '
             'it the role "image".'
         )
+
+
+def _check_no_small_masks(parts: Parts, step: object) -> None:
+    for field in parts.fields:
+        if field.stride > 1:
+            raise ValueError(
+                f"{step!r} moves pixels, but Rasterize(stride={field.stride}) has made masks that "
+                "are smaller than the image. Put Rasterize after this step."
+            )
 
 
 def _check_passing(parts: Parts, frame: Frame, step: object, extras: Collection[object]) -> None:

@@ -1,68 +1,36 @@
-"""The stage that makes each sample of a batch of tiles from several, with all their targets."""
+"""The stage that makes each sample of a batch of several, with all their targets."""
 
-import itertools
-from collections.abc import Collection, Iterator, Sequence
-from typing import Any
+import functools
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
-from ..arrays._arrays import dynamo_is_tracing, leave_graph, to_host
+import numpy as np
+
+from ..arrays import _pil
+from ..arrays._arrays import backend_of, dynamo_is_tracing, leave_graph
+from ..arrays._images import InMemory, LazyImage
+from ..arrays._types import Array
 from ..batch._batch import Batch
-from ..batch._joining import Joiner
+from ..batch._joining import Joiner, Picture
 from ..batch._layout import Frame, frame_of
 from ..batch._parts import Part, Parts
+from ..batch._paths import Path, at, spliced
+from ..batch._rows import joined_rows
 from ..batch._samples import groups_of
-from ..batch._ties import Ties
+from ..batch._ties import AMOUNTS, DICTS, Ties
 from ..batch._unbatch import Splitter
-from ..expr._streams import Seeding
-from ..expr._symbols import Number
-from ..ops._composite import Composite, Embed
+from ..expr._draws import mix
+from ..ops._collage import Collage, Piece
+from ..ops._composite import Composite, Layer
 from ..ops._effect import Effect
-from ..ops._window import Window
+from ..ops._instances import Instances, has_area, window_around
 from ._batch_ops import BatchOps
 from ._checks import InputChecks
 from ._members import key_on_host
-from ._script import Script
-from ._segment import Segment
+from ._placing import Placer, without_pixels
 from ._stage import BoxChange, Entry, Stage
 
-
-class _Cut:
-    """The step that cuts one sample to a tile. Its numbers are where the tile's region lies."""
-
-    _name = "Tile"
-    _is_random = _makes_tensors = False
-
-    def __init__(self, owner: object, op: Composite, tile: int, spans: tuple[Any, ...]) -> None:
-        self._owner, self._op, self._tile, self._spans = owner, op, tile, spans
-
-    def _split(self) -> tuple[Any, tuple[Any, ...]]:
-        op, tile = self._op, self._tile
-        settings = (
-            tile == 0,
-            *op.tiles[tile].is_at_end.values(),
-            type(op.outside.fill),
-            repr(op.outside),
-        )
-        return (_Cut, *settings, *op.sizes.values()), self._spans
-
-    def _with_numbers(self, numbers: tuple[Any, ...]) -> "_Cut":
-        return _Cut(repr(self._owner), self._op, self._tile, numbers)
-
-    def _describe(self, script: Script) -> None:
-        op, outside = self._op, self._op.outside
-        spans = dict(zip("HW", [self._spans[:2], self._spans[2:]], strict=True))
-        for axis, (start, stop) in spans.items():
-            spare = script.length(axis) - (stop - start)
-            script.window(axis, stop - start, spare * op.tiles[self._tile].is_at_end[axis], outside)
-        script.clip()
-        for axis, (start, stop) in spans.items():
-            canvas = Window(axis, stop - start, op.sizes[axis], -start, -start, -start, outside)
-            script.add(
-                Embed(canvas) if self._tile else canvas
-            )  # the others are pasted on the first
-            script.sizes[axis] = op.sizes[axis]
-
-    def __repr__(self) -> str:
-        return self._owner if isinstance(self._owner, str) else repr(self._owner)
+_VISIBLE = "visible"  # among the paths of a sample's rows: how much of each box is left
 
 
 class CompositeStage(Stage):
@@ -71,31 +39,24 @@ class CompositeStage(Stage):
 
     def __init__(self, entry: Entry, place: int) -> None:
         self._step, self._inputs = entry.step, entry.inputs
-        self._composites, self._checks = BatchOps(entry, place, Composite), InputChecks()
+        self._composites, self._checks = BatchOps(entry, place, Composite), InputChecks()  # type: ignore[type-abstract]
         ops = self._composites.ops
         if len({(op.labels_getter, tuple(op.fields or ())) for op in ops}) > 1:
             raise ValueError(
                 f"The steps of {entry.step!r} join the same rows, so give them all the same "
                 "labels_getter and fields."
             )
-        self.mixes = max(len(op.tiles) for op in ops)
+        self.mixes = max(op.samples for op in ops)
         self._ties = Ties(
             entry.step, entry.inputs, ops[0].labels_getter, ops[0].fields, entry.row_names
         )
-        numbers: list[Number] = []
-        for op in ops:
-            numbers += op.when, *[end for x in op.tiles for axis in "HW" for end in x.spans[axis]]
-        self._composites.compile(numbers)
-        self._cutters = [
-            [self._segment(_Cut(entry.step, op, tile, ())) for tile in range(len(op.tiles))]
-            for op in ops
-        ]
-        self._copier = self._segment(None)
-
-    def _segment(self, step: _Cut | None) -> Segment:
-        segment = Segment(None, self._inputs)
-        segment.fuse(Entry(step, None, self._inputs, Seeding()), 0, None)
-        return segment
+        self._composites.compile([number for op in ops for number in (op.when, *op.numbers())])
+        self._placer = placer = Placer(entry.step, entry.inputs)
+        self._fillers = {op: placer.filler(op.canvas.outside) for op in ops if op.canvas}
+        # A segment copies what it gets, and reads only the window of it that it needs.
+        is_followed = bool(entry.later) and entry.later[0].make_stage is None
+        self._precedes_segment = is_followed and not entry.for_each_view
+        self._must_copy = not (self._precedes_segment or entry.may_overwrite)
 
     def effects(self, frame: Frame) -> Sequence[Effect]:
         return self._composites.effects.in_order
@@ -117,32 +78,195 @@ class CompositeStage(Stage):
                 "one. Call it on batches or in a Loader. If this is a batch, pass a layout with N."
             )
         frame, effects = frame_of(groups[0].image, groups[0].layout), self._composites.effects
+        if not {"H", "W"} <= frame.sizes.keys():
+            raise ValueError(
+                f"{self._step!r} works on axes H and W, but the input's spatial axes are "
+                f"{''.join(frame.sizes)}. Pass a layout that has them."
+            )
         self._checks.check(parts, batch.layout, frame, effects, False)
         samples = [splitter.sample(number) for number in range(splitter.count)]
         samples = [x.with_layout(x.layout._replace(is_item=True)) for x in samples]
         joiner = Joiner(self._step, samples, self._inputs, self._ties)
-        frame = frame._replace(samples=splitter.count)
-        table = self._composites.draw(frame, key_on_host(key), parts.fields)
-        results, sizes = [], set()
-        for number, drawn in enumerate(to_host(table).T.tolist()):
-            result, size = self._make(number, iter(drawn), samples, joiner)
-            results.append(result)
-            sizes.add(size or (frame.sizes["H"], frame.sizes["W"]))
-        return splitter.joined(results, joiner.rows, unstacks=len(sizes) > 1 and len(groups) == 1)
+        self._check_roles(joiner, parts)
+        is_listed = groups[0].number is not None
+        maker = _Maker(self._step, samples, joiner, self._placer, is_listed and self._is_lazy)
+        table = self._composites.draw_each(maker.sizes, key_on_host(key), parts.fields)
+        made = [self._make(maker, n, drawn) for n, drawn in enumerate(table.T.tolist())]
+        unstacks = not is_listed and len({size for _, size in made}) > 1
+        return splitter.joined([result for result, _ in made], joiner.rows, unstacks)
 
-    def _make(
-        self, number: int, drawn: Iterator[int], samples: Sequence[Batch], joiner: Joiner
-    ) -> tuple[Batch, tuple[Number, Number] | None]:
-        """One sample, and its size if it is a composite."""
-        step = samples[0].repeats or 1  # a `Loader`'s repeats of a sample are no partners for it
-        for op, cutters in zip(self._composites.ops, self._cutters, strict=True):
-            is_chosen = next(drawn)
-            regions = [tuple(itertools.islice(drawn, 4)) for _ in op.tiles]
-            if not is_chosen:
-                continue
-            tiles = []
-            for place, (tile, cutter) in enumerate(zip(op.tiles, cutters, strict=True)):
-                cut = cutter.with_steps(_Cut(self._step, op, place, regions[place]))
-                tiles.append(cut.run(samples[(number - tile.partner * step) % len(samples)], None))
-            return joiner.joined(tiles, regions), (op.sizes["H"], op.sizes["W"])
-        return self._copier.run(samples[number], None), None
+    @property
+    def _is_lazy(self) -> bool:
+        return self._precedes_segment and bool(self._fillers)
+
+    def _check_roles(self, joiner: Joiner, parts: Parts) -> None:
+        pictures = {picture.field.role for picture in joiner.found[0].pictures.values()}
+        rows = {column.role for column in joiner.rows.values()}
+        if joiner.are_empty and (rows or parts.has_empty_masks):
+            rows = {"masks"}  # an empty list does not show what it is for
+        for op in self._composites.ops:
+            op.check_roles(self._step, pictures, rows)
+
+    def _make(self, maker: "_Maker", number: int, drawn: list[int]) -> tuple[Batch, object]:
+        """One sample, and its size."""
+        for op in self._composites.ops:
+            count = 1 + len(op.numbers())
+            (is_chosen, *numbers), drawn = drawn[:count], drawn[count:]
+            if is_chosen and op.canvas:
+                filler, size = self._fillers[op], op.canvas.size
+                return maker.on_canvas(number, op.layers(numbers), size, filler), size
+            if is_chosen and maker.partner(number, 1) != number:
+                return maker.on_itself(number, op.layers(numbers)), maker.sizes[number]
+        return maker.unchanged(number, self._must_copy), maker.sizes[number]
+
+
+class _Pasted(NamedTuple):
+    partner: int  # its number in the batch
+    piece: Piece
+    instances: Instances
+
+
+class _Maker:
+    """Makes the composites of one batch. With `is_lazy`, a canvas is filled when it is read."""
+
+    def __init__(
+        self, step: object, samples: Sequence[Batch], joiner: Joiner, placer: Placer, is_lazy: bool
+    ) -> None:
+        self._step, self._samples, self._joiner, self._placer = step, samples, joiner, placer
+        self._is_lazy = is_lazy
+        self.sizes = [tuple([int(x.frame.sizes[axis]) for axis in "HW"]) for x in joiner.found]
+        self._roles: dict[Any, str | None] = {p: x.role for p, x in joiner.rows.items()}
+        self._roles[_VISIBLE] = AMOUNTS
+        self._pixels = [
+            {path: _pixels_of(x.field.value) for path, x in found.pictures.items()}
+            for found in joiner.found
+        ]
+        self._bare = functools.cache(lambda n: without_pixels(samples[n], joiner.found[n]))
+        self._fills = functools.cache(lambda filler: filler.run(samples[0], None).call)
+        self._boxes = [p for p, x in joiner.rows.items() if x.boxes and x.role != DICTS]
+
+    def partner(self, number: int, places: int) -> int:
+        step = self._samples[0].repeats or 1  # a `Loader`'s repeats of a sample are no partners
+        return (number - places * step) % len(self._samples)
+
+    def unchanged(self, number: int, must_copy: bool) -> Batch:
+        sample = self._samples[number]
+        if must_copy:
+            return self._placer.copier.run(sample, None)
+        call = sample.call
+        for path, picture in self._joiner.found[number].pictures.items():
+            if self._may_be_lazy(picture):  # so that the batch has one form, whatever is drawn
+                pixels = picture.field.value
+                lazy = LazyImage(pixels.shape, pixels.dtype, InMemory(pixels))
+                call = spliced(call, path, 1, [lazy])
+        return sample.followed_by(call)
+
+    def _may_be_lazy(self, picture: Picture) -> bool:
+        is_plain = type(picture.field.value) is np.ndarray and picture.factors["H"] == 1
+        return self._is_lazy and is_plain and picture.letters in ("HW", "HWC")
+
+    def on_canvas(
+        self, number: int, layers: Sequence[Layer], size: tuple[int, int], filler: object
+    ) -> Batch:
+        pasted = [self._paste(number, layer, size) for layer in layers]
+        fills = self._fills(filler)
+        grounds = {path: _pixels_of(at(fills, path)) for path in self._pixels[number]}
+        return self._result(number, size, grounds, True, pasted, [x.instances for x in pasted])
+
+    def on_itself(self, number: int, layers: Sequence[Layer]) -> Batch:
+        size = self.sizes[number]
+        pasted = [self._paste(number, layer, size) for layer in layers]
+        instances = [self._instances(self._joiner.tables[number], size)]
+        for _, piece, own in pasted:
+            if not piece.share and self._joiner.rows:
+                cover, (top, bottom, left, right) = np.zeros(size, bool), piece.region
+                cover[top:bottom, left:right] = True if piece.pixels is None else piece.pixels
+                instances = [below.under(cover) for below in instances]
+            instances.append(own if piece.share else own.in_view())
+        return self._result(number, size, self._pixels[number], False, pasted, instances)
+
+    def _paste(self, number: int, layer: Layer, size: tuple[int, ...]) -> _Pasted:
+        partner = self.partner(number, layer.partner)
+        piece = _piece_for(layer, self.sizes[partner], size)
+        tables = self._joiner.tables[partner]
+        if tables:
+            call = self._placer.placed(self._bare(partner), piece, size).call
+            tables = {path: at(call, path) for path in tables}
+        instances = self._instances(tables, size)
+        if layer.subset is not None:
+            piece, instances = _subset_of(instances, piece, layer.subset)
+        return _Pasted(partner, piece, instances)
+
+    def _instances(self, tables: dict[Path, Any], size: tuple[int, ...]) -> Instances:
+        columns: dict[Any, Any] = dict(tables)
+        if (visibility := self._samples[0].visibility) and self._boxes:
+            boxes = tables[self._boxes[0]]
+            columns[_VISIBLE] = None if boxes is None else visibility.shares(boxes, 0, len(boxes))
+        return Instances(columns, self._roles, size)
+
+    def _result(
+        self,
+        number: int,
+        size: tuple[int, ...],
+        grounds: dict[Path, Array],
+        is_canvas: bool,
+        pasted: Sequence[_Pasted],
+        instances: Sequence[Instances],
+    ) -> Batch:
+        sample = self._samples[number]
+        call = sample.call
+        for path, picture in self._joiner.found[number].pictures.items():
+            layers = [(self._pixels[partner][path], piece) for partner, piece, _ in pasted]
+            collage = Collage(
+                picture.letters, picture.factors["H"], grounds[path], is_canvas, layers
+            )
+            call = spliced(call, path, 1, [self._picture(picture, collage, size)])
+        joined = {n: joined_rows([x.columns[n] for x in instances]) for n in instances[0].columns}
+        if (shares := joined.pop(_VISIBLE, None)) is not None and sample.visibility:
+            sample.visibility.note(joined[self._boxes[0]], [shares])
+        for path, rows in joined.items():
+            call = spliced(call, path, 1, [rows])
+        return sample.followed_by(call)
+
+    def _picture(self, model: Picture, collage: Collage, size: tuple[int, ...]) -> Any:
+        value = model.field.value
+        if self._may_be_lazy(model) and collage.is_canvas:
+            return LazyImage((*size, *value.shape[2:]), value.dtype, collage)
+        pixels = collage.read((0, size[0], 0, size[1]))
+        if self._may_be_lazy(model):
+            return LazyImage(pixels.shape, pixels.dtype, InMemory(pixels))
+        if model.field.kind != "pil":
+            return backend_of(value).with_class(pixels, backend_of(value).pixel_class(value))
+        if value.mode in ("P", "PA") and any(piece.share for _, piece in collage.layers):
+            raise TypeError(
+                f"{self._step!r} would blend the indices of a palette image. Call "
+                '.convert("RGB") first.'
+            )
+        return _pil.writer(value.mode)(np.ascontiguousarray(pixels), value)
+
+
+def _pixels_of(picture: Any) -> Array:
+    return _pil.read(picture) if _pil.is_pil(picture) else backend_of(picture).plain(picture)
+
+
+def _piece_for(layer: Layer, own: tuple[int, ...], size: tuple[int, ...]) -> Piece:
+    """For a partner of the size `own`."""
+    whole = 0, size[0], 0, size[1]
+    top, bottom, left, right = region = layer.region or whole
+    y, x = 0, 0
+    if layer.is_at_end:
+        y = bottom - own[0] if layer.is_at_end[0] else top
+        x = right - own[1] if layer.is_at_end[1] else left
+    return Piece((y, y + own[0], x, x + own[1]), (y, x), layer.share).within(tuple(region))
+
+
+def _subset_of(instances: Instances, piece: Piece, word: int) -> tuple[Piece, Instances]:
+    """Any number of them from one to all is as likely, and then any choice of so many."""
+    for _, shapes in instances.shapes(("masks", "polygons")):
+        if candidates := np.flatnonzero(has_area(shapes.hulls)).tolist():
+            count = 1 + mix(word, 0) % len(candidates)
+            rows = sorted(sorted(candidates, key=lambda row: mix(word, row + 1))[:count])
+            piece = piece.within(window_around(shapes.hulls[rows]))
+            pixels = shapes.pixels(rows, piece.region)
+            return piece._replace(pixels=pixels), instances.taken(np.array(rows))
+    return piece.within((0, 0, 0, 0)), instances.taken(np.zeros(0, np.intp))

@@ -11,10 +11,11 @@ import numpy as np
 
 from ..arrays import _images, _lazy, _native, _pil
 from ..arrays._arrays import is_masked, torch_backend
+from ..batch._boxes import box_fields
 from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, TV_ROLES, Call, Field, kind_of
 from ..batch._layout import Frame
 from ..batch._parts import Container, Part, Parts, refilled
-from ..batch._paths import at, paths_to
+from ..batch._paths import at, names_in, paths_to
 from ..batch._roles import size_ratio
 from ..batch._rows import Opened, fields_in, has_rows, take_rows, value_of, walk
 from ..batch._samples import Group, own_sample
@@ -22,7 +23,7 @@ from ..batch._ties import Tied
 from ..expr._streams import OUTER_SEED, global_word, host_key, torch_word
 from ..ops._search import Search
 from ..support._cache import Cache
-from ._program import Program, Verdict, route_key
+from ._program import Program, Verdict, route_key, verdicts_on
 from ._programs import in_numbers
 from ._searching import searched_by
 
@@ -66,6 +67,7 @@ class Form(NamedTuple):
     needs_own_check: bool  # it serves only a segment that has it among its `checked_forms`
     selections: list[FormSelection]
     needs_python_to_select: bool
+    measures_all_boxes: bool  # so that it can tell a `Visibility` what is left of them
     least_visibility: float
     named: list[object]  # keeps alive the types that the signature names by address
 
@@ -105,7 +107,7 @@ def make_form(
             for (field,), own in searched_by(search, fields, samples, parts)
         ]
         for field in fields:
-            verdicts = first.verdicts if selections and field.role in BOX_ROLES else ()
+            verdicts = verdicts_on(field, image, samples, selections is not None)
             jobs += [
                 job(field, own_sample(field, image, samples), aim) for aim in (None, *verdicts)
             ]
@@ -126,6 +128,7 @@ def make_form(
         needs_own_check,
         [FormSelection(slots[boxes], [slots[x] for x in own]) for boxes, own in tables],
         first.selection is not None and selections is None,
+        all(verdicts_on(x, groups[0].image, samples, False) for x in box_fields(parts.fields)),
         first.selection.thresholds.least_share if first.selection else 0.0,
         named,
     )
@@ -147,10 +150,25 @@ def selections_of(tied: Tied) -> Selections | None:
     selections = []
     for columns in by_sample.values():
         boxes = [field for column in columns for field in column.boxes]
-        if len(boxes) != 1 or len(boxes[0].shape) != 2:
+        if len(boxes) != 1 or len(boxes[0].shape) != 2 or boxes[0].role not in BOX_ROLES:
             return None
         selections.append((boxes[0], [x.part for x in columns if x.part is not boxes[0]]))
     return Selections(tied.root, selections) if selections else None
+
+
+def has_polygons_as_expected(part: Part, names: Mapping[str, bool], is_listed: bool) -> bool:
+    """Whether its fields of polygons are just those that C++ takes for such, by their names."""
+    if not isinstance(part, Container):
+        return not (isinstance(part, Field) and part.role == "polygons")
+    is_listed &= not isinstance(part.model, list)  # an entry of the batch's list is one sample's
+    for name, each in zip(names_in(part), part.parts, strict=True):
+        if names.get(name) and type(value_of(each)) is list:  # type: ignore[call-overload]
+            own = each.parts if is_listed and isinstance(each, Container) else [each][is_listed:]
+            if not own or not all(isinstance(x, Field) and x.role == "polygons" for x in own):
+                return False
+        elif not has_polygons_as_expected(each, names, is_listed):
+            return False
+    return True
 
 
 def _nodes(part: Part) -> set[Part]:
@@ -226,11 +244,9 @@ def _read_subclass(array: Any) -> tuple[None, Any]:
 
 def _read_shape(tensor: Any) -> tuple[Any, tuple[int, ...]] | None:
     """For boxes and points whose route runs in Python."""
-    return (
-        None
-        if torch_backend().is_traced() or not tensor.is_cpu
-        else (tensor.dtype, tuple(tensor.shape))
-    )
+    if torch_backend().is_traced() or not tensor.is_cpu:
+        return None
+    return f"{tensor.dtype} {getattr(tensor, 'format', '')}", tuple(tensor.shape)
 
 
 _READERS: Cache[Callable[[Any], Any] | bool] = Cache(256)

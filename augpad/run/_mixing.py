@@ -1,5 +1,6 @@
 """The stage that mixes each sample of a batch, and its label, with an earlier one."""
 
+from collections.abc import Collection
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,16 +17,18 @@ from ..arrays._arrays import (
 )
 from ..arrays._types import Array
 from ..batch._batch import Batch
+from ..batch._fields import COORDINATE_ROLES, Field
 from ..batch._labels import Labels, mixed_labels
 from ..batch._layout import Frame, Layout, fit, frame_of
-from ..batch._parts import Parts
+from ..batch._parts import Part, Parts
 from ..batch._samples import sample_list
 from ..expr._streams import as_key
 from ..expr._symbols import is_drawn
 from ..ops._mix import WHOLE_SHARE, Mix, Mixture, mix
-from ..support._cache import Cache
+from ..support._cache import Cache, cached_property
 from ._batch_ops import BatchOps
 from ._checks import InputChecks, check_undeclared
+from ._compositing import CompositeStage
 from ._drawing import choices_for, traced_tensor
 from ._members import own_pipeline, works_per_sample
 from ._stage import Entry, OuterStage
@@ -34,7 +37,10 @@ _Fitted: TypeAlias = tuple[Frame, list[tuple[str, dict[str, int]]]]  # and `fit`
 
 
 class MixStage(OuterStage):
-    """Its step is `MixUp`, `CutMix`, or a choice in which a sample takes at most one of them."""
+    """Its step is `MixUp`, `CutMix`, or a choice in which a sample takes at most one of them.
+
+    It mixes stacked pictures all at once. Samples with objects, or in lists, are composites.
+    """
 
     def __init__(self, entry: Entry, place: int) -> None:
         self._entry, self._step, self._inputs, self._place = entry, entry.step, entry.inputs, place
@@ -62,6 +68,14 @@ class MixStage(OuterStage):
         self._build()
         return True
 
+    @cached_property
+    def _composite(self) -> CompositeStage:
+        return CompositeStage(self._entry, self._place)
+
+    def extras_in(self, parts: Parts) -> Collection[Part]:
+        has_objects = any(map(_is_of_objects, parts.fields))
+        return self._composite.extras_in(parts) if has_objects else super().extras_in(parts)
+
     def _build(self) -> None:
         later = own_pipeline(
             self._later, "Mix", self._place, for_each_view=self._entry.for_each_view
@@ -75,11 +89,14 @@ class MixStage(OuterStage):
         call, layout, repeats = batch.call, batch.layout, batch.repeats or 1
         labels = Labels(call, self._inputs, self._getter)
         parts = batch.followed_by(labels.rest).loaded(self._inputs).take(self._inputs)
+        targets = [field for field in parts.fields if field.role != "image"]
+        if targets and (sample_list(parts.fields[0], layout) or any(map(_is_of_objects, targets))):
+            return self._run_later(self._composite.run(batch, key), key)
         form: object = layout, *[(x.role, x.kind, x.shape, len(x.nesting)) for x in parts.fields]
         if traced_tensor(parts.fields) is not None:  # whose lengths may be symbols
             form = None
         frame, fits = self._forms.get(form) or self._forms.keep(form, self._fit(parts, layout))
-        if labels.value is None:
+        if labels.value is None and (self._classes or not (targets or self._getter is None)):
             raise TypeError(
                 f"{self._step!r} found no labels. Pass them as the second input, or as the entry "
                 '"label" or "labels", or say where they are with labels_getter.'
@@ -89,30 +106,33 @@ class MixStage(OuterStage):
         table = self._mixes.draw(frame, () if key is None else as_key(key), parts.fields)
         samples = frame.samples
         shift = repeats % max(samples, 1) if type(samples) is int else repeats
-        soft = mixed_labels(self._step, labels.value, self._classes, _shares(table), shift)
+        if labels.value is not None:
+            soft = mixed_labels(self._step, labels.value, self._classes, _shares(table), shift)
         for field, (letters, factors) in zip(parts.fields, fits, strict=True):
             own = choices_for(field, table)[1:]
             if self._cuts and (factor := factors["H"]) > 1:
                 own = own * constant(np.array([[1], *[[factor]] * 4]), own, own.dtype)
             mixture = Mixture(own, shift, self._blends, self._cuts)
             field.value = mix(field.value, letters, mixture, self._entry.may_overwrite)
-        batch = batch.followed_by(parts.rebuild())
-        for pipeline in self.inner:
-            batch = pipeline.run(batch, key)
+        batch = self._run_later(batch.followed_by(parts.rebuild()), key)
+        if labels.value is None:
+            return batch
         return batch.followed_by(
             labels.put_back(batch.call, self._beside(soft, parts.fields[0].value))
         )
 
+    def _run_later(self, batch: Batch, key: Any) -> Batch:
+        for pipeline in self.inner:
+            batch = pipeline.run(batch, key)
+        return batch
+
     def _fit(self, parts: Parts, layout: Layout) -> _Fitted:
-        """Check that the call is a stacked batch of images with no other targets, and read it."""
+        """Check that the call is a stacked batch of pictures, and read it."""
         fields = parts.fields
         for field in fields:
             check_undeclared(field, self._effects)
-            if field.role != "image":
-                raise TypeError(
-                    f"{self._step!r} got {field}, but can mix only images and labels. Leave masks, "
-                    "boxes and points out, or do not mix."
-                )
+        for op in self._mixes.ops:
+            op.check_roles(self._step, {field.role for field in fields}, set())
         is_list = not fields or sample_list(fields[0], layout) is not None
         frame = None if is_list else frame_of(fields[0], layout)
         if frame is None or frame.samples is None:
@@ -136,6 +156,11 @@ class MixStage(OuterStage):
             return labels
         tensor = torch_backend().from_array(labels)
         return upload(tensor, images) if is_beside_tensor else tensor
+
+
+def _is_of_objects(field: Field) -> bool:
+    are_instances = field.role == "masks" and (field.given == "masks" or field.lists_around > 0)
+    return are_instances or field.role in COORDINATE_ROLES
 
 
 def _shares(table: Array) -> Array:

@@ -10,7 +10,7 @@ from ..arrays._arrays import untraced
 from ..arrays._types import Host, host_dtype
 from ..batch._addresses import give_addresses
 from ..batch._batch import Batch
-from ..batch._fields import Call, Field, Roles, as_call, as_result, reference
+from ..batch._fields import BOX_ROLES, TV_ROLES, Call, Field, Roles, as_call, as_result, reference
 from ..batch._layout import Frame, History, Layout, check_layout, frame_of, spelled
 from ..batch._samples import by_sample, groups_of
 from ..expr._symbols import Number, is_drawn
@@ -182,7 +182,10 @@ class Plan:
                 segment.checks.check(
                     parts, known, drawn[-1].frame_after(), effects, False, are_predictions=True
                 )
-            for _, program, inputs, choices in reversed(drawn):
+            boxes = {x: x.role for x in group if x.role in BOX_ROLES and x.kind not in TV_ROLES}
+            for index, (_, program, inputs, choices) in reversed(list(enumerate(drawn))):
+                for field, role in boxes.items():
+                    field.role = self._box_role(index) or role
                 program.run(group, reference(group), inputs, choices, undo=Undo(fill, layout))
                 for field in group:
                     field.describe()
@@ -191,7 +194,15 @@ class Plan:
     def _layout_for(self, index: int) -> Layout:
         """What is known of the inputs of one of the transform's segments."""
         letters = self._samples[0][index].frame.layout if self._samples else None
-        return Layout(letters, listed=self._is_list)
+        return Layout(
+            letters, listed=self._is_list, history=History(box_role=self._box_role(index))
+        )
+
+    def _box_role(self, index: int) -> str | None:
+        """The format that the segments before this one have given the boxes."""
+        programs = [drawn.program for drawn in self._samples[0][:index]] if self._samples else []
+        roles = [effect.box_role for program in programs for _, effect in program.effects]
+        return next(filter(None, reversed(roles)), None)
 
     def _groups(self, fields: list[Field]) -> list[list[Field]]:
         if self._samples and not fields:

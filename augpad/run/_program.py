@@ -3,7 +3,6 @@
 import dataclasses
 import enum
 import functools
-import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -19,8 +18,9 @@ from ..arrays._arrays import (
 )
 from ..arrays._images import LazyImage
 from ..arrays._types import Array, Host, host_dtype
-from ..batch._boxes import box_fields, rounding_of
-from ..batch._fields import COORDINATE_ROLES, TV_ROLES, Field
+from ..batch._boxes import rounding_of
+from ..batch._coordinate_checks import not_for_each_sample
+from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, TV_ROLES, CocoKeypoints, Field
 from ..batch._layout import PASSIVE, Frame, Layout, fit
 from ..batch._samples import RAGGED_BATCH, own_sample
 from ..expr._bounds import always_holds
@@ -41,13 +41,16 @@ from ..ops._flow import lower_flow
 from ..ops._foreground import FindForeground
 from ..ops._lowering import Fill, Passes
 from ..ops._op import Op
+from ..ops._outlines import PolygonPass, RotatedBoxPass
 from ..ops._pass import Pass
+from ..ops._reformat import Reformat
 from ..ops._search import Search
 from ..ops._select import Select
 from ..support._cache import Cache
 from ._drawing import choices_for
 from ._lazy_route import LazyRoute
 from ._narrowing import narrow, narrow_in_memory
+from ._polygon_route import PolygonRoute
 from ._route import Route
 from ._script import Script
 
@@ -74,6 +77,14 @@ class Verdict(enum.Enum):
 
 # What a route is for, unless it is the transform.
 Aim: TypeAlias = Undo | Search | Verdict | None
+
+
+def verdicts_on(field: Field, image: Field, samples: int | None, selects: bool) -> list[Verdict]:
+    """Those that C++ can reach for one sample's table of boxes, in the order that it needs."""
+    is_one_table = samples is None or own_sample(field, image, samples) is not None
+    if field.role not in BOX_ROLES or len(field.shape) != 2 or not is_one_table:
+        return []
+    return [Verdict.judge, Verdict.measure] if selects else [Verdict.measure]
 
 
 def route_key(field: Field, per_sample: bool, aim: Aim = None) -> Hashable:
@@ -178,19 +189,13 @@ class Program:
             )
 
     def prepare_verdicts(
-        self, fields: Sequence[Field], image: Field, inputs: Sequence[int]
+        self, fields: Sequence[Field], image: Field, inputs: Sequence[int], selects: bool
     ) -> None:
         """Make the routes with which C++ decides on the boxes among these fields."""
         samples = None if self.frame.samples is None else Values(inputs)(self.frame.samples)
-        for field, verdict in itertools.product(box_fields(fields), self.verdicts):
-            self.route(field, inputs, own_sample(field, image, samples) is not None, verdict)
-
-    @property
-    def verdicts(self) -> Sequence[Verdict]:
-        """In the order in which C++ needs them."""
-        if self.selection is None:
-            return ()
-        return [Verdict.judge, *[Verdict.measure] * (self.selection.thresholds.visibility > 0)]
+        for field in fields:
+            for verdict in verdicts_on(field, image, samples, selects):
+                self.route(field, inputs, own_sample(field, image, samples) is not None, verdict)
 
     def shares_kept(self, corners: Host, inputs: Sequence[int], choices: Host) -> Host:
         """For one sample's boxes, the product of the shares that the clips keep of each."""
@@ -228,10 +233,14 @@ class Program:
         frame = frame.one_sample() if per_sample else frame
         field = field.with_shape(input_symbols(len(known), len(field.shape)))
         with Trace(Values(inputs)) as trace:
-            if field.role in COORDINATE_ROLES:
+            if field.role == "polygons":
+                passes = [_polygon_pass(field, frame, ops, after)]
+            elif field.role in COORDINATE_ROLES:
                 passes, options = self._coordinate_passes(field, frame, ops, after, aim)
             else:
                 passes, options = self._pixel_passes(field, frame, ops, aim, per_sample)
+        if field.role == "polygons":
+            return keep_variant(variants, PolygonRoute(passes, trace.guards, keep))
         if "window" in options or not _lazy.is_lazy(field.value):
             return keep_variant(variants, Route(passes, trace.guards, compiled=keep, **options))
         model, count = field.with_shape(()), len(known)
@@ -313,18 +322,21 @@ class Program:
         if isinstance(aim, BoxSearch):
             ops, after = ops[: ops.index(aim)], dict(zip("WH", aim.size, strict=True))
         moves = [move for op in ops for move in op.moves()]
+        role, new_role = self._formats(field, aim)
         is_table = kind != "list" and not (len(shape) < 2 and 0 in shape)
         # C++ reads the numbers of a list as float64.
         dtype = source_dtype = np.dtype(np.float64) if kind == "list" else field.dtype
-        if is_table and host_dtype(dtype).kind in "iu" and gives_reals(role, moves):
+        in_reals = gives_reals(role, moves) or gives_reals(new_role or role, ())
+        if is_table and host_dtype(dtype).kind in "iu" and in_reals:
             dtype = real_dtype(role, dtype, shape[-1] if shape else 0)
-        pass_ = CoordinatePass(
+        pass_ = (RotatedBoxPass if role == "obb" else CoordinatePass)(
             letters="." * len(shape),
             shape=shape,
             source_dtype=source_dtype,
             dtype=dtype,
             batched=frame.samples is not None and (is_table or kind == "list"),
             role=role,
+            new_role=new_role,
             kind=kind,
             moves=moves,
             before=frame.sizes,
@@ -339,7 +351,7 @@ class Program:
         if kind == "list":
             pass_ = dataclasses.replace(pass_, is_regular=pass_.suits(shape))
             options["listed_coordinates"] = pass_.columns
-            options["keeps_integers"] = not gives_reals(role, moves)
+            options["keeps_integers"] = not in_reals
         if isinstance(aim, BoxSearch):
             return aim.search(pass_), options | {"slot": aim.slot}
         if aim is Verdict.measure:
@@ -347,7 +359,38 @@ class Program:
         if aim is Verdict.judge:
             assert self.selection
             return [self.selection.judging(pass_)] if pass_.native_form() else [], options
+        if type(field.value) is CocoKeypoints:
+            return [pass_], options | {"finish": lambda points: points.view(CocoKeypoints)}
         return [pass_], options | {"finish": backend_of(field.value).wrapper(dtype)}
+
+    def _formats(self, field: Field, aim: Aim) -> tuple[str, str | None]:
+        """The role in which a table comes, and the one that it gets, if that is another."""
+        ops = self.ops[: self.ops.index(aim)] if isinstance(aim, Search) else self.ops
+        roles = [op.role for op in ops if isinstance(op, Reformat)]
+        if not roles or field.role not in BOX_ROLES:
+            return field.role, None
+        if not isinstance(aim, Undo):
+            return field.role, roles[-1]
+        return (field.role, None) if field.kind in TV_ROLES else (roles[-1], field.role)
+
+
+def _polygon_pass(field: Field, frame: Frame, ops: Sequence[Op], after: Any) -> Pass:
+    if frame.samples is not None:
+        raise not_for_each_sample(field, frame)
+    pass_ = PolygonPass(
+        letters="",
+        shape=(),
+        source_dtype=np.dtype(np.float64),
+        dtype=np.dtype(np.float64),
+        role=field.role,
+        kind=field.kind,
+        moves=[move for op in ops for move in op.moves()],
+        before=frame.sizes,
+        after=after,
+        samples=None,
+    )
+    pass_.check((1, 2))
+    return pass_
 
 
 def _holds_instances(field: Field, letters: str, frame: Frame, per_sample: bool) -> bool:

@@ -9,7 +9,7 @@ from ..arrays._types import Array, Host
 from ..batch._addresses import give_addresses
 from ..batch._batch import UNKNOWN, Batch
 from ..batch._boxes import box_fields
-from ..batch._fields import PIXEL_ROLES, Field, Roles
+from ..batch._fields import PIXEL_ROLES, Field, Roles, polygon_names
 from ..batch._layout import Frame, Layout
 from ..batch._parts import Parts
 from ..batch._samples import Group, groups_of
@@ -20,7 +20,7 @@ from ..ops._search import ReadSpacing
 from ..support._cache import cached_property
 from ._checks import InputChecks, depends_on_values
 from ._drawing import check_replayable, take_words, traced_tensor
-from ._forms import Selections, make_form, selections_of
+from ._forms import Selections, has_polygons_as_expected, make_form, selections_of
 from ._program import Program
 from ._programs import FusedStep, Programs, draw, in_numbers
 from ._script import Describable, with_members
@@ -119,7 +119,7 @@ class Segment(Stage):
         """
         # C++ runs the call if it knows its form and has its programs. If not, it does nothing.
         kernels = _native.kernels
-        if kernels and batch.visibility is None:
+        if kernels and not (batch.visibility and batch.visibility.lost_by):
             state = self.state or self.make_state()
             if done := kernels.run(state, batch, key, indices, out, None):
                 return done
@@ -153,7 +153,7 @@ class Segment(Stage):
             layout=Layout(self.layout, is_item=self.takes_items)
             if self.layout or self.takes_items
             else UNKNOWN,
-            skipped_names=self._skipped_names(),
+            unread_names=self._unread_names(),
             checked_forms=self._checked_forms,
             next_words=tuple([source.next_word for source in sources]),
             seeds=tuple([source.seed for source in sources]),
@@ -161,11 +161,10 @@ class Segment(Stage):
         )
         return self.state
 
-    def _skipped_names(self) -> frozenset[str]:
+    def _unread_names(self) -> dict[str, bool]:
         """An entry with the role None passes through unread, unless it may have rows to drop."""
-        if self.selector or not isinstance(self.inputs, dict):
-            return frozenset()
-        return frozenset([name for name, role in self.inputs.items() if role is None])
+        roles = {} if self.selector or not isinstance(self.inputs, dict) else self.inputs
+        return polygon_names(self.inputs) | {x: False for x, role in roles.items() if role is None}
 
     def _run_in_python(
         self, batch: Batch, key: Any, indices: Host | None, out: Host | None, log: Log | None
@@ -176,7 +175,8 @@ class Segment(Stage):
         key_parts = () if key is None else as_key(key)
         groups, after = groups_of(parts, layout, key_parts), layout
         tied = self.selector.find_ties(parts, layout, groups) if self.selector and groups else None
-        selections = selections_of(tied) if tied else None
+        refits = self.selector is not None and self.selector.step.refit
+        selections = selections_of(tied) if tied and not refits else None
         fields = [group.fields for group in groups]
         for group in groups:
             program, inputs = self.programs.for_image(group.image, group.layout, traced is None)
@@ -191,8 +191,8 @@ class Segment(Stage):
                 if self.is_random:
                     check_replayable(parts.fields, key_parts)
                 words = take_words(self.sources, key_parts, traced)
-            if selections and traced is None:
-                program.prepare_verdicts(group.fields, group.image, inputs)
+            if traced is None and _native.kernels:
+                program.prepare_verdicts(group.fields, group.image, inputs, selections is not None)
             choices = draw(program, inputs, words, key_parts, group.number, traced is not None)
             choices = search(program, inputs, choices, parts, fields, group.number or 0, indices)
             if log is not None:
@@ -252,7 +252,10 @@ class Segment(Stage):
         is_batch = frame.samples is not None
         if program.searches and any(field.lists_around > is_batch for field in parts.fields):
             return  # a list of instances is stacked for the search
-        signed = kernels.signature(batch.call, layout, indices is not None, self._skipped_names())
+        names = self._unread_names()
+        if not has_polygons_as_expected(parts.root, names, layout.listed):
+            return
+        signed = kernels.signature(batch.call, layout, indices is not None, names)
         if not signed:
             return
         signature, named = signed

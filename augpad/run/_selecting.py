@@ -19,6 +19,7 @@ from ..batch._boxes import (
     corners_of,
     inside,
     reaches_outside,
+    reshaped,
     without_rounding,
 )
 from ..batch._fields import Field
@@ -29,6 +30,7 @@ from ..batch._samples import Group, groups_of
 from ..batch._ties import Tie, Tied, Ties, lacks_boxes
 from ..batch._visibility import Visibility, combined
 from ..ops._effect import Effect
+from ..ops._instances import Instances
 from ..ops._select import Thresholds
 from ._checks import Effects, InputChecks
 from ._measuring import check_known
@@ -142,6 +144,8 @@ class SelectStage(Stage):
         ((column, boxes),) = tables
         size = tuple([int(frames[sample].sizes.get(axis, 0)) for axis in "HW"])
         corners, shares, new = self._clipped(column, boxes, sample, size, visibility)
+        if self.step.refit and len(corners):
+            corners, new = self._refitted(own, column, corners, new, size)
         stays = self._thresholds.are_large(corners, size)
         if self.needs_visibility and visibility:
             visibility.check_known(shares)
@@ -190,6 +194,29 @@ class SelectStage(Stage):
                 f"has shape {np.shape(boxes)}."
             )
         return np.concatenate(corners), np.concatenate(shares), rebuilt(column.part, new)
+
+    def _refitted(
+        self,
+        own: list[tuple[Tie, Any]],
+        column: Tie,
+        corners: Host,
+        boxes: Array,
+        size: tuple[int, ...],
+    ) -> tuple[Host, Array]:
+        """The corners and the boxes, around what the image shows of each instance's shape."""
+        tables = {n: x for n, (_, x) in enumerate(own) if has_rows(x) and len(x) == len(corners)}
+        instances = Instances(tables, {n: own[n][0].role for n in tables}, size)
+        role, shapes = next(instances.shapes(("masks", "polygons", "obb")), (None, None))
+        if shapes is None or not isinstance(column.part, Field):
+            raise TypeError(
+                f"{self.step!r} fits a table of boxes to the instances' shapes, but found none "
+                "with a row for each box. Pass masks=, polygons= or obb= beside the table."
+            )
+        hulls = shapes.hulls
+        if column.part.role == "obb":
+            return hulls, boxes
+        boxes = boxes if role == "masks" else as_floats(boxes)
+        return hulls, reshaped(column.part, boxes, np.full_like(hulls, -1), hulls, size)
 
     def _taken(self, column: Tie, value: Any, rows: Host, count: int) -> Any:
         if isinstance(value, Mapping):

@@ -92,7 +92,7 @@ class EachView(OuterStage):
 
     def run(self, batch: Batch, key: Any, /) -> Batch:
         try:
-            parts = Parts(batch.call, self._inputs, may_have_more=True)
+            parts = Parts(batch.call, self._inputs, True, batch.layout.history)
         except TypeError:  # a function may take anything
             return self._whole.run(batch, key)
         apart = set(views_in(parts.root, self._count, batch.layout, self.changes_rows)) - {

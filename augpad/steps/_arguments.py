@@ -146,7 +146,7 @@ def _as_address(on: Any, name: str) -> tuple[str | int, ...]:
     return tuple(labels)
 
 
-def _as_getter(getter: Any, name: str) -> Any:
+def as_labels_getter(getter: Any, name: str) -> Any:
     if not (callable(getter) or getter == "default"):
         raise ValueError(
             f'{name} must be "default", a function or None, but got {getter!r}. Give the names of '
@@ -307,7 +307,7 @@ Swaps = Annotated[
 FindsLabels = Annotated[
     Any,
     Argument(
-        _as_getter,
+        as_labels_getter,
         text='"default" takes the entry "labels", or else any whose name has "label" in it, or '
         "else the first positional input that has rows and no role. A function is given the "
         "inputs, and returns the labels or a tuple of several. None says there are none.",

@@ -27,6 +27,11 @@ class _Choosing(WithMembers, is_base=True):
         own, entries = self._gather(branches, layout, inputs, outer)
         own = own._replace(step=Choice(self, entries, shares))
         members = [entry for entry in itertools.chain(*entries) if entry.step is not None]
+        for step in [x.step for x in members if getattr(x.step, "_changes_roles", False)]:
+            raise ValueError(
+                f"{step!r} changes the form of the targets, which must be the same for all "
+                "samples. Put it outside the RandomApply or RandomChoice."
+            )
         if any(mixes_samples(entry, 0) for entry in members):
             yield own._replace(make_stage=self._mixing_stage(entries))
             return
@@ -45,8 +50,8 @@ class _Choosing(WithMembers, is_base=True):
                 return stage
         raise TypeError(
             f"{self!r} mixes samples, so each of its branches must be one of augpad's MixUp and "
-            "CutMix, a choice of them, or an empty Compose; or else the same with Mosaic. Give the "
-            "other steps a choice of their own."
+            "CutMix, a choice of them, or an empty Compose; or else the same with Mosaic and "
+            "CopyPaste. Give the other steps a choice of their own."
         )
 
 

@@ -8,7 +8,7 @@ from ..expr._symbols import Number, floor, maximum, minimum, nearest, real, sqrt
 from ..ops._mix import WHOLE_SHARE, Mix
 from ..run._mixing import MixStage
 from ..run._script import Script
-from ._arguments import as_floats, whole_number
+from ._arguments import FieldNames, as_floats, as_labels_getter, whole_number
 from ._declaration import Argument
 from ._distributions import draw_beta
 from ._step import RandomStep
@@ -24,12 +24,6 @@ def _as_alpha(alpha: Any, name: str) -> float:
     return alphas[0]
 
 
-def _as_getter(getter: Any, name: str) -> Any:
-    if not (callable(getter) or getter == "default"):
-        raise ValueError(f'{name} must be a function or "default", but got {getter!r}.')
-    return getter
-
-
 _Classes = Annotated[
     int,
     whole_number(1)._replace(
@@ -39,9 +33,10 @@ _Classes = Annotated[
 _Getter = Annotated[
     Callable[[Any], object] | Literal["default"],
     Argument(
-        _as_getter,
-        text="A function that finds the labels in the inputs. By default they are the second "
-        'input, or the entry "label" or "labels". In a `Loader`, they are found without it.',
+        as_labels_getter,
+        text="A function that finds the labels in the inputs, or None if there are none. By "
+        'default they are the second input, or the entry "label" or "labels". In a `Loader`, they '
+        "are found without it.",
     ),
 ]
 
@@ -50,22 +45,34 @@ class _Mixing(RandomStep, is_base=True):
     _: KW_ONLY
     alpha: Annotated[float, Argument(_as_alpha)] = 1.0
     num_classes: _Classes | None = None
-    labels_getter: _Getter = "default"
+    labels_getter: _Getter | None = "default"
+    fields: FieldNames | None = None
 
     _make_stage = MixStage
 
     def _add(self, script: Script, share: Number, box: tuple[Number, ...] | None = None) -> None:
         parts = script.when * nearest(share * WHOLE_SHARE)
         edges = tuple([script.when * edge for edge in box or (0, 0, 0, 0)])
-        getter = self.labels_getter if callable(self.labels_getter) else None
-        script.add(Mix(parts, 0 if box else parts, edges, self.num_classes, getter))
+        script.add(
+            Mix(
+                when=script.when,
+                label_share=parts,
+                pixel_share=0 if box else parts,
+                box=edges,
+                blends=box is None,
+                classes=self.num_classes,
+                labels_getter=self.labels_getter,
+                fields=self.fields,
+            )
+        )
 
 
 class MixUp(_Mixing):
     """Blend each sample of a batch with the one before it, and their labels (Zhang et al., 2018).
 
     Each sample draws its own weight. Images keep their dtype, so integers are rounded. Labels
-    become float32 of shape (samples, classes), as `cross_entropy` takes them.
+    become float32 of shape (samples, classes), as `cross_entropy` takes them. Beside boxes or
+    other targets with a row for each object, the rows of both samples are joined instead.
 
     Args:
         alpha: The weight is drawn from Beta(alpha, alpha). Near 0, most samples barely change.
@@ -84,7 +91,8 @@ class CutMix(_Mixing):
     """Paste into each sample of a batch a box from the one before it (Yun et al., 2019).
 
     Each sample draws its own box, around any pixel. The two labels are mixed by area, after the box
-    is clipped to the image. They become float32 of shape (samples, classes).
+    is clipped to the image. They become float32 of shape (samples, classes). Masks are pasted with
+    the pixels, and objects are cut and covered as by `CopyPaste`. Targets need no labels.
 
     Args:
         alpha: The box's share of the area, before clipping, is drawn from Beta(alpha, alpha).

@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from typing import Annotated
 
-from ..ops._composite import Composite, Tile
+from ..ops._composite import Canvas, Quarters
 from ..ops._lowering import Share
 from ..ops._window import Outside
 from ..run._compositing import CompositeStage
@@ -60,20 +60,17 @@ class Mosaic(Seeded):
 
     def _describe(self, script: Script) -> None:
         sizes = script.per_axis(self.size, "size")
-        halves = {}  # for each axis, the span before the centre and the one after it
+        centre = {}
         for axis, length in sizes.items():
             margin = max(length // 4, 1)
-            centre = margin + script.draw(axis, length - 2 * margin + 1)
-            halves[axis] = (0, centre), (centre, length)
-        tiles = [
-            Tile(
-                partner=2 * row + column,
-                spans={"H": halves["H"][row], "W": halves["W"][column]},
-                is_at_end={"H": row == 0, "W": column == 0},
-            )
-            for row in (0, 1)
-            for column in (0, 1)
-        ]
+            centre[axis] = margin + script.draw(axis, length - 2 * margin + 1)
         outside = Outside("constant", _GREY if self.fill is None else self.fill, self.mask_fill)
-        when = script.when * script.chance("", self.p)
-        script.add(Composite(sizes, tiles, outside, when, self.labels_getter, self.fields))
+        script.add(
+            Quarters(
+                when=script.when * script.chance("", self.p),
+                centre=centre,
+                canvas=Canvas((int(sizes["H"]), int(sizes["W"])), outside),
+                labels_getter=self.labels_getter,
+                fields=self.fields,
+            )
+        )

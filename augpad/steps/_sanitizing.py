@@ -6,17 +6,17 @@ from typing import Annotated
 from ..ops._select import Select, Thresholds
 from ..run._script import Script
 from ..run._selecting import SelectStage
-from ._arguments import FieldNames, FindsLabels, number
+from ._arguments import FieldNames, FindsLabels, Flag, number
 from ._step import Step
 
 
 class SanitizeBoundingBoxes(Step):
     """Clip boxes to the image, and drop those that are then too small or too much cut off.
 
-    The same rows go from the labels, the instance masks, the keypoints, the `fields`, and entries
-    such as `area`, `iscrowd`, `difficult` and `scores`. Each must have a row for each box. A box
-    exactly at a threshold stays. In a batch, each of these comes back as a list with an entry for
-    each sample.
+    The same rows go from the labels, the instance masks, the polygons, the keypoints, the `fields`,
+    and entries such as `area`, `iscrowd`, `difficult` and `scores`. Each must have a row for each
+    box. A box exactly at a threshold stays. In a batch, each of these comes back as a list with an
+    entry for each sample.
 
     Args:
         min_size: The least width and height, in pixels. As in torchvision, it is 1 or more.
@@ -24,6 +24,8 @@ class SanitizeBoundingBoxes(Step):
         min_visibility: The least share of a box that must be left: the product of the shares that
             this step and each earlier one of the `Compose` kept when it clipped the box. After a
             step whose share is unknown, such as another library's warp, it is a `ValueError`.
+        refit: Whether to first fit each box to what is left of its instance's mask, polygon or
+            rotated box. An instance of which nothing is left is dropped.
 
     >>> import numpy as np
     >>> from augpad import CenterCrop, Compose, SanitizeBoundingBoxes
@@ -39,6 +41,7 @@ class SanitizeBoundingBoxes(Step):
     _: KW_ONLY
     min_visibility: Annotated[float, number(0, 1, is_input=False)] = 0.0
     fields: FieldNames | None = None
+    refit: Flag = False
 
     _make_stage = SelectStage
 

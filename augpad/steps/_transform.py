@@ -50,6 +50,7 @@ class Transform:
     _stream: Stream | None = None
     _is_random = False
     _makes_tensors = False
+    _changes_roles = False  # of boxes or polygons, for the later steps
     _has_plain_call = True
     _make_stage: ClassVar[Callable[..., Stage] | None] = foreign_stage  # None if it is fused
     _may_move = True  # these two are for a step that defines `transform`
@@ -150,7 +151,8 @@ class Transform:
                 give the same draw. For a batch, a part may be an array with a value for each
                 sample.
             **named: Or inputs by keyword, which come back as a dict. `image`, `mask`, `masks`,
-                `bboxes` and `keypoints` are moved, and others such as `label` pass through.
+                `bboxes`, `keypoints`, `polygons` and `obb` are moved, and others such as `label`
+                pass through.
 
         >>> import numpy as np, augpad
         >>> flip = augpad.RandomHorizontalFlip(p=1)

@@ -1,22 +1,23 @@
 """`preview`: a picture of what a transform does."""
 
-import colorsys
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
 from ..arrays._arrays import to_host
 from ..arrays._types import Host, host_dtype
 from ..batch._batch import Batch
-from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, Call, Field, Roles, as_call
+from ..batch._fields import COORDINATE_ROLES, Call, Field, Roles, as_call
 from ..batch._labels import Labels
-from ..batch._layout import Frame, Layout, fit, frame_of
+from ..batch._layout import Frame, Layout, frame_of
+from ..batch._rows import has_rows, label_parts, value_of
 from ..steps._compose import Compose
 from ..steps._intensities import Standardize
 from ..support._arguments import as_int
+from ._overlays import Shown, plane_of, with_overlays
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -26,23 +27,15 @@ _GAP = 8
 _BACKGROUND = 96, 96, 96
 
 
-class _Picture(NamedTuple):
-    """One image of a call, and the fields that are drawn on it."""
-
-    pixels: Host  # HWC
-    frame: Frame
-    targets: list[Field]
-    axes: str  # those that run down and across it
-
-
 def preview(
     transform: Callable[..., object],
     *inputs: object,
     n: SupportsIndex = 8,
     key: SupportsIndex = 0,
+    class_names: Sequence[str] | None = None,
     **named: object,
 ) -> "Image.Image":
-    """Return a PIL image of the input and `n` draws, with masks, boxes and points drawn on.
+    """Return a PIL image of the input and `n` draws, with their targets drawn on.
 
     Normalising is undone. Of a stacked batch or a clip it shows the first image, and of a volume
     the middle slice across each axis. The draws are keyed, so a seeded transform's own sequence is
@@ -53,6 +46,8 @@ def preview(
         *inputs: What the transform is called with.
         n: How many draws to show.
         key: The same key gives the same picture, and another key gives other draws.
+        class_names: The name to write on a box for each number in `labels`, such as a data set's
+            `classes`. Labels that are text need none.
         **named: Keywords in place of `inputs`, such as `image=` and `bboxes=`.
 
     >>> import numpy as np, augpad
@@ -74,16 +69,17 @@ def preview(
         raise ValueError(f"n is the number of draws, so it must be 0 or more, but got {n}.")
     pipeline = Compose(_keeping_types(transform))._pipeline
     first, last = pipeline.entries[0], pipeline.entries[-1]
-    mixes = pipeline.mixes and not pipeline.changes_rows
+    mixes = pipeline.mixes and not (pipeline.changes_rows or _has_coordinates(call, first.inputs))
 
-    def pictures(call: Call, roles: Roles | None, layout: Layout) -> Iterator[_Picture]:
+    def pictures(call: Call, roles: Roles | None, layout: Layout) -> Iterator[Shown]:
         # Mixed labels are a table, which would pass for an image.
-        return _pictures(Labels(call, roles, None).rest if mixes else call, roles, layout)
+        rest = Labels(call, roles, "default").rest if mixes else call
+        return _pictures(rest, roles, layout, class_names)
 
     given = list(pictures(call, first.inputs, Layout(first.layout)))
     if not given:
         raise TypeError("preview found no image among the inputs. Pass one, or name it image=.")
-    drawn: list[_Picture] = []
+    drawn: list[Shown] = []
     for index in range(count):
         result = pipeline.run(Batch(call), (key, index))
         drawn += pictures(result.call, last.inputs or first.inputs, result.layout)
@@ -116,7 +112,14 @@ def _keeping_types(step: Callable[..., object]) -> list[Callable[..., object]]:
 # Reading a call ----------------------------------------------------------------------------------
 
 
-def _pictures(call: Call, roles: Roles | None, layout: Layout) -> Iterator[_Picture]:
+def _has_coordinates(call: Call, roles: Roles | None) -> bool:
+    fields = Batch(Labels(call, roles, "default").rest).read(roles).fields
+    return any(field.role in COORDINATE_ROLES for field in fields)
+
+
+def _pictures(
+    call: Call, roles: Roles | None, layout: Layout, class_names: Sequence[str] | None
+) -> Iterator[Shown]:
     """Targets that come once per image, as with views and lists, are dealt out."""
     parts = Batch(call, layout).take(roles)
     parts.load()
@@ -126,6 +129,9 @@ def _pictures(call: Call, roles: Roles | None, layout: Layout) -> Iterator[_Pict
     for field in fields:
         if field.role in ("mask", "masks", *COORDINATE_ROLES):
             targets[field.role, field.name].append(field)
+    labels = [
+        table for part in label_parts(parts.root, "default") for table in _tables(value_of(part))
+    ]
     for index, image in enumerate(images):
         own = []
         for group in targets.values():
@@ -137,8 +143,26 @@ def _pictures(call: Call, roles: Roles | None, layout: Layout) -> Iterator[_Pict
         if layout.letters and len(layout.letters) > len(image.shape):  # a sample of a list
             layout = Layout(layout.letters.replace("N", ""))
         frame = frame_of(image, layout)
+        names = _names(labels[index] if index < len(labels) else (), class_names)
         for axes in _cuts(frame):
-            yield _Picture(_plane(_colours(image), frame.layout, axes), frame, own, axes)
+            yield Shown(plane_of(_colours(image), frame.layout, axes), frame, own, axes, names)
+
+
+def _tables(labels: Any) -> list[Any]:
+    """The labels of each image's boxes, if a batch or views have nested them."""
+    if not has_rows(labels):
+        return []
+    is_nested = len(labels) > 0 and has_rows(labels[0])
+    return [table for each in labels for table in _tables(each)] if is_nested else [labels]
+
+
+def _names(labels: Any, class_names: Sequence[str] | None) -> list[str]:
+    if class_names is None or any(isinstance(label, str) for label in labels):
+        return [label for label in labels if isinstance(label, str)]
+    for label in labels:
+        if not 0 <= label < len(class_names):
+            raise ValueError(f"Got the label {label}, but only {len(class_names)} class_names.")
+    return [str(class_names[int(label)]) for label in labels]
 
 
 def _cuts(frame: Frame) -> tuple[str, ...]:
@@ -149,16 +173,6 @@ def _colours(image: Field) -> Host:
     if image.kind == "pil" and host_dtype(image.dtype).itemsize == 1:
         return np.asarray(image.value.convert("RGB"))
     return to_host(image.value)
-
-
-def _plane(array: Host, letters: str, axes: str) -> Host:
-    """The two axes and the channels, of the first sample and frame and the middle slice."""
-    for letter in "NTDHW":
-        if letter not in axes and (axis := letters.find(letter)) >= 0:
-            array = array.take(0 if letter in "NT" else array.shape[axis] // 2, axis)
-            letters = letters.replace(letter, "")
-    array = np.moveaxis(array, list(map(letters.index, axes)), (0, 1))
-    return array.reshape(*array.shape[:2], math.prod(array.shape[2:]))
 
 
 # Values ------------------------------------------------------------------------------------------
@@ -201,89 +215,12 @@ def _range(pixels: Host) -> tuple[float, float]:
 # Drawing -----------------------------------------------------------------------------------------
 
 
-def _colour(number: int) -> tuple[int, int, int]:
-    """Steps of the golden ratio round the hues keep neighbouring numbers apart."""
-    red, green, blue = colorsys.hsv_to_rgb(number * 0.618034 % 1, 0.9, 255)
-    return int(red), int(green), int(blue)
-
-
-def _tiles(pictures: Sequence[_Picture], limits: tuple[float, float]) -> Iterator["Image.Image"]:
+def _tiles(pictures: Sequence[Shown], limits: tuple[float, float]) -> Iterator["Image.Image"]:
     """All at one scale, which is whole if it enlarges, so that each pixel is a square."""
-    from PIL import Image, ImageDraw
-
     zoom = _CELL / max([1, *[max(each.pixels.shape[:2]) for each in pictures]])
     zoom = math.floor(zoom) or zoom
     for picture in pictures:
         pixels, (low, high) = picture.pixels, limits
-        height, width = pixels.shape[:2]
         shown = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1].repeat(3, 2)
         shown = np.nan_to_num((shown.astype(np.float32) - low) * (255 / (high - low))).clip(0, 255)
-        for field in picture.targets:
-            if field.role not in COORDINATE_ROLES:
-                _tint(shown, _labels(field, picture))
-        size = max(round(width * zoom), 1), max(round(height * zoom), 1)
-        tile = Image.fromarray(shown.round().astype(np.uint8)).resize(size, Image.Resampling.BOX)
-        pen = ImageDraw.Draw(tile)
-        for field in picture.targets:
-            if field.role in BOX_ROLES:
-                boxes = _boxes(field, picture) * zoom if picture.axes == "HW" else ()
-                for number, box in enumerate(boxes):
-                    if box[2] - box[0] >= 1 and box[3] - box[1] >= 1:
-                        pen.rectangle((*box[:2], *box[2:] - 1), outline=_colour(number), width=2)
-            elif field.role in COORDINATE_ROLES:
-                for joint, point in _points(field, picture):
-                    x, y = (point + 0.5) * zoom - 0.5
-                    pen.ellipse((x - 3, y - 3, x + 3, y + 3), _colour(joint), "white")
-        yield tile
-
-
-def _labels(mask: Field, picture: _Picture) -> Host:
-    """A number for each pixel of the image: its class, or the last instance or channel it is in."""
-    frame, down, across = picture.frame, picture.axes[0], picture.axes[1]
-    letters, factors = fit(mask, frame.one_sample() if mask.nesting else frame)
-    planes = _plane(to_host(mask.value), letters, picture.axes)[
-        :: factors[down], :: factors[across]
-    ]
-    if planes.shape[2] == 1:
-        return np.nan_to_num(planes[..., 0].astype(float)).round()
-    return ((planes != 0) * np.arange(1, planes.shape[2] + 1)).max(2, initial=0)
-
-
-def _tint(shown: Host, labels: Host) -> None:
-    values, places = np.unique(labels, return_inverse=True)
-    colours = np.array([_colour(int(value)) for value in values]).reshape(-1, 3)
-    shown += (colours[places.reshape(labels.shape)] - shown) * (labels != 0)[..., None] / 2
-
-
-def _table(field: Field, picture: _Picture) -> Host:
-    table = np.array(field.value, object) if field.kind == "list" else to_host(field.value)
-    return table[0] if picture.frame.samples is not None and not field.nesting else table
-
-
-def _boxes(field: Field, picture: _Picture) -> Host:
-    """As rows of x1, y1, x2, y2 in pixels."""
-    boxes = _table(field, picture)[..., :4].astype(float).reshape(-1, 4)
-    name = field.value.format.name.lower() if field.kind == "BoundingBoxes" else field.role
-    if name == "yolo":
-        boxes *= picture.pixels.shape[1::-1] * 2
-    if name in ("cxcywh", "yolo"):
-        boxes[:, :2] -= boxes[:, 2:] / 2
-    if name in ("xywh", "cxcywh", "yolo"):
-        boxes[:, 2:] += boxes[:, :2]
-    return boxes
-
-
-def _points(field: Field, picture: _Picture) -> Iterator[tuple[int, Host]]:
-    """Each labelled point that is on the image, with its joint's number."""
-    table, is_coco = _table(field, picture), field.role == "coco_keypoints"
-    columns = ["WHD".index(axis) for axis in reversed(picture.axes)]
-    if table.size == 0 or max(columns) >= (2 if is_coco else table.shape[-1]):
-        return
-    if is_coco and table.shape[-1] > 3:
-        table = table.reshape(*table.shape[:-1], -1, 3)
-    table = np.atleast_2d(table)
-    for index in np.ndindex(table.shape[:-1]):
-        point = table[index][columns].astype(float)
-        is_inside = ((point >= -0.5) & (point + 0.5 <= picture.pixels.shape[1::-1])).all()
-        if is_inside and not (is_coco and table[index][2] == 0):
-            yield index[-1], point
+        yield with_overlays(shown, picture, zoom)

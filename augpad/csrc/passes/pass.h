@@ -53,6 +53,8 @@ struct SampleRun {
   const Index* indices;  // which source sample each one takes, or null for its own
 };
 
+struct Rings;
+
 class Pass {
  public:
   virtual ~Pass() = default;
@@ -70,6 +72,9 @@ class Pass {
 
   // False if the pass has no better way than one sample at a time.
   virtual bool run_batch(const Work&, const SampleRun&) const { return false; }
+  // In place of `run`, for polygons, whose number of vertices is known only afterwards.
+  virtual void move_rings(Rings&, const Parameters&) const { require(false, "not for polygons"); }
+
   // How many bytes a copy would move in the time that this takes, to tell whether threads pay.
   virtual Index effort(Index target_bytes) const { return 4 * target_bytes; }
   // The same, for a pass whose parameters say how much it reads.

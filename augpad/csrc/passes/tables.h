@@ -51,15 +51,17 @@ inline bool is_table_type(Scalar type) {
          type == Scalar::float64;
 }
 
-inline Rows<double> read_rows(const View& source, Scalar type, Arena& arena) {
+inline Rows<double> read_rows(const View& source, Scalar type, Arena& arena,
+                              bool must_be_exact = false) {
   const Index count = count_elements(source);
   if (count == 0) return {nullptr, nullptr, 4};
   require(source.rank > 0 && source.shape[source.rank - 1] >= 4, "expected boxes");
   double* const values = arena.take<double>(count);
-  type == Scalar::float64   ? read_table<double>(source, values)
-  : type == Scalar::float32 ? read_table<float>(source, values)
-  : type == Scalar::int64   ? read_table<Index>(source, values)
-                            : read_table<std::int32_t>(source, values);
+  type == Scalar::int64&& must_be_exact ? read_table<Index, double, true>(source, values)
+  : type == Scalar::float64             ? read_table<double>(source, values)
+  : type == Scalar::float32             ? read_table<float>(source, values)
+  : type == Scalar::int64               ? read_table<Index>(source, values)
+                                        : read_table<std::int32_t>(source, values);
   return {values, values + count, source.shape[source.rank - 1]};
 }
 

@@ -10,6 +10,7 @@
 #include "python/calls.h"
 #include "python/entries.h"
 #include "python/forms.h"
+#include "python/rings.h"
 #include "python/tasks.h"
 
 namespace augpad {
@@ -110,16 +111,11 @@ void make_route(ArrayRoute* self, const CodeTuple& code, const std::vector<nb::d
                         std::max(sample_axis, -1), dtype, nb::none(), nb::none()};
 }
 
-nb::object run_route(const ArrayRoute& route, nb::handle array, nb::handle inputs,
-                     nb::handle choices, nb::handle picks, nb::handle out) {
-  Arena arena;
-  const Code& code = route.route.code();
+// The route's parameters for so many samples, each of which has a column of the choices.
+Parameters evaluate(const Code& code, nb::handle inputs, nb::handle choices, Index samples,
+                    Arena& arena) {
   Value* const registers = start(code, inputs, arena);
   require(registers != nullptr, kTooBig);
-  const Source source(as_array(array), arena);
-  const Indices indices(picks, arena);
-  const Index samples = Tasks::count_samples(route, source, indices);
-  require(samples >= 0, "the array does not suit the route");
   Randomness made;
   nb::object table;
   if (code.slots() > 0) {
@@ -129,9 +125,27 @@ nb::object run_route(const ArrayRoute& route, nb::handle array, nb::handle input
     require(made.choices_stride == samples && PyArray_DIM(as_array(table), 0) >= code.slots(),
             "the choices do not fit the route");
   }
+  return Tasks(arena).evaluate(code, registers, made, samples);
+}
+
+nb::tuple move_rings(const ArrayRoute& route, nb::handle vertices, nb::handle ends,
+                     nb::handle inputs, nb::handle choices) {
+  Arena arena;
+  Rings rings = read_rings(vertices, ends);
+  route.route.move_rings(rings, evaluate(route.route.code(), inputs, choices, 1, arena));
+  return arrays_of(rings);
+}
+
+nb::object run_route(const ArrayRoute& route, nb::handle array, nb::handle inputs,
+                     nb::handle choices, nb::handle picks, nb::handle out) {
+  Arena arena;
+  const Source source(as_array(array), arena);
+  const Indices indices(picks, arena);
+  const Index samples = Tasks::count_samples(route, source, indices);
+  require(samples >= 0, "the array does not suit the route");
+  const Parameters parameters = evaluate(route.route.code(), inputs, choices, samples, arena);
   Tasks tasks(arena);
-  nb::object result =
-      tasks.add(route, source, indices, tasks.evaluate(code, registers, made, samples), {out, -1});
+  nb::object result = tasks.add(route, source, indices, parameters, {out, -1});
   tasks.run();
   return result;
 }
@@ -243,6 +257,13 @@ NB_MODULE(_kernels, module) {
   if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw nb::python_error();
   module.attr("simd") = kLevelNames[static_cast<int>(level())];
   module.def("set_thread_policy", set_thread_policy);
+  module.def("cut_rings", [](nb::handle vertices, nb::handle ends, double left, double top,
+                             double right, double bottom) {
+    Rings rings = read_rings(vertices, ends);
+    cut(rings, {left, top}, {right, bottom});
+    return arrays_of(rings);
+  });
+  module.def("fill_rings", fill_rings);
   module.def("prepare_for_exit", prepare_for_exit);
   // `__call__` stays in Python, where torch.compile and subclasses find it. Python resets the slot
   // if that is ever replaced.
@@ -261,7 +282,7 @@ NB_MODULE(_kernels, module) {
   using Object = nb::object;
   nb::class_<SegmentState>(module, "SegmentState")
       .def(nb::init<Object, Object, Object, Object, Object, Object, Object>(), nb::arg("forms"),
-           nb::arg("layout"), nb::arg("skipped_names"), nb::arg("checked_forms"),
+           nb::arg("layout"), nb::arg("unread_names"), nb::arg("checked_forms"),
            nb::arg("next_words"), nb::arg("seeds"), nb::arg("numbers"));
   nb::class_<Code>(module, "Code")
       .def(nb::init<const Integers&, const Integers&, const Integers&, const Integers&,
@@ -273,6 +294,7 @@ NB_MODULE(_kernels, module) {
       .def("holds", [](const ArrayRoute& route,
                        nb::handle inputs) { return holds(route.route.code(), inputs); })
       .def("run", run_route, nb::arg(), nb::arg(), maybe, maybe, maybe)
+      .def("move_rings", move_rings, nb::arg(), nb::arg(), nb::arg(), maybe)
       .def_prop_ro("has_passes", [](const ArrayRoute& route) { return route.route.has_passes(); })
       .def(
           "set_endings",

@@ -7,6 +7,7 @@ Helpers helpers{};
 namespace {
 
 constexpr int kMaxDepth = 32;
+constexpr Index kListed = 2;           // the place of that flag in a `Layout`
 constexpr Index kMaxValues = 1 << 22;  // past which support/_limits.py refuses the call
 
 bool is_sequence(PyObject* value) { return PyList_Check(value) || PyTuple_Check(value); }
@@ -51,9 +52,10 @@ nb::object copy_lists(nb::handle value, int depth) {
 
 }  // namespace
 
-bool Walk::read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle skipped_names) {
-  require(PyAnySet_Check(skipped_names.ptr()), "expected a set");
-  if (PySet_GET_SIZE(skipped_names.ptr()) > 0) skipped_names_ = skipped_names;
+bool Walk::read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle unread_names) {
+  require(PyDict_Check(unread_names.ptr()), "expected a dict");
+  if (PyDict_GET_SIZE(unread_names.ptr()) > 0) unread_names_ = unread_names;
+  lists_are_samples_ = length_of(layout) > kListed && item(layout, kListed).is(Py_True);
   if (!add_fields(layout)) return false;
   text_.put(is_indexed);
   return add(call.ptr(), nullptr, 0);
@@ -88,7 +90,10 @@ void Walk::name(PyObject* object) {
 bool Walk::add(PyObject* value, PyObject* key, int depth) {
   const std::size_t node = nodes_.size();
   nodes_.add(nb::borrow(value), nb::borrow(key), nb::object(), node + 1);
-  if (key && skipped_names_ && PySet_Contains(skipped_names_.ptr(), key) > 0) return true;
+  if (const nb::object unread = key && unread_names_ ? entry(unread_names_, key) : nb::object()) {
+    if (unread.is(Py_False)) return true;
+    if (PyList_CheckExact(value)) return add_polygons(node, lists_are_samples_);
+  }
   // Annotations have ints in some places and floats in others, which no rule tells apart.
   name(reinterpret_cast<PyObject*>(PyFloat_CheckExact(value) ? &PyLong_Type : Py_TYPE(value)));
   if (PyArray_CheckExact(value)) {
@@ -116,10 +121,27 @@ bool Walk::add_children(PyObject* container, int depth) {
     }
   } else {
     const auto sequence = steady(container);
+    const bool outside = lists_are_samples_;
+    lists_are_samples_ &= !PyList_Check(container);
     for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(sequence.ptr()); ++i) {
       if (!add(PySequence_Fast_GET_ITEM(sequence.ptr(), i), nullptr, depth)) return false;
     }
+    lists_are_samples_ = outside;
   }
+  text_.put(Py_Ellipsis);
+  return true;
+}
+
+bool Walk::add_polygons(std::size_t node, bool is_batch) {
+  text_.put(Py_NotImplemented);
+  nodes_[node].seen = nb::tuple();  // they have no shape
+  if (!is_batch) return true;
+  for (nb::handle sample : nb::tuple(nodes_[node].value)) {
+    if (!PyList_CheckExact(sample.ptr())) return false;
+    nodes_.add(nb::borrow(sample), nb::object(), nb::object(), nodes_.size() + 1);
+    add_polygons(nodes_.size() - 1, false);
+  }
+  nodes_[node].end = nodes_.size();
   text_.put(Py_Ellipsis);
   return true;
 }

@@ -25,8 +25,9 @@ class Walk {
   explicit Walk(PyObject* named = nullptr) : named_(named) {}
 
   // False if the call holds something that only Python can handle.
-  // What lies under one of the `skipped_names`, a set, is not read.
-  bool read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle skipped_names);
+  // `unread_names` is a dict. What lies under a name that has False there is not read. Under one
+  // that has True, each sample's list of polygons is one node, so that any count has one form.
+  bool read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle unread_names);
   const Text& signature() const { return text_; }
 
   // Sets `slots[number]` to each slot's node. The pattern is that of run/_forms.py.
@@ -39,6 +40,7 @@ class Walk {
   bool add(PyObject* value, PyObject* key, int depth);
   bool add_fields(nb::handle fields);
   bool add_children(PyObject* container, int depth);
+  bool add_polygons(std::size_t node, bool is_batch);
   bool add_table(PyObject* sequence);
   bool is_too_large() const;
   bool add_array(PyArrayObject* array);
@@ -46,9 +48,10 @@ class Walk {
   void name(PyObject* object);
 
   SmallVector<Node, 12> nodes_;
-  Index cells_ = 0;  // the values inside tables, which have no nodes
+  Index cells_ = 0;                 // the values inside tables, which have no nodes
+  bool lists_are_samples_ = false;  // so that the outermost list around any value is the batch
   Text text_;
-  nb::handle skipped_names_;  // null if there are none
+  nb::handle unread_names_;  // null if there are none
   PyObject* named_;
 };
 

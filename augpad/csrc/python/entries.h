@@ -9,7 +9,7 @@ nb::object run_segment(nb::handle state, nb::handle batch, nb::handle key, nb::h
                        nb::handle out, nb::handle log);
 nb::object call_segment(nb::handle state, nb::handle inputs, nb::handle named, nb::handle key);
 nb::object signature(nb::handle call, nb::handle layout, nb::handle is_indexed,
-                     nb::handle skipped_names);
+                     nb::handle unread_names);
 
 nb::object apply_function(nb::handle state, nb::handle array, nb::handle numbers,
                           nb::handle arguments, nb::handle out, nb::handle kind);

@@ -55,7 +55,8 @@ Form::Form(nb::handle given)
       slots(integer_of(given.attr("slots"))),
       is_list(nb::cast<bool>(given.attr("is_list"))),
       needs_own_check(nb::cast<bool>(given.attr("needs_own_check"))),
-      needs_python_to_select(nb::cast<bool>(given.attr("needs_python_to_select"))) {
+      needs_python_to_select(nb::cast<bool>(given.attr("needs_python_to_select"))),
+      measures_all_boxes(nb::cast<bool>(given.attr("measures_all_boxes"))) {
   const nb::object matched = given.attr("samples");
   if (!matched.is_none()) samples = integer_of(matched);
   const auto check = [this](Index slot) { require(slot >= 0 && slot < slots, "a bad form"); };
@@ -70,13 +71,13 @@ Form::Form(nb::handle given)
   }
 }
 
-SegmentState::SegmentState(nb::object forms, nb::object layout, nb::object skipped_names,
+SegmentState::SegmentState(nb::object forms, nb::object layout, nb::object unread_names,
                            nb::object checked_forms, nb::object next_words, nb::object seeds,
                            nb::object numbers)
     : forms(forms),
       recent(attribute(forms, AUGPAD_NAME("recent"))),
       layout(layout),
-      skipped_names(skipped_names),
+      unread_names(unread_names),
       checked_forms(checked_forms),
       next_words(next_words),
       seeds(seeds),

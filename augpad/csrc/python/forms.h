@@ -40,15 +40,15 @@ struct Form {
   std::vector<FormSelection> selections;
   double least_visibility;
   Index slots;
-  bool is_list, needs_own_check, needs_python_to_select;
+  bool is_list, needs_own_check, needs_python_to_select, measures_all_boxes;
   std::optional<Index> samples;
 };
 
 struct SegmentState {
-  SegmentState(nb::object forms, nb::object layout, nb::object skipped_names,
+  SegmentState(nb::object forms, nb::object layout, nb::object unread_names,
                nb::object checked_forms, nb::object next_words, nb::object seeds,
                nb::object numbers);
-  nb::object forms, recent, layout, skipped_names, checked_forms;
+  nb::object forms, recent, layout, unread_names, checked_forms;
   nb::object next_words, seeds, numbers;
   std::vector<Index> inputs;  // the numbers
 };

@@ -53,12 +53,13 @@ Inputs PreparedCall::with_lengths(const Inputs& first, Index slot, bool is_index
 
 bool PreparedCall::prepare(nb::handle call, nb::handle key, nb::handle layout) {
   if (layout.is_none()) layout = state_.layout;
-  if (!walk_.read(call, layout, indices_.values != nullptr, state_.skipped_names)) return false;
+  if (!walk_.read(call, layout, indices_.values != nullptr, state_.unread_names)) return false;
   form_owner_ = walk_.signature().look_up(state_.forms, state_.recent);
   if (!form_owner_.is_valid() || !read_key(key)) return false;
   form_ = &unwrapped<Form>(form_owner_);
   if (form_->needs_own_check && !entry(state_.checked_forms, form_owner_)) return false;
   if (log_.is_none() && form_->needs_python_to_select) return false;
+  if (follows_boxes() && !form_->measures_all_boxes) return false;
   slots_ = arena_.take<Index>(form_->slots);
   std::fill_n(slots_, form_->slots, 0);
   walk_.find_slots(form_->pattern, 0, slots_, form_->slots);
@@ -89,7 +90,8 @@ bool PreparedCall::prepare_group(const FormGroup& form, nb::handle whole_call) {
 
   Group group{&form, std::move(program), inputs, samples, jobs_.size(), jobs_.size()};
   for (const FormJob& job : form.jobs) {
-    if (!selects() && (job.aim == Aim::measure || job.aim == Aim::judge)) continue;
+    const bool measures = follows_boxes() || (selects() && form_->least_visibility > 0);
+    if ((job.aim == Aim::judge && !selects()) || (job.aim == Aim::measure && !measures)) continue;
     // So do the boxes of a list that has a dict for each object.
     const std::size_t place = twin ? twin->first_job + group.end_job - group.first_job : 0;
     const Job* const like = twin && place < twin->end_job     ? &jobs_[place]
@@ -118,6 +120,7 @@ bool PreparedCall::prepare_job(const FormJob& form, const Group& group, const Jo
   Job& job = jobs_.add(&form, std::move(found), inputs, inputs.count - group.inputs.count,
                        is_transform && form.slot == group.form->image);
   const Walk::Node& node = field(form.slot);
+  if (form.aim == Aim::measure) job.given = node.value;
   if (route.listed_coordinates > 0 && route.route.has_passes()) {
     job.has_table = job.table.read(node.value, inputs.values + group.inputs.count,
                                    static_cast<int>(job.rank), route.listed_coordinates, arena_);

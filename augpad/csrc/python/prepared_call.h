@@ -22,8 +22,12 @@ struct Inputs {
 class PreparedCall {
  public:
   // With a `log`, a list, no rows are dropped, and each group's program, inputs and draws go there.
-  PreparedCall(nb::handle state, nb::handle indices, nb::handle log)
-      : state_(unwrapped<SegmentState>(state)), indices_(indices, arena_), log_(log) {}
+  // Without one, a `Visibility` of batch/_visibility.py learns what is left of each box.
+  PreparedCall(nb::handle state, nb::handle indices, nb::handle log, nb::handle visibility)
+      : state_(unwrapped<SegmentState>(state)),
+        indices_(indices, arena_),
+        log_(log),
+        visibility_(log.is_none() ? visibility : Py_None) {}
 
   bool prepare(nb::handle call, nb::handle key, nb::handle layout);
   nb::handle first_program() const { return groups_[0].program.variant; }
@@ -51,16 +55,18 @@ class PreparedCall {
     bool has_table = false;
     Byte* raw_result = nullptr;  // for a result that is no array
     nb::object window{}, result{};
+    nb::object given{};  // for measuring: the boxes, which their result may have replaced by then
   };
 
   const Walk::Node& field(Index slot) const { return walk_[slots_[slot]]; }
   bool selects() const { return log_.is_none() && !form_->selections.empty(); }
+  bool follows_boxes() const { return !visibility_.is_none(); }
   nb::object as_tuple(const Inputs& inputs) const;
 
   const SegmentState& state_;
   Arena arena_;
   const Indices indices_;
-  const nb::handle log_;
+  const nb::handle log_, visibility_;
   Walk walk_;
   nb::object form_owner_;
   const Form* form_;

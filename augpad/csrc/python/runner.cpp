@@ -27,6 +27,7 @@ class Runner : public PreparedCall {
     const Byte* are_large;
     const double* shares;
     Index count;
+    nb::object visible;  // if the boxes are followed, the array that holds `shares`
   };
 
   void start(std::size_t number, const Group& group, const Index* choices, const Offer& offer);
@@ -35,6 +36,7 @@ class Runner : public PreparedCall {
   void finish_search(Job& job, const Group& group, Index* choices);
   void check_found(const Group& group, const Index* choices);
   void finish_jobs(std::size_t end);
+  void measure(const Job& job, Index count);
   void drop_rows(const FormSelection& selection);
 
   Verdicts* verdicts_;  // by slot
@@ -49,7 +51,7 @@ nb::object Runner::run(nb::handle out) {
   std::uint64_t* const words = arena_.take<std::uint64_t>(word_count);
   key_.size() > 0 ? take_keyed_words(state_.next_words, state_.seeds, words)
                   : take_next_words(state_.next_words, words);
-  std::vector<Verdicts> verdicts(selects() ? form_->slots : 0);
+  std::vector<Verdicts> verdicts(selects() || follows_boxes() ? form_->slots : 0);
   verdicts_ = verdicts.data();
   for (std::size_t number = 0; number < groups_.size(); ++number) {
     const Group& group = groups_[number];
@@ -86,6 +88,10 @@ nb::object Runner::run(nb::handle out) {
   finish_jobs(jobs_.size());
   if (selects()) {
     for (const FormSelection& selection : form_->selections) drop_rows(selection);
+  }
+  for (std::size_t slot = 0; slot < verdicts.size(); ++slot) {
+    if (const nb::object& visible = verdicts[slot].visible)
+      call(attribute(visibility_, AUGPAD_NAME("note")), field(slot).value, nb::make_tuple(visible));
   }
   return walk_.rebuild(form_->pattern, 0);
 }
@@ -135,16 +141,7 @@ void Runner::start(std::size_t number, const Group& group, const Index* choices,
     verdicts_[form.slot].count = job.inputs.values[group.inputs.count];
     return;
   }
-  if (form.aim == Aim::measure) {
-    require(verdicts_ &&
-                (job.has_table ? 8 : PyDataType_ELSIZE(as_dtype(job.source.dtype))) ==
-                    route.route.source_size() &&
-                route.route.target_size() == sizeof(double),
-            "a bad form");
-    verdicts_[form.slot].shares = reinterpret_cast<double*>(
-        run_at_once(job, job.has_table ? job.table.view() : job.source.view));
-    return;
-  }
+  if (form.aim == Aim::measure) return measure(job, job.inputs.values[group.inputs.count]);
   if (job.has_table && form.aim == Aim::search) {
     Dense found;
     require(route.route.source_size() == sizeof(double) &&
@@ -173,6 +170,23 @@ void Runner::start(std::size_t number, const Group& group, const Index* choices,
     open_window(job, value, window);
   }
   job.result = tasks_.add(route, job.source, indices, job.parameters, offer);
+}
+
+void Runner::measure(const Job& job, Index count) {
+  const Route& route = job.route.native->route;
+  require(verdicts_ && job.rank == 2 && route.target_size() == sizeof(double) &&
+              (job.has_table ? 8 : PyDataType_ELSIZE(as_dtype(job.source.dtype))) ==
+                  route.source_size(),
+          "a bad form");
+  Verdicts& verdicts = verdicts_[job.form->slot];
+  Byte* const kept = run_at_once(job, job.has_table ? job.table.view() : job.source.view);
+  verdicts.shares = reinterpret_cast<double*>(kept);
+  if (!follows_boxes()) return;
+  const npy_intp shape[] = {count};
+  verdicts.visible = checked(PyArray_SimpleNew(1, shape, NPY_FLOAT64));
+  verdicts.shares = static_cast<double*>(PyArray_DATA(as_array(verdicts.visible)));
+  std::memcpy(bytes_of(as_array(verdicts.visible)), kept, count * sizeof(double));
+  call(attribute(visibility_, AUGPAD_NAME("include_earlier")), job.given, verdicts.visible);
 }
 
 // A native reader is left for the task to call, which is without the GIL.
@@ -242,7 +256,7 @@ void Runner::finish_jobs(std::size_t end) {
 }
 
 void Runner::drop_rows(const FormSelection& selection) {
-  const auto [are_large, shares, count] = verdicts_[selection.boxes];
+  auto& [are_large, shares, count, visible] = verdicts_[selection.boxes];
   require(are_large != nullptr, "a bad form");
   Index *const rows = arena_.take<Index>(count), kept = 0;
   for (Index row = 0; row < count; ++row) {
@@ -250,6 +264,7 @@ void Runner::drop_rows(const FormSelection& selection) {
   }
   if (kept < count)
     walk_.replace(slots_[selection.boxes], take_rows(field(selection.boxes).value, rows, kept));
+  if (visible) visible = take_rows(visible, rows, kept);
   for (Index slot : selection.tied)
     walk_.replace(slots_[slot], take_rows(field(slot).value, rows, kept));
 }
@@ -258,7 +273,7 @@ void Runner::drop_rows(const FormSelection& selection) {
 
 nb::object run_segment(nb::handle state, nb::handle batch, nb::handle key, nb::handle indices,
                        nb::handle out, nb::handle log) {
-  Runner runner(state, indices, log);
+  Runner runner(state, indices, log, item(batch, 3));
   if (!runner.prepare(item(batch, 0), key, item(batch, 1))) return nb::none();
   const nb::object result = runner.run(out);
   const nb::object layout = attribute(runner.first_program(), AUGPAD_NAME("after"));
@@ -272,7 +287,7 @@ nb::object run_segment(nb::handle state, nb::handle batch, nb::handle key, nb::h
 
 nb::object call_segment(nb::handle state, nb::handle inputs, nb::handle named, nb::handle key) {
   const bool is_named = named && PyDict_Check(named.ptr()) && PyDict_GET_SIZE(named.ptr()) > 0;
-  Runner runner(state, Py_None, Py_None);
+  Runner runner(state, Py_None, Py_None, Py_None);
   if ((is_named && length_of(inputs) > 0) ||
       !runner.prepare(is_named ? named : inputs, key, Py_None)) {
     return nb::none();
@@ -282,10 +297,10 @@ nb::object call_segment(nb::handle state, nb::handle inputs, nb::handle named, n
 }
 
 nb::object signature(nb::handle call, nb::handle layout, nb::handle is_indexed,
-                     nb::handle skipped_names) {
+                     nb::handle unread_names) {
   const nb::list named;
   Walk walk(named.ptr());
-  if (!walk.read(call, layout, is_indexed.is(Py_True), skipped_names)) return nb::none();
+  if (!walk.read(call, layout, is_indexed.is(Py_True), unread_names)) return nb::none();
   return nb::make_tuple(walk.signature().bytes(), named);
 }
 

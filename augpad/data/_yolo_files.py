@@ -1,0 +1,175 @@
+"""Finds the photos, the label files and the classes of one split of a YOLO data set."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..support._warnings import AugpadWarning
+from ._annotated import Listings, folded, read_text
+from ._listing import EXTENSIONS, files_under
+
+_USUAL_CONFIGURATIONS = ("data.yaml", "dataset.yaml", "data.yml", "dataset.yml")
+_CLASS_LIST = "classes.txt"  # which labelling tools leave among the label files
+MOST_CLASSES = 2**20
+
+
+class YoloFiles(NamedTuple):
+    photos: list[str]
+    labels: list[str | None]  # None for a photo without a label file
+    classes: list[str] | None
+    points: tuple[int, ...]  # how many keypoints a row has, and how many numbers each; or empty
+    swaps: list[tuple[int, int]]
+
+
+def find_yolo_files(location: str, split: str, listings: Listings) -> YoloFiles:
+    if not os.path.exists(location):
+        raise FileNotFoundError(f"Found no YOLO data set at {location}.")
+    path = _configuration_in(location, listings) if os.path.isdir(location) else location
+    settings = _read_configuration(path) if path else {}
+    home = os.path.dirname(path) if path else location
+    sources = list(_sources(settings, split, home, path, listings))
+    photos = [photo for source in sources for photo in _photos_in(source, home, listings)]
+    if not photos:
+        raise FileNotFoundError(f"The split {split!r} of {location} has no photos in {sources}.")
+    folders = {x: _label_folder(x, listings) for x in dict.fromkeys(map(os.path.dirname, photos))}
+    labels = [
+        listings.find_in(folders[folder], f"{os.path.splitext(name)[0]}.txt")
+        for folder, name in map(os.path.split, photos)
+    ]
+    if not any(labels) and list(folders) == list(folders.values()) and folded(split) != "test":
+        raise FileNotFoundError(
+            f"Found no labels for photos such as {photos[0]}. They belong in .txt files of the "
+            "same names: beside the photos, or in a folder 'labels' in the place of 'images'."
+        )
+    if all(map(os.path.isdir, sources)):
+        _warn_of_unused(set(folders.values()), set(labels), listings)
+    names = settings.get("names")
+    if names is None and "nc" not in settings:
+        lists = [listings.find_in(folder, _CLASS_LIST) for folder in (home, *folders.values())]
+        names = next(filter(None, lists), None)
+    try:
+        return YoloFiles(photos, labels, _classes(names, settings, home), *_keypoints(settings))
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"Cannot use the names, nc, kpt_shape or flip_idx of {path}: {error}"
+        ) from None
+
+
+def _configuration_in(folder: str, listings: Listings) -> str | None:
+    found = [name for name in listings.names_in(folder) if name.endswith((".yaml", ".yml"))]
+    found = [name for name in found if name in _USUAL_CONFIGURATIONS] or found
+    if len(found) > 1:
+        raise ValueError(
+            f"{folder} has several YAML files, {sorted(found)}. Pass the one you mean."
+        )
+    return listings.find_in(folder, found[0]) if found else None
+
+
+def _read_configuration(path: str) -> dict[str, Any]:
+    try:
+        import yaml
+    except ModuleNotFoundError as error:
+        raise ImportError(f"{path} needs PyYAML. Install it with `pip install pyyaml`.") from error
+    try:  # with every value as text, or a class named "no" would be False
+        settings = yaml.load(read_text(path), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(f"{path} is not YAML: {error}") from None
+    if not isinstance(settings, dict):
+        raise ValueError(f"{path} must have entries such as 'train' and 'names'.")
+    return {folded(name): x for name, x in settings.items() if x not in ("", "null", "~")}
+
+
+def _sources(
+    settings: dict[str, Any], split: str, home: str, path: str | None, listings: Listings
+) -> Iterator[str]:
+    """The split's folders and list files."""
+    if path is None:
+        yield _first_found(
+            [f"images/{split}", f"{split}/images", f"{split}.txt", split], [home], listings
+        )
+        return
+    given = settings.get(folded(split))
+    given = given if isinstance(given, list) else [given]
+    if not all(isinstance(each, str) for each in given):
+        splits = [name for name in ("train", "val", "valid", "test") if name in settings]
+        raise ValueError(
+            f"{path} gives no folder or list for the split {split!r}. It has {splits}."
+        )
+    # A data set that has been moved or unpacked still has the `path` of its old place.
+    roots = [_joined(home, str(settings.get("path", ""))), home]
+    for each in given:
+        # Roboflow's exports start each split with a step up that is not there.
+        yield _first_found([each, each.replace("\\", "/").removeprefix("../")], roots, listings)
+
+
+def _joined(folder: str, path: str) -> str:
+    return os.path.normpath(os.path.join(folder, os.path.expanduser(path.replace("\\", "/"))))
+
+
+def _first_found(paths: Sequence[str], roots: Sequence[str], listings: Listings) -> str:
+    tried = list(dict.fromkeys([_joined(root, path) for path in paths for root in roots]))
+    if found := next(filter(None, map(listings.find, tried)), None):
+        return found
+    raise FileNotFoundError(f"Found nothing at {' or '.join(tried)}.")
+
+
+def _photos_in(source: str, home: str, listings: Listings) -> Iterator[str]:
+    if os.path.isdir(source):
+        yield from files_under(source, EXTENSIONS)
+        return
+    for number, line in enumerate(read_text(source).splitlines(), 1):
+        try:
+            if line.strip():
+                yield _first_found([line.strip()], [os.path.dirname(source), home], listings)
+        except FileNotFoundError as error:
+            raise FileNotFoundError(f"Line {number} of {source} names no photo. {error}") from None
+
+
+def _label_folder(photos: str, listings: Listings) -> str:
+    parts = photos.split(os.sep)
+    for place in reversed(range(len(parts))):
+        if folded(parts[place]) == "images":
+            labels = os.sep.join([*parts[:place], "labels", *parts[place + 1 :]])
+            return listings.find(labels) or photos
+    return photos
+
+
+def _warn_of_unused(folders: set[str], used: set[str | None], listings: Listings) -> None:
+    unused = [
+        path
+        for folder in sorted(folders)
+        for key, names in listings.names_in(folder).items()
+        if key.endswith(".txt") and key != _CLASS_LIST
+        for name in names
+        if (path := os.path.join(folder, name)) not in used and os.path.getsize(path)
+    ]
+    if unused:
+        message = f"{len(unused)} of the label files have no photo, such as {min(unused)}."
+        warnings.warn(message, AugpadWarning, stacklevel=1)
+
+
+def _classes(names: Any, settings: dict[str, Any], home: str) -> list[str] | None:
+    if isinstance(names, str):  # a file with a name in each line
+        names = [line.strip() for line in read_text(_joined(home, names)).rstrip().splitlines()]
+    if names is None and "nc" not in settings:
+        return None
+    by_label = dict(enumerate(names or ())) if not isinstance(names, dict) else names
+    by_label = {int(label): str(name) for label, name in by_label.items()}
+    count = max(by_label, default=-1) + 1 if names else int(settings.get("nc", 0))
+    if int(settings.get("nc", count)) != count:
+        raise ValueError(f"nc is {settings['nc']}, but there are {count} names.")
+    if min(by_label, default=0) < 0 or count > MOST_CLASSES:
+        raise ValueError(f"labels must be from 0 to {MOST_CLASSES - 1}.")
+    return [by_label.get(label, str(label)) for label in range(count)]
+
+
+def _keypoints(settings: dict[str, Any]) -> tuple[tuple[int, ...], list[tuple[int, int]]]:
+    shape = tuple(map(int, settings.get("kpt_shape", ())))
+    if shape and (shape[1:] not in ((2,), (3,)) or shape[0] < 1):
+        raise ValueError("kpt_shape must be the number of keypoints, and then 2 or 3.")
+    others = list(map(int, settings.get("flip_idx", ())))
+    pairs = set(enumerate(others))
+    if {(b, a) for a, b in pairs} != pairs or (others and shape[:1] != (len(others),)):
+        raise ValueError("flip_idx must give each keypoint its mirror image.")
+    return shape, sorted([(a, b) for a, b in pairs if a < b])
