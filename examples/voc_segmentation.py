@@ -1,30 +1,26 @@
-"""Scale jitter and foreground crops of a photo and its palette mask, where 255 means "ignore"."""
+"""Scale jitter and foreground crops of photos and their palette masks, where 255 means "ignore"."""
 
 import argparse
 
 import torch
-from PIL import Image
 
+import augpad
 from augpad import Compose, ForegroundCrop, RandomHorizontalFlip, ScaleJitter, ToTensor
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("image")
-parser.add_argument("mask")
+parser.add_argument("images", help="such as VOC's JPEGImages")
+parser.add_argument("masks", help="such as its SegmentationClass")
+parser.add_argument("--stems", type=argparse.FileType(), help="a split's list of names")
 parser.add_argument("--size", type=int, default=420)
 parser.add_argument("--out", default="overlays.png")
 args = parser.parse_args()
 
-# This is what `VOCSegmentation(transforms=...)` takes: a callable for (image, target).
+data = augpad.SegmentationFolder(args.images, args.masks, stems=args.stems)
 jitter = ScaleJitter((args.size, args.size), scale_range=(0.75, 4))
 crop = ForegroundCrop(args.size, ignore=255, by_class=True, fill=(124, 116, 104), mask_fill=255)
-augment = Compose([jitter, crop, RandomHorizontalFlip()], inputs=("image", "mask"), seed=0)
-image, mask = Image.open(args.image).convert("RGB"), Image.open(args.mask)
+train = Compose([jitter, crop, RandomHorizontalFlip(), ToTensor(mask_dtype=torch.int64)])
+augpad.preview(train, data[0]).save(args.out)
 
-sheet = Image.new("RGB", (4 * args.size, args.size))
-for column in range(4):
-    view, target = augment(image, mask)
-    sheet.paste(Image.blend(view, target.convert("RGB"), 0.5), (column * args.size, 0))
-sheet.save(args.out)
-
-x, y = Compose([augment, ToTensor(mask_dtype=torch.int64)])(image, mask)
-print(f"image {tuple(x.shape)} {x.dtype}, mask {y.dtype} with classes {y.unique().tolist()}")
+for batch in augpad.Loader(data, batch_size=8, transform=train):
+    x, y = batch["image"], batch["mask"]
+    print(f"images {tuple(x.shape)} {x.dtype}, masks {y.dtype} with classes {y.unique().tolist()}")

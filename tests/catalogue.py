@@ -62,6 +62,7 @@ VALUES = {
     "policy": ["svhn"],
     "quality": [(20, 90)],
     "ratio": [(0.5, 2)],
+    "role": ["bboxes"],
     "sampler_options": [(0, 0.1)],
     "saturation": [0.1],
     "scale": [(0.5, 0.9)],
@@ -74,6 +75,7 @@ VALUES = {
     "sigma": [(0.5, 1.5)],
     "size": [(8, 9)],
     "std": [(0.25, 0.24, 0.26)],
+    "stride": [1],
     "target_size": [(12, 12)],
     "threshold": [100],
     "transforms": [MEMBERS],
@@ -90,6 +92,7 @@ OWN_VALUES = {  # where the usual one would show too little, or is not taken
     "RandomShortestSize": {"min_size": [(16, 20)], "max_size": [25]},
 }
 ONLY_VOLUMES = {"RandomAffine3D"}  # which tests/core/test_volumes.py checks in the same ways
+ONLY_POLYGONS = {"Rasterize"}  # which has no plan and draws nothing: tests/core/test_polygons.py
 ONLY_IMAGES = {"AugMix"}  # it refuses targets
 # Without these, a step that has them cannot be built or called.
 NEEDED = ("num_classes", "size")
@@ -103,7 +106,7 @@ _PUBLIC = {
     for name in transforms.__all__
     if issubclass(cls := getattr(transforms, name), augpad.Transform)
     and cls is not augpad.Transform
-    and name not in ONLY_VOLUMES
+    and name not in ONLY_VOLUMES | ONLY_POLYGONS
 }
 
 

@@ -118,6 +118,20 @@ def check_warp_bytes(rng):
     np.testing.assert_array_equal(step(image=given, key=key)["image"], expected, strict=True)
 
 
+def check_upright_bytes(rng):
+    """Tall uint8 images that are only scaled and shifted have a loop of their own."""
+    size = rng.randint(48, 70), rng.choice([1, 2, 11, 43, 90, 700])
+    image = random_image(rng, size, "u1")
+    given, layout, _ = in_layout(rng, image)
+    settings = random_settings(rng, image, "bilinear") | {"layout": layout}
+    scale, angle = rng.choice([(0.2, 0.5), (0.5, 1.5), (2, 9)]), rng.choice([0, 0, 0, 180])
+    step = augpad.RandomAffine((angle, angle), (0.6, 0.6), scale, **settings)
+    key, twin = rng.getrandbits(32), pickle.dumps(step)
+    with without_kernels():
+        expected = pickle.loads(twin)(image=given, key=key)["image"]
+    np.testing.assert_array_equal(step(image=given, key=key)["image"], expected, strict=True)
+
+
 def check_warp_among_steps(rng):
     """A batch through pads, flips and warps equals its samples through those steps one by one."""
     size, count = random_size(rng), rng.choice([1, 2, 5])
@@ -176,4 +190,10 @@ def check_quarter_turns(rng):
         np.testing.assert_array_equal(undone, call[name], strict=True)
 
 
-CHECKS = [check_affine, check_warp_bytes, check_warp_among_steps, check_quarter_turns]
+CHECKS = [
+    check_affine,
+    check_warp_bytes,
+    check_upright_bytes,
+    check_warp_among_steps,
+    check_quarter_turns,
+]

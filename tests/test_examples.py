@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from annotation_files import coco_as_yolo
 from PIL import Image
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -92,12 +93,8 @@ def test_the_pipeline_without_torch(python, real_data):
 @pytest.mark.parametrize(
     ("script", "files", "size"),
     [
-        (
-            "voc_segmentation",
-            ["voc/JPEGImages/2011_000003.jpg", "voc/SegmentationClass/2011_000003.png"],
-            (1680, 420),
-        ),
-        ("coco_detection", ["coco/person_keypoints.json", "coco"], (1600, 640)),
+        ("voc_segmentation", ["voc/JPEGImages", "voc/SegmentationClass"], (800, 800)),
+        ("coco_detection", ["coco/person_keypoints.json", "coco"], (1072, 536)),
         ("coco_keypoints", ["coco/person_keypoints.json", "coco"], (1920, 960)),
         ("pad_predict_undo", ["coco/000000000785.jpg"], (640, 425)),
         ("top_down_pose", ["coco/person_keypoints.json", "coco"], (768, 896)),
@@ -113,6 +110,27 @@ def test_the_scripts_for_annotated_photos(script, files, size, python, real_data
     paths = [real_data / "annotated" / file for file in files]
     python(EXAMPLES / f"{script}.py", *paths, "--out=picture.png")
     assert Image.open(tmp_path / "picture.png").size == size
+
+
+@pytest.mark.parametrize("preset", ["hflip", "lsj", "multiscale", "ssd", "ssdlite"])
+def test_the_detector_trains_with_each_preset(preset, real_data, monkeypatch, capsys):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    import train_detector
+
+    coco = real_data / "annotated" / "coco"
+    epochs = 150 if preset == "hflip" else 3
+    options = f"--preset={preset}", f"--epochs={epochs}", "--side=128"
+    train_detector.main([str(coco / "person_keypoints.json"), str(coco), *options])
+    precision = float(capsys.readouterr().out.partition("AP50 ")[2])
+    assert precision > 0.5 if preset == "hflip" else precision < 1
+
+
+def test_yolos_recipe_ends_without_the_mosaic(python, real_data, tmp_path):
+    data = coco_as_yolo(real_data / "annotated" / "coco", tmp_path / "data", copies=8)
+    output = python(EXAMPLES / "yolo_recipe.py", data, "--size=256", "--batch-size=8")
+    *with_mosaic, last = map(float, re.findall(r"([\d.]+) objects", output))
+    assert min(with_mosaic) > 3 >= last > 2
+    assert Image.open(tmp_path / "overlays.png").size == (1088, 816)
 
 
 def test_the_recipe_for_scans(python, tmp_path):

@@ -14,6 +14,7 @@ from ..arrays._arrays import backend_of, is_array, to_host, upload
 from ..arrays._types import Host, host_dtype
 
 _FURTHEST = 2.0**40  # from the origin, so that no step's arithmetic overflows
+_OBJECT = np.dtype(object)
 _FORMS = "Give each instance an array of shape (n, 2), or a list of flat rings x1, y1, x2, y2, ..."
 
 
@@ -27,7 +28,8 @@ class Rings(NamedTuple):
     @staticmethod
     def of(rings: list[Host]) -> "Rings":
         ends = np.fromiter(itertools.accumulate(map(len, rings)), np.int64, len(rings))
-        return Rings(np.concatenate(rings, dtype=float) if rings else np.zeros((0, 2)), ends)
+        vertices = np.empty((ends[-1] if rings else 0, 2))
+        return Rings(np.concatenate(rings, out=vertices) if rings else vertices, ends)
 
 
 def read_rings(polygons: Any) -> tuple[Rings, list[int]]:
@@ -65,14 +67,13 @@ def with_only_ring(instance: Any, ring: Host) -> Any:
 
 
 def _is_ring(value: Any) -> bool:
-    if isinstance(value, (list, tuple)):
-        first: Any = value[0] if value else None
-        is_pair = tuple(first.shape) == (2,) if is_array(first) else _is_pair(first)
-        return is_pair or _is_number(first)
-    if not (type(value) is np.ndarray or is_array(value)) or value.dtype == object:
-        return False
-    # OpenCV's contours have the shape (n, 1, 2).
-    return value.ndim == 1 or value.shape[1:] in ((2,), (1, 2))
+    if type(value) is np.ndarray or (not isinstance(value, (list, tuple)) and is_array(value)):
+        is_table = value.ndim == 1 or value.shape[1:] in ((2,), (1, 2))  # OpenCV's are (n, 1, 2)
+        return is_table and value.dtype is not _OBJECT
+    first: Any = value[0] if isinstance(value, (list, tuple)) and value else None
+    if type(first) is np.ndarray or is_array(first):
+        return tuple(first.shape) in ((), (2,))
+    return _is_number(first) or _is_pair(first)
 
 
 def _is_number(value: Any) -> bool:

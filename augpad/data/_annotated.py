@@ -115,27 +115,39 @@ class AnnotatedPhotos(Stored):
         return {"arguments": self._arguments, "shared": shared}
 
     @cached_property
-    def _shared(self) -> dict[str, tuple[Any, str, tuple[int, ...]]]:
-        """The tables, moved to memory that a spawned worker maps instead of copying it."""
-        from multiprocessing.sharedctypes import RawArray
-
+    def _shared(self) -> "_SharedTables":
         tables, facts = self._annotations
-        shared = {n: (RawArray("B", x.nbytes), x.dtype.str, x.shape) for n, x in tables.items()}
-        moved = _tables_in(shared)
-        for name, table in tables.items():
-            moved[name][...] = table
-        self._annotations = Annotations(moved, facts)
+        shared = _SharedTables(tables)
+        self._annotations = Annotations(shared.views(), facts)
         return shared
 
     def _restore(self, arguments: dict[str, Any], shared: Any = None) -> None:
         self._arguments, self._slots, self._listings = arguments, IndexSlots(), Listings()
         if shared:
             self._shared, facts = shared
-            self._annotations = Annotations(_tables_in(self._shared), facts)
+            self._annotations = Annotations(self._shared.views(), facts)
 
 
-def _tables_in(shared: Mapping[str, tuple[Any, str, tuple[int, ...]]]) -> dict[str, Host]:
-    return {n: np.ndarray(shape, dtype, memory) for n, (memory, dtype, shape) in shared.items()}
+class _SharedTables:
+    """Tables in memory that a spawned worker maps instead of copying it."""
+
+    def __init__(self, tables: Mapping[str, Host]) -> None:
+        # A RawArray's memory is used again once this process drops it, while workers may read on.
+        from multiprocessing.heap import Arena
+
+        self._places, size = {}, 0
+        for name, table in tables.items():
+            self._places[name] = table.shape, table.dtype.str, size
+            size += table.nbytes + -table.nbytes % 16
+        self._arena = Arena(size + 1)  # an empty one is refused
+        for name, view in self.views().items():
+            view[...] = tables[name]
+
+    def views(self) -> dict[str, Host]:
+        return {
+            name: np.ndarray(shape, dtype, self._arena.buffer, start)
+            for name, (shape, dtype, start) in self._places.items()
+        }
 
 
 class LabelledPhotos(AnnotatedPhotos):

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import functools
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
@@ -14,7 +15,7 @@ from ._delivery import as_tensor, moved
 from ._jobs import Job, Skipped
 from ._joining import fields_of, join, wants_stack
 from ._keys import Integers
-from ._prefetch import run_ahead
+from ._prefetch import followed_by, run_ahead
 from ._stacking import are_plain, without_pil
 from ._stages import Entries, Stages
 from ._task_items import Skipping
@@ -38,6 +39,8 @@ class Made(NamedTuple):
 
 
 class Batches(abc.ABC, Generic[Result]):
+    finishes_ahead = False  # whether the thread that ends a batch's last task may do the rest too
+
     def __init__(self, source: Any, stages: Stages, options: BatchOptions) -> None:
         self.source, self.stages, self._options = source, stages, options
         self._device, self._collate = options.device, options.collate
@@ -52,19 +55,24 @@ class Batches(abc.ABC, Generic[Result]):
 
     @abc.abstractmethod
     def _finish(self, epoch: int, job: Job, results: list[Result]) -> Made:
-        """The batch, from the tasks' results. This runs on the caller's thread."""
+        """The batch, from the tasks' results. As a rule this runs on the caller's thread."""
 
     def make(
         self, epoch: int, jobs: Iterable[Job], ahead: int = 0, threads: int = 0
     ) -> Generator[Made, None, None]:
         """Yield each job's batch, while the threads work on the next `ahead`."""
 
-        def tasks_of(job: Job) -> Sequence[Callable[[], Result]]:
-            return self._tasks(epoch, job, threads) if len(job.keys) else ()
+        def tasks_of(job: Job) -> Sequence[Callable[[], Any]]:
+            tasks = self._tasks(epoch, job, threads) if len(job.keys) else ()
+            finish = functools.partial(self._finish, epoch, job)
+            return followed_by(tasks, finish) if self.finishes_ahead else tasks
 
         with contextlib.closing(run_ahead(tasks_of, jobs, ahead, threads)) as results:
             for job, done in results:
-                made = [self._finish(epoch, job, done) if done else Made(None, 0)]
+                if self.finishes_ahead or not done:
+                    made = [each for each in done if each is not None] or [Made(None, 0)]
+                else:
+                    made = [self._finish(epoch, job, done)]
                 del done  # so that a batch's memory can be used again once the loop has dropped it
                 yield made.pop()
 

@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ..batch._rows import has_rows
 from ..steps._colours import Grayscale
 from ..support._limits import check_inputs
 from ._batches import Batches, BatchOptions, Made
-from ._columns import Columns, Path, Slot, map_columns, structure_error, to_columns
+from ._columns import Column, Columns, Path, Slot, map_columns, structure_error, to_columns
 from ._entries import EntryKind, kind_of_entry
 from ._jobs import Job, Skipped
 from ._joining import fields_of, join, join_if_plain, wants_stack
@@ -54,7 +54,9 @@ class ItemBatches(Batches[_Filled]):
     def __init__(self, source: Items, stages: Stages, options: BatchOptions) -> None:
         super().__init__(source, stages, options)
         self._slots: dict[Path, Slot] = {}
+        self._last_slots: dict[Path, Slot] = {}  # the same for what the later stages make
         self._recycler = Recycler()
+        self.finishes_ahead = bool(stages.later) and stages.are_native and options.collate is None
         stages.check_callables(of_items=True)
         self._is_one_segment = stages.ahead is not None and stages.ahead.only is not None
         shows_pil = _shows_pil_images(stages, is_collated=options.collate is not None)
@@ -184,7 +186,7 @@ class ItemBatches(Batches[_Filled]):
                 moved.append(n)
         return batch._replace(moved=tuple(moved), tables=tuple(tables))
 
-    # On the caller's thread ----------------------------------------------------------------------
+    # On one thread -------------------------------------------------------------------------------
 
     def _finish(self, epoch: int, job: Job, results: list[_Filled]) -> Made:
         skipped = [sample for result in results for sample in result.skipped]
@@ -203,8 +205,8 @@ class ItemBatches(Batches[_Filled]):
         if self._collate is not None:
             samples = list(map(self.source.as_item, self._samples(batch, count)))
             return Made(self._collate(samples), count, skipped)
-        if later := self.stages.later:
-            batch = self._join(batch, len(later))
+        if self.stages.later:
+            batch = self._join_last(batch, count)
         entries = self._delivered(batch)
         is_dict = len(entries) == 1 and isinstance(entries[0], Mapping)
         return Made(entries[0] if is_dict else entries, count, skipped)
@@ -228,15 +230,32 @@ class ItemBatches(Batches[_Filled]):
         if first and (is_raw if first.per_sample else not wants_stack(first, fields)):
             return batch
         batch = join(batch, fields, self._moves_after(0))
-        self._expect(batch, fields)
+        self._slots = _slots_of(batch, fields)
         return batch
 
-    def _expect(self, batch: Entries, fields: Mapping[Path, Field]) -> None:
-        """What has stacked in this batch is likely to stack alike in the next."""
-        columns: dict[Path, object] = {}
-        map_columns(columns.setdefault, batch.entries)
-        paths = [path for path, field in fields.items() if field.role not in COORDINATE_ROLES]
-        self._slots = {path: slot for path in paths if (slot := Slot.of(columns[path]))}
+    def _join_last(self, batch: Entries, count: int) -> Entries:
+        """Pictures go into recycled memory, as new pages would take longer than the copy does."""
+        fields = fields_of(batch, self.stages.inputs)
+
+        def stacked(path: Path, samples: Any) -> object:
+            slot = self._last_slots.get(path)
+            if slot is None or type(samples) is not list or len(samples) != count:
+                return samples
+            column = Column(count, slot, self._recycler)
+            column.put(0, samples, None, ())
+            return column.value()
+
+        batch = join(batch._replace(entries=map_columns(stacked, batch.entries)), fields, False)
+        self._last_slots = _slots_of(batch, fields)
+        return batch
+
+
+def _slots_of(batch: Entries, fields: Mapping[Path, Field]) -> dict[Path, Slot]:
+    """What has stacked in this batch is likely to stack alike in the next."""
+    columns: dict[Path, object] = {}
+    map_columns(columns.setdefault, batch.entries)
+    paths = [path for path, field in fields.items() if field.role not in COORDINATE_ROLES]
+    return {path: slot for path in paths if (slot := Slot.of(columns[path]))}
 
 
 def _shows_pil_images(stages: Stages, is_collated: bool) -> bool:

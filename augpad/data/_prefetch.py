@@ -168,6 +168,20 @@ def run_ahead(
         yield job, [task() for task in tasks_of(job)]
 
 
+def followed_by(
+    tasks: Sequence[Callable[[], Result]], finish: Callable[[list[Result]], Item]
+) -> list[Callable[[], Item | None]]:
+    """Tasks of which the last to end gives `finish` of all the results, and the others None."""
+    results: dict[int, Result] = {}
+    turns = [True, *[False] * (len(tasks) - 1)]
+
+    def run(number: int) -> Item | None:
+        results[number] = tasks[number]()
+        return finish([results.pop(n) for n in range(len(tasks))]) if turns.pop() else None
+
+    return [functools.partial(run, number) for number in range(len(tasks))]
+
+
 @contextlib.contextmanager
 def map_on_threads(
     function: Callable[[Item], Result], items: Sequence[Item], threads: int

@@ -47,9 +47,9 @@ class RunOptions(NamedTuple):
             each = parts(ahead, workers) if ahead else _DEFAULT_PREFETCH
             seed = mix(context.seed, context.epoch, context.rank)
             return make_in_workers(batches, context.epoch, jobs, workers, each, seed)
-        if workers:  # threads share a batch of items, but each needs a batch of arrays to itself
-            least = 0 if isinstance(batches, ItemBatches) else workers
-            ahead = ahead or max(_DEFAULT_PREFETCH, least)
+        if workers:  # threads share a batch of items, but one gathers arrays or mixes a whole batch
+            is_shared = isinstance(batches, ItemBatches) and not batches.finishes_ahead
+            ahead = ahead or max(_DEFAULT_PREFETCH, 0 if is_shared else workers)
         elif ahead is None:
             ahead = _DEFAULT_PREFETCH * batches.source.has_files
         return batches.make(context.epoch, jobs, ahead, self.threads() if ahead else 0)

@@ -119,9 +119,9 @@ class Stages:
 
 def _is_native(stage: Stage) -> bool:
     """Whether its work is all in augpad's kernels, so that a process would not speed it up."""
-    if stage.runs_ahead or isinstance(stage, (MixStage, CompositeStage)):
+    if stage.runs_ahead or isinstance(stage, CompositeStage):
         return True
-    return bool(stage.inner) and all(map(_is_native, stage.inner))
+    return bool(stage.inner or isinstance(stage, MixStage)) and all(map(_is_native, stage.inner))
 
 
 def _is_ambiguous(columns: Any) -> bool:

@@ -85,9 +85,8 @@ def _sources(
 ) -> Iterator[str]:
     """The split's folders and list files."""
     if path is None:
-        yield _first_found(
-            [f"images/{split}", f"{split}/images", f"{split}.txt", split], [home], listings
-        )
+        usual = [f"images/{split}", f"{split}/images", f"{split}.txt", split]
+        yield _first_found(usual, [home], listings, f"The split {split!r}")
         return
     given = settings.get(folded(split))
     given = given if isinstance(given, list) else [given]
@@ -100,18 +99,19 @@ def _sources(
     roots = [_joined(home, str(settings.get("path", ""))), home]
     for each in given:
         # Roboflow's exports start each split with a step up that is not there.
-        yield _first_found([each, each.replace("\\", "/").removeprefix("../")], roots, listings)
+        spellings = [each, each.replace("\\", "/").removeprefix("../")]
+        yield _first_found(spellings, roots, listings, f"The split {split!r} of {path}")
 
 
 def _joined(folder: str, path: str) -> str:
     return os.path.normpath(os.path.join(folder, os.path.expanduser(path.replace("\\", "/"))))
 
 
-def _first_found(paths: Sequence[str], roots: Sequence[str], listings: Listings) -> str:
+def _first_found(paths: Sequence[str], roots: Sequence[str], listings: Listings, what: str) -> str:
     tried = list(dict.fromkeys([_joined(root, path) for path in paths for root in roots]))
     if found := next(filter(None, map(listings.find, tried)), None):
         return found
-    raise FileNotFoundError(f"Found nothing at {' or '.join(tried)}.")
+    raise FileNotFoundError(f"{what} is not at {' or '.join(tried)}.")
 
 
 def _photos_in(source: str, home: str, listings: Listings) -> Iterator[str]:
@@ -119,11 +119,9 @@ def _photos_in(source: str, home: str, listings: Listings) -> Iterator[str]:
         yield from files_under(source, EXTENSIONS)
         return
     for number, line in enumerate(read_text(source).splitlines(), 1):
-        try:
-            if line.strip():
-                yield _first_found([line.strip()], [os.path.dirname(source), home], listings)
-        except FileNotFoundError as error:
-            raise FileNotFoundError(f"Line {number} of {source} names no photo. {error}") from None
+        if line.strip():
+            what = f"The photo of line {number} of {source}"
+            yield _first_found([line.strip()], [os.path.dirname(source), home], listings, what)
 
 
 def _label_folder(photos: str, listings: Listings) -> str:

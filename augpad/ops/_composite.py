@@ -25,7 +25,7 @@ class Layer(NamedTuple):
     subset: int | None = None  # a word that picks instances, which are then all that is pasted
 
 
-class Canvas(NamedTuple):
+class Backdrop(NamedTuple):
     size: tuple[int, int]
     outside: Outside
 
@@ -37,7 +37,7 @@ class Composite(BatchOp):
     when: Number
     labels_getter: LabelsGetter  # these two say what has a row for each box
     fields: Iterable[str] | None
-    canvas: Canvas | None = None  # without one, the layers lie on the sample itself
+    canvas: Backdrop | None = None  # without one, the layers lie on the sample itself
 
     samples: ClassVar[int] = 2  # that it makes into one
 
@@ -58,7 +58,7 @@ class Quarters(Composite):
     """Four samples meet at a centre."""
 
     centre: Mapping[str, Number]
-    canvas: Canvas
+    canvas: Backdrop
 
     samples = 4
 

@@ -257,7 +257,7 @@ def _piece_for(layer: Layer, own: tuple[int, ...], size: tuple[int, ...]) -> Pie
     if layer.is_at_end:
         y = bottom - own[0] if layer.is_at_end[0] else top
         x = right - own[1] if layer.is_at_end[1] else left
-    return Piece((y, y + own[0], x, x + own[1]), (y, x), layer.share).within(tuple(region))
+    return Piece(tuple(region), (y, x), layer.share).within((y, y + own[0], x, x + own[1]))
 
 
 def _subset_of(instances: Instances, piece: Piece, word: int) -> tuple[Piece, Instances]:

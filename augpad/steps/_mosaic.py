@@ -3,7 +3,7 @@
 from dataclasses import KW_ONLY
 from typing import Annotated
 
-from ..ops._composite import Canvas, Quarters
+from ..ops._composite import Backdrop, Quarters
 from ..ops._lowering import Share
 from ..ops._window import Outside
 from ..run._compositing import CompositeStage
@@ -69,7 +69,7 @@ class Mosaic(Seeded):
             Quarters(
                 when=script.when * script.chance("", self.p),
                 centre=centre,
-                canvas=Canvas((int(sizes["H"]), int(sizes["W"])), outside),
+                canvas=Backdrop((int(sizes["H"]), int(sizes["W"])), outside),
                 labels_getter=self.labels_getter,
                 fields=self.fields,
             )

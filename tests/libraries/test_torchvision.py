@@ -108,12 +108,9 @@ def test_a_batch_with_a_target_per_sample():
 
 
 @needs_keypoints
-@pytest.mark.parametrize(
-    ("form", "canvas", "complaint"), [("XYXY", (6, 5), "canvas_size"), ("XYWHR", (5, 6), "Rotated")]
-)
-def test_boxes_that_cannot_follow_are_refused(form, canvas, complaint):
-    boxes = tv_tensors.BoundingBoxes(torch.ones(1, len(form)), format=form, canvas_size=canvas)
-    with pytest.raises(ValueError, match=complaint):
+def test_boxes_of_another_canvas_are_refused():
+    boxes = tv_tensors.BoundingBoxes(torch.ones(1, 4), format="XYXY", canvas_size=(6, 5))
+    with pytest.raises(ValueError, match="canvas_size"):
         augpad.Pad(1)(PIXELS, boxes)
 
 
