@@ -75,7 +75,6 @@ VALUES = {
     "sigma": [(0.5, 1.5)],
     "size": [(8, 9)],
     "std": [(0.25, 0.24, 0.26)],
-    "stride": [1],
     "target_size": [(12, 12)],
     "threshold": [100],
     "transforms": [MEMBERS],

@@ -6,6 +6,7 @@ import operator
 import os
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from multiprocessing.context import get_spawning_popen
 from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..support._cache import cached_property
 from ._files import read_files, read_whole
 from ._image_folder import MOST_FILES_TRIED
 from ._open_image import IndexSlots, checked_options
+from ._shared_tables import SharedTables
 
 Location = str | os.PathLike[str]
 
@@ -109,15 +111,13 @@ class AnnotatedPhotos(Stored):
     _own_attributes = ("_arguments", "_annotations", "_is_deep", "_slots", "_listings", "_shared")
 
     def _state(self) -> dict[str, Any]:
-        from multiprocessing.context import get_spawning_popen
-
         shared = (self._shared, self._annotations.facts) if get_spawning_popen() else None
         return {"arguments": self._arguments, "shared": shared}
 
     @cached_property
-    def _shared(self) -> "_SharedTables":
+    def _shared(self) -> SharedTables:
         tables, facts = self._annotations
-        shared = _SharedTables(tables)
+        shared = SharedTables(tables)
         self._annotations = Annotations(shared.views(), facts)
         return shared
 
@@ -126,28 +126,6 @@ class AnnotatedPhotos(Stored):
         if shared:
             self._shared, facts = shared
             self._annotations = Annotations(self._shared.views(), facts)
-
-
-class _SharedTables:
-    """Tables in memory that a spawned worker maps instead of copying it."""
-
-    def __init__(self, tables: Mapping[str, Host]) -> None:
-        # A RawArray's memory is used again once this process drops it, while workers may read on.
-        from multiprocessing.heap import Arena
-
-        self._places, size = {}, 0
-        for name, table in tables.items():
-            self._places[name] = table.shape, table.dtype.str, size
-            size += table.nbytes + -table.nbytes % 16
-        self._arena = Arena(size + 1)  # an empty one is refused
-        for name, view in self.views().items():
-            view[...] = tables[name]
-
-    def views(self) -> dict[str, Host]:
-        return {
-            name: np.ndarray(shape, dtype, self._arena.buffer, start)
-            for name, (shape, dtype, start) in self._places.items()
-        }
 
 
 class LabelledPhotos(AnnotatedPhotos):

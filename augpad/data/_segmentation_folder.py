@@ -11,9 +11,9 @@ from ._listing import EXTENSIONS, files_under
 
 
 class SegmentationFolder(AnnotatedPhotos):
-    """A data set of dicts with a lazy `image` and its `mask`, which are paired by their names.
+    """A data set of dicts with an `image` and its `mask`, both lazy, and paired by their names.
 
-    A mask is a palette, grey or 16-bit picture, and keeps its values as an HW array. A file without
+    A mask is a palette, grey or 16-bit picture, and keeps its values in the shape HW. A file without
     a partner is an error, and so is a mask of another size than its photo.
 
     Args:

@@ -9,7 +9,7 @@ from ..arrays._arrays import dynamo_is_tracing, leave_graph
 from ..arrays._types import Host
 from ..batch._batch import UNKNOWN, Batch, new_batch
 from ..batch._fields import Call, Roles, merged_roles, reference
-from ..batch._layout import Frame, Layout, as_tensor_layout, layout_of
+from ..batch._layout import Frame, History, Layout, as_tensor_layout, layout_of
 from ..batch._parts import Parts
 from ..batch._restacking import restacked
 from ..batch._samples import sample_list
@@ -229,7 +229,7 @@ def _run_compiling(
     # A keyword's array may pass through, and then the graph returns it as it is.
     fields = [field for field in parts.fields if field.kind == "tensor" or not field.in_keyword]
     are_tensors = all(field.kind == "tensor" for field in fields)
-    if layout.batched or not are_tensors:
+    if layout.batched or not are_tensors or layout.history.box_role or layout.history.mask_stride:
         return leave_graph(segment.run, batch, key, indices)
     results = run_in_graph(segment.handle, call, key, tuple(layout)[:-1])
     image = None if is_last else reference(parts.fields)
@@ -240,4 +240,6 @@ def _run_compiling(
     if image and layout.letters:
         letters = as_tensor_layout(layout.letters) if segment.makes_tensors else layout.letters
         layout = layout._replace(letters=letters).as_seen_in(image.value.shape)
+    if segment.box_role:
+        layout = layout.with_history(History(box_role=segment.box_role))
     return batch.followed_by(parts.rebuild(), layout)

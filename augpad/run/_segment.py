@@ -38,6 +38,7 @@ class Segment(Stage):
     box_changes = BoxChange.NOTED
     state: Any = None  # what C++ needs to run a call, from the first one on
     takes_items = False  # in a direct call
+    box_role: str | None = None  # if a step gives the boxes another format
     selector: SelectStage | None = None  # if its last step drops rows
 
     def __init__(self, layout: str | None, inputs: Roles | None) -> None:
@@ -59,6 +60,7 @@ class Segment(Stage):
             self._steps.append(FusedStep(step, place, source))
             for own in getattr(step, "member_sources", ()):  # the steps of a choice may have seeds
                 self._number_of(own)
+            self.box_role = getattr(step, "_box_role", self.box_role)
             self.makes_tensors |= step._makes_tensors
             self.reads_inputs |= any(
                 getattr(x, "_reads_inputs", False) for x in with_members([step])

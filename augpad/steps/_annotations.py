@@ -28,6 +28,10 @@ class ConvertBoxes(Step):
 
     _changes_roles = True
 
+    @property
+    def _box_role(self) -> str:
+        return self.role
+
     def _describe(self, script: Script) -> None:
         script.add(Reformat(self.role))
 

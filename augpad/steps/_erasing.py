@@ -19,7 +19,7 @@ _TRIES = 10
 def _as_value(value: Any, name: str) -> Any:
     if value is None or (isinstance(value, str) and value != "random"):
         raise ValueError(f'{name}={value!r} must be a number, one per channel, or "random".')
-    return "random" if isinstance(value, str) else as_fill(value, name)
+    return "random" if isinstance(value, str) else as_fill(value, name) or 0.0
 
 
 class RandomErasing(RandomValueStep):

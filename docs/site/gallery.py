@@ -46,6 +46,8 @@ STEPS = {
         "BoxCrop((170, 256), margin=2, degrees=30)",
         "RandomIoUCrop()",
         "SanitizeBoundingBoxes(min_size=36)",
+        'ConvertBoxes("yolo")',
+        "Rasterize()",
     ],
     "Colour": [
         "ColorJitter(0.4, 0.4, 0.4, 0.1)",
@@ -80,6 +82,7 @@ STEPS = {
         "MixUp(alpha=4, num_classes=2)",
         "CutMix(num_classes=2)",
         "Mosaic((260, 390))",
+        "CopyPaste(p=1)",
     ],
     "Combining steps": [
         "Compose([RandomResizedCrop((170, 256)), ColorJitter(hue=0.2)])",
@@ -103,6 +106,8 @@ STEPS = {
 _WITH_TARGETS = ("Pads, crops and flips", "Resizing", "Turns and warps", "Masks and boxes")
 _PHOTOS = Path(__file__).parents[1] / "images"
 _SIZE = 256, 170
+_NOSE = [(134, 129), (166, 132), (148, 152)]
+_EYE = [(74, 54), (88, 46), (106, 48), (118, 64), (121, 86), (98, 84), (80, 72)]
 
 
 def name_of(code):
@@ -151,6 +156,14 @@ def _inputs(name, with_targets):
     if name == "Mosaic":
         coffee, eyes = _photo("coffee"), _inputs("", with_targets=True)["bboxes"]
         return {"image": np.stack([cat, coffee, coffee, cat]), "bboxes": [eyes, [], [], eyes]}
+    if name == "CopyPaste":
+        return {
+            "image": np.stack([_photo("coffee"), cat]),
+            "polygons": [[], [_EYE]],
+            "bboxes": [[], [[74, 46, 121, 86]]],
+        }
+    if name == "Rasterize":
+        return {"image": cat, "polygons": [_EYE, _NOSE]}
     if name == "RandomAffine3D":  # a block whose every slice is the cat's eye
         return {"image": np.stack([cat[24:104, 58:138]] * 48)}
     if "Dtype" in name:
@@ -158,7 +171,7 @@ def _inputs(name, with_targets):
     if not with_targets:
         return {"image": cat}
     nose = Image.new("L", _SIZE)
-    ImageDraw.Draw(nose).polygon([(134, 129), (166, 132), (148, 152)], fill=1)
+    ImageDraw.Draw(nose).polygon(_NOSE, fill=1)
     return {
         "image": cat,
         "mask": np.array(nose),

@@ -13,6 +13,7 @@ from catalogue import (
     EXAMPLES,
     LACKING_VALUES,
     ONLY_IMAGES,
+    ONLY_POLYGONS,
     ONLY_VOLUMES,
     build,
     facts,
@@ -59,11 +60,14 @@ def inputs_for(step, images=IMAGES):
     if any(name in repr(step) for name in ONLY_IMAGES):
         return {"image": list(images)}
     mask[TOP:BOTTOM, LEFT:RIGHT] = 1
+    corners = np.array([[LEFT, TOP], [RIGHT, TOP], [RIGHT, BOTTOM], [LEFT, BOTTOM]], np.float32)
     sample = {
         "mask": mask,
         "masks": mask[None],
         "bboxes": np.array([[LEFT, TOP, RIGHT, BOTTOM]], np.float32),
         "keypoints": np.array([[MIDDLE]], np.float32),
+        "polygons": [corners],
+        "obb": corners.reshape(1, 8),
         "labels": np.array([7]),
     }
     return {"image": list(images)} | {name: [own] * SAMPLES for name, own in sample.items()}
@@ -101,7 +105,7 @@ def test_every_public_step_is_found():
     public = [getattr(augpad, name) for name in augpad.__all__]
     steps = {x for x in public if isinstance(x, type) and issubclass(x, augpad.Transform)}
     assert steps - set(CLASSES.values()) == {
-        getattr(augpad, x) for x in ("Transform", *ONLY_VOLUMES)
+        getattr(augpad, x) for x in ("Transform", *ONLY_VOLUMES, *ONLY_POLYGONS)
     }
 
 
@@ -186,8 +190,10 @@ def test_the_targets_of_an_object_stay_together(name):
             sample = tree_map(np.asarray, sample)
             assert set(np.unique(sample["mask"])) <= {0, 1, 255}
             assert np.array_equal(sample["mask"] == 1, (sample["masks"] == 1).any(0))
-            rows = [sample[each] for each in ("masks", "bboxes", "keypoints", "labels")]
-            for mask, box, ((x, y),), label in zip(*rows, strict=True):
+            rows = [sample[each] for each in ("masks", "bboxes", "keypoints", "labels", "obb")]
+            for mask, box, ((x, y),), label, obb, ring in zip(
+                *rows, sample["polygons"], strict=True
+            ):
                 assert label == 7
                 slack = 1 + max(mask.shape) / 16  # a mask takes the nearest pixel
                 if 0 <= y <= len(mask) - 1 and 0 <= x <= mask.shape[1] - 1:
@@ -199,7 +205,11 @@ def test_the_targets_of_an_object_stay_together(name):
                 )
                 if is_inside:
                     hull = xs.min(), ys.min(), xs.max() + 1, ys.max() + 1
-                    np.testing.assert_allclose(box, hull, atol=slack)
+                    for corners in box.reshape(2, 2), ring:
+                        around = [*corners.min(0), *corners.max(0)]
+                        np.testing.assert_allclose(around, hull, atol=slack)
+                    centre = np.reshape(hull, (2, 2)).mean(0)
+                    np.testing.assert_allclose(obb.reshape(4, 2).mean(0), centre, atol=slack)
                 checked += len(ys) > 0
     assert checked
 

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from catalogue import CLASSES, ONLY_VOLUMES, arguments_of
+from catalogue import CLASSES, ONLY_POLYGONS, ONLY_VOLUMES, arguments_of
 from omegaconf import OmegaConf
 from PIL import Image
 from torchvision import tv_tensors
@@ -156,7 +156,12 @@ def test_a_document_builds_nothing_but_steps():
     class Mine(augpad.Transform):
         pass
 
-    others = {*dir(augpad), *dir(transforms), *dir(v2)} - {*DESCRIBABLE, *ONLY_VOLUMES, "Lambda"}
+    others = {*dir(augpad), *dir(transforms), *dir(v2)} - {
+        *DESCRIBABLE,
+        *ONLY_VOLUMES,
+        *ONLY_POLYGONS,
+        "Lambda",
+    }
     for name in *others, "Mine", "SameKind", "_Mixing", "augpad.Pad", None, ["Pad"]:
         with pytest.raises(ValueError, match="not one of augpad's own steps"):
             from_dict({"step": name})

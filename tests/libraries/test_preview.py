@@ -135,3 +135,27 @@ def test_targets_keep_their_roles_past_to_pure_tensor(compose):
     image, mask = Image.fromarray(IMAGE), tv_tensors.Mask(IMAGE[..., 0] > 128)
     given, drawn = pair(compose([v2.ToImage(), v2.ToPureTensor()]), image, mask, boxes)
     assert_array_equal(drawn, given)
+
+
+def changed(**targets):
+    """Which pixels of the flipped IMAGE the targets mark."""
+    return (pair(FLIP, image=IMAGE, **targets)[1] != pair(FLIP, image=IMAGE)[1]).any(-1)
+
+
+def test_a_polygon_is_filled():
+    marks = changed(polygons=[np.array([[0, 0], [16, 0], [0, 16]])])
+    ys, xs = np.mgrid[:128, :256]
+    assert np.mean(marks == (xs - ys > 127)) > 0.99
+
+
+def test_a_rotated_box_is_outlined():
+    ys, xs = np.nonzero(changed(obb=[[8, 2, 14, 8, 8, 14, 2, 8]]))
+    assert len(ys) > 200 and np.allclose(abs(xs - 191.5) + abs(ys - 63.5), 48, atol=3)
+
+
+def test_a_box_bears_the_name_of_its_class():
+    box = {"bboxes": [[2, 2, 30, 14]]}
+    first = changed(**box, labels=[0], class_names=["cat", "hippopotamus"])
+    second = changed(**box, labels=[1], class_names=["cat", "hippopotamus"])
+    assert changed(**box).sum() < first.sum() < second.sum()
+    assert_array_equal(changed(**box, labels=["hippopotamus"]), second)
