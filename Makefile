@@ -10,7 +10,7 @@ IN_PARALLEL = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxproce
 PYTHON_T ?= build/python-t/bin/python
 
 .PHONY: demo test lint docs bench sanitize races free-threaded fuzz fuzz-jpeg colours sizes sweep scene \
-	million soak traces oldest packages recipes other-builds clean
+	million annotations soak traces oldest packages recipes other-builds clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -72,6 +72,9 @@ $(FUZZED)/fuzzer: tests/fuzz_jpeg.cpp $(BUILT_FROM)
 
 million: .venv/installed
 	$(BIN)/python tests/large_pack.py
+
+annotations: .venv/installed
+	$(BIN)/python benchmarks/annotations.py --write
 
 soak: .venv/installed
 	$(BIN)/python tests/soak.py $(or $(SECONDS_IN_ALL),1800)

@@ -22,6 +22,7 @@ nav:
       - values.md
       - mixing.md
       - dense.md
+      - detection.md
       - volumes.md
       - other-steps.md
   - Using them:
@@ -37,6 +38,7 @@ nav:
       - streams.md
       - workers.md
       - folders.md
+      - annotations.md
       - files.md
       - packs.md
       - recipes.md
