@@ -94,8 +94,8 @@ class _Objects:
 
 
 _FORMS = {
-    "segmentation": "It must be a list of rings x1, y1, x2, y2, ..., or have a size, and counts "
-    "that add up to it.",
+    "segmentation": "It must be a list of rings of numbers x1, y1, x2, y2, ..., or have a size, "
+    "and counts that add up to it.",
     "bbox": "It must be x, y, width and height.",
     "keypoints": "They must be a flat list of x, y and visibility.",
     "iscrowd": "It must be 0 or 1.",
@@ -130,7 +130,7 @@ def read_coco(path: str, root: str) -> Annotations:
     tables["rows"] = np.argsort(owners, kind="stable")
     tables["row_ends"] = np.searchsorted(owners, np.arange(len(photos) + 1), sorter=tables["rows"])
     facts = {
-        "classes": [str(each.get("name", each["id"])) for each in categories],
+        "classes": [str(each.get("name") or each["id"]) for each in categories],
         "category_ids": [each["id"] for each in categories],
         "swaps": _swaps(categories),
         "joints": int(np.diff(tables["ends"][:, 1]).max(initial=0)) // 3,
@@ -192,6 +192,7 @@ def _photo_tables(photos: list[dict[str, Any]], path: str, root: str) -> dict[st
             ) from None
     names = [str(photo["file_name"]).replace("\\", "/") for photo in photos]
     ids = [photo["id"] for photo in photos]
+    ids = [int(x) if type(x) is float and x.is_integer() else x for x in ids]  # as pandas writes
     are_numbers = all(type(x) is int and abs(x) < 2**63 for x in ids)
     return {
         "photos": as_table([os.path.join(root, name) for name in names]),

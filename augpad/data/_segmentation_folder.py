@@ -13,8 +13,8 @@ from ._listing import EXTENSIONS, files_under
 class SegmentationFolder(AnnotatedPhotos):
     """A data set of dicts with an `image` and its `mask`, both lazy, and paired by their names.
 
-    A mask is a palette, grey or 16-bit picture, and keeps its values in the shape HW. A file without
-    a partner is an error, and so is a mask of another size than its photo.
+    A mask is a palette, grey or 16-bit picture, and keeps its values in the shape HW. A file
+    without a partner is an error, and so is a mask of another size than its photo.
 
     Args:
         images: The folder of the photos, which may have subfolders.
@@ -59,7 +59,8 @@ class SegmentationFolder(AnnotatedPhotos):
         stems = self._arguments["stems"]
         stems = [*(photos | masks)] if stems is None else [_as_key(x) for x in stems if x.strip()]
         if not stems:
-            raise FileNotFoundError(f"Found no photos in {folders[0]}.")
+            cause = "stems has no names" if photos else f"{folders[0]} has no photos"
+            raise FileNotFoundError(f"Found no pairs, as {cause}.")
         for stem in stems:
             for files, folder in zip((photos, masks), folders, strict=True):
                 if stem not in files:

@@ -150,7 +150,7 @@ def _warn_of_unused(folders: set[str], used: set[str | None], listings: Listings
 def _classes(names: Any, settings: dict[str, Any], home: str) -> list[str] | None:
     if isinstance(names, str):  # a file with a name in each line
         names = [line.strip() for line in read_text(_joined(home, names)).rstrip().splitlines()]
-    if names is None and "nc" not in settings:
+    if not names and "nc" not in settings:
         return None
     by_label = dict(enumerate(names or ())) if not isinstance(names, dict) else names
     by_label = {int(label): str(name) for label, name in by_label.items()}

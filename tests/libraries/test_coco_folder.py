@@ -60,6 +60,7 @@ SAME = {
     "category ids as text": each("annotations", "category_id", str),
     "the categories' own ids as text": each("categories", "id", str),
     "ids as floats": each("annotations", "image_id", float),
+    "the photos' own ids as floats": each("images", "id", float),
     "one id for all annotations": each("annotations", "id", lambda _: 1),
     "flags": each("annotations", "iscrowd", bool),
     "backslashes": each("images", "file_name", lambda name: name.replace("/", "\\")),

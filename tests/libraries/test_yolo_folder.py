@@ -128,6 +128,11 @@ def test_other_layouts_and_letter_case(tmp_path):
         assert targets(data)["bboxes"] == CORNERS and data.classes == ["0", "1"]
 
 
+def test_an_empty_list_of_classes_names_none(tmp_path):
+    (write_yolo(tmp_path, ["1 0.5 0.5 0.5 0.5"], None) / "classes.txt").touch()
+    assert YoloFolder(tmp_path).classes == ["0", "1"]
+
+
 def test_names_stay_text(tmp_path):
     data = YoloFolder(write_yolo(tmp_path, [BOXES], "train: images/train\nnames: [no, 007, é]"))
     assert data.classes == ["no", "007", "é"]
