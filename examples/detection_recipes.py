@@ -41,9 +41,10 @@ PRESETS = {
 }
 
 
-def preset(name: str) -> Compose:
+def preset(name: str, swap_keypoints: list[tuple[int, int]] | None = None) -> Compose:
     """Images of floats from 0 to 1, as torchvision's detectors take them."""
-    return Compose([*PRESETS[name], RandomHorizontalFlip(), ToTensor(), SanitizeBoundingBoxes()])
+    flip = RandomHorizontalFlip(swap_keypoints=swap_keypoints)
+    return Compose([*PRESETS[name], flip, ToTensor(), SanitizeBoundingBoxes()])
 
 
 def yolo(

@@ -38,11 +38,11 @@ def train(model: FCOS, loader: Loader, epochs: int) -> None:
     for epoch in range(1, epochs + 1):
         for batch in loader:
             targets = [
-                {"boxes": boxes[crowds == 0], "labels": labels[crowds == 0]}
-                for boxes, labels, crowds in zip(
-                    batch["bboxes"], batch["labels"], batch["iscrowd"], strict=True
-                )
+                {"boxes": boxes, "labels": labels}
+                for boxes, labels in zip(batch["bboxes"], batch["labels"], strict=True)
             ]
+            for target, crowds in zip(targets, batch.get("iscrowd", ()), strict=False):
+                target.update({name: rows[crowds == 0] for name, rows in target.items()})
             loss = sum(model(list(batch["image"]), targets).values())
             optimizer.zero_grad()
             loss.backward()
@@ -97,7 +97,8 @@ def main(arguments: list[str] | None = None) -> None:
     torch.manual_seed(0)
     data = CocoFolder(args.images, args.annotations, background=True)
     model = small_detector(len(data.classes), args.side)
-    train(model, Loader(data, batch_size=8, transform=preset(args.preset)), args.epochs)
+    recipe = preset(args.preset, data.swap_keypoints)
+    train(model, Loader(data, batch_size=8, transform=recipe), args.epochs)
     print(f"AP50 {average_precision(args.annotations, predictions(model, data)):.2f}")
 
 

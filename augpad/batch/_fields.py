@@ -119,6 +119,12 @@ class Field:
     def is_read_as_map(self) -> bool:
         return isinstance(self.value, LazyImage) and self.value._is_map
 
+    @property
+    def is_of_objects(self) -> bool:
+        """Whether it has rows, which mixing joins, and not pixels that it blends or pastes."""
+        are_instances = self.role == "masks" and (self.given == "masks" or self.lists_around > 0)
+        return are_instances or self.role in COORDINATE_ROLES
+
     def describe(self) -> None:
         value, kind = self.value, self.kind
         self.order: Order = None

@@ -111,7 +111,14 @@ class Joiner:
         for path, column in self.rows.items():
             for own in self.tables:
                 count = _count(own[boxes[0] if len(boxes) == 1 else self._leading(path)])
-                if _count(own[path]) < 0 or _count(own[path]) != count:
+                if _count(own[path]) < 0:
+                    raise TypeError(
+                        f"{self._step!r} joins rows, but {column.name!r} has one value for each "
+                        "image. MixUp and CutMix make such labels soft only in a stacked batch "
+                        "without objects, so bring the images to one size first. To leave the "
+                        "values as they are, pass labels_getter=None."
+                    )
+                if _count(own[path]) != count:
                     self._ties.refuse_count(column, own[path], max(count, 0))
             forms = sorted({_form_of_rows(own[path]) for own in self.tables if _count(own[path])})
             if len(forms) > 1:

@@ -36,7 +36,7 @@ def read_rings(polygons: Any) -> tuple[Rings, list[int]]:
     """All the rings, and the number of each one's instance."""
     rings: list[Host] = []
     owners: list[int] = []
-    for number, instance in enumerate([polygons] if _is_ring(polygons) else polygons):
+    for number, instance in enumerate([polygons] if _is_only_ring(polygons) else polygons):
         own = _rings_in(instance)
         rings += own
         owners += [number] * len(own)
@@ -47,13 +47,13 @@ def read_rings(polygons: Any) -> tuple[Rings, list[int]]:
 
 
 def count_instances(polygons: Any) -> int:
-    return 1 if _is_ring(polygons) else len(polygons)
+    return 1 if _is_only_ring(polygons) else len(polygons)
 
 
 def with_rings(model: Any, rings: Iterator[Host], keeps_empty: bool = True) -> Any:
     """Polygons in the form of `model`. An instance stays, but its list loses the emptied rings."""
     if _is_ring(model):
-        return _like(model, next(rings))
+        return _like(model, next(rings, np.empty((0, 2))))
     if model is None:
         return None
     parts = [with_rings(part, rings, False) for part in model]
@@ -64,6 +64,11 @@ def with_rings(model: Any, rings: Iterator[Host], keeps_empty: bool = True) -> A
 def with_only_ring(instance: Any, ring: Host) -> Any:
     """An instance in the same form, whose shape is this ring."""
     return with_rings(instance, itertools.chain([ring], itertools.repeat(ring[:0])), False)
+
+
+def _is_only_ring(polygons: Any) -> bool:
+    """Whether one instance stands without a list around it. An empty array stands for none."""
+    return _is_ring(polygons) and len(polygons) > 0
 
 
 def _is_ring(value: Any) -> bool:

@@ -26,6 +26,7 @@ from ._samples import Group, sample_list
 # Beside the roles of fields, what a `Tie` may hold.
 DICTS = "dicts"  # one for each object
 AMOUNTS = "amounts"  # that shrink with an instance, as its area does
+CROWDS = "crowds"  # COCO's flags for a shape around many objects
 
 
 class Tie(NamedTuple):
@@ -42,7 +43,10 @@ class Tie(NamedTuple):
             return self.part.role
         if fields := fields_in(self.part):
             return DICTS if self.boxes else fields[0].role
-        return AMOUNTS if words_of(self.name)[-1:] == ("area",) else None
+        words = words_of(self.name)
+        return (
+            AMOUNTS if words[-1:] == ("area",) else CROWDS if "".join(words) == "iscrowd" else None
+        )
 
 
 class Tied(NamedTuple):

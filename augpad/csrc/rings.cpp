@@ -33,10 +33,8 @@ double squared_distance(const Vertex& a, const Vertex& b) {
 }
 
 bool is_needless(const Vertex& a, const Vertex& b, const Vertex& c) {
-  const double ux = b[0] - a[0], uy = b[1] - a[1], vx = c[0] - b[0], vy = c[1] - b[1];
-  const double in = squared_distance(a, b), out = squared_distance(b, c), cross = ux * vy - uy * vx;
-  return std::min(in, out) <= kSquaredTolerance ||
-         (ux * vx + uy * vy < 0 && cross * cross <= kSquaredTolerance * std::max(in, out));
+  return std::min({squared_distance(a, b), squared_distance(b, c), squared_distance(c, a)}) <=
+         kSquaredTolerance;
 }
 
 Ring without_spikes(const Ring& ring) {

@@ -1,7 +1,6 @@
 """What the data sets of annotated photos share: their tables, their photos, and their pickles."""
 
 import functools
-import json
 import operator
 import os
 import unicodedata
@@ -13,6 +12,8 @@ import numpy as np
 
 from ..arrays._images import LazyImage
 from ..arrays._types import Host
+from ..batch._polygons import read_rings, with_rings
+from ..ops._cutting import cut
 from ..steps._arguments import as_flag
 from ..storage._pickles import Stored
 from ..support._cache import cached_property
@@ -159,15 +160,31 @@ class LabelledPhotos(AnnotatedPhotos):
         ...     augpad.CocoFolder(root, file).swap_keypoints
         [(1, 2)]
         """
-        return list(self._annotations.facts["swaps"]) or None
+        if (swaps := self._annotations.facts["swaps"]) is None:
+            raise ValueError(
+                "The categories have their left and right joints in different places, so no one "
+                "swap_keypoints suits them all. Give them the same list of keypoints."
+            )
+        return list(swaps) or None
 
     def _labelled(self, image: LazyImage, corners: Host, labels: Host) -> dict[str, Any]:
         height, width = image.shape[:2]
         boxes = np.minimum(np.maximum(corners, 0), (width, height, width, height), dtype=np.float32)
         return {"image": image, "bboxes": boxes, "labels": labels + self._arguments["background"]}
 
+    def _polygons(self, item: Mapping[str, Any], polygons: list[Any]) -> list[Any]:
+        """Cut to the photo as the boxes are, or a pad would bring the rest into view."""
+        rings, _ = read_rings(polygons)
+        inside = cut(rings, (0, 0), item["image"].shape[1::-1])
+        return polygons if inside is rings else with_rings(polygons, iter(inside.each()))
+
     def __repr__(self) -> str:
         return f"<{self._kind} of {len(self)} photos in {len(self.classes)} classes>"
+
+
+def ring_around(box: Host) -> Host:
+    """The outline of an object that has only a box, so that no step takes it for empty."""
+    return box[[[0, 1], [2, 1], [2, 3], [0, 3]],]
 
 
 def absolute(path: Location) -> str:
@@ -175,12 +192,11 @@ def absolute(path: Location) -> str:
 
 
 def read_text(path: str) -> str:
-    content = read_whole(path)
     try:
-        return content.decode(json.detect_encoding(content))  # by the byte-order mark, or as UTF-8
+        return read_whole(path).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"Line {line} of {path} is not in UTF-8. Save it in that.") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"Line {line} of {path} is not UTF-8. Save the file as UTF-8.") from None
 
 
 def as_table(paths: Iterable[str]) -> Host:

@@ -11,11 +11,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..arrays._types import Host
-from ._annotated import Annotations, as_table, read_text
+from ._annotated import Annotations, as_table
+from ._files import read_whole
 
 # pycocotools reads past the end of any other text, whose last number would not be finished.
 _PACKED_RUNS = re.compile(r"[0-o]*[0-O]")
-_SIDE = re.compile(r"(?i)(?<![a-z])(left|l(?![a-z]))")
+_SIDE = re.compile(r"(?<![a-z])(left|l(?![a-z]))")
+_WORD_START = re.compile(r"(?<=[A-Za-z])(?=[A-Z][a-z])")
 
 
 class _Objects:
@@ -63,10 +65,14 @@ class _Objects:
     def _add_rings(self, rings: list[Any]) -> None:
         if type(rings[0]) is not list:  # one ring, without the list around it
             rings = [rings]
-        elif len(rings[0]) == 2 and set(map(len, rings)) == {2}:  # the same, as pairs
-            rings = [list(itertools.chain(*rings))]
+        elif (
+            len(rings[0]) == 2 and set(map(len, rings)) == {2} and type(rings[0][0]) is not list
+        ):  # the same, as pairs
+            rings = [rings]
         for ring in rings:
-            if len(ring) % 2:
+            if ring and type(ring[0]) is list and set(map(len, ring)) == {2}:
+                ring = list(itertools.chain(*ring))
+            if len(ring) % 2 or (ring and type(ring[0]) is list):
                 raise ValueError
             if len(ring) > 4:  # fewer than three vertices enclose nothing
                 self.vertices.fromlist(ring)
@@ -97,7 +103,7 @@ _FORMS = {
     "segmentation": "It must be a list of rings of numbers x1, y1, x2, y2, ..., or have a size, "
     "and counts that add up to it.",
     "bbox": "It must be x, y, width and height.",
-    "keypoints": "They must be a flat list of x, y and visibility.",
+    "keypoints": "They must be a flat list of x, y and visibility, for each joint of the category.",
     "iscrowd": "It must be 0 or 1.",
 }
 
@@ -110,8 +116,8 @@ def _box_around(ring: Sequence[float]) -> tuple[float, ...]:
 def read_coco(path: str, root: str) -> Annotations:
     objects = _Objects(path)
     try:
-        document = json.loads(read_text(path), object_hook=objects.add)
-    except (json.JSONDecodeError, RecursionError) as error:
+        document = json.loads(read_whole(path), object_hook=objects.add)
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not JSON: {error}.") from None
     photos = _entries(document, "images", ("id", "file_name"), path)
     categories = sorted(_entries(document, "categories", ("id",), path), key=_by_id)
@@ -127,6 +133,8 @@ def read_coco(path: str, root: str) -> Annotations:
         raise ValueError(f"{path} has objects with an image_id outside its 'annotations'.")
     owners = _numbers_of(objects.photos, photos, "image", objects, path)
     tables["labels"] = _numbers_of(objects.categories, categories, "category", objects, path)
+    _check_joints(objects, tables, categories)
+    _check_pixels(tables, path)
     tables["rows"] = np.argsort(owners, kind="stable")
     tables["row_ends"] = np.searchsorted(owners, np.arange(len(photos) + 1), sorter=tables["rows"])
     facts = {
@@ -207,7 +215,6 @@ def _object_tables(objects: _Objects) -> dict[str, Host]:
     boxes = np.asarray(objects.boxes).reshape(-1, 4)
     is_box = (abs(boxes) < 2**31).all(axis=1) & (boxes[:, 2:] >= boxes[:, :2]).all(axis=1)
     objects.check(~is_box, "has a bbox that is not finite, or has a negative width or height.")
-    objects.check(np.diff(ends[:, 1]) % 3 != 0, f"has other keypoints. {_FORMS['keypoints']}")
     for name, numbers, own_ends in (
         ("segmentation", vertices, ring_ends[ends[:, 0]]),
         ("keypoints", points, ends[:, 1]),
@@ -226,13 +233,31 @@ def _object_tables(objects: _Objects) -> dict[str, Host]:
     }
 
 
-def _swaps(categories: list[dict[str, Any]]) -> list[tuple[int, int]]:
-    """From names such as "left_eye" or "L_Eye", if all the categories with joints agree."""
+def _check_joints(
+    objects: _Objects, tables: dict[str, Host], categories: list[dict[str, Any]]
+) -> None:
+    named = [len(x) if isinstance(x := each.get("keypoints"), list) else 0 for each in categories]
+    counts, wanted = np.diff(tables["ends"][:, 1]), 3 * np.array(named, int)[tables["labels"]]
+    is_wrong = (counts % 3 != 0) | ((counts != wanted) & (counts > 0) & (wanted > 0))
+    objects.check(is_wrong, f"has a wrong number of keypoints. {_FORMS['keypoints']}")
+
+
+def _check_pixels(tables: dict[str, Host], path: str) -> None:
+    boxes = tables["boxes"]
+    if boxes.max(initial=0) < 2 and (boxes % 1).any():
+        raise ValueError(
+            f"No bbox in {path} reaches the third pixel, so they seem to be fractions. COCO's are "
+            "in pixels: multiply them by the photo's width and height."
+        )
+
+
+def _swaps(categories: list[dict[str, Any]]) -> list[tuple[int, int]] | None:
+    """From names such as "left_eye" or "LEye". None if the categories with joints disagree."""
     found = set()
     for category in categories:
         if isinstance(names := category.get("keypoints"), list) and names:
-            names = [str(name).lower() for name in names]
+            names = [_WORD_START.sub("_", str(name)).lower() for name in names]
             others = [_SIDE.sub(lambda x: "right" if x[0] == "left" else "r", n) for n in names]
             pairs = [(n, names.index(x)) for n, x in enumerate(others) if x in names]
             found.add(tuple([pair for pair in pairs if pair[0] != pair[1]]))
-    return list(found.pop()) if len(found) == 1 else []
+    return None if len(found) > 1 else list(*found)

@@ -10,7 +10,7 @@ from ..arrays._images import LazyImage
 from ..arrays._types import Host
 from ..batch._fields import CocoKeypoints
 from ..ops._draw import outline_of
-from ._annotated import Annotations, LabelledPhotos, Location, absolute
+from ._annotated import Annotations, LabelledPhotos, Location, absolute, ring_around
 from ._coco_file import read_coco
 
 
@@ -95,12 +95,13 @@ class CocoFolder(LabelledPhotos):
         item = self._labelled(image, tables["boxes"][rows], tables["labels"][rows])
         spans = np.stack([tables["ends"][rows], tables["ends"][rows + 1]], axis=-1).tolist()
         if len(tables["vertices"]) or len(tables["runs"]):
-            item["polygons"] = [
+            polygons = [
                 self._traced(index, image, tables["runs"][slice(*runs)])
                 if runs[0] < runs[1]
-                else self._rings(*rings)
-                for rings, _, runs in spans
+                else self._rings(*rings) or [ring_around(box).ravel()]
+                for box, (rings, _, runs) in zip(item["bboxes"], spans, strict=True)
             ]
+            item["polygons"] = self._polygons(item, polygons)
         if facts["joints"]:
             points = np.zeros((len(rows), 3 * facts["joints"]), np.float32)
             for row, (_, (start, stop), _) in zip(points, spans, strict=True):

@@ -81,7 +81,7 @@ def join_if_plain(batch: Entries) -> Entries | None:
 
 def wants_stack(stage: Stage, fields: dict[Path, Field]) -> bool:
     """Whether it needs the whole batch, and is not one that makes samples of their objects."""
-    composes = stage.mixes and (stage.changes_rows or any(map(_is_of_instances, fields.values())))
+    composes = stage.mixes and (stage.changes_rows or any(x.is_of_objects for x in fields.values()))
     return not (stage.per_sample or composes)
 
 

@@ -12,7 +12,7 @@ from ._batches import Batches, BatchOptions
 from ._feeds import Feed
 from ._item_batches import ItemBatches
 from ._jobs import Job, Order, PassContext, Position
-from ._loader_arguments import check_repeats
+from ._loader_arguments import check_repeats, warn_of_unswapped_joints
 from ._order import SampleOrder
 from ._passes import Traversal, Traversals
 from ._randomness import may_alternate
@@ -108,6 +108,7 @@ class LoaderParts:
         source, order = self._source, self._order
         stages = Stages(transform, seed, order.repeats)
         check_repeats(order, self._kind_of_order, stages, self._arrays[0])
+        warn_of_unswapped_joints(self._arrays[0], transform)
         if isinstance(source, Arrays):  # a worker process keeps to the host
             device = None if self._running.uses_processes(source, stages) else self._device
             return ArrayBatches(source, stages, BatchOptions(device, self._collate))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..support._warnings import AugpadWarning
 from ._annotated import Listings, folded, read_text
+from ._files import read_whole
 from ._listing import EXTENSIONS, files_under
 
 _USUAL_CONFIGURATIONS = ("data.yaml", "dataset.yaml", "data.yml", "dataset.yml")
@@ -29,19 +30,21 @@ def find_yolo_files(location: str, split: str, listings: Listings) -> YoloFiles:
     settings = _read_configuration(path) if path else {}
     home = os.path.dirname(path) if path else location
     sources = list(_sources(settings, split, home, path, listings))
-    photos = [photo for source in sources for photo in _photos_in(source, home, listings)]
+    photos: list[str] = []
+    labels: list[str | None] = []
+    folders: dict[str, str] = {}  # of the labels, for each folder of photos
+    for source in sources:
+        own = list(_photos_in(source, home, listings))
+        places = {x: _label_folder(x, listings) for x in dict.fromkeys(map(os.path.dirname, own))}
+        found = [
+            listings.find_in(places[folder], f"{os.path.splitext(name)[0]}.txt")
+            for folder, name in map(os.path.split, own)
+        ]
+        if own and not any(found) and folded(split) != "test":
+            _check_are_backgrounds(own[0], places, listings)
+        photos, labels, folders = photos + own, labels + found, folders | places
     if not photos:
         raise FileNotFoundError(f"The split {split!r} of {location} has no photos in {sources}.")
-    folders = {x: _label_folder(x, listings) for x in dict.fromkeys(map(os.path.dirname, photos))}
-    labels = [
-        listings.find_in(folders[folder], f"{os.path.splitext(name)[0]}.txt")
-        for folder, name in map(os.path.split, photos)
-    ]
-    if not any(labels) and list(folders) == list(folders.values()) and folded(split) != "test":
-        raise FileNotFoundError(
-            f"Found no labels for photos such as {photos[0]}. They belong in .txt files of the "
-            "same names: beside the photos, or in a folder 'labels' in the place of 'images'."
-        )
     if all(map(os.path.isdir, sources)):
         _warn_of_unused(set(folders.values()), set(labels), listings)
     names = settings.get("names")
@@ -72,7 +75,7 @@ def _read_configuration(path: str) -> dict[str, Any]:
     except ModuleNotFoundError as error:
         raise ImportError(f"{path} needs PyYAML. Install it with `pip install pyyaml`.") from error
     try:  # with every value as text, or a class named "no" would be False
-        settings = yaml.load(read_text(path), yaml.BaseLoader)
+        settings = yaml.load(read_whole(path), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(f"{path} is not YAML: {error}") from None
     if not isinstance(settings, dict):
@@ -121,7 +124,9 @@ def _photos_in(source: str, home: str, listings: Listings) -> Iterator[str]:
     for number, line in enumerate(read_text(source).splitlines(), 1):
         if line.strip():
             what = f"The photo of line {number} of {source}"
-            yield _first_found([line.strip()], [os.path.dirname(source), home], listings, what)
+            # CVAT's exports start each line with a folder that is not there.
+            spellings = [line.strip(), line.strip().removeprefix("data/")]
+            yield _first_found(spellings, [os.path.dirname(source), home], listings, what)
 
 
 def _label_folder(photos: str, listings: Listings) -> str:
@@ -133,15 +138,26 @@ def _label_folder(photos: str, listings: Listings) -> str:
     return photos
 
 
+def _label_files(folders: set[str], listings: Listings) -> Iterator[str]:
+    for folder in sorted(folders):
+        for key, names in listings.names_in(folder).items():
+            if key.endswith(".txt") and key != _CLASS_LIST:
+                yield from (os.path.join(folder, name) for name in names)
+
+
+def _check_are_backgrounds(photo: str, folders: dict[str, str], listings: Listings) -> None:
+    """Where no photo has a label file, only an empty folder of labels shows that this is meant."""
+    has_folders = all(own != labels for own, labels in folders.items())
+    if not has_folders or any(_label_files({*folders, *folders.values()}, listings)):
+        raise FileNotFoundError(
+            f"Found no labels for photos such as {photo}. They belong in .txt files of the same "
+            "stems: in a folder 'labels' in the place of 'images', or without that beside the "
+            "photos. If none of them has objects, give one an empty file."
+        )
+
+
 def _warn_of_unused(folders: set[str], used: set[str | None], listings: Listings) -> None:
-    unused = [
-        path
-        for folder in sorted(folders)
-        for key, names in listings.names_in(folder).items()
-        if key.endswith(".txt") and key != _CLASS_LIST
-        for name in names
-        if (path := os.path.join(folder, name)) not in used and os.path.getsize(path)
-    ]
+    unused = [x for x in _label_files(folders, listings) if x not in used and os.path.getsize(x)]
     if unused:
         message = f"{len(unused)} of the label files have no photo, such as {min(unused)}."
         warnings.warn(message, AugpadWarning, stacklevel=1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..arrays._images import LazyImage
 from ..batch._fields import CocoKeypoints
-from ._annotated import Annotations, LabelledPhotos, Listings, Location, absolute
+from ._annotated import Annotations, LabelledPhotos, Listings, Location, absolute, ring_around
 from ._yolo_files import find_yolo_files
 from ._yolo_labels import read_yolo_labels
 
@@ -69,8 +69,11 @@ class YoloFolder(LabelledPhotos):
             ends = tables["vertex_ends"][first : stop + 1].tolist()
             vertices = tables["vertices"][ends[0] : ends[-1]] * np.array(size, np.float32)
             spans = itertools.pairwise([end - ends[0] for end in ends])
-            # A box's four numbers are no outline.
-            item["polygons"] = [vertices[a : b if b - a > 2 else a] for a, b in spans]
+            polygons = [
+                vertices[a:b] if b - a > 2 else ring_around(box)
+                for box, (a, b) in zip(item["bboxes"], spans, strict=True)
+            ]
+            item["polygons"] = self._polygons(item, polygons)
         if "obb" in tables:
             item["obb"] = tables["obb"][rows] * np.array(size * 4, np.float32)
         if "points" in tables:

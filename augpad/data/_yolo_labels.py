@@ -12,7 +12,7 @@ from ._annotated import Annotations, as_table, read_text
 from ._yolo_files import MOST_CLASSES, YoloFiles
 
 
-class _Rows:
+class _LabelRows:
     """All the files' rows: their classes, and the numbers after those."""
 
     def __init__(self, paths: Sequence[str | None]) -> None:
@@ -50,7 +50,7 @@ class _Rows:
 
 
 def read_yolo_labels(files: YoloFiles) -> Annotations:
-    rows = _Rows(files.labels)
+    rows = _LabelRows(files.labels)
     count = MOST_CLASSES if files.classes is None else len(files.classes)
     is_class = (rows.classes >= 0) & (rows.classes < count) & (rows.classes.round() == rows.classes)
     rows.check(~is_class, f"has the class {{label}}, but expected one from 0 to {count - 1}.")
@@ -63,7 +63,7 @@ def read_yolo_labels(files: YoloFiles) -> Annotations:
     return Annotations(tables, {"classes": classes, "swaps": files.swaps})
 
 
-def _check_fractions(rows: _Rows, places: Host) -> None:
+def _check_fractions(rows: _LabelRows, places: Host) -> None:
     """A shape may reach past the photo's edge, but not by the photo's whole size."""
     is_fraction = ((places > -1) & (places < 2)).all(axis=tuple(range(1, places.ndim)))
     rows.check(
@@ -78,13 +78,13 @@ def _corners(boxes: Host) -> Host:
     return np.hstack([centres - halves, centres + halves])
 
 
-def _outlines(rows: _Rows) -> dict[str, Host]:
+def _outlines(rows: _LabelRows) -> dict[str, Host]:
     """For rows that are boxes, polygons or the four corners of rotated boxes."""
     lengths = rows.lengths
     rows.check(
         (lengths < 4) | (lengths % 2 == 1),
         "has {count} numbers. Expected a class and then a box's four, or three or more pairs x, y. "
-        "Keypoints need their kpt_shape in the YAML file, and a score or a track is not taken.",
+        "Keypoints need their kpt_shape in the YAML file, and a score is not taken.",
     )
     vertices, ends = rows.numbers.reshape(-1, 2), rows.ends // 2
     hulls = np.hstack([end.reduceat(vertices, ends[:-1]) for end in (np.minimum, np.maximum)])
@@ -98,7 +98,7 @@ def _outlines(rows: _Rows) -> dict[str, Host]:
     return {"boxes": boxes, "vertices": vertices, "vertex_ends": ends, **rotated}
 
 
-def _poses(rows: _Rows, joints: int, width: int) -> dict[str, Host]:
+def _poses(rows: _LabelRows, joints: int, width: int) -> dict[str, Host]:
     has_points = rows.lengths == 4 + joints * width
     rows.check(
         ~has_points & (rows.lengths != 4),

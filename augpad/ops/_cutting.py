@@ -94,11 +94,12 @@ def _without_spikes(ring: list[Vertex]) -> list[Vertex]:
 
 
 def _is_needless(a: Vertex, b: Vertex, c: Vertex) -> bool:
-    """Whether `b` repeats a neighbour, or the path turns straight back there."""
-    ux, uy, vx, vy = b[0] - a[0], b[1] - a[1], c[0] - b[0], c[1] - b[1]
-    squares, cross = (ux * ux + uy * uy, vx * vx + vy * vy), ux * vy - uy * vx
-    turns_back = ux * vx + uy * vy < 0 and cross * cross <= _SQUARED_TOLERANCE * max(squares)
-    return turns_back or min(squares) <= _SQUARED_TOLERANCE
+    """Whether `b` repeats a neighbour, or the path goes there and back."""
+    return min(map(_squared_distance, (a, b, c), (b, c, a))) <= _SQUARED_TOLERANCE
+
+
+def _squared_distance(a: Vertex, b: Vertex) -> float:
+    return (b[0] - a[0]) * (b[0] - a[0]) + (b[1] - a[1]) * (b[1] - a[1])
 
 
 def subdivided(rings: Rings) -> Rings:

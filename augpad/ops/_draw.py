@@ -9,7 +9,7 @@ from ..arrays._types import Host
 from ..batch._polygons import Rings
 
 
-def drawn(rings: Rings, owners: Sequence[int], shape: tuple[int, int, int]) -> Host:
+def rasterized(rings: Rings, owners: Sequence[int], shape: tuple[int, int, int]) -> Host:
     """Planes of uint8, with 1 where a pixel's centre lies in one of the plane's own rings."""
     planes = np.zeros(shape, np.uint8)
     if _native.kernels:
@@ -36,7 +36,7 @@ def _first_pixel_from(place: Host, length: int) -> Host:
 
 
 def outline_of(mask: Host) -> Host:
-    """One ring along the pixels' edges, from which `drawn` gives exactly this mask again.
+    """One ring along the pixels' edges, from which `rasterized` gives exactly this mask again.
 
     Islands and holes are tied together, as the pieces in ops/_cutting.py are.
     """

@@ -14,9 +14,9 @@ from ..batch._boxes import as_floats, corners_of, four_corners_of, reshaped
 from ..batch._fields import BOX_ROLES, SHAPED_ROLES, Field, kind_of
 from ..batch._polygons import Rings, read_rings, with_only_ring
 from ..batch._rows import take_rows
-from ..batch._ties import AMOUNTS
+from ..batch._ties import AMOUNTS, CROWDS
 from ._cutting import cut
-from ._draw import drawn, outline_of
+from ._draw import outline_of, rasterized
 
 _CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]  # of a box, among its columns
 
@@ -64,7 +64,7 @@ class _Outlines:
         is_chosen = np.isin(self._owners, rows)
         vertices, ends = Rings.of(list(itertools.compress(self._rings.each(), is_chosen)))
         shape = 1, bottom - top, right - left
-        return drawn(Rings(vertices - (left, top), ends), [0] * len(ends), shape)[0].view(bool)
+        return rasterized(Rings(vertices - (left, top), ends), [0] * len(ends), shape)[0].view(bool)
 
 
 def hull_of(plane: Host) -> Host:
@@ -85,7 +85,7 @@ def window_around(hulls: Host) -> Window:
     return int(top), int(bottom), int(left), int(right)
 
 
-class _Rest(NamedTuple):
+class _Remainder(NamedTuple):
     """What a paste has left of an instance."""
 
     share: float
@@ -135,52 +135,65 @@ class Instances(NamedTuple):
         found = [has_area(shapes.hulls) for _, shapes in self.shapes()]
         return self.taken(np.flatnonzero(np.any(found, axis=0))) if found else self
 
+    def can_be_pasted(self) -> Host:
+        """Not a crowd, nor one whose box a crop has emptied, as sanitising would drop its label."""
+        flags = [has_area(shapes.hulls) for _, shapes in self.shapes()]
+        for crowds in map(self.columns.__getitem__, self._named(CROWDS)):
+            flags.append(np.ravel(to_host(crowds) if is_array(crowds) else crowds) == 0)
+        return np.all(flags, axis=0)
+
     def under(self, cover: Host) -> "Instances":
         """What stays visible when these pixels of the image are pasted over."""
         if not (all_shapes := [shapes for _, shapes in self.shapes()]):
             return self
-        count, rests = len(all_shapes[0].hulls), dict[int, _Rest]()
+        count, remainders = len(all_shapes[0].hulls), dict[int, _Remainder]()
         is_judged = np.zeros(count, bool)
         for shapes in all_shapes:  # an instance without an outline is judged by its box
-            rests |= _rests_of(shapes, np.flatnonzero(has_area(shapes.hulls) & ~is_judged), cover)
+            remainders |= _remainders_of(
+                shapes, np.flatnonzero(has_area(shapes.hulls) & ~is_judged), cover
+            )
             is_judged |= has_area(shapes.hulls)
         shares = np.ones(count)
-        shares[list(rests)] = [rest.share for rest in rests.values()]
+        shares[list(remainders)] = [remainder.share for remainder in remainders.values()]
         columns = dict(self.columns)
         for name in self._named("masks"):
             columns[name] = _without(columns[name], cover)
         for name in self._named("polygons"):
-            columns[name] = self._polygons_under(name, rests, cover)
+            columns[name] = self._polygons_under(name, remainders, cover)
         for name in self._named(*BOX_ROLES):
-            columns[name] = self._shrunken(name, rests)
+            columns[name] = self._shrunken(name, remainders)
         for name in self._named("coco_keypoints"):
             columns[name] = _hidden(columns[name], cover)
         for name in self._named(AMOUNTS):
             columns[name] = _scaled(columns[name], shares)
         return self._replace(columns=columns).taken(np.flatnonzero(shares))
 
-    def _polygons_under(self, name: Hashable, rests: Mapping[int, _Rest], cover: Host) -> list[Any]:
+    def _polygons_under(
+        self, name: Hashable, remainders: Mapping[int, _Remainder], cover: Host
+    ) -> list[Any]:
         polygons = list(self.columns[name])
-        if self._named("masks", "polygons") != [name]:  # so the rests may be of other shapes
-            rests = _rests_of(self._shapes_in(name), list(rests), cover)
-        for row, rest in rests.items():
-            polygons[row] = with_only_ring(polygons[row], outline_of(rest.pixels) + rest.origin)
+        if self._named("masks", "polygons") != [name]:  # they were found from another column
+            remainders = _remainders_of(self._shapes_in(name), list(remainders), cover)
+        for row, remainder in remainders.items():
+            polygons[row] = with_only_ring(
+                polygons[row], outline_of(remainder.pixels) + remainder.origin
+            )
         return polygons
 
-    def _shrunken(self, name: Hashable, rests: Mapping[int, _Rest]) -> Any:
+    def _shrunken(self, name: Hashable, remainders: Mapping[int, _Remainder]) -> Any:
         field = self._field(name)
         corners = corners_of(field, field.value, self.size)
         new = corners.copy()
-        for row, rest in rests.items():
-            hull = hull_of(rest.pixels) + rest.origin * 2
+        for row, remainder in remainders.items():
+            hull = hull_of(remainder.pixels) + remainder.origin * 2
             new[row] = np.clip(hull, np.tile(corners[row, :2], 2), np.tile(corners[row, 2:], 2))
         boxes = as_floats(field.value) if field.role in ("cxcywh", "yolo") else field.value
         return reshaped(field, boxes, corners, new, self.size)
 
 
-def _rests_of(shapes: _Shapes, rows: Any, cover: Host) -> dict[int, _Rest]:
+def _remainders_of(shapes: _Shapes, rows: Any, cover: Host) -> dict[int, _Remainder]:
     """For those of these instances that lose any pixel."""
-    rests = {}
+    remainders = {}
     for row in rows:
         window = top, bottom, left, right = window_around(shapes.hulls[row : row + 1])
         if (hidden := cover[top:bottom, left:right]).any():
@@ -188,8 +201,8 @@ def _rests_of(shapes: _Shapes, rows: Any, cover: Host) -> dict[int, _Rest]:
             after = before & ~hidden
             had, has = int(np.count_nonzero(before)), int(np.count_nonzero(after))
             if has < had or (not had and hidden.all()):
-                rests[row] = _Rest(has / max(had, 1), after, (left, top))
-    return rests
+                remainders[row] = _Remainder(has / max(had, 1), after, (left, top))
+    return remainders
 
 
 def _without(masks: Any, cover: Host) -> Any:

@@ -62,18 +62,18 @@ class PolygonPass(_OutlinePass):
 class RotatedBoxPass(_OutlinePass):
     """No step cuts a rotated box. One that leaves nothing of it in view shrinks it to a point."""
 
-    def _squares(self) -> list[bool]:
+    def _stretch_ends(self) -> list[bool]:
         """For each move and then for the end, whether it is the end of a stretch or a warp."""
-        squares, is_stretched = [], False
+        stretch_ends, is_stretched = [], False
         for move in self._own_moves():
-            squares.append(is_stretched and isinstance(move, Clip))
-            is_stretched = not squares[-1] and (is_stretched or not move.keeps_integers)
-        return [*squares, is_stretched]
+            stretch_ends.append(is_stretched and isinstance(move, Clip))
+            is_stretched = not stretch_ends[-1] and (is_stretched or not move.keeps_integers)
+        return [*stretch_ends, is_stretched]
 
     def native_form(self) -> NativeForm | None:
         if not self._has_kernel():
             return None
-        return self._form_with_moves("obb", {}, {"squares": self._squares()})
+        return self._form_with_moves("obb", {}, {"stretch ends": self._stretch_ends()})
 
     def _tv_options(self, value: Any, values: Values) -> tuple[str, bool]:
         role, clips = super()._tv_options(value, values)
@@ -95,8 +95,8 @@ class RotatedBoxPass(_OutlinePass):
         return narrowed(from_four_corners(moved, role), array, "obb", True)
 
     def _move_corners(self, table: Edges) -> Array:
-        *squares, squares_last = self._squares()
-        for move, is_stretched in zip(self._own_moves(), squares, strict=True):
+        *stretch_ends, ends_stretched = self._stretch_ends()
+        for move, is_stretched in zip(self._own_moves(), stretch_ends, strict=True):
             if not isinstance(move, Clip):
                 move.apply(table)
                 continue
@@ -105,7 +105,7 @@ class RotatedBoxPass(_OutlinePass):
                 far = [table.number(move.sizes[axis]) - 0.5 for axis in "WH"]
                 corners = _collapsed_if_outside(*corners, far)
             _put(table, corners, move.when)
-        if squares_last:
+        if ends_stretched:
             _put(table, _rectangle(*_corners_in(table)), 1)
         return table.result(self.after)
 

@@ -19,11 +19,11 @@ from ..batch._rows import joined_rows
 from ..batch._samples import groups_of
 from ..batch._ties import AMOUNTS, DICTS, Ties
 from ..batch._unbatch import Splitter
-from ..expr._draws import mix
+from ..expr._draws import mix as scrambled
 from ..ops._collage import Collage, Piece
 from ..ops._composite import Composite, Layer
 from ..ops._effect import Effect
-from ..ops._instances import Instances, has_area, window_around
+from ..ops._instances import Instances, window_around
 from ._batch_ops import BatchOps
 from ._checks import InputChecks
 from ._members import key_on_host
@@ -89,9 +89,11 @@ class CompositeStage(Stage):
         joiner = Joiner(self._step, samples, self._inputs, self._ties)
         self._check_roles(joiner, parts)
         is_listed = groups[0].number is not None
-        maker = _Maker(self._step, samples, joiner, self._placer, is_listed and self._is_lazy)
-        table = self._composites.draw_each(maker.sizes, key_on_host(key), parts.fields)
-        made = [self._make(maker, n, drawn) for n, drawn in enumerate(table.T.tolist())]
+        compositor = _Compositor(
+            self._step, samples, joiner, self._placer, is_listed and self._is_lazy
+        )
+        table = self._composites.draw_each(compositor.sizes, key_on_host(key), parts.fields)
+        made = [self._make(compositor, n, drawn) for n, drawn in enumerate(table.T.tolist())]
         unstacks = not is_listed and len({size for _, size in made}) > 1
         return splitter.joined([result for result, _ in made], joiner.rows, unstacks)
 
@@ -107,17 +109,19 @@ class CompositeStage(Stage):
         for op in self._composites.ops:
             op.check_roles(self._step, pictures, rows)
 
-    def _make(self, maker: "_Maker", number: int, drawn: list[int]) -> tuple[Batch, object]:
+    def _make(
+        self, compositor: "_Compositor", number: int, drawn: list[int]
+    ) -> tuple[Batch, object]:
         """One sample, and its size."""
         for op in self._composites.ops:
             count = 1 + len(op.numbers())
             (is_chosen, *numbers), drawn = drawn[:count], drawn[count:]
             if is_chosen and op.canvas:
                 filler, size = self._fillers[op], op.canvas.size
-                return maker.on_canvas(number, op.layers(numbers), size, filler), size
-            if is_chosen and maker.partner(number, 1) != number:
-                return maker.on_itself(number, op.layers(numbers)), maker.sizes[number]
-        return maker.unchanged(number, self._must_copy), maker.sizes[number]
+                return compositor.on_canvas(number, op.layers(numbers), size, filler), size
+            if is_chosen and compositor.partner(number, 1) != number:
+                return compositor.on_itself(number, op.layers(numbers)), compositor.sizes[number]
+        return compositor.unchanged(number, self._must_copy), compositor.sizes[number]
 
 
 class _Pasted(NamedTuple):
@@ -126,7 +130,7 @@ class _Pasted(NamedTuple):
     instances: Instances
 
 
-class _Maker:
+class _Compositor:
     """Makes the composites of one batch. With `is_lazy`, a canvas is filled when it is read."""
 
     def __init__(
@@ -175,14 +179,18 @@ class _Maker:
 
     def on_itself(self, number: int, layers: Sequence[Layer]) -> Batch:
         size = self.sizes[number]
-        pasted = [self._paste(number, layer, size) for layer in layers]
-        instances = [self._instances(self._joiner.tables[number], size)]
-        for _, piece, own in pasted:
+        pasted, instances = [], [self._instances(self._joiner.tables[number], size)]
+        for layer in layers:
+            # Its objects are placed whole, and then lose what lies outside its region.
+            partner, piece, own = self._paste(number, layer._replace(region=None), size)
+            piece = piece.within(tuple(layer.region)) if layer.region else piece
+            pasted.append(_Pasted(partner, piece, own))
             if not piece.share and self._joiner.rows:
                 cover, (top, bottom, left, right) = np.zeros(size, bool), piece.region
                 cover[top:bottom, left:right] = True if piece.pixels is None else piece.pixels
                 instances = [below.under(cover) for below in instances]
-            instances.append(own if piece.share else own.in_view())
+                own = own.under(~cover).in_view() if layer.region else own
+            instances.append(own)
         return self._result(number, size, self._pixels[number], False, pasted, instances)
 
     def _paste(self, number: int, layer: Layer, size: tuple[int, ...]) -> _Pasted:
@@ -263,9 +271,9 @@ def _piece_for(layer: Layer, own: tuple[int, ...], size: tuple[int, ...]) -> Pie
 def _subset_of(instances: Instances, piece: Piece, word: int) -> tuple[Piece, Instances]:
     """Any number of them from one to all is as likely, and then any choice of so many."""
     for _, shapes in instances.shapes(("masks", "polygons")):
-        if candidates := np.flatnonzero(has_area(shapes.hulls)).tolist():
-            count = 1 + mix(word, 0) % len(candidates)
-            rows = sorted(sorted(candidates, key=lambda row: mix(word, row + 1))[:count])
+        if candidates := np.flatnonzero(instances.can_be_pasted()).tolist():
+            count = 1 + scrambled(word, 0) % len(candidates)
+            rows = sorted(sorted(candidates, key=lambda row: scrambled(word, row + 1))[:count])
             piece = piece.within(window_around(shapes.hulls[rows]))
             pixels = shapes.pixels(rows, piece.region)
             return piece._replace(pixels=pixels), instances.taken(np.array(rows))

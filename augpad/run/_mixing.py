@@ -1,6 +1,6 @@
 """The stage that mixes each sample of a batch, and its label, with an earlier one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +17,6 @@ from ..arrays._arrays import (
 )
 from ..arrays._types import Array
 from ..batch._batch import Batch
-from ..batch._fields import COORDINATE_ROLES, Field
 from ..batch._labels import Labels, mixed_labels
 from ..batch._layout import Frame, Layout, fit, frame_of
 from ..batch._parts import Part, Parts
@@ -31,7 +30,7 @@ from ._checks import InputChecks, check_undeclared
 from ._compositing import CompositeStage
 from ._drawing import choices_for, traced_tensor
 from ._members import own_pipeline, works_per_sample
-from ._stage import Entry, OuterStage
+from ._stage import BoxChange, Done, Entry, OuterStage
 
 _Fitted: TypeAlias = tuple[Frame, list[tuple[str, dict[str, int]]]]  # and `fit` of each image
 
@@ -73,8 +72,12 @@ class MixStage(OuterStage):
         return CompositeStage(self._entry, self._place)
 
     def extras_in(self, parts: Parts) -> Collection[Part]:
-        has_objects = any(map(_is_of_objects, parts.fields))
+        has_objects = any(field.is_of_objects for field in parts.fields)
         return self._composite.extras_in(parts) if has_objects else super().extras_in(parts)
+
+    def check_visibility(self, earlier: Sequence[Done], step: object) -> Sequence[Done]:
+        earlier = [*earlier, (self._step, BoxChange.NOTED)]
+        return super().check_visibility(earlier, step)
 
     def _build(self) -> None:
         later = own_pipeline(
@@ -90,7 +93,9 @@ class MixStage(OuterStage):
         labels = Labels(call, self._inputs, self._getter)
         parts = batch.followed_by(labels.rest).loaded(self._inputs).take(self._inputs)
         targets = [field for field in parts.fields if field.role != "image"]
-        if targets and (sample_list(parts.fields[0], layout) or any(map(_is_of_objects, targets))):
+        if targets and (
+            sample_list(parts.fields[0], layout) or any(x.is_of_objects for x in targets)
+        ):
             return self._run_later(self._composite.run(batch, key), key)
         form: object = layout, *[(x.role, x.kind, x.shape, len(x.nesting)) for x in parts.fields]
         if traced_tensor(parts.fields) is not None:  # whose lengths may be symbols
@@ -156,11 +161,6 @@ class MixStage(OuterStage):
             return labels
         tensor = torch_backend().from_array(labels)
         return upload(tensor, images) if is_beside_tensor else tensor
-
-
-def _is_of_objects(field: Field) -> bool:
-    are_instances = field.role == "masks" and (field.given == "masks" or field.lists_around > 0)
-    return are_instances or field.role in COORDINATE_ROLES
 
 
 def _shares(table: Array) -> Array:

@@ -16,23 +16,23 @@ from ._segment import Segment
 from ._stage import Entry
 
 
-class _Cut:
+class _Placement:
     """A step that takes a window of one sample, and lays it on a canvas.
 
     For H and for W, its numbers are the window's start and size, its place, and the canvas's size.
     """
 
-    _name = "Cut"
+    _name = "Placement"
     _is_random = _makes_tensors = False
 
     def __init__(self, owner: object, outside: Outside, numbers: tuple[Any, ...]) -> None:
         self._owner, self._outside, self._numbers = owner, outside, numbers
 
     def _split(self) -> tuple[Any, tuple[Any, ...]]:
-        return (_Cut, type(self._outside.fill), repr(self._outside)), self._numbers
+        return (_Placement, type(self._outside.fill), repr(self._outside)), self._numbers
 
-    def _with_numbers(self, numbers: tuple[Any, ...]) -> "_Cut":
-        return _Cut(repr(self), self._outside, numbers)
+    def _with_numbers(self, numbers: tuple[Any, ...]) -> "_Placement":
+        return _Placement(repr(self), self._outside, numbers)
 
     def _describe(self, script: Script) -> None:
         axes = {"H": self._numbers[:4], "W": self._numbers[4:]}
@@ -50,22 +50,22 @@ class _Cut:
 class Placer:
     def __init__(self, step: object, inputs: Roles | None) -> None:
         self._step, self._inputs = step, inputs
-        self._cutter = self._segment(_Cut(step, Outside(), (0,) * 8))
+        self._mover = self._segment(_Placement(step, Outside(), (0,) * 8))
         self.copier = self._segment(None)
 
-    def _segment(self, step: _Cut | None) -> Segment:
+    def _segment(self, step: _Placement | None) -> Segment:
         segment = Segment(None, self._inputs)
         segment.fuse(Entry(step, None, self._inputs, Seeding()), 0, None)
         return segment
 
     def filler(self, outside: Outside) -> Segment:
-        """It gives each picture of a sample as a pixel that lies outside it."""
-        return self._segment(_Cut(self._step, outside, (-1, 1, 0, 1) * 2))
+        """A segment that crops each picture to one pixel outside it, which so has its fill."""
+        return self._segment(_Placement(self._step, outside, (-1, 1, 0, 1) * 2))
 
     def placed(self, sample: Batch, piece: Piece, size: tuple[int, ...]) -> Batch:
         (top, bottom, left, right), (y, x) = piece.region, piece.origin
         numbers = top - y, bottom - top, top, size[0], left - x, right - left, left, size[1]
-        return self._cutter.with_steps(_Cut(self._step, Outside(), numbers)).run(sample, None)
+        return self._mover.with_steps(_Placement(self._step, Outside(), numbers)).run(sample, None)
 
 
 def without_pixels(sample: Batch, found: Found) -> Batch:

@@ -12,7 +12,7 @@ from ..batch._parts import Container, Part, refilled
 from ..batch._polygons import count_instances, read_rings
 from ..batch._rows import fields_in
 from ..batch._samples import Group, groups_of, own_sample
-from ..ops._draw import drawn
+from ..ops._draw import rasterized
 from ..ops._effect import Effect
 from ._stage import BoxChange, Entry, Stage
 
@@ -62,7 +62,7 @@ class RasterizeStage(Stage):
             self._is_checked = check_coordinates([field], frame, False, False)
         height, width = (-(-int(length) // stride) for length in frame.sizes.values())
         shape = count_instances(field.value), height, width
-        masks = drawn(rings._replace(vertices=rings.vertices / stride), owners, shape)
+        masks = rasterized(rings._replace(vertices=rings.vertices / stride), owners, shape)
         image = group.image.value
         return upload(masks, backend_of(image).plain(image)) if is_array(image) else masks
 

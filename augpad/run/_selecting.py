@@ -204,6 +204,11 @@ class SelectStage(Stage):
         size: tuple[int, ...],
     ) -> tuple[Host, Array]:
         """The corners and the boxes, around what the image shows of each instance's shape."""
+        if any(isinstance(tie.part, Field) and tie.part.stride > 1 for tie, _ in own):
+            raise TypeError(
+                f"{self.step!r} would fit the boxes to masks that are coarser than the image. Put "
+                "it before Rasterize."
+            )
         tables = {n: x for n, (_, x) in enumerate(own) if has_rows(x) and len(x) == len(corners)}
         instances = Instances(tables, {n: own[n][0].role for n in tables}, size)
         role, shapes = next(instances.shapes(("masks", "polygons", "obb")), (None, None))
@@ -215,6 +220,8 @@ class SelectStage(Stage):
         hulls = shapes.hulls
         if column.part.role == "obb":
             return hulls, boxes
+        if role == "obb":  # which no step cuts, so only the box knows what is out of view
+            hulls = np.clip(hulls, np.tile(corners[:, :2], 2), np.tile(corners[:, 2:], 2))
         boxes = boxes if role == "masks" else as_floats(boxes)
         return hulls, reshaped(column.part, boxes, np.full_like(hulls, -1), hulls, size)
 

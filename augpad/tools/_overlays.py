@@ -13,7 +13,7 @@ from ..batch._boxes import box_fields, corners_of, four_corners_of
 from ..batch._fields import BOX_ROLES, Field
 from ..batch._layout import Frame, fit
 from ..batch._polygons import count_instances, read_rings
-from ..ops._draw import drawn
+from ..ops._draw import rasterized
 
 if TYPE_CHECKING:
     from PIL import Image, ImageDraw
@@ -90,8 +90,8 @@ def _with_polygons(colours: Host, field: Field, zoom: float) -> Host:
     """Each is drawn by its pixels, so the edges that only tie its pieces together do not show."""
     rings, owners = read_rings(field.value)
     shape = count_instances(field.value), colours.shape[0], colours.shape[1]
-    masks = drawn(rings._replace(vertices=rings.vertices * zoom), owners, shape).view(bool)
-    for number, mask in enumerate(masks):
+    masks = rasterized(rings._replace(vertices=rings.vertices * zoom), owners, shape).view(bool)
+    for number, mask in enumerate(masks, 1):
         framed = np.pad(mask, 1)
         is_inner = framed[:-2, 1:-1] & framed[2:, 1:-1] & framed[1:-1, :-2] & framed[1:-1, 2:]
         colours[mask] += (_colour(number) - colours[mask]) * np.where(is_inner[mask, None], 0.4, 1)
@@ -106,7 +106,7 @@ def _draw_boxes(pen: "ImageDraw.ImageDraw", picture: Shown, zoom: float) -> None
         table = _table(field, picture)
         hulls = corners_of(field, table, size) * zoom
         for number in np.flatnonzero((hulls[:, 2:] - hulls[:, :2] >= 1).all(axis=1)).tolist():
-            box, colour = hulls[number], _colour(number)
+            box, colour = hulls[number], _colour(number + 1)  # as its mask has
             if field.role == "obb":
                 corners = (four_corners_of(field, table)[number] * zoom - 0.5).tolist()
                 pen.line([*map(tuple, corners), tuple(corners[0])], colour, 2)

@@ -79,6 +79,16 @@ def test_visibility_counts_what_is_covered():
             assert step(pair)[0]["labels"].tolist() == labels
 
 
+def test_neither_a_crowd_nor_an_object_whose_box_was_emptied_is_pasted():
+    partner = sample(20, [[n, 0, n + 1, 4] for n in range(3)]) | {"iscrowd": [0, 1, 0]}
+    partner["bboxes"][2] = 0  # as RandomIoUCrop leaves it
+    for key in range(10):
+        result, _ = CopyPaste(1, layout="NHWC")(
+            [sample(10, []) | {"iscrowd": []}, partner], key=key
+        )
+        assert result["labels"].tolist() == [20] and (result["image"][:, 1:] == 10).all()
+
+
 def test_copy_paste_needs_shapes_unless_there_are_no_objects():
     step = CopyPaste(1, layout="NHWC")
     with pytest.raises(TypeError, match="needs the shape"):
@@ -164,6 +174,26 @@ def test_cut_mix_cuts_the_partners_objects_and_covers_the_samples_own(shapes):
         )
         for shape in shapes:
             assert list(map(hull, masks_of(result, shape))) == list(expected.values())
+
+
+def test_cut_mix_adds_only_what_shows_of_a_partners_object():
+    triangle = np.array([[0, 0], [30, 0], [0, 20]])
+    partner = sample(20, [[0, 0, 30, 20]], (20, 30), ()) | {"polygons": [triangle]}
+    partner["area"] = masks_of(partner, "polygons").sum((1, 2), dtype=int)
+    pair, counts = [sample(10, [], (20, 30), ["polygons"]), partner], set()
+    step = Compose([CutMix(), SanitizeBoundingBoxes(min_visibility=0.001)], layout="NHWC")
+    for key in range(60):
+        result = step(pair, key=key)[0]
+        areas = masks_of(result, "polygons").sum((1, 2))
+        assert areas.all() and areas.tolist() == result["area"].tolist()
+        counts.add(len(areas))
+    assert counts == {0, 1}
+
+
+def test_one_label_for_each_image_needs_a_stacked_batch():
+    images, masks = [np.zeros((8, 8, 3))] * 2, [np.zeros((8, 8), int)] * 2
+    with pytest.raises(TypeError, match="only in a stacked batch"):
+        CutMix(num_classes=2, layout="NHWC")(image=images, mask=masks, label=[0, 1])
 
 
 def test_a_loader_must_hand_over_the_labels_of_boxes_that_are_mixed():

@@ -7,6 +7,7 @@ from shapes import area, holds, hull, mask_of, rectangle, star
 
 import augpad
 from augpad import CenterCrop, Compose, Pad, RandomHorizontalFlip, Rasterize, SanitizeBoundingBoxes
+from augpad.ops._draw import outline_of
 
 IMAGE = np.zeros((40, 60, 3), np.uint8)
 FLIP = RandomHorizontalFlip(1)
@@ -219,9 +220,9 @@ def test_small_masks_go_through_value_steps_and_sanitising_but_cannot_move():
     given = {
         "image": IMAGE,
         "polygons": [rectangle(8, 8, 24, 16), []],
-        "bboxes": [[0, 0, 30, 30]] * 2,
+        "bboxes": [[8, 8, 24, 16], [0, 0, 0, 0]],
     }
-    steps = [Rasterize(4), augpad.RandomInvert(1), SanitizeBoundingBoxes(refit=True)]
+    steps = [Rasterize(4), augpad.RandomInvert(1), SanitizeBoundingBoxes()]
     result = Compose(steps)(**given)
     assert result["masks"].shape == (1, 10, 15) and result["bboxes"] == [[8, 8, 24, 16]]
     with pytest.raises(ValueError, match="Put Rasterize after"):
@@ -253,6 +254,35 @@ def test_refit_gives_the_box_of_what_shows(shape, executor):
             assert result["bboxes"] == boxes and len(result[shape]) == len(result["labels"]) == len(
                 boxes
             )
+
+
+def test_refit_refuses_coarse_masks():
+    step = Compose([Rasterize(8), SanitizeBoundingBoxes(refit=True)])
+    with pytest.raises(TypeError, match="before Rasterize"):
+        step(image=IMAGE, bboxes=[[8, 8, 32, 32]], polygons=[rectangle(8, 8, 32, 32)])
+
+
+def test_refit_to_a_rotated_box_leaves_out_what_was_cut_off():
+    step = Compose([augpad.CenterCrop(20), Pad(20), SanitizeBoundingBoxes(refit=True)])
+    obb = rectangle(5, 10, 24, 30).reshape(1, 8)
+    assert step(image=IMAGE, bboxes=[[5, 10, 24, 30]], obb=obb)["bboxes"] == [[20, 20, 24, 40]]
+
+
+@pytest.mark.parametrize("shape", [(0,), (0, 2), (0, 5, 2)])
+def test_an_empty_array_has_no_instances(shape):
+    step = Compose([Pad(1), SanitizeBoundingBoxes(), Rasterize()])
+    assert step(image=IMAGE, bboxes=[], polygons=np.zeros(shape))["masks"].shape == (0, 42, 62)
+
+
+@pytest.mark.parametrize("step", [augpad.GridDistortion(), augpad.RandomRotation(45)])
+def test_pieces_that_are_tied_into_one_ring_keep_the_box_of_separate_rings(step, executor):
+    pieces = [rectangle(*box) for box in ([24, 48, 33, 56], [46, 42, 51, 48], [23, 4, 31, 9])]
+    tied = outline_of(np.any([mask_of(piece, 64, 64) for piece in pieces], axis=0))
+    step = Compose([step, augpad.RandomCrop(32), SanitizeBoundingBoxes(refit=True)])
+    given = {"image": np.zeros((64, 64, 3), np.uint8), "bboxes": np.array([[0.0, 0, 64, 64]])}
+    for key in range(60):
+        one, apart = (step(**given, polygons=[x], key=key)["bboxes"] for x in (tied, pieces))
+        np.testing.assert_allclose(one, apart, atol=0.1)
 
 
 def test_refit_keeps_the_format_and_needs_shapes():

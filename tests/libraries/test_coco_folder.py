@@ -28,7 +28,7 @@ def test_items_have_corners_in_pixels_and_labels_in_the_order_of_the_ids(tmp_pat
     assert plain({name: first[name] for name in list(first)[1:]}) == {
         "bboxes": [[10, 10, 40, 30], [50, 40, 70, 50]],
         "labels": [2, 1],
-        "polygons": [[TRIANGLE], []],
+        "polygons": [[TRIANGLE], [[50, 40, 70, 40, 70, 50, 50, 50]]],
         "iscrowd": [0, 1],
         "image_id": 30,
     }
@@ -72,6 +72,7 @@ SAME = {
     "an empty ring": lambda document: document["annotations"][2].update(segmentation=[[]]),
     "a bare ring": first("annotations", segmentation=TRIANGLE),
     "pairs": first("annotations", segmentation=np.reshape(TRIANGLE, (3, 2)).tolist()),
+    "a list of pairs": first("annotations", segmentation=np.reshape(TRIANGLE, (1, 3, 2)).tolist()),
     "no bbox": first("annotations", bbox=[]),
 }
 
@@ -108,6 +109,27 @@ def test_boxes_of_no_size_stay_and_those_past_the_edge_are_clipped(tmp_path):
     assert opened(tmp_path, document)[0]["bboxes"].tolist() == [[5, 5, 5, 5], [0, 50, 80, 60]]
 
 
+def test_refit_keeps_an_object_without_an_outline_and_ignores_what_is_past_the_edge(tmp_path):
+    document = coco_document()
+    document["annotations"][0]["segmentation"] = [[-9, -9, 30, -9, 30, 20, -9, 20]]
+    step = Compose([augpad.Pad(10), augpad.SanitizeBoundingBoxes(refit=True)])
+    boxes = step(opened(tmp_path, document)[0])["bboxes"]
+    assert boxes.tolist() == [[10, 10, 40, 30], [60, 50, 80, 60]]
+
+
+@pytest.mark.parametrize("names", ["LEye REye", "leftEye rightEye", "EYE_L EYE_R"])
+def test_left_and_right_joints_are_paired_and_a_loader_misses_a_swap(names, tmp_path):
+    document = coco_document()
+    document["categories"][0]["keypoints"] = ["lip", *names.split()]
+    data = opened(tmp_path, document)
+    assert data.swap_keypoints == [(1, 2)]
+    with pytest.warns(augpad.AugpadWarning, match="swap_keypoints=data.swap_keypoints"):
+        list(Loader(data, batch_size=2, transform=augpad.RandomHorizontalFlip()))
+    document["categories"][1]["keypoints"] = names.split()
+    with pytest.raises(ValueError, match="different places"):
+        _ = opened(tmp_path, document).swap_keypoints
+
+
 def test_a_file_of_boxes_alone_or_of_no_annotations_gives_no_other_keys(tmp_path):
     document = coco_document()
     for annotation in document["annotations"]:
@@ -133,6 +155,15 @@ def runs(counts, size=(60, 80)):
         (first("annotations", segmentation="mask.png"), "annotation 501 .* segmentation"),
         (first("annotations", segmentation=[[1e99] * 6]), "annotation 501 .* not finite"),
         (first("annotations", keypoints=[1, 2]), "annotation 501 .* keypoints"),
+        (first("annotations", segmentation=[[[1, 2, 3]] * 4]), "annotation 501 .* segmentation"),
+        (
+            lambda document: [
+                first("annotations", keypoints=[2, 2, 40, 30, 5, 5])(document),
+                first("categories", keypoints=["head", "tail", "paw"])(document),
+            ],
+            "annotation 501 .* number of keypoints",
+        ),
+        (each("annotations", "bbox", lambda box: [x / 80 for x in box]), "fractions"),
         (first("annotations", iscrowd="yes"), "annotation 501 .* iscrowd"),
         (runs([5, 5]), "annotation 501 .* add up"),
         (runs("5P"), "annotation 501 .* segmentation"),

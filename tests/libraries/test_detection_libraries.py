@@ -156,7 +156,15 @@ def test_a_mosaic_that_is_never_drawn_whole_gives_the_same(key):
 
 def test_stored_steps_give_the_stored_result():
     transform, expected = pickle.loads((FIXTURES / "format2_detection.pickle").read_bytes())[:2]
-    assert plain(transform(image=list(IMAGES), **objects(), key=3)) == expected
+    steps = [augpad.Mosaic(90), CenterCrop(50), augpad.CopyPaste(0.9)]
+    steps += [augpad.MixUp(alpha=32, fields=["labels"]), augpad.CutMix()]
+    steps += [augpad.SanitizeBoundingBoxes(refit=True), Rasterize(2), augpad.ConvertBoxes("yolo")]
+    stored, new = (
+        plain(each(image=list(IMAGES), **objects(), key=3))
+        for each in (transform, Compose(steps, layout="NHWC"))
+    )
+    # The fixture's outlines are cut between pixels, where CutMix follows the pixels' edges.
+    assert stored == new and all(stored[name] == expected[name] for name in ("image", "labels"))
 
 
 def test_stored_data_sets_open(tmp_path, monkeypatch):
@@ -185,3 +193,11 @@ def test_a_smaller_pack_has_smaller_outlines(tmp_path):
     assert plain(first["polygons"]) == [rectangle(0, 0, 20, 15).tolist()]
     assert plain(first["obb"]) == [rectangle(0, 0, 20, 15).ravel().tolist()]
     assert len(empty["polygons"]) == len(empty["obb"]) == 0
+
+
+@pytest.mark.parametrize("counts", [(1, 1), (2, 2), (2, 3)])
+def test_masks_without_boxes_are_mixed_whether_or_not_their_numbers_agree(counts):
+    masks = [tv_tensors.Mask(torch.ones(count, 8, 8, dtype=torch.uint8)) for count in counts]
+    items = [(torch.zeros(3, 8, 8), {"masks": x, "labels": torch.arange(len(x))}) for x in masks]
+    ((_, targets),) = augpad.Loader(items, batch_size=2, transform=augpad.MixUp())
+    assert [len(rows) for name in targets for rows in targets[name]] == [sum(counts)] * 4

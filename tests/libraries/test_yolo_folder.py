@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pytest
 from annotation_files import coco_as_yolo, plain, write_photo, write_yolo
+from shapes import rectangle
 
 import augpad
 from augpad import YoloFolder
@@ -32,7 +33,6 @@ def test_boxes_become_corners_in_pixels(tmp_path):
     "text",
     [
         BOXES.encode("utf-8-sig"),
-        BOXES.encode("utf-16"),
         BOXES.replace("\n", "\r\n"),
         BOXES.replace("\n", "\r"),
         BOXES.replace(" ", "\t"),
@@ -52,7 +52,7 @@ def test_polygons_and_boxes_among_them(tmp_path):
     assert targets(data) == {
         "bboxes": [[10, 30, 40, 60], *CORNERS],
         "labels": [1, 1, 0],
-        "polygons": [[[10, 30], [40, 30], [40, 60]], [], []],
+        "polygons": [[[10, 30], [40, 30], [40, 60]], *[rectangle(*x).tolist() for x in CORNERS]],
     }
     assert data[1]["polygons"] == []
 
@@ -63,7 +63,7 @@ def test_four_corners_are_a_rotated_box_and_a_polygon(tmp_path):
     assert targets(data) == {
         "bboxes": [[20, 0, 60, 60]],
         "labels": [0],
-        "polygons": [corners],
+        "polygons": [[[43.333, 0], *corners[1:], [36.667, 0]]],
         "obb": [np.ravel(corners).tolist()],
     }
     assert data[1]["obb"].shape == (0, 8)
@@ -187,6 +187,27 @@ def test_no_label_is_left_out_in_silence(tmp_path):
     (tmp_path / "labels").rename(tmp_path / "annotations")
     with pytest.raises(FileNotFoundError, match="Found no labels"):
         YoloFolder(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("split", "moved_to"),
+    [
+        ("images/train", "images/train/0.txt"),  # beside an empty folder of labels
+        ("list.txt", "labels/train/0.jpg.txt"),
+        ("[images/train, other/images]", "labels/train/0.txt"),
+    ],
+)
+def test_a_source_whose_labels_are_not_found_is_an_error(split, moved_to, tmp_path):
+    write_photo(write_yolo(tmp_path, [BOXES], f"train: {split}") / "other/images/1.jpg")
+    (tmp_path / "list.txt").write_text("data/images/train/0.jpg")  # as CVAT writes it
+    (tmp_path / "labels/train/0.txt").rename(tmp_path / moved_to)
+    with pytest.raises(FileNotFoundError, match="Found no labels"):
+        YoloFolder(tmp_path)
+
+
+def test_a_file_in_another_encoding_is_named(tmp_path):
+    with pytest.raises(ValueError, match=r"0\.txt is not UTF-8"):
+        YoloFolder(write_yolo(tmp_path, [BOXES.encode("utf-16")]))
 
 
 def test_fractions_are_of_the_upright_photo_unless_exif_is_off(tmp_path):

@@ -98,10 +98,10 @@ class RotatedBoxPass : public Pass {
       : from_(spec.source.type),
         to_(spec.target.type),
         moves_(spec, Format::keypoints, true),
-        squares_(spec.integers("squares", 0, 1)) {
+        stretch_ends_(spec.integers("stretch ends", 0, 1)) {
     require(std::is_sorted(spec.order.begin(), spec.order.end()) && is_table_type(from_) &&
                 (to_ == Scalar::float32 || to_ == Scalar::float64) &&
-                squares_.size() == moves_.all.size() + 1,
+                stretch_ends_.size() == moves_.all.size() + 1,
             "a bad pass over rotated boxes");
   }
 
@@ -132,24 +132,24 @@ class RotatedBoxPass : public Pass {
   void move(std::vector<Corners>& boxes, const Parameters& parameters) const {
     Vertex *const first = reinterpret_cast<Vertex*>(boxes.data()), *end = first + 4 * boxes.size();
     shift(first, end, -0.5);
-    auto squares = squares_.begin();
+    auto stretch_ends = stretch_ends_.begin();
     for (const Move& move : moves_.all) {
       const Parameters own = parameters.from(move.parameter);
       moves_.apply(move, as_rows(first, end), 0, own);
-      const bool is_stretched = *squares++;
+      const bool is_stretched = *stretch_ends++;
       if (move.kind != MoveKind::clip || !own.integer(2)) continue;
       for (Corners& box : boxes) {
         if (is_stretched) make_rectangle(box);
         collapse_if_outside(box, far_corner(own));
       }
     }
-    if (*squares) std::for_each(boxes.begin(), boxes.end(), make_rectangle);
+    if (*stretch_ends) std::for_each(boxes.begin(), boxes.end(), make_rectangle);
     shift(first, end, 0.5);
   }
 
   Scalar from_, to_;
   Moves moves_;
-  std::vector<Index> squares_;  // after each move and at the end, whether to make rectangles
+  std::vector<Index> stretch_ends_;  // after each move and at the end, whether to make rectangles
 };
 
 [[maybe_unused]] const bool registered =
