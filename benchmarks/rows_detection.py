@@ -110,6 +110,7 @@ def yolo_folder(has_polygons: bool) -> Path:
 
 def ultralytics_epoch(has_polygons: bool, **settings: object) -> Callable[[], object]:
     os.environ["YOLO_OFFLINE"], os.environ["YOLO_VERBOSE"] = "1", "false"
+    os.environ.setdefault("OMP_NUM_THREADS", str(augpad.get_num_threads()))  # or it sets 1
     from ultralytics.cfg import get_cfg
     from ultralytics.data import build_yolo_dataset
 

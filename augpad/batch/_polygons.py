@@ -14,7 +14,7 @@ from ..arrays._arrays import backend_of, is_array, to_host, upload
 from ..arrays._types import Host, host_dtype
 
 _FURTHEST = 2.0**40  # from the origin, so that no step's arithmetic overflows
-_OBJECT = np.dtype(object)
+_OBJECT, _FLOAT32 = np.dtype(object), np.dtype(np.float32)
 _FORMS = "Give each instance an array of shape (n, 2), or a list of flat rings x1, y1, x2, y2, ..."
 
 
@@ -34,12 +34,14 @@ class Rings(NamedTuple):
 
 def read_rings(polygons: Any) -> tuple[Rings, list[int]]:
     """All the rings, and the number of each one's instance."""
-    rings: list[Host] = []
-    owners: list[int] = []
-    for number, instance in enumerate([polygons] if _is_only_ring(polygons) else polygons):
-        own = _rings_in(instance)
-        rings += own
-        owners += [number] * len(own)
+    if _are_plain(polygons):
+        rings, owners = polygons, list(range(len(polygons)))
+    else:
+        rings, owners = [], []
+        for number, instance in enumerate([polygons] if _is_only_ring(polygons) else polygons):
+            own = _rings_in(instance)
+            rings += own
+            owners += [number] * len(own)
     found = Rings.of(rings)
     if not abs(found.vertices).max(initial=0) <= _FURTHEST:
         raise ValueError("The vertices of polygons must be finite, and at most 2**40 in size.")
@@ -50,20 +52,33 @@ def count_instances(polygons: Any) -> int:
     return 1 if _is_only_ring(polygons) else len(polygons)
 
 
-def with_rings(model: Any, rings: Iterator[Host], keeps_empty: bool = True) -> Any:
+def with_rings(model: Any, rings: Rings) -> Any:
     """Polygons in the form of `model`. An instance stays, but its list loses the emptied rings."""
+    if _are_plain(model):
+        return rings._replace(vertices=rings.vertices.astype(np.float32)).each()
+    return _refilled(model, iter(rings.each()), True)
+
+
+def _are_plain(polygons: Any) -> bool:
+    """Whether each instance is one ring of float32, as `YoloFolder` gives them. That is quicker."""
+    return type(polygons) is list and all(
+        type(x) is np.ndarray and x.dtype is _FLOAT32 and x.shape[1:] == (2,) for x in polygons
+    )
+
+
+def _refilled(model: Any, rings: Iterator[Host], keeps_empty: bool) -> Any:
     if _is_ring(model):
         return _like(model, next(rings, np.empty((0, 2))))
     if model is None:
         return None
-    parts = [with_rings(part, rings, False) for part in model]
+    parts = [_refilled(part, rings, False) for part in model]
     parts = parts if keeps_empty else [part for part in parts if part is not None and len(part)]
     return tuple(parts) if isinstance(model, tuple) else parts
 
 
 def with_only_ring(instance: Any, ring: Host) -> Any:
     """An instance in the same form, whose shape is this ring."""
-    return with_rings(instance, itertools.chain([ring], itertools.repeat(ring[:0])), False)
+    return _refilled(instance, itertools.chain([ring], itertools.repeat(ring[:0])), False)
 
 
 def _is_only_ring(polygons: Any) -> bool:

@@ -176,7 +176,7 @@ class LabelledPhotos(AnnotatedPhotos):
         """Cut to the photo as the boxes are, or a pad would bring the rest into view."""
         rings, _ = read_rings(polygons)
         inside = cut(rings, (0, 0), item["image"].shape[1::-1])
-        return polygons if inside is rings else with_rings(polygons, iter(inside.each()))
+        return polygons if inside is rings else with_rings(polygons, inside)
 
     def __repr__(self) -> str:
         return f"<{self._kind} of {len(self)} photos in {len(self.classes)} classes>"

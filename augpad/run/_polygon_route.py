@@ -39,4 +39,4 @@ class PolygonRoute(Route):
             rings = Rings(*route.native.move_rings(*rings, inputs, to_host(choices)))
         else:
             rings = route.passes[0].run(rings, Values(inputs, to_host(choices)))
-        return with_rings(value, iter(rings.each()))
+        return with_rings(value, rings)

@@ -83,6 +83,15 @@ def test_threads_give_the_same_result(mode, shape, threads):
     assert_same(result, oracle.recipe(array, (1,), mode=mode).astype("f4"))
 
 
+@pytest.mark.parametrize("shape", [(301, 403, 3), (2, 97, 1500, 4), (5, 40_000, 2)])
+def test_the_planes_of_a_large_image_are_written_band_by_band(shape, threads):
+    image = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+    planar, layout = np.moveaxis(image, -1, -3), "TCHW"[-len(shape) :]
+    steps = [augpad.Pad(2), augpad.RandomHorizontalFlip(1), augpad.Normalize(0, 1, scale=1)]
+    expected = np.pad(planar, [(0, 0)] * (len(shape) - 2) + [(2, 2)] * 2)[..., ::-1]
+    assert np.array_equal(augpad.Compose(steps, layout=layout)(planar), expected)
+
+
 @posix_only
 def test_threads_survive_a_fork(python):
     code = """

@@ -256,6 +256,14 @@ def test_refit_gives_the_box_of_what_shows(shape, executor):
             )
 
 
+def test_a_list_of_float32_rings_gives_what_a_tuple_gives(executor):
+    rings = [random_ring(np.random.default_rng(n)).astype(np.float32) for n in range(9)]
+    step = Compose([augpad.RandomRotation(40), augpad.RandomCrop(12)])
+    quick, general = (step(image=IMAGE, polygons=x, key=1)["polygons"] for x in (rings, (*rings,)))
+    for one, other in zip(quick, general, strict=True):
+        np.testing.assert_array_equal(one, other, strict=True)
+
+
 def test_refit_refuses_coarse_masks():
     step = Compose([Rasterize(8), SanitizeBoundingBoxes(refit=True)])
     with pytest.raises(TypeError, match="before Rasterize"):

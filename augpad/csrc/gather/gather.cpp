@@ -81,7 +81,8 @@ Split Gather::split(Index piece_bytes) const {
   }
   const Index length = std::clamp<Index>(piece_bytes / dims_[d].slab, 1, dims_[d].size);
   const Index per_line = (dims_[d].size + length - 1) / length;
-  return {d, length, per_line, lines * per_line};
+  const bool is_interleaved = d > 0 && std::abs(dims_[d - 1].stride) < std::abs(dims_[d].stride);
+  return {d, length, per_line, lines * per_line, is_interleaved ? dims_[d - 1].size : 1};
 }
 
 void Footprint::prefetch(Index count) {
@@ -96,6 +97,10 @@ Gather::Writer::Piece Gather::Writer::aim(const Split& split, Index piece,
   const int row = static_cast<int>(gather_.dims_.size()) - 1;
   Index offset = 0, bytes = gather_.dims_[row].slab;
   fill_offset_ = 0;
+  if (split.planes > 1 && split.per_line > 1) {
+    const Index turn = piece % (split.planes * split.per_line);
+    piece += turn % split.planes * split.per_line + turn / split.planes - turn;
+  }
   for (int d = row; d >= 0; --d) {
     const Dim& dim = gather_.dims_[d];
     Window window = place(parameters, dim.start, dim.size);
@@ -119,6 +124,20 @@ Gather::Writer::Piece Gather::Writer::aim(const Split& split, Index piece,
     bytes *= window.size;
   }
   return {offset, bytes};
+}
+
+Footprint Gather::Writer::rows_below(const Split& split, const Byte* sample) const {
+  const std::vector<Dim>& dims = gather_.dims_;
+  const Dim &rows = dims[split.dim], &row = dims.back();
+  if (&rows + 1 != &row || rows.stride <= 0 || row.stride <= 0) return {};
+  if (row.size < rows.stride / row.stride / 2) return {};
+  for (int d = 0; d <= split.dim; ++d) {
+    if (runs_[d].core().fill) return {};
+    sample += runs_[d].core().index * dims[d].stride;
+  }
+  const Run& run = runs_[split.dim].core();
+  if (run.index + 2 * run.count > rows.extent || (run.step != 1 && run.count > 1)) return {};
+  return {sample + run.count * rows.stride, run.count * rows.stride};
 }
 
 void Gather::Writer::write(Byte* dst, const Byte* sample, const Byte* fill) {

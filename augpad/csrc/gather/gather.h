@@ -21,6 +21,9 @@ struct Dim {
 struct Split {
   int dim;
   Index length, per_line, per_sample;
+  // How many lines take turns. Planes that are interleaved in the source do, so that each band of
+  // its rows is read from memory once.
+  Index planes;
 };
 
 // The source memory that a sample reads.
@@ -45,7 +48,8 @@ class Gather {
 
   Split split(Index piece_bytes) const;
   Index piece_bytes(const Split& split) const { return split.length * dims_[split.dim].slab; }
-  // Empty for a sample so large that the hardware's own prefetching serves.
+  bool is_large() const { return footprint_bytes_ == 0; }
+  // Empty for a sample that is too large to fetch ahead whole.
   Footprint footprint(const Byte* sample) const {
     return {sample + footprint_from_, footprint_bytes_};
   }
@@ -60,6 +64,9 @@ class Gather {
     Writer(const Gather& gather, bool uses_tables)
         : gather_(gather), uses_tables_(uses_tables), fill_line_(*gather.first_fill_) {}
     Piece aim(const Split& split, Index piece, const Parameters& parameters);
+    // The source rows below those of the piece last aimed at, if most of each is read. The hardware
+    // fetches a large sample ahead only while it is read, and not while a piece is converted.
+    Footprint rows_below(const Split& split, const Byte* sample) const;
     // Writes the piece last aimed at to `dst`.
     void write(Byte* dst, const Byte* sample, const Byte* fill);
 

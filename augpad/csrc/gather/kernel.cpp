@@ -104,6 +104,8 @@ void Kernel::run_pieces(const Samples& samples, const Split& split, Index begin,
     writer.write(converter_ ? scratch : out + piece.offset, samples.source_of(sample),
                  recipe_.fill.bytes.data());
     if (converter_) {
+      if (gather_.is_large() && part % split.planes == 0)
+        ahead = writer.rows_below(split, samples.source_of(sample));
       const Index first = piece.offset / itemsize;
       converter_->run(out + first * recipe_.target_size, scratch, first, piece.bytes / itemsize,
                       ahead);

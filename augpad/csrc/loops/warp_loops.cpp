@@ -258,11 +258,9 @@ Loop blending_loop(const Picture& source, Index packed) {
 
 bool warp_rows(const Picture& source, const Picture& destination, const Warp& warp, Index first,
                Index last) {
-#if defined(__AVX512F__)
+#if defined(__AVX2__)
   if (warp.kind == MapKind::affine && warp_upright(source, destination, warp, first, last))
     return true;
-#endif
-#if defined(__AVX2__)
   if (warp.kind == MapKind::affine && warp_byte_tiles(source, destination, warp, first, last))
     return true;
 #endif

@@ -1,107 +1,111 @@
-// Bilinear warps of packed bytes that only scale and shift, written for AVX-512. All rows then have
-// the same taps along x, so each source row is blended along x once, by byte permutes.
+// Bilinear warps of packed bytes that only scale and shift, written for AVX2. All rows then have
+// the same taps along x, so each source row is blended along x once, by shuffles.
 #pragma once
 
-#include "loops/warp_widest.h"
+#include "loops/warp_wide.h"
 
-#if defined(__AVX512F__)
+#if defined(__AVX2__)
 
 namespace augpad {
 namespace {
 
-// Some columns of the destination, in chunks of 32 values.
+// Some columns of the destination, in chunks of 16 values. Each half of a chunk finds its taps in a
+// window of two lanes of a source row.
 class UprightStrip {
  public:
-  static constexpr Index kChunk = 32, kMostChunks = 64, kMostValues = kChunk * kMostChunks;
+  static constexpr Index kChunk = 16, kMostChunks = 128, kMostValues = kChunk * kMostChunks;
+  static constexpr Index kWindow = 2 * kLane;
 
-  // False if a chunk's taps lie too far apart.
+  // False if the taps lie too far apart. A source row must have the bytes of a window.
   bool prepare(const Picture& source, const Warp& warp, Index first, Index count) {
     const Position xs(warp.affine.x, 2);
-    count_ = count;
+    const Index last_window = source.width * source.channels - kWindow;
+    count_ = count, held_[0] = held_[1] = kNoRow;
     Index column = first / source.channels, channel = first % source.channels;
-    for (Index start = 0; start < count; start += kChunk) {
-      Chunk& chunk = chunks_[start / kChunk];
-      chunk = Chunk{};
-      Index offsets[2 * kChunk], low = kMaxOffset, high = -1;
-      for (Index i = 0; i < kChunk && start + i < count; ++i) {
-        const Index x = xs(0, column);
-        chunk.weights[i] = static_cast<Bits16>(static_cast<uint32_t>(x) >> 17);
-        for (Index tap = 2 * i; tap < 2 * i + 2; ++tap) {
-          const Index index = source_index((x >> 32) + tap % 2, source.width, warp.mode);
-          chunk.fills[tap] = warp.fill[channel];
-          if (index < 0) continue;
-          chunk.are_inside |= 1ull << tap;
-          offsets[tap] = index * source.pixel_stride + channel;
-          low = offsets[tap] < low ? offsets[tap] : low;
-          high = offsets[tap] > high ? offsets[tap] : high;
+    for (Index half = 0; half < (count + kChunk - 1) / kChunk * 2; ++half) {
+      Chunk& chunk = chunks_[half / 2];
+      const Index lane = half % 2;
+      Index offsets[kLane], start = last_window;  // an offset of -1 takes the fill
+      for (Index tap = 0; tap < kLane; tap += 2) {
+        const bool is_used = half * kLane + tap < 2 * count;
+        const Index x = is_used ? xs(0, column) : 0, value = (lane * kLane + tap) / 2;
+        chunk.weights[value] = static_cast<Bits16>(static_cast<uint32_t>(x) >> 17);
+        fill_row_[half / 2][value] = static_cast<Bits16>(warp.fill[channel] << 6);
+        for (Index side = 0; side < 2; ++side) {
+          const Index index =
+              is_used ? source_index((x >> 32) + side, source.width, warp.mode) : -1;
+          const Index offset = offsets[tap + side] =
+              index < 0 ? -1 : index * source.channels + channel;
+          chunk.fills[lane * kLane + tap + side] = index < 0 ? warp.fill[channel] : 0;
+          if (offset >= 0 && offset < start) start = offset;
         }
         if (++channel == source.channels) channel = 0, ++column;
       }
-      if (high < 0) continue;
-      if (high - low >= 128) return false;
-      chunk.start = low;
-      chunk.reads[0] = first_bits(high + 1 - low), chunk.reads[1] = first_bits(high + 1 - low - 64);
-      for (Index tap = 0; tap < 2 * kChunk; ++tap) {
-        if (chunk.are_inside >> tap & 1) chunk.picks[tap] = static_cast<Byte>(offsets[tap] - low);
+      chunk.starts[lane] = start;
+      for (Index tap = 0; tap < kLane; ++tap) {
+        if (offsets[tap] >= start + kWindow) return false;
+        for (Index part = 0; part < 2; ++part) {
+          const Index pick = offsets[tap] - start - part * kLane;
+          chunk.picks[part][lane * kLane + tap] = pick >= 0 && pick < kLane ? pick : kNothing;
+        }
       }
     }
-    held_[0] = held_[1] = kNoRow;
     return true;
   }
 
   // `above` and `below` are rows of the source, or -1 for the fill.
   void write(Byte* to, const Picture& source, Index above, Index below, uint32_t part) {
     const int upper = held_[0] == above ? 0 : held_[1] == above ? 1 : held_[0] == below;
-    const __m512i *const top = blended(source, above, upper), *const bottom =
-                                                                  blended(source, below, 1 - upper);
-    const __m512i y = _mm512_set1_epi16(static_cast<short>(part >> 17));
-    for (Index i = 0; i * kChunk < count_; ++i) {
-      const __m512i rise = _mm512_mulhrs_epi16(_mm512_sub_epi16(bottom[i], top[i]), y);
-      const __m512i values =
-          _mm512_mulhrs_epi16(_mm512_add_epi16(top[i], rise), _mm512_set1_epi16(512));
-      _mm256_mask_storeu_epi8(to + i * kChunk,
-                              static_cast<__mmask32>(first_bits(count_ - i * kChunk)),
-                              _mm512_maskz_cvtepi16_epi8(~0u, values));
-    }
+    const Row& top = blended(source, above, upper);
+    const Row& bottom = blended(source, below, 1 - upper);
+    const __m256i y = _mm256_set1_epi16(static_cast<short>(part >> 17));
+    const auto bytes_of = [&](Index chunk) {
+      const __m256i start = load_wide(top[chunk]);
+      const __m256i rise =
+          _mm256_mulhrs_epi16(_mm256_sub_epi16(load_wide(bottom[chunk]), start), y);
+      const __m256i values =
+          _mm256_mulhrs_epi16(_mm256_add_epi16(start, rise), _mm256_set1_epi16(512));
+      return _mm_packus_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
+    };
+    const Index whole = count_ / kChunk, left = count_ % kChunk;
+    for (Index chunk = 0; chunk < whole; ++chunk) store(to + chunk * kChunk, bytes_of(chunk));
+    if (left == 0) return;
+    const Lane rest = bytes_of(whole);
+    std::memcpy(to + whole * kChunk, &rest, left);
   }
 
  private:
-  static constexpr Index kNoRow = -2, kMaxOffset = Index{1} << 62;
+  static constexpr Index kNoRow = -2, kNothing = 0x80;
+  using Row = Bits16[kMostChunks][kChunk];  // blended along x, in 64ths of a level
 
   struct Chunk {
-    alignas(64) Byte picks[2 * kChunk], fills[2 * kChunk];  // for each value, its two taps
+    // Each value has two taps, which are picked from either lane of the window, or are the fill.
+    alignas(32) Byte picks[2][2 * kChunk], fills[2 * kChunk];
     Bits16 weights[kChunk];
-    Index start;                     // of the bytes that it reads in a row
-    __mmask64 reads[2], are_inside;  // which of 128 bytes from there, and which taps take no fill
+    Index starts[2];  // of each half's window
   };
 
-  static __mmask64 first_bits(Index count) {
-    return count >= 64 ? ~0ull : count > 0 ? (1ull << count) - 1 : 0;
-  }
-
-  const __m512i* blended(const Picture& source, Index row, int slot) {
+  const Row& blended(const Picture& source, Index row, int slot) {
+    if (row < 0) return fill_row_;
     if (held_[slot] == row) return rows_[slot];
     held_[slot] = row;
-    const Byte* const from = source.data + (row < 0 ? 0 : row) * source.row_stride;
-    const __mmask64 is_read = row < 0 ? 0 : ~0ull;
-    for (Index i = 0; i * kChunk < count_; ++i) {
+    const Byte* const from = source.data + row * source.row_stride;
+    for (Index i = 0, chunks = (count_ + kChunk - 1) / kChunk; i < chunks; ++i) {
       const Chunk& chunk = chunks_[i];
-      const Byte* const bytes = from + chunk.start;
-      const __m512i taps = _mm512_permutex2var_epi8(
-          _mm512_maskz_loadu_epi8(chunk.reads[0], bytes), _mm512_load_si512(chunk.picks),
-          _mm512_maskz_loadu_epi8(chunk.reads[1], chunk.reads[1] ? bytes + 64 : bytes));
-      const __m512i pairs =
-          _mm512_mask_blend_epi8(chunk.are_inside & is_read, _mm512_load_si512(chunk.fills), taps);
-      const __m512i left = _mm512_maddubs_epi16(pairs, _mm512_set1_epi16(0x0040));  // by 64 and 0
-      const __m512i rise = _mm512_maddubs_epi16(pairs, _mm512_set1_epi16(0x40c0));  // by -64 and 64
-      rows_[slot][i] =
-          _mm512_add_epi16(left, _mm512_mulhrs_epi16(rise, _mm512_load_si512(chunk.weights)));
+      const Byte *const low = from + chunk.starts[0], *const high = from + chunk.starts[1];
+      __m256i pairs = load_wide(chunk.fills);
+      for (Index part = 0; part < 2; ++part) {
+        const __m256i window = load_lanes<2>(low + part * kLane, high + part * kLane);
+        pairs = either(pairs, look_up(window, load_wide(chunk.picks[part])));
+      }
+      _mm256_store_si256(reinterpret_cast<__m256i*>(rows_[slot][i]),
+                         blend_along_x(pairs, load_wide(chunk.weights)));
     }
     return rows_[slot];
   }
 
   Chunk chunks_[kMostChunks];
-  __m512i rows_[2][kMostChunks];
+  alignas(32) Row rows_[2], fill_row_;
   Index held_[2], count_;
 };
 
@@ -110,11 +114,13 @@ AUGPAD_APART bool warp_upright(const Picture& source, const Picture& destination
                                Index first, Index last) {
   constexpr Index kLeastRows = 48;  // for fewer, finding the taps takes longer than it saves
   const Position xs(warp.affine.x, 2), ys(warp.affine.y, 2);
-  const bool is_packed =
-      destination.pixel_stride == source.channels &&
-      (source.channels == 1 || (source.channel_stride == 1 && destination.channel_stride == 1));
+  const auto is_packed = [](const Picture& picture) {
+    return picture.pixel_stride == picture.channels &&
+           (picture.channels == 1 || picture.channel_stride == 1);
+  };
   if (warp.taps != 2 || source.type != Scalar::uint8 || xs.per_row != 0 || ys.per_column != 0 ||
-      !is_packed || source.pixel_stride < 0 || last - first < kLeastRows) {
+      !is_packed(source) || !is_packed(destination) || last - first < kLeastRows ||
+      source.width * source.channels < UprightStrip::kWindow) {
     return false;
   }
   UprightStrip strip;

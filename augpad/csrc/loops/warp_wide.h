@@ -30,14 +30,17 @@ inline __m256i four_slots(SlotOf slot, int v, int k) {
   return _mm256_blend_epi32(two(k), two(k + 4), 0xf0);
 }
 
-// `blend_bytes` on 16 values. `top` and `bottom` hold pairs of taps, and the weights have 15 bits.
+// Sixteen pairs of taps, blended to 64ths of a level. The weights have 15 bits.
+inline __m256i blend_along_x(__m256i pairs, __m256i x) {
+  const __m256i left = _mm256_maddubs_epi16(pairs, _mm256_set1_epi16(0x0040));  // by 64 and 0
+  const __m256i rise = _mm256_maddubs_epi16(pairs, _mm256_set1_epi16(0x40c0));  // by -64 and 64
+  return _mm256_add_epi16(left, _mm256_mulhrs_epi16(rise, x));
+}
+
+// `blend_bytes` on 16 values. `top` and `bottom` hold pairs of taps.
 inline __m256i blend_byte_pairs(__m256i top, __m256i bottom, __m256i x, __m256i y) {
-  const auto row = [&](__m256i pairs) {
-    const __m256i left = _mm256_maddubs_epi16(pairs, _mm256_set1_epi16(0x0040));  // by 64 and 0
-    const __m256i rise = _mm256_maddubs_epi16(pairs, _mm256_set1_epi16(0x40c0));  // by -64 and 64
-    return _mm256_add_epi16(left, _mm256_mulhrs_epi16(rise, x));
-  };
-  const __m256i above = row(top), rise = _mm256_sub_epi16(row(bottom), above);
+  const __m256i above = blend_along_x(top, x);
+  const __m256i rise = _mm256_sub_epi16(blend_along_x(bottom, x), above);
   return _mm256_mulhrs_epi16(_mm256_add_epi16(above, _mm256_mulhrs_epi16(rise, y)),
                              _mm256_set1_epi16(512));
 }
