@@ -23,9 +23,14 @@ from torchvision.transforms import v2
 
 import augpad
 
-RECIPES = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "detection_recipes.py"))
 OBJECTS, VERTICES = 7, 26  # in a photo and in an outline, as COCO has on average
 PHOTOS, BATCH_SIZE = 128, 16
+MEAN_COLOUR = 123, 117, 104
+
+
+def recipes() -> dict[str, Any]:
+    """Not at import, as the released commit imports this module too, and lacks their steps."""
+    return runpy.run_path(str(Path(__file__).parents[1] / "examples" / "detection_recipes.py"))
 
 
 def outlines(seed: int) -> np.ndarray:
@@ -41,7 +46,7 @@ def outlines(seed: int) -> np.ndarray:
 def fixed_size_crop(sample: dict[str, Any]) -> dict[str, Any]:
     """The preset "lsj" crops, and then pads at the bottom and the right."""
     height, width = (min(length, 1024) for length in v2.query_size([sample["image"]]))
-    pad = v2.Pad([0, 0, 1024 - width, 1024 - height], fill=RECIPES["MEAN_COLOUR"])
+    pad = v2.Pad([0, 0, 1024 - width, 1024 - height], fill=MEAN_COLOUR)
     return pad(v2.RandomCrop((height, width))(sample))
 
 
@@ -51,7 +56,7 @@ THEIR_PRESETS = {
     "multiscale": [v2.RandomShortestSize(list(range(480, 801, 32)), max_size=1333)],
     "ssd": [
         v2.RandomPhotometricDistort(),
-        v2.RandomZoomOut(fill=RECIPES["MEAN_COLOUR"]),
+        v2.RandomZoomOut(fill=MEAN_COLOUR),
         v2.RandomIoUCrop(),
     ],
     "ssdlite": [v2.RandomIoUCrop()],
@@ -88,7 +93,7 @@ def presets() -> Iterator[Row]:
             f"torchvision on {kind}": seeded(each(theirs, [typed(x, convert) for x in samples]))
             for kind, convert in kinds.items()
         }
-        ours = seeded(each(RECIPES["preset"](name), samples))
+        ours = seeded(each(recipes()["preset"](name), samples))
         shared = {"check": is_detection_sample, "items": len(samples)}
         yield Row("S6", f'The preset "{name}"', ours, peers, dict.fromkeys(peers, 4), **shared)
 
@@ -128,7 +133,7 @@ def ultralytics_epoch(has_polygons: bool, **settings: object) -> Callable[[], ob
 
 def yolo_row(work: str, has_polygons: bool, mix_up: float = 0, copy_paste: float = 0) -> Row:
     stride = 4 if has_polygons else None
-    recipe = RECIPES["yolo"](mix_up=mix_up, copy_paste=copy_paste, mask_stride=stride)
+    recipe = recipes()["yolo"](mix_up=mix_up, copy_paste=copy_paste, mask_stride=stride)
     data = augpad.YoloFolder(yolo_folder(has_polygons))
     loader = augpad.Loader(data, batch_size=BATCH_SIZE, transform=recipe, prefetch=0)
     peers = {}
