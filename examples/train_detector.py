@@ -1,7 +1,8 @@
 """Trains a small torchvision detector on a COCO file, with one of torchvision's five presets.
 
 It is scored on the photos that it has trained on, so on a few of them it must overfit. That shows
-the boxes, the labels and the way back to the file's ids to be right.
+the boxes, the labels and the way back to the file's ids to be right. The presets that crop or zoom
+need more `--epochs` for that, such as 2500.
 """
 
 import argparse
@@ -78,6 +79,9 @@ def average_precision(annotations: Path, found: list[dict[str, object]]) -> floa
         return 0
     with contextlib.redirect_stdout(io.StringIO()):
         truth = COCO(annotations)
+        for each in truth.anns.values():  # pycocotools needs these two, which a file may lack
+            each.setdefault("iscrowd", 0)
+            each.setdefault("area", each["bbox"][2] * each["bbox"][3])
         scores = COCOeval(truth, truth.loadRes(found), "bbox")
         scores.evaluate()
         scores.accumulate()

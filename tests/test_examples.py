@@ -121,8 +121,8 @@ def test_the_detector_trains_with_each_preset(preset, real_data, monkeypatch, ca
     epochs = 150 if preset == "hflip" else 3
     options = f"--preset={preset}", f"--epochs={epochs}", "--side=128"
     train_detector.main([str(coco / "person_keypoints.json"), str(coco), *options])
-    precision = float(capsys.readouterr().out.partition("AP50 ")[2])
-    assert precision > 0.5 if preset == "hflip" else precision < 1
+    *_, loss, precision = map(float, re.findall(r"(?:loss|AP50) (\S+)", capsys.readouterr().out))
+    assert 0 < loss < 10 and (precision > 0.5 or preset != "hflip")
 
 
 def test_yolos_recipe_ends_without_the_mosaic(python, real_data, tmp_path):
