@@ -16,6 +16,11 @@ from ._rows import fields_in, has_rows, value_of
 from ._samples import groups_of
 from ._ties import Tie, Ties
 
+_WHEN_LABELS_MIX = (
+    " MixUp and CutMix mix one label for each image only in a stacked batch without objects, so "
+    "bring the images to one size first."
+)
+
 
 class Picture(NamedTuple):
     """An image, a map of classes or another field that covers a sample."""
@@ -112,12 +117,7 @@ class Joiner:
             for own in self.tables:
                 count = _count(own[boxes[0] if len(boxes) == 1 else self._leading(path)])
                 if _count(own[path]) < 0:
-                    raise TypeError(
-                        f"{self._step!r} joins rows, but {column.name!r} has one value for each "
-                        "image. MixUp and CutMix make such labels soft only in a stacked batch "
-                        "without objects, so bring the images to one size first. To leave the "
-                        "values as they are, pass labels_getter=None."
-                    )
+                    self._ties.refuse_count(column, own[path], max(count, 0), _WHEN_LABELS_MIX)
                 if _count(own[path]) != count:
                     self._ties.refuse_count(column, own[path], max(count, 0))
             forms = sorted({_form_of_rows(own[path]) for own in self.tables if _count(own[path])})

@@ -115,7 +115,7 @@ class Ties:
             self._refuse_rows_in(others, is_batch)
         return tied
 
-    def refuse_count(self, column: Tie, value: Any, boxes: int) -> NoReturn:
+    def refuse_count(self, column: Tie, value: Any, boxes: int, note: str = "") -> NoReturn:
         advice = "Pass labels_getter=None if they are not the boxes' labels."
         if isinstance(column.part, Field) or column.name in self.names:
             advice = "Its first axis must count the boxes."
@@ -125,7 +125,7 @@ class Ties:
         if has_rows(value):
             got = "1 row" if len(value) == 1 else f"{len(value)} rows"
         raise ValueError(
-            f"{self._step!r} got {boxes} boxes, but {got} in {column.name!r}. {advice}"
+            f"{self._step!r} got {boxes} boxes, but {got} in {column.name!r}. {advice}{note}"
         )
 
     def _chosen_in(self, root: Part) -> dict[Part, str]:

@@ -192,7 +192,7 @@ def test_cut_mix_adds_only_what_shows_of_a_partners_object():
 
 def test_one_label_for_each_image_needs_a_stacked_batch():
     images, masks = [np.zeros((8, 8, 3))] * 2, [np.zeros((8, 8), int)] * 2
-    with pytest.raises(TypeError, match="only in a stacked batch"):
+    with pytest.raises(ValueError, match="only in a stacked batch"):
         CutMix(num_classes=2, layout="NHWC")(image=images, mask=masks, label=[0, 1])
 
 

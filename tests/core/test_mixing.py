@@ -208,7 +208,7 @@ def test_a_larger_image_gets_a_larger_box(executor):
         (lambda t, x: t(x), "found no labels"),
         (lambda t, x: t(x[0], 3), r"stacked batch, but got an image of shape \(32, 32, 3\)"),
         (lambda t, x: Compose([t], layout="NHWC")(list(x), LABELS), "but got a list"),
-        (lambda t, x: t(image=x, bboxes=np.ones((12, 1, 4)), label=LABELS), "one value for each"),
+        (lambda t, x: t(image=x, bboxes=np.ones((12, 1, 4)), label=LABELS), "1 boxes, but only"),
         (lambda t, x: t(image=x, depth=x), "in the depth|found no labels"),
         (lambda t, x: t.sample(x, LABELS), "Cannot make a plan"),
         (lambda t, x: type(t)()(x, LABELS), "needs num_classes"),
