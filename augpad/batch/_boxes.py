@@ -85,6 +85,16 @@ def inside(corners: Host, size: tuple[int, ...]) -> Host:
     return np.minimum(np.maximum(corners, 0), size[::-1] * 2)
 
 
+def within(corners: Host, limits: Host) -> Host:
+    """The part of each box that lies in its own one of `limits`."""
+    return np.clip(corners, np.tile(limits[..., :2], 2), np.tile(limits[..., 2:], 2))
+
+
+def ring_around(corners: Host) -> Host:
+    """Each box as four vertices."""
+    return corners[..., [[0, 1], [2, 1], [2, 3], [0, 3]]]
+
+
 def reaches_outside(corners: Host, size: tuple[int, ...]) -> bool:
     """Whether any box does. This is quick, and most tables then need no more work."""
     return not ((corners >= 0) & (corners <= size[::-1] * 2)).all()

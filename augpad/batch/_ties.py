@@ -44,9 +44,9 @@ class Tie(NamedTuple):
         if fields := fields_in(self.part):
             return DICTS if self.boxes else fields[0].role
         words = words_of(self.name)
-        return (
-            AMOUNTS if words[-1:] == ("area",) else CROWDS if "".join(words) == "iscrowd" else None
-        )
+        if "".join(words) == "iscrowd":
+            return CROWDS
+        return AMOUNTS if words[-1:] == ("area",) else None
 
 
 class Tied(NamedTuple):

@@ -182,11 +182,6 @@ class LabelledPhotos(AnnotatedPhotos):
         return f"<{self._kind} of {len(self)} photos in {len(self.classes)} classes>"
 
 
-def ring_around(box: Host) -> Host:
-    """The outline of an object that has only a box, so that no step takes it for empty."""
-    return box[[[0, 1], [2, 1], [2, 3], [0, 3]],]
-
-
 def absolute(path: Location) -> str:
     return os.path.abspath(os.path.expanduser(os.fsdecode(path)))
 

@@ -63,16 +63,14 @@ class _Objects:
         return len(self.ids) - 1
 
     def _add_rings(self, rings: list[Any]) -> None:
-        if type(rings[0]) is not list:  # one ring, without the list around it
-            rings = [rings]
-        elif (
-            len(rings[0]) == 2 and set(map(len, rings)) == {2} and type(rings[0][0]) is not list
-        ):  # the same, as pairs
+        if type(rings[0]) is not list or _are_pairs(rings):  # one ring, without a list around it
             rings = [rings]
         for ring in rings:
-            if ring and type(ring[0]) is list and set(map(len, ring)) == {2}:
+            if ring and type(ring[0]) is list:
+                if not _are_pairs(ring):
+                    raise ValueError
                 ring = list(itertools.chain(*ring))
-            if len(ring) % 2 or (ring and type(ring[0]) is list):
+            if len(ring) % 2:
                 raise ValueError
             if len(ring) > 4:  # fewer than three vertices enclose nothing
                 self.vertices.fromlist(ring)
@@ -106,6 +104,10 @@ _FORMS = {
     "keypoints": "They must be a flat list of x, y and visibility, for each joint of the category.",
     "iscrowd": "It must be 0 or 1.",
 }
+
+
+def _are_pairs(rows: list[Any]) -> bool:
+    return len(rows[0]) == 2 and type(rows[0][0]) is not list and set(map(len, rows)) == {2}
 
 
 def _box_around(ring: Sequence[float]) -> tuple[float, ...]:

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..arrays._images import LazyImage
 from ..arrays._types import Host
+from ..batch._boxes import ring_around
 from ..batch._fields import CocoKeypoints
 from ..ops._draw import outline_of
-from ._annotated import Annotations, LabelledPhotos, Location, absolute, ring_around
+from ._annotated import Annotations, LabelledPhotos, Location, absolute
 from ._coco_file import read_coco
 
 
@@ -95,6 +96,7 @@ class CocoFolder(LabelledPhotos):
         item = self._labelled(image, tables["boxes"][rows], tables["labels"][rows])
         spans = np.stack([tables["ends"][rows], tables["ends"][rows + 1]], axis=-1).tolist()
         if len(tables["vertices"]) or len(tables["runs"]):
+            # An object without an outline gets its box, so that no step takes it for empty.
             polygons = [
                 self._traced(index, image, tables["runs"][slice(*runs)])
                 if runs[0] < runs[1]

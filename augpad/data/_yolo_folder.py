@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays._images import LazyImage
+from ..batch._boxes import ring_around
 from ..batch._fields import CocoKeypoints
-from ._annotated import Annotations, LabelledPhotos, Listings, Location, absolute, ring_around
+from ._annotated import Annotations, LabelledPhotos, Listings, Location, absolute
 from ._yolo_files import find_yolo_files
 from ._yolo_labels import read_yolo_labels
 
@@ -69,6 +70,7 @@ class YoloFolder(LabelledPhotos):
             ends = tables["vertex_ends"][first : stop + 1].tolist()
             vertices = tables["vertices"][ends[0] : ends[-1]] * np.array(size, np.float32)
             spans = itertools.pairwise([end - ends[0] for end in ends])
+            # A row that is a box gets that as its outline, so that no step takes it for empty.
             polygons = [
                 vertices[a:b] if b - a > 2 else ring_around(box)
                 for box, (a, b) in zip(item["bboxes"], spans, strict=True)

@@ -10,15 +10,13 @@ from ..arrays import _pil
 from ..arrays._arrays import backend_of, is_array, namespace, select, to_host, upload
 from ..arrays._pil import Window
 from ..arrays._types import Host, host_dtype
-from ..batch._boxes import as_floats, corners_of, four_corners_of, reshaped
+from ..batch._boxes import as_floats, corners_of, four_corners_of, reshaped, ring_around, within
 from ..batch._fields import BOX_ROLES, SHAPED_ROLES, Field, kind_of
 from ..batch._polygons import Rings, read_rings, with_only_ring
 from ..batch._rows import take_rows
 from ..batch._ties import AMOUNTS, CROWDS
 from ._cutting import cut
 from ._draw import outline_of, rasterized
-
-_CORNERS = [[0, 1], [2, 1], [2, 3], [0, 3]]  # of a box, among its columns
 
 
 class _Shapes(Protocol):
@@ -119,7 +117,7 @@ class Instances(NamedTuple):
         if role == "obb":
             corners = four_corners_of(self._field(name), value)
         else:
-            corners = corners_of(self._field(name), value, self.size)[:, _CORNERS]
+            corners = ring_around(corners_of(self._field(name), value, self.size))
         rings = Rings.of(list(np.nan_to_num(corners, posinf=0, neginf=0)))
         return _Outlines(rings, range(len(value)), len(value), self.size)
 
@@ -135,9 +133,9 @@ class Instances(NamedTuple):
         found = [has_area(shapes.hulls) for _, shapes in self.shapes()]
         return self.taken(np.flatnonzero(np.any(found, axis=0))) if found else self
 
-    def can_be_pasted(self) -> Host:
+    def can_be_pasted(self, shapes: Sequence[_Shapes]) -> Host:
         """Not a crowd, nor one whose box a crop has emptied, as sanitising would drop its label."""
-        flags = [has_area(shapes.hulls) for _, shapes in self.shapes()]
+        flags = [has_area(each.hulls) for each in shapes]
         for crowds in map(self.columns.__getitem__, self._named(CROWDS)):
             flags.append(np.ravel(to_host(crowds) if is_array(crowds) else crowds) == 0)
         return np.all(flags, axis=0)
@@ -185,8 +183,7 @@ class Instances(NamedTuple):
         corners = corners_of(field, field.value, self.size)
         new = corners.copy()
         for row, remainder in remainders.items():
-            hull = hull_of(remainder.pixels) + remainder.origin * 2
-            new[row] = np.clip(hull, np.tile(corners[row, :2], 2), np.tile(corners[row, 2:], 2))
+            new[row] = within(hull_of(remainder.pixels) + remainder.origin * 2, corners[row])
         boxes = as_floats(field.value) if field.role in ("cxcywh", "yolo") else field.value
         return reshaped(field, boxes, corners, new, self.size)
 

@@ -270,8 +270,10 @@ def _piece_for(layer: Layer, own: tuple[int, ...], size: tuple[int, ...]) -> Pie
 
 def _subset_of(instances: Instances, piece: Piece, word: int) -> tuple[Piece, Instances]:
     """Any number of them from one to all is as likely, and then any choice of so many."""
-    for _, shapes in instances.shapes(("masks", "polygons")):
-        if candidates := np.flatnonzero(instances.can_be_pasted()).tolist():
+    found = list(instances.shapes())
+    if found and found[0][0] in ("masks", "polygons"):
+        shapes, all_shapes = found[0][1], [each for _, each in found]
+        if candidates := np.flatnonzero(instances.can_be_pasted(all_shapes)).tolist():
             count = 1 + scrambled(word, 0) % len(candidates)
             rows = sorted(sorted(candidates, key=lambda row: scrambled(word, row + 1))[:count])
             piece = piece.within(window_around(shapes.hulls[rows]))

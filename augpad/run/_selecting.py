@@ -20,6 +20,7 @@ from ..batch._boxes import (
     inside,
     reaches_outside,
     reshaped,
+    within,
     without_rounding,
 )
 from ..batch._fields import Field
@@ -221,7 +222,7 @@ class SelectStage(Stage):
         if column.part.role == "obb":
             return hulls, boxes
         if role == "obb":  # which no step cuts, so only the box knows what is out of view
-            hulls = np.clip(hulls, np.tile(corners[:, :2], 2), np.tile(corners[:, 2:], 2))
+            hulls = within(hulls, corners)
         boxes = boxes if role == "masks" else as_floats(boxes)
         return hulls, reshaped(column.part, boxes, np.full_like(hulls, -1), hulls, size)
 

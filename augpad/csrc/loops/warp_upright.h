@@ -60,11 +60,7 @@ class UprightStrip {
     const Row& bottom = blended(source, below, 1 - upper);
     const __m256i y = _mm256_set1_epi16(static_cast<short>(part >> 17));
     const auto bytes_of = [&](Index chunk) {
-      const __m256i start = load_wide(top[chunk]);
-      const __m256i rise =
-          _mm256_mulhrs_epi16(_mm256_sub_epi16(load_wide(bottom[chunk]), start), y);
-      const __m256i values =
-          _mm256_mulhrs_epi16(_mm256_add_epi16(start, rise), _mm256_set1_epi16(512));
+      const __m256i values = blend_along_y(load_wide(top[chunk]), load_wide(bottom[chunk]), y);
       return _mm_packus_epi16(_mm256_castsi256_si128(values), _mm256_extracti128_si256(values, 1));
     };
     const Index whole = count_ / kChunk, left = count_ % kChunk;

@@ -37,12 +37,15 @@ inline __m256i blend_along_x(__m256i pairs, __m256i x) {
   return _mm256_add_epi16(left, _mm256_mulhrs_epi16(rise, x));
 }
 
+// Two rows of those, blended to whole levels.
+inline __m256i blend_along_y(__m256i above, __m256i below, __m256i y) {
+  const __m256i rise = _mm256_mulhrs_epi16(_mm256_sub_epi16(below, above), y);
+  return _mm256_mulhrs_epi16(_mm256_add_epi16(above, rise), _mm256_set1_epi16(512));
+}
+
 // `blend_bytes` on 16 values. `top` and `bottom` hold pairs of taps.
 inline __m256i blend_byte_pairs(__m256i top, __m256i bottom, __m256i x, __m256i y) {
-  const __m256i above = blend_along_x(top, x);
-  const __m256i rise = _mm256_sub_epi16(blend_along_x(bottom, x), above);
-  return _mm256_mulhrs_epi16(_mm256_add_epi16(above, _mm256_mulhrs_epi16(rise, y)),
-                             _mm256_set1_epi16(512));
+  return blend_along_y(blend_along_x(top, x), blend_along_x(bottom, x), y);
 }
 
 #if !defined(__AVX512F__)  // which has these two in warp_widest.h
