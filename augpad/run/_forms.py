@@ -23,7 +23,8 @@ from ..batch._ties import Tied
 from ..expr._streams import OUTER_SEED, global_word, host_key, torch_word
 from ..ops._search import Search
 from ..support._cache import Cache
-from ._program import Program, Verdict, route_key, verdicts_on
+from ._field_passes import Verdict
+from ._program import Program, route_key, verdicts_on
 from ._programs import in_numbers
 from ._searching import searched_by
 

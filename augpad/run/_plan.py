@@ -21,8 +21,9 @@ from ..storage._pickles import reduced
 from ..support._fills import as_fill
 from ._checks import Effects
 from ._drawing import check_not_traced, take_words
+from ._field_passes import Undo
 from ._members import key_on_host
-from ._program import Program, Undo
+from ._program import Program
 from ._programs import draw
 from ._searching import search
 from ._segment import Segment
