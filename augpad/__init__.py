@@ -13,7 +13,7 @@ __version__ = "0.2.0"
 
 # __init__.pyi lists the names. A module is imported when one of its names is first asked for.
 _import_name, _, _names = _lazy_loader.attach_stub(__name__, __file__)
-__all__ = [name for name in _names if name not in ("nn", "transforms")]
+__all__ = [name for name in _names if name not in ("nn", "timm", "transforms")]
 _offer_old_modules()
 
 

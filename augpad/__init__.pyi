@@ -1,6 +1,6 @@
 # The public names. Type checkers read this file, and lazy_loader does too.
 
-from . import compat as compat, nn as nn, transforms as transforms
+from . import compat as compat, nn as nn, timm as timm, transforms as transforms
 from .arrays._native import backend_info as backend_info
 from .arrays._threads import get_num_threads as get_num_threads, set_num_threads as set_num_threads
 from .data._augmented_dataset import AugmentedDataset as AugmentedDataset

@@ -1,6 +1,7 @@
 """PIL images as arrays and back, with their mode, palette and `info`."""
 
 import functools
+import importlib.util
 import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -24,6 +25,13 @@ _EXPORTED = {
 def is_pil(value: object) -> bool:
     module = imported("PIL.Image")
     return module is not None and isinstance(value, module.Image)
+
+
+def is_older_than(version: int) -> bool:
+    """False if Pillow is not installed."""
+    if importlib.util.find_spec("PIL") is None:
+        return False
+    return int(importlib.import_module("PIL").__version__.partition(".")[0]) < version
 
 
 def image_class() -> type:

@@ -24,6 +24,7 @@ from ._paths import Path, at, paths_to, spliced
 from ._rows import LabelsGetter
 
 _NAMES = ("label", "labels")
+OPPOSITE = -1  # as a shift: a partner has the sample's place in the reversed batch
 
 
 class Labels:
@@ -86,6 +87,12 @@ def _found_by(getter: Callable[[Any], object], call: Call) -> Path:
     )
 
 
+def partners_of(samples: Array, shift: int, axis: int = 0) -> Array:
+    """For each sample, the one that is `shift` places before it, cyclically."""
+    xp = namespace(samples)
+    return xp.flip(samples, axis=axis) if shift == OPPOSITE else xp.roll(samples, shift, axis=axis)
+
+
 def mixed_labels(
     step: object, labels: Array, classes: int | None, shares: Array, shift: int
 ) -> Array:
@@ -116,7 +123,7 @@ def mixed_labels(
             # Under a tracer the range cannot be checked, so a label outside it gives NaN.
             own = xp.where(xp.any(hot, axis=1, keepdims=True), xp.astype(hot, xp.float32), xp.nan)
         own, given = xp.astype(own, xp.float32), upload(shares[:, None], own)
-        return own * (1 - given) + xp.roll(own, shift, axis=0) * given
+        return own * (1 - given) + partners_of(own, shift) * given
 
     return backend_of(labels).over_shards(mixed, labels, shares, labels.shape)
 
@@ -128,7 +135,8 @@ def _mixed_indices(labels: Host, classes: int, shares: Host, shift: int) -> Host
     )
     cut = len(labels) - shift
     result[starts + labels] = 1 - shares
-    result[starts + np.concatenate((labels[cut:], labels[:cut]))] += shares
+    partners = labels[::-1] if shift == OPPOSITE else np.concatenate((labels[cut:], labels[:cut]))
+    result[starts + partners] += shares
     return result.reshape(len(labels), classes)
 
 

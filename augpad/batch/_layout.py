@@ -55,6 +55,8 @@ class Layout(NamedTuple):
     rank: int | None = None
     channels: int | None = None
     is_item: bool = False  # its images come from a data set's items, so each is one sample
+    # It is a call of a stand-in, so torchvision's rules hold, and leading axes share one draw.
+    is_stand_in: bool = False
     history: History = History()
 
     def with_axes(
@@ -65,7 +67,7 @@ class Layout(NamedTuple):
         rank: int | None = None,
         channels: int | None = None,
     ) -> "Layout":
-        return Layout(letters, batched, listed, rank, channels, self.is_item, self.history)
+        return Layout(letters, batched, listed, rank, channels, *self[5:])
 
     def with_history(self, history: History) -> "Layout":
         return Layout(*self[:-1], history)
@@ -206,9 +208,11 @@ def layout_of(field: Field, known: Layout) -> str:
         )
     kind = "pil" if isinstance(field.value, LazyImage) else field.kind  # both have channels last
     layout = guess(kind, shape[1:] if batched else shape)
+    if known.is_stand_in and kind not in ("array", "pil") and len(shape) in (3, 4, 5):
+        layout = ("CHW", "TCHW", f"T{PASSIVE}CHW")[len(shape) - 3]
     # Frames that have shared a draw go on sharing it.
     was_clip = known.letters and "T" in known.letters and "N" not in known.letters
-    if layout and (was_clip or known.is_item or batched) and "T" not in layout:
+    if layout and (was_clip or known.is_item or known.is_stand_in or batched) and "T" not in layout:
         layout = layout.replace("N", "T")
     if layout is None or (batched and "N" in layout):
         offers = {3: '"NHW", "CHW", "DHW" or "HWC"', 4: '"NHWC", "NCHW", "THWC" or "CDHW"'}

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from ..arrays._types import dtype_name
 from ..support._names import words_of
+from ._by_type import give_roles_by_type, is_torchvisions_call
 from ._fields import BOX_ROLES, Call, Field, Roles, reference
 from ._layout import SPATIAL, Frame, Layout, fit, frame_of
 from ._parts import Parts
@@ -44,7 +45,9 @@ def _with_roles(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
     fields = parts.fields
     if len(fields) == 1 and fields[0].role == "image" and fields[0].name is None:
         return parts
-    if not all(field.declared for field in fields):
+    if is_read_by_type(parts, layout):
+        give_roles_by_type(parts)
+    elif not all(field.declared for field in fields):
         unplaced = []
         for group, image, frame in _by_sample(fields, layout):
             for field in group:
@@ -58,12 +61,18 @@ def _with_roles(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
                     if field.role != "image":
                         field.reopen(is_image=False)
         parts.let_pass([field for field, frame in unplaced if _passes_through(field, frame)])
-    roles = [field.role for field in fields]
+    roles = [field.role for field in parts.fields]
     if "polygons" in roles:
         _split_polygons(parts, layout)
     if "masks" in roles:
         _note_instances(parts.fields, layout)
     return parts
+
+
+def is_read_by_type(parts: Parts, layout: Layout) -> bool:
+    """Under a layout with N, a list may be a batch of plain tensors."""
+    is_declared_batch = layout.listed or "N" in (layout.letters or "")
+    return layout.is_stand_in and not is_declared_batch and is_torchvisions_call(parts)
 
 
 def _name_of(field: Field) -> str:

@@ -51,37 +51,54 @@ class Tile {
         end_row_((end + row_bytes_ - 1) / row_bytes_),
         first_plane_(first_row_ / job.shape.rows) {}
 
+  void run() const { job_.shift == kOpposite ? mix_with_opposite() : mix_with_earlier(); }
+
+ private:
+  const Byte* source(Index sample) const { return job_.source + sample * sample_bytes_ + begin_; }
+  bool is_in_place() const { return job_.source == job_.target; }
+
   // Goes backwards, so that in place a sample is read before it changes. The last ones, which are
   // the partners of the first, are saved.
-  void run() const {
+  void mix_with_earlier() const {
     const Index shift = job_.shift, samples = job_.samples;
-    const bool in_place = job_.source == job_.target;
-    const auto source = [&](Index sample) { return job_.source + sample * sample_bytes_ + begin_; };
     Buffer buffer;
-    Byte* const saved = in_place ? buffer.reserve(shift * bytes_) : nullptr;
-    for (Index i = 0; in_place && i < shift; ++i) {
+    Byte* const saved = is_in_place() ? buffer.reserve(shift * bytes_) : nullptr;
+    for (Index i = 0; saved && i < shift; ++i) {
       std::memcpy(saved + i * bytes_, source(samples - shift + i), bytes_);
     }
     for (Index sample = samples; sample--;) {
-      Byte* const own = job_.target + sample * sample_bytes_ + begin_;
-      if (!in_place) std::memcpy(own, source(sample), bytes_);
-      if (shift == 0) continue;
-      const Byte* const partner = sample >= shift ? source(sample - shift)
-                                  : in_place      ? saved + sample * bytes_
-                                                  : source(samples - shift + sample);
-      if (const Index share = job_.draws.share[sample]) {
-        blend(job_, own, partner, bytes_ / job_.element_size, double(share) / kWholeShare);
-      } else {
-        if (sample > shift && bytes_ <= kMaxFetchedBytes)
-          fetch_box(source(sample - 1), source(sample - 1 - shift), sample - 1);
-        for_box(sample, [&](Index at, Index bytes, Index lines) {
-          loops.copy(own + at, partner + at, bytes, kOnce, {lines, line_bytes_, line_bytes_});
-        });
-      }
+      if (sample > shift && bytes_ <= kMaxFetchedBytes && !job_.draws.share[sample])
+        fetch_box(source(sample - 1), source(sample - 1 - shift), sample - 1);
+      write(sample, shift == 0        ? nullptr
+                    : sample >= shift ? source(sample - shift)
+                    : saved           ? saved + sample * bytes_
+                                      : source(samples - shift + sample));
     }
   }
 
- private:
+  void mix_with_opposite() const {
+    Buffer buffer;
+    Byte* const saved = is_in_place() ? buffer.reserve(bytes_) : nullptr;
+    for (Index first = 0, last = job_.samples - 1; first <= last; ++first, --last) {
+      if (first == last) return write(first, nullptr);
+      if (saved) std::memcpy(saved, source(first), bytes_);
+      write(first, source(last));
+      write(last, saved ? saved : source(first));
+    }
+  }
+
+  // Without a partner, the sample stays as it is.
+  void write(Index sample, const Byte* partner) const {
+    Byte* const own = job_.target + sample * sample_bytes_ + begin_;
+    if (!is_in_place()) std::memcpy(own, source(sample), bytes_);
+    if (!partner) return;
+    if (const Index share = job_.draws.share[sample])
+      return blend(job_, own, partner, bytes_ / job_.element_size, double(share) / kWholeShare);
+    for_box(sample, [&](Index at, Index bytes, Index lines) {
+      loops.copy(own + at, partner + at, bytes, kOnce, {lines, line_bytes_, line_bytes_});
+    });
+  }
+
   // The processor cannot foresee a small box's short lines.
   void fetch_box(const Byte* own, const Byte* partner, Index sample) const {
     for_box(sample, [&](Index start, Index bytes, Index lines) {
@@ -120,7 +137,7 @@ class Tile {
 };
 
 void check(const MixJob& job) {
-  require(job.shift >= 0 && job.shift < job.samples, "the partner is outside the batch");
+  require(job.shift >= kOpposite && job.shift < job.samples, "the partner is outside the batch");
   require(job.type == Scalar::other || size_of(job.type) == job.element_size, "a bad dtype");
   const auto is_span = [](Index start, Index stop, Index length) {
     return 0 <= start && start <= stop && stop <= length;

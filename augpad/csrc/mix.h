@@ -6,6 +6,7 @@
 namespace augpad {
 
 constexpr Index kWholeShare = Index{1} << 24;
+constexpr Index kOpposite = -1;  // a sample's partner has its place in the reversed batch
 
 // One sample's dense memory. "Rows" and "columns" are H and W, the outer one first.
 struct MixShape {
@@ -24,7 +25,7 @@ struct MixJob {
   Index element_size, samples;
   MixShape shape;
   MixDraws draws;
-  Index shift;  // the partner is so many samples before, cyclically
+  Index shift;  // the partner is so many samples before, cyclically, or `kOpposite`
 };
 
 void mix(const MixJob& job, int threads);

@@ -13,6 +13,8 @@ from ..arrays._threads import loader_worker
 from ..expr._draws import mix
 from ..expr._streams import Seeding, Stream, as_word, global_word
 from ..steps._compose import Compose
+from ..batch._layout import Layout
+from ..run._stage import is_own
 from ..steps._transform import Transform
 from ..storage._format_1 import dataset_state
 from ..storage._pickles import Stored
@@ -75,7 +77,7 @@ class AugmentedDataset(Stored):
         if _is_foreign_with_key(self._transform):
             self._run = functools.partial(Seeding(self._fresh, self._seed).lend_seed, self._run)
         else:
-            cast(Transform, self._transform)._pipeline.expect_items()
+            cast(Transform, self._transform)._pipeline.expect(Layout(is_item=True))
         _INSTANCES[id(self)] = self
 
     def _own_epoch(self) -> None:
@@ -177,7 +179,7 @@ if hasattr(os, "register_at_fork"):
 
 
 def _is_foreign_with_key(transform: Callable[..., object]) -> bool:
-    if isinstance(transform, Transform) and type(transform).__call__ is Transform.__call__:
+    if is_own(transform):
         return False
     try:
         return "key" in inspect.signature(transform).parameters

@@ -15,10 +15,32 @@ _FRACTION_BITS = 6
 _MAX_STRIP_TAPS = 128  # wider filters are summed in float64
 
 
-def take_nearest(array: Array, scalings: Mapping[int, Scaling]) -> Array:
+def take_nearest(array: Array, scalings: Mapping[int, Scaling], rule: str) -> Array:
     for axis, scaling in scalings.items():
-        array = _take(array, _beside(array, scaling, scaling.nearest), axis)
+        array = _take(array, _beside(array, scaling, scaling.nearest_by(rule)), axis)
     return array
+
+
+def blend_in_turns(
+    array: Array, scalings: Mapping[int, Scaling], kernel: Weights, turns: str
+) -> Array:
+    """One of the two axes after the other, as `Turns` in csrc/resample/resample.h explains."""
+    (height, rows), (width, columns) = scalings.items()
+
+    def in_order(*axes: int) -> Array:
+        result, zero = array, np.zeros((1, 1), np.int64)
+        for axis, other in axes, axes[::-1]:
+            length = result.shape[other]
+            kept = Scaling(zero, zero + length, zero + length, zero + np.arange(length), False)
+            result = blend(result, {x: scalings[x] if x == axis else kept for x in scalings}, kernel)
+        return result
+
+    if turns == "width_first":
+        return in_order(width, height)
+    lost_rows, lost_columns = (_beside(array, x, x.length - x.resized) for x in (rows, columns))
+    is_height_first = (lost_rows > 0) & (lost_rows > 2 * lost_columns)
+    chosen = _spread(is_height_first, array, len(array.shape) - 1)
+    return select(chosen, in_order(height, width), in_order(width, height))
 
 
 def blend(

@@ -18,8 +18,11 @@ class MakeTensor(StillOp):
     dtype: str
     memory_format: str | None
     mask_dtype: str | None
+    only_bytes: bool = False  # other images keep their dtype and values
 
     def effect(self) -> Effect:
+        if self.only_bytes:
+            return Effect(spares_masks=True, to_float="bytes")
         return Effect(spares_masks=True, to_float="scaled" if "float" in self.dtype else None)
 
     def lower(self, passes: Passes) -> None:
@@ -41,6 +44,8 @@ class MakeTensor(StillOp):
             _number_dtype(passes, "ToTensor(mask_dtype=...)")
             passes.cast(getattr(torch, str(self.mask_dtype)))
         if not passes.is_image or self.dtype == dtype_name(passes.dtype):
+            return
+        if self.only_bytes and dtype_name(passes.dtype) != "uint8" and passes.first_mode != "1":
             return
         have, want = _number_dtype(passes, "ToTensor"), getattr(torch, self.dtype)
         if want.is_floating_point:

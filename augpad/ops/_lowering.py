@@ -236,6 +236,8 @@ class Passes:
             return mode, fill
         if not self.is_mask:  # flow or depth
             return mode, fill if self.undoes else 0
+        if isinstance(mask_fill, dict):  # as in torchvision, also for the masks of objects
+            return "constant", mask_fill.get(self.cls, mask_fill.get("others"))
         if mask_fill is not None:
             mode, fill = "constant", mask_fill
         elif isinstance(fill, dict):

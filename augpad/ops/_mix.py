@@ -24,6 +24,7 @@ from ..arrays._arrays import (
 from ..arrays._threads import get_num_threads
 from ..arrays._types import Array, Host, Order, dtype_name, host_dtype, inverse
 from ..batch._fields import SHAPED_ROLES
+from ..batch._labels import partners_of
 from ..batch._ties import DICTS
 from ..expr._symbols import Number
 from ..expr._values import Values
@@ -40,7 +41,7 @@ _name_of = functools.lru_cache(64)(dtype_name)
 class Mixture(NamedTuple):
     """What each sample takes from its partner, which is `shift` places before it, cyclically.
 
-    The table has a column per sample. Its rows are the partner's share of every value; and for a
+    The shift may also be `OPPOSITE`. The table has a column per sample. Its rows are the partner's share of every value; and for a
     sample whose share is 0, the top, bottom, left and right of a box.
     """
 
@@ -123,12 +124,9 @@ def _mix_portably(array: Array, letters: str, mixture: Mixture) -> Array:
     def along(letter: str, numbers: Array) -> Array:
         return xp.reshape(numbers, tuple([numbers.shape[0] if x == letter else 1 for x in letters]))
 
-    def roll(own: Array) -> Array:
-        return xp.roll(own, mixture.shift, axis=axis)
-
     table, device = upload(mixture.table, array), device_of(array)
     share, top, bottom, left, right = (along("N", table[row, :]) for row in range(5))
-    result, partners = array, backend_of(array).moved(roll, array)
+    result, partners = array, backend_of(array).moved(lambda own: partners_of(own, mixture.shift, axis), array)
     if mixture.cuts:
         rows, columns = (
             along(x, xp.arange(array.shape[letters.index(x)], device=device)) for x in "HW"
@@ -161,6 +159,10 @@ class Mix(Composite):
     box: tuple[Number, ...]  # top, bottom, left and right
     blends: bool
     classes: int | None
+    # These serve stacked pictures alone.
+    is_opposite: bool = False  # the partner has the sample's place in the reversed batch
+    draws_for: str = "sample"  # or one for each "pair" of opposite samples, or for the "batch"
+    smoothing: tuple[float, float] | None = None  # a factor and a shift for the mixed labels
 
     def effect(self) -> Effect:
         return Effect(moves=True, spares_masks=True)
@@ -173,6 +175,8 @@ class Mix(Composite):
         return [Layer(1, share=share)] * (share > 0) if self.blends else [Layer(1, box)]
 
     def check_roles(self, step: object, pictures: set[str], rows: set[str | None]) -> None:
+        if rows and self.is_opposite:
+            raise TypeError(f"{step!r} mixes images and labels. For objects, use MixUp or CutMix.")
         if self.blends and (maps := sorted(pictures - {"image"})):
             raise TypeError(
                 f"{step!r} blends two images, so no pixel would have one value in the {maps[0]}. "

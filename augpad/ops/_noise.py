@@ -31,6 +31,7 @@ class NoisePass(WholePass):
     rows: Span
     columns: Span
     key: NoiseKey
+    is_solid: bool = False  # the whole box gets the noise of the first pixel
 
     # It is a `WholePass`, as the noise depends on the height of the whole.
 
@@ -42,7 +43,7 @@ class NoisePass(WholePass):
         return NativeForm(
             "noise",
             {"rows": self.rows, "columns": self.columns, "key": self.key},
-            {"table": encoded},
+            {"table": encoded, "is_solid": self.is_solid},
         )
 
     def run(self, array: Array, values: Values) -> Array:
@@ -63,11 +64,12 @@ class NoisePass(WholePass):
         def along(letter: str, numbers: Array) -> Array:
             return xp.reshape(numbers, [len(numbers) if x == letter else 1 for x in self.letters])
 
-        lines = along("H", indexing.arange(lengths["H"]))
+        rows, columns = (1, 1) if self.is_solid else (lengths["H"], lengths["W"])
+        lines = along("H", indexing.arange(rows))
         if "C" in lengths:
             lines = lines + along("C", indexing.arange(lengths["C"])) * lengths["H"]
-        offsets = indexing.arange(lengths["W"]) * bits
-        blocks = along("W", indexing.arange(-(-lengths["W"] * bits // 64)))
+        offsets = indexing.arange(columns) * bits
+        blocks = along("W", indexing.arange(-(-columns * bits // 64)))
         low, high = threefry(words_of(self.key, indexing, array.ndim), (blocks, lines))
         words = xp.take(low | high << 32, offsets // 64, axis=self.letters.index("W"))
         words = words >> along("W", offsets % 64)
@@ -91,6 +93,7 @@ class PasteNoise(StillOp):
     sides: Mapping[str, tuple[Number, Number]]  # of H and W, inside the image
     key: NoiseKey
     when: Number
+    is_solid: bool = False
 
     def effect(self) -> Effect:
         return Effect(spares_masks=True)
@@ -108,7 +111,7 @@ class PasteNoise(StillOp):
             (start * passes.factors[axis], (start + size * self.when) * passes.factors[axis])
             for axis, (start, size) in self.sides.items()
         )
-        passes.add(NoisePass, rows=rows, columns=columns, key=self.key)
+        passes.add(NoisePass, when=self.when, rows=rows, columns=columns, key=self.key, is_solid=self.is_solid)
 
     def phrases(self, show: Show) -> Sequence[str]:
         starts = [f"{axis} noise {show(start)}" for axis, (start, _) in self.sides.items()]

@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays._arrays import device_of, namespace
+from ..arrays import _pil
+from ..arrays._arrays import device_of, namespace, torch_backend
 from ..arrays._types import Array, dtype_name, host_dtype
 from ..expr._symbols import Number, clamp, is_constant, is_drawn, maximum, minimum, where
 from ..expr._values import Values
-from ._blending import blend, take_nearest
+from ._blending import blend, blend_in_turns, take_nearest
 from ._effect import Effect
 from ._gather import Conversion, GatherPass, unmoved
 from ._lowering import Fill, Passes
@@ -46,6 +47,8 @@ class ResamplePass(Pass):
     premultiply: bool  # the last channel is an alpha that weighs the others
     sources: tuple[int, ...]  # for each axis, the source's, or -1 for a new one
     conversion: Conversion | None = None
+    nearest_rule: str = "centre"  # or another that `Scaling.nearest_by` knows
+    turns: str = "none"  # of the axes, as `blend_in_turns` takes them
 
     def run(self, array: Array, values: Values) -> Array:
         scalings = {
@@ -58,7 +61,10 @@ class ResamplePass(Pass):
             shape = tuple([sizes.get(axis, length) for axis, length in enumerate(array.shape)])
             array = namespace(array).reshape(array, shape)
         elif self.interpolation == "nearest":
-            array = take_nearest(array, scalings)
+            array = take_nearest(array, scalings, self.nearest_rule)
+        elif self.turns != "none":
+            kernel = Weights(self.interpolation, self.antialias)
+            array = blend_in_turns(array, scalings, kernel, self.turns)
         else:
             # At its own size a picture keeps even the colours of its clear pixels.
             weighs = self.premultiply and any(
@@ -104,6 +110,8 @@ class ResamplePass(Pass):
             "filter": self.interpolation,
             "antialias": self.antialias,
             "premultiply": self.premultiply,
+            "nearest_rule": self.nearest_rule,
+            "turns": self.turns,
             "sources": [max(source - self.batched, -1) for source in self.sources[self.batched :]],
             "shift": shift,
             "scale": scale,
@@ -124,11 +132,14 @@ class ResamplePass(Pass):
 
     def narrowed(self, wanted: Spans, source: Extent) -> tuple[Spans, list[Pass]]:
         needed, scalings, shape = {}, {}, lengths_of(wanted, self.shape)
+        # Another library's nearest pixel is at least among those that an antialiased line blends.
+        is_own = self.nearest_rule == "centre"
+        reading = (self.interpolation, self.antialias) if is_own else ("bilinear", True)
         for letter, scaling in self.scalings.items():
             place = self.letters.index(letter)
             offset = wanted.get(place, (0, 0))[0]
             scaling = scaling._replace(start=scaling.start + scaling.step * offset)
-            first, stop = _blended(scaling, shape[place], self.interpolation, self.antialias)
+            first, stop = _blended(scaling, shape[place], *reading)
             needed[self.sources[place]] = scaling.first + first, scaling.first + stop
             scalings[letter] = scaling._replace(first=-first)
         return needed, [dataclasses.replace(self, scalings=scalings, shape=shape)]
@@ -142,6 +153,7 @@ class ResamplePass(Pass):
         if conversion and not (
             conversion.shift
             and not self.conversion
+            and self.nearest_rule == "centre"
             and has_kernel_type(self.dtype)
             and dtype_name(self.dtype) in _CONVERTS_FROM
             and dtype_name(gather.dtype) in _CONVERTS_TO
@@ -215,12 +227,13 @@ class Resample(Op):
     interpolation: str
     antialias: bool
     when: Number = 1  # if it is 0, the stretches change nothing
+    like: str | None = None  # as the steps' argument
 
     def effect(self) -> Effect:
-        return Effect(moves=True, reshapes=True, blends=self.interpolation != "nearest")
+        return Effect(moves=True, reshapes=True, blends="nearest" not in self.interpolation)
 
     def lower(self, passes: Passes) -> None:
-        interpolation = self.interpolation if passes.blends else "nearest"
+        interpolation = self.interpolation.removesuffix("-exact") if passes.blends else "nearest"
         if interpolation != "nearest" and host_dtype(passes.dtype).kind not in "biuf":
             raise TypeError(
                 f"Resizing blends real numbers, but got dtype {dtype_name(passes.dtype)}. Use "
@@ -242,10 +255,30 @@ class Resample(Op):
             when=self.when,
             scalings=scalings,
             interpolation=interpolation,
-            antialias=self.antialias,
+            antialias=self.antialias or bool(self.like and passes.pil_mode),
             premultiply=passes.pil_mode in ("RGBA", "LA"),
             sources=tuple(range(len(passes.letters))),
+            nearest_rule=self._nearest_rule(passes) if interpolation == "nearest" else "centre",
+            turns=self._turns(passes) if interpolation in ("bicubic", "lanczos") else "none",
         )
+
+    def _nearest_rule(self, passes: Passes) -> str:
+        is_typed_tensor = passes.makes_tensor and torch_backend().is_pixel_class(passes.cls)
+        is_torchvisions = passes.is_image or passes.pil_mode or is_typed_tensor
+        if not (self.like and is_torchvisions and len(self.axes) == 2):
+            return "centre"
+        if not passes.makes_tensor:
+            return "pillow"
+        return "torch_exact" if self.interpolation == "nearest-exact" else "torch"
+
+    def _turns(self, passes: Passes) -> str:
+        """Only filters that overshoot show the difference."""
+        is_plain = len(self.axes) == 2 and passes.pil_mode not in ("RGBA", "LA")
+        if not (self.like and is_plain and dtype_name(passes.dtype) == "uint8"):
+            return "none"
+        if passes.makes_tensor:  # which torchvision's first version resizes as floats
+            return "width_first" if self.like == "torchvision.v2" else "none"
+        return "width_first" if _pil.is_older_than(13) else "cheaper_first"
 
     def moves(self) -> Sequence[Move]:
         return [
@@ -264,7 +297,7 @@ class Resample(Op):
             Window(axis, length, whole, -first, length - whole, 0, outside)
             for axis, (whole, first, length, _) in self.axes.items()
         ]
-        return [Resample(back, self.interpolation, self.antialias, self.when), *borders]
+        return [dataclasses.replace(self, axes=back), *borders]
 
     def phrases(self, show: Show) -> Sequence[str]:
         phrases = []

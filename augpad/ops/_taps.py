@@ -36,6 +36,21 @@ class Scaling(NamedTuple):
     def nearest(self) -> Array:
         return self.first + self.centres // (2 * self.resized)
 
+    def nearest_by(self, rule: str) -> Array:
+        """The libraries' own rules are followed with their rounding errors, which decide ties."""
+        xp = namespace(self.length)
+        if rule in ("torch", "torch_exact"):
+            n, m, i = (xp.astype(x, xp.float32) for x in (self.length, self.resized, self.outputs))
+            places = (i + 0.5 * (rule == "torch_exact")) * (n / m)
+        elif rule == "pillow" and isinstance(self.length, np.ndarray):
+            # Pillow walks from the first pixel's centre, and adds one pace at a time.
+            paces = np.repeat(self.length / self.resized, self.outputs.max() + 1, axis=1)
+            paces[:, 0] /= 2
+            places = np.take_along_axis(paces.cumsum(axis=1), self.outputs, axis=1)
+        else:
+            return self.nearest
+        return self.first + xp.minimum(xp.astype(places, xp.int64), self.length - 1)
+
 
 class Weights(NamedTuple):
     name: str

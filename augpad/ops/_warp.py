@@ -46,6 +46,7 @@ class WarpPass(Pass):
     fill: Host  # shaped to broadcast along the channels
     premultiplies: bool  # the last of these uint8 channels is an alpha that weighs the others
     reads_part: bool = False
+    outline: str = "blended"  # or "cut" or "faded", as csrc/passes/warp.h explains
 
     def native_form(self) -> NativeForm | None:
         if host_dtype(self.dtype).hasobject or (self.taps > 1 and not has_kernel_type(self.dtype)):
@@ -56,6 +57,7 @@ class WarpPass(Pass):
             "dimensions": len(self.map.axes),
             "taps": self.taps,
             "mode": self.mode,
+            "outline": self.outline,
             "premultiplies": self.premultiplies,
             "fill": as_bytes(self.fill, self.dtype, None),
         }
@@ -79,7 +81,31 @@ class WarpPass(Pass):
         return needed, [dataclasses.replace(self, map=part, shape=shape)]
 
     def run(self, array: Array, values: Values) -> Array:
-        fill = constant(self.fill, array, array.dtype)
+        if self.outline == "blended":
+            return self._run(array, self.fill, values)
+        xp, inside = namespace(array), self._run(array, np.zeros_like(self.fill), values)
+        floats = widest(array, np.dtype(np.float64))
+        fill, share = constant(self.fill, array, floats), self._share_inside(array, values)
+        faded = rounded_like((xp.astype(inside, floats) - fill) * share + fill, array)
+        return xp.where(share == 1, inside, xp.where(share > 0, faded, rounded_like(fill, array)))
+
+    def _share_inside(self, array: Array, values: Values) -> Array:
+        """For each output pixel, the share of its blend that comes from inside the source."""
+        xp, indexing = namespace(array), Indexing(array, values)
+        axes = [self.letters.index(letter) for letter in self.map.axes]
+        size, share = [values(self.shape[axis]) for axis in axes[::-1]], 1.0
+        for (index, fraction), axis in zip(self.map.positions(indexing, size, 2), axes, strict=True):
+            before, after = ((x >= 0) & (x < array.shape[axis]) for x in (index, index + 1))
+            weight = xp.astype(xp.floor(fraction * 2.0**24), xp.float32) * 2.0**-24
+            weight = xp.floor(weight + weight) if self.outline == "cut" else weight
+            shares = [xp.astype(each, xp.float32) for each in (before, after)]
+            share = share * (shares[0] + weight * (shares[1] - shares[0]))
+        grid = share if axes[0] > axes[1] else xp.permute_dims(share, (0, 2, 1))
+        lengths = {0: grid.shape[0]} | dict(zip(axes[::-1], size, strict=True))
+        return indexing.to_library(xp.reshape(grid, [lengths.get(n, 1) for n in range(array.ndim)]))
+
+    def _run(self, array: Array, host_fill: Host, values: Values) -> Array:
+        fill = constant(host_fill, array, array.dtype)
         xp, dtype = namespace(array), host_dtype(array.dtype)
         if self.taps == 1:  # the cast restores the byte order, which NumPy's `where` drops
             moved = backend_of(array).moved(
@@ -223,6 +249,7 @@ class Warp(Op):
     swaps: tuple[tuple[int, int], ...] = ()  # joints that trade places
     planar: bool = False  # the passes around it are faster with the channels outermost
     reads_part: bool = False  # most of the source is expected to stay out of view
+    like: str | None = None  # as the steps' argument
 
     def effect(self) -> Effect:
         effect = self.outside.effect(blends=self.interpolation != "nearest")
@@ -239,6 +266,9 @@ class Warp(Op):
         for axis in () if self.is_whole else self.map.axes[::-1]:
             if not is_drawn(length := passes.axis(axis).size):
                 check_extendable(passes.letters.index(axis), length, mode)
+        premultiplies, outline = taps > 1 and passes.pil_mode in ("RGBA", "LA"), "blended"
+        if self.like and taps > 1 and mode == "constant" and passes.is_image and not premultiplies:
+            outline = "cut" if not passes.makes_tensor else "blended" if fill is None else "faded"
         passes.make_source(planar=self.planar, only_moves=taps == 1)
         factors = [passes.factors[axis] for axis in self.map.axes]
         lengths = zip(self.map.axes, self.after, factors, strict=True)
@@ -250,9 +280,10 @@ class Warp(Op):
             map=self.map.at_scale(factors),
             reads_part=self.reads_part,
             taps=taps,
-            mode=mode,
+            mode="edge" if outline == "cut" else mode,
+            outline=outline,
             fill=passes.along_channels(passes.pixel(fill if mode == "constant" else 0)),
-            premultiplies=taps > 1 and passes.pil_mode in ("RGBA", "LA"),
+            premultiplies=premultiplies,
         )
 
     def mirrored(self, passes: Passes) -> Mapping[str, Reading]:
@@ -280,6 +311,7 @@ class Warp(Op):
                 after=self.before,
                 outside=Outside("constant", fill, fill),
                 reads_part=False,
+                like=None,
             )
         ]
 

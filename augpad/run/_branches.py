@@ -45,6 +45,10 @@ class Choice(Members):
     def member_sources(self) -> Iterator[Seeding]:
         return _sources_of(itertools.chain(*self.entries))
 
+    def global_words(self) -> list[int]:
+        """How many words each branch takes from the global generator, be it chosen or not."""
+        return [sum(source.is_global for source in _sources_of(own)) for own in self.entries]
+
     def draw(self, script: Script) -> Number:
         """The branch's number, or the count of branches for none."""
         fraction = script.draw("", MAX_COUNT)
@@ -106,7 +110,7 @@ class ChoiceStage(OuterStage):
         branches = entry.step.with_inputs(entry.inputs)
         self._hold([own_pipeline(own, "Choice", place, n) for n, own in enumerate(branches)])
         self.is_random = self.per_sample = True
-        self._global_words = [sum(s.is_global for s in _sources_of(own)) for own in branches]
+        self._global_words = entry.step.global_words()
         self._checks, self._untried = InputChecks(), set(range(len(branches)))
         self._effects: Cache[Effects] = Cache(64)
         self._histories: Cache[tuple[History, History, object]] = Cache(256)  # by signature

@@ -7,11 +7,12 @@ from typing import Any
 from ..arrays import _native
 from ..arrays._arrays import backend_of, is_being_compiled
 from ..arrays._types import Host, dtype_name
+from ..batch._by_type import check_nothing_is_left_behind
 from ..batch._coordinate_checks import check_coordinates, check_unmoved, inputs_for
 from ..batch._fields import COORDINATE_ROLES, PIXEL_ROLES, ROLES, Field, polygon_names, reference
 from ..batch._layout import Frame, History, Layout, guess
 from ..batch._parts import Container, Part, Parts
-from ..batch._roles import is_named_as_map, size_ratio
+from ..batch._roles import is_named_as_map, is_read_by_type, size_ratio
 from ..ops._effect import Effect
 from ..support._cache import Cache
 from ..support._names import words_of
@@ -112,13 +113,10 @@ class InputChecks:
         for field in fields:
             if not field.declared:
                 check_undeclared(field, effects)
-        if effects.moving:
-            _check_passing(parts, frame, effects.moving.step, extras)
-            _check_no_small_masks(parts, effects.moving.step)
-        if reading := effects.moving or effects.reformatting:
-            check_unmoved(parts, layout, frame, reading.step, extras)
-        if is_random and layout.letters is None and not (layout.listed or layout.is_item):
-            self._check_shared_draw(parts)
+        if not is_read_by_type(parts, layout):
+            self._check_roles(parts, layout, frame, effects, is_random, extras)
+        elif effects.moving:
+            check_nothing_is_left_behind(parts, effects.moving.step)
         alike: dict[object, list[Field]] = collections.defaultdict(list)  # such as a list's images
         for field in fields:
             alike[field.role, field.name, field.dtype, field.address].append(field)
@@ -143,6 +141,23 @@ class InputChecks:
         if signed and is_done:
             self._passed.keep((signed[0], effects), signed)
         return is_done
+
+    def _check_roles(
+        self,
+        parts: Parts,
+        layout: Layout,
+        frame: Frame,
+        effects: Effects,
+        is_random: bool,
+        extras: Collection[object],
+    ) -> None:
+        if effects.moving:
+            _check_passing(parts, frame, effects.moving.step, extras)
+            _check_no_small_masks(parts, effects.moving.step)
+        if reading := effects.moving or effects.reformatting:
+            check_unmoved(parts, layout, frame, reading.step, extras)
+        if is_random and layout.letters is None and not (layout.listed or layout.is_item):
+            self._check_shared_draw(parts)
 
     def _check_shared_draw(self, parts: Parts) -> None:
         image = reference(parts.fields)

@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays._arrays import (
     backend_of,
     constant,
+    device_of,
     dynamo_is_tracing,
     is_array,
     leave_graph,
@@ -17,8 +18,8 @@ from ..arrays._arrays import (
 )
 from ..arrays._types import Array
 from ..batch._batch import Batch
-from ..batch._labels import Labels, mixed_labels
-from ..batch._layout import Frame, Layout, fit, frame_of
+from ..batch._labels import OPPOSITE, Labels, mixed_labels
+from ..batch._layout import Frame, Layout, fit, frame_of, layout_of
 from ..batch._parts import Part, Parts
 from ..batch._samples import sample_list
 from ..expr._streams import as_key
@@ -30,6 +31,7 @@ from ._checks import InputChecks, check_undeclared
 from ._compositing import CompositeStage
 from ._drawing import choices_for, traced_tensor
 from ._members import own_pipeline, works_per_sample
+from ._script import with_members
 from ._stage import BoxChange, Done, Entry, OuterStage
 
 _Fitted: TypeAlias = tuple[Frame, list[tuple[str, dict[str, int]]]]  # and `fit` of each image
@@ -45,16 +47,17 @@ class MixStage(OuterStage):
         self._entry, self._step, self._inputs, self._place = entry, entry.step, entry.inputs, place
         self._mixes, self._checks = BatchOps(entry, place, Mix), InputChecks()
         ops, self._effects = self._mixes.ops, self._mixes.effects
-        if len({(op.classes, op.labels_getter) for op in ops}) > 1:
+        if len({(x.classes, x.labels_getter, x.is_opposite, x.draws_for) for x in ops}) > 1:
             raise ValueError(
                 f"The steps of {entry.step!r} mix the same labels, so give them all the same "
-                "num_classes and labels_getter."
+                "num_classes and labels_getter, and let all or none be timm's."
             )
         self._classes, self._getter = ops[0].classes, ops[0].labels_getter
         each = [(op.label_share, op.pixel_share, *op.box) for op in ops]
         rows = [sum(numbers) for numbers in zip(*each, strict=True)]
         self._blends, self._cuts = is_drawn(rows[1]), is_drawn(rows[2])
         self._mixes.compile(rows)  # the partner's share of the label, and then a `Mixture`'s
+        self._members = list(with_members([entry.step]))
         self._forms: Cache[_Fitted] = Cache(64)
         self._later: list[Entry] = []
         self._build()
@@ -89,6 +92,16 @@ class MixStage(OuterStage):
     def run(self, batch: Batch, key: Any, /) -> Batch:
         if dynamo_is_tracing():
             return leave_graph(self.run, batch, key)
+        image = batch.first_image(self._inputs) if batch.layout.is_stand_in else None
+        if image and (letters := layout_of(image, batch.layout))[0] == "T":
+            # A stand-in's leading axes share their draws, but for mixing the first is the batch's.
+            stacked = batch.layout.with_axes(f"N{letters[1:]}".replace(".", "T"))
+            mixed = self._mix(batch.with_layout(stacked), key, "batch", batch.layout)
+            return mixed.with_layout(batch.layout.with_history(mixed.layout.history))
+        return self._mix(batch, key, "sample", batch.layout)
+
+    def _mix(self, batch: Batch, key: Any, draws_for: str, later_layout: Layout) -> Batch:
+        op = self._mixes.ops[0]
         call, layout, repeats = batch.call, batch.layout, batch.repeats or 1
         labels = Labels(call, self._inputs, self._getter)
         parts = batch.followed_by(labels.rest).loaded(self._inputs).take(self._inputs)
@@ -111,15 +124,20 @@ class MixStage(OuterStage):
         table = self._mixes.draw(frame, () if key is None else as_key(key), parts.fields)
         samples = frame.samples
         shift = repeats % max(samples, 1) if type(samples) is int else repeats
+        shift = OPPOSITE if op.is_opposite else shift
+        table = _shared(table, op.draws_for if op.is_opposite else draws_for)
+        if not all(getattr(x, "mixup_enabled", True) for x in self._members):  # timm's script ends its mixing so
+            table = table * 0
         if labels.value is not None:
             soft = mixed_labels(self._step, labels.value, self._classes, _shares(table), shift)
+            soft = soft * op.smoothing[0] + op.smoothing[1] if op.smoothing else soft
         for field, (letters, factors) in zip(parts.fields, fits, strict=True):
             own = choices_for(field, table)[1:]
             if self._cuts and (factor := factors["H"]) > 1:
                 own = own * constant(np.array([[1], *[[factor]] * 4]), own, own.dtype)
             mixture = Mixture(own, shift, self._blends, self._cuts)
             field.value = mix(field.value, letters, mixture, self._entry.may_overwrite)
-        batch = self._run_later(batch.followed_by(parts.rebuild()), key)
+        batch = self._run_later(batch.followed_by(parts.rebuild(), later_layout), key)
         if labels.value is None:
             return batch
         return batch.followed_by(
@@ -161,6 +179,16 @@ class MixStage(OuterStage):
             return labels
         tensor = torch_backend().from_array(labels)
         return upload(tensor, images) if is_beside_tensor else tensor
+
+
+def _shared(table: Array, draws_for: str) -> Array:
+    """The first sample of each pair, or of the batch, lends its column to the others."""
+    if draws_for == "sample":
+        return table
+    xp = namespace(table)
+    places = xp.arange(table.shape[1], device=device_of(table))
+    lenders = xp.minimum(places, xp.flip(places)) if draws_for == "pair" else places * 0
+    return xp.take(table, lenders, axis=1)
 
 
 def _shares(table: Array) -> Array:

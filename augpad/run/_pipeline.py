@@ -119,11 +119,11 @@ class Pipeline(Stage):
         part._index_stages()
         return part
 
-    def expect_items(self) -> None:
-        """Before its first call: each is a data set's item, and so one sample."""
-        self.first_layout = Layout(is_item=True)
+    def expect(self, known: Layout) -> None:
+        """Before its first call, say what is known of each, such as that it is a data set's item."""
+        self.first_layout = known
         if self.only:
-            self.only.takes_items = True
+            self.only.expected = known
 
     def effects(self, frame: Frame) -> Sequence[Effect]:
         return [effect for stage in self.stages for effect in stage.effects(frame)]
@@ -234,7 +234,7 @@ def _run_compiling(
     results = run_in_graph(segment.handle, call, key, tuple(layout)[:-1])
     image = None if is_last else reference(parts.fields)
     if image and image.role == "image" and sample_list(image, layout) is None:
-        layout = Layout(layout_of(image, layout))
+        layout = Layout(layout_of(image, layout), is_stand_in=layout.is_stand_in)
     for field, result in zip(fields, results, strict=True):
         field.value = result
     if image and layout.letters:

@@ -195,9 +195,8 @@ class Plan:
     def _layout_for(self, index: int) -> Layout:
         """What is known of the inputs of one of the transform's segments."""
         letters = self._samples[0][index].frame.layout if self._samples else None
-        return Layout(
-            letters, listed=self._is_list, history=History(box_role=self._box_role(index))
-        )
+        known = self._transform._pipeline.first_layout.with_axes(letters, listed=self._is_list)
+        return known.with_history(History(box_role=self._box_role(index)))
 
     def _box_role(self, index: int) -> str | None:
         """The format that the segments before this one have given the boxes."""
@@ -281,7 +280,7 @@ def sample_plan(transform: Any, call: Call, key: Any) -> Plan:
                 "sanitising have none. Sample from a Compose of augpad's other transforms."
             )
     first, parts = pipeline.segments[0], key_on_host(key)
-    known = Layout(first.layout)
+    known = pipeline.first_layout.with_axes(first.layout)
     inputs = Batch(call, known).read(first.inputs)
     if addresses := {
         label: step for each in pipeline.segments for label, step in each.addresses.items()

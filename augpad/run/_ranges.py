@@ -12,6 +12,7 @@ from ..arrays._types import Host, host_dtype
 from ..batch._fields import Address, Field
 from ..batch._layout import History, ValueRange
 from ..ops._effect import UNIT, Effect, Normalising
+from ..support._errors import SpoiledInputError
 
 _BYTES = ValueRange((0.0,), (255.0,))
 _PLAINLY_ABOVE_WHITE = 16  # times white; noise and overshoot stay far below
@@ -55,7 +56,7 @@ def follow_range(effects: Iterable[Effect], values: KnownValues, address: Addres
                 [follow_range(branch, values, address) for branch in effect.branches]
             )
         if values.is_palette and (effect.to_float in ("scaled", "bytes") or normalising):
-            raise ValueError(
+            raise SpoiledInputError(
                 f"{step!r} got a palette image, and would scale its indices as if they were grey "
                 'levels. For its colours, call image.convert("RGB") first. If it is a mask, pass '
                 'it as mask=, or give it the role "mask" in inputs.'
@@ -72,7 +73,7 @@ def follow_range(effects: Iterable[Effect], values: KnownValues, address: Addres
             if effect.needs_unit or (normalising and _is_for_unit_range(normalising)):
                 values = _as_unit(effect, values)
             if effect.above_white and _is_unit(values.range):
-                raise ValueError(
+                raise SpoiledInputError(
                     f"The {effect.above_white} of {step!r} is a share of white, which is 1 in this "
                     "float image, but it is larger than that. For 8-bit levels, divide it by 255."
                 )
@@ -82,7 +83,7 @@ def follow_range(effects: Iterable[Effect], values: KnownValues, address: Addres
             elif level > 1:
                 values = values._replace(filled_by=(step, level))
         elif values.kind == "u" and 0 < (effect.threshold or 0) < 1:
-            raise ValueError(
+            raise SpoiledInputError(
                 f"{step!r} got integers, so its threshold is less than one level. Give it in the "
                 "image's units, such as 128 for uint8, or use augpad's step, which takes a share."
             )
@@ -137,7 +138,7 @@ def _as_unit(effect: Effect, values: KnownValues) -> KnownValues:
             "no earlier step has scaled it. Use ToTensor, or pass scale=True to ToDtype. If a "
             "Normalize's mean and std are meant for these values, pass it scale=1"
         )
-    raise ValueError(
+    raise SpoiledInputError(
         f"{effect.step!r} takes floats from 0 to 1, but the image at this step runs from "
         f"{min(known.black):.3g} to {max(known.white):.5g}, as {cause}."
         + getattr(effect.step, "_range_advice", "")
@@ -148,7 +149,7 @@ def _check_fill(step: object, level: float, known: ValueRange) -> None:
     """Refuse a fill in 8-bit units for floats that are no longer in those units."""
     white = max(known.white)
     if level > (1 if _is_unit(known) else max(_PLAINLY_ABOVE_WHITE, 4 * white)):
-        raise ValueError(
+        raise SpoiledInputError(
             f"{step!r} fills with {level:g}, but white is {white:.3g} in the float image at "
             "this step. For a colour in 8-bit units, put the step before ToTensor and Normalize. "
             "Or give the fill in the image's units, such as 114 / 255."
@@ -176,7 +177,7 @@ def _normalised(effect: Effect, known: ValueRange | None) -> ValueRange | None:
     white = abs(factor)
     is_too_wide = min(mean) >= 0 and max(std) >= _PLAINLY_ABOVE_WHITE * white
     if _is_unit(known) and (max(mean) > max(white, 1) or is_too_wide):
-        raise ValueError(
+        raise SpoiledInputError(
             f"{effect.step!r} is meant for values in the image's own units, such as 0 to 255, but "
             "they run from 0 to 1 when it applies, so they would be scaled twice. Give it a mean "
             "and std for 0 to 1, and no scale. Or put it before ToTensor and any colour step, and "
@@ -213,7 +214,7 @@ def check_pixels(images: Sequence[Field], step: object, samples: Host | None) ->
         advice = "If it runs from 0 to 255, keep it in uint8, or divide it by 255."
     else:  # a dark image from 0 to 255, or a bright normalised one, may get this far
         return _SURELY_UNIT[0] <= low < high <= _SURELY_UNIT[1]
-    raise ValueError(
+    raise SpoiledInputError(
         f"{step!r} takes floats from 0 to 1, but the {images[0]} has values from {low:.4g} to "
         f"{high:.4g}. {advice}{getattr(step, '_range_advice', _NORMALIZE_ADVICE)}"
     )

@@ -37,7 +37,7 @@ class Segment(Stage):
     is_random = False
     box_changes = BoxChange.NOTED
     state: Any = None  # what C++ needs to run a call, from the first one on
-    takes_items = False  # in a direct call
+    expected = UNKNOWN  # of a direct call
     box_role: str | None = None  # if a step gives the boxes another format
     selector: SelectStage | None = None  # if its last step drops rows
 
@@ -152,9 +152,7 @@ class Segment(Stage):
         sources, programs = self.sources, self.programs
         self.state = _native.kernels.SegmentState(
             forms=programs.forms,
-            layout=Layout(self.layout, is_item=self.takes_items)
-            if self.layout or self.takes_items
-            else UNKNOWN,
+            layout=self.expected.with_axes(self.layout) if self.layout else self.expected,
             unread_names=self._unread_names(),
             checked_forms=self._checked_forms,
             next_words=tuple([source.next_word for source in sources]),

@@ -291,7 +291,7 @@ MaskFill = Annotated[
     Any,
     Argument(
         as_fill,
-        text="A constant border for masks, in every mode. By default masks follow the image's "
+        text="A constant border for masks, in every mode, or a dict of those by type. By default masks follow the image's "
         "mode, with 0 as the constant.",
     ),
 ]
@@ -328,6 +328,15 @@ On = Annotated[
         _as_address,
         text="The name or the position of the only image that it changes, or several. By default "
         "it changes all.",
+    ),
+]
+Like = Annotated[
+    str,
+    one_of(
+        "torchvision",
+        "torchvision.v2",
+        text='`"torchvision"` or `"torchvision.v2"`, for that library\'s result where augpad\'s '
+        "own differs. An array then gets what a PIL image would.",
     ),
 ]
 LayoutArgument = Annotated[

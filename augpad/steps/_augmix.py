@@ -1,7 +1,9 @@
 """`AugMix`."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
+from ..expr._symbols import Number
 from ..ops._chains import Blend
 from ..run._script import Script
 from ..support._arguments import as_int
@@ -10,7 +12,7 @@ from ._declaration import Argument
 from ._distributions import draw_beta, draw_dirichlet
 from ._interpolation import WarpFilter
 from ._operations import FACTORS, OPERATIONS, Limits, Option, add_option
-from ._step import RandomStep
+from ._step import MayImitate, RandomStep
 
 _BINS, _MOST_STEPS = 10, 16
 _LIMITS = Limits(0.3, 30.0, 0.9, (4, 0), lambda length: (length, 3))
@@ -20,7 +22,7 @@ def _as_depth(depth: Any, name: str) -> int:
     return -1 if as_int(depth, name) < 1 else whole_number(1, _MOST_STEPS).check(depth, name)
 
 
-class AugMix(RandomStep):
+class AugMix(RandomStep, MayImitate):
     """Blend the image with several chains of drawn operations on it, by drawn weights.
 
     Each chain may move the pixels in another way, so it refuses masks, boxes and points. From
@@ -55,19 +57,32 @@ class AugMix(RandomStep):
             for level in range(self.severity)
             for sign in (1, -1)
         ]
-        chains, depths = [], (1, 3) if self.chain_depth < 0 else (self.chain_depth,) * 2
-        for chain in range(self.mixture_width):
-            depth = script.among(f"depth {chain}", depths)
-            with script.aside() as ops:
-                for turn in range(depths[1]):
-                    index = (1 + script.draw(f"option {chain} {turn}", len(options))) * (
-                        turn < depth
-                    )
-                    add_option(script, self, [Option("identity"), *options], index, _LIMITS, _BINS)
-            chains.append(ops)
-        kept = draw_beta(script, self.alpha)
-        shares = draw_dirichlet(script, self.alpha, self.mixture_width)
-        weights = [kept, *[(1 - kept) * share for share in shares]]
-        script.add(
-            Blend(step=self._name, when=script.when, chains=chains, weights=weights, fill=self.fill)
-        )
+
+        def add_operation(label: str, applies: Number) -> None:
+            index = (1 + script.draw(f"option {label}", len(options))) * applies
+            add_option(script, self, [Option("identity"), *options], index, _LIMITS, _BINS)
+
+        blend_chains(script, self, self.mixture_width, self.chain_depth, self.alpha, add_operation)
+
+
+def blend_chains(
+    script: Script,
+    step: Any,
+    width: int,
+    depth: int,
+    alpha: float,
+    add_operation: Callable[[str, Number], None],
+) -> None:
+    """`add_operation` gets a label for its draws, and whether a sample's chain is that long."""
+    chains, depths = [], (1, 3) if depth < 1 else (depth, depth)
+    for chain in range(width):
+        length = script.among(f"depth {chain}", depths)
+        with script.aside() as ops:
+            for turn in range(depths[1]):
+                add_operation(f"{chain} {turn}", turn < length)
+        chains.append(ops)
+    kept = draw_beta(script, alpha)
+    weights = [kept, *[(1 - kept) * share for share in draw_dirichlet(script, alpha, width)]]
+    script.add(
+        Blend(step=step._name, when=script.when, chains=chains, weights=weights, fill=step.fill)
+    )

@@ -64,14 +64,14 @@ class Declaration:
             ]
         )
         self._positional = [n for n, each in self.parameters.items() if not each.is_keyword_only]
-        self._required = {n for n, each in self.parameters.items() if each.default is _UNSET}
+        self.required = {n for n, each in self.parameters.items() if each.default is _UNSET}
         self._defaults = {
-            name: None if name in self._required else each.checked(each.default, name)
+            name: None if name in self.required else each.checked(each.default, name)
             for name, each in self.parameters.items()
         }
         # As text, since a step that is being described has symbols, which `==` cannot compare.
         self.shown = {n: repr(v) for n, v in self._defaults.items()} | dict.fromkeys(
-            self._required, ""
+            self.required, ""
         )
         self.numbers = [n for n, each in self.parameters.items() if each.argument.is_input]
         others = {*self.numbers, "layout", "inputs", "seed"}  # of which a segment takes care
@@ -81,7 +81,7 @@ class Declaration:
         """All the arguments, checked."""
         given = dict(zip(self._positional, positional))  # noqa: B905 (there may be fewer)
         given |= named
-        is_complete = self._required <= given.keys() <= self._defaults.keys()
+        is_complete = self.required <= given.keys() <= self._defaults.keys()
         if len(given) < len(positional) + len(named) or not is_complete:
             try:  # too slow for every call, but it knows what to say
                 self.signature.bind(None, *positional, **named)

@@ -14,6 +14,12 @@ def _log_of_uniform(script: Script, label: str) -> Number:
     return log_of_drawn((script.draw(label, MAX_COUNT) + 0.5) / MAX_COUNT)
 
 
+def draw_normal(script: Script, radius_label: str, angle_label: str) -> Number:
+    """A standard normal, by Box and Muller's method."""
+    radius = sqrt(-2 * _log_of_uniform(script, radius_label))
+    return radius * sin_cos(script.uniform(angle_label, 0.0, 180.0))[1]
+
+
 def draw_beta(script: Script, alpha: float) -> Number:
     """From Beta(alpha, alpha), in closed form: Bailey's polar method gives Student's t with
     2 alpha degrees of freedom, of which this is a function. So no draw is ever rejected.
@@ -43,8 +49,7 @@ def _log_of_gamma(script: Script, label: str, alpha: float) -> Number:
     shape = alpha + 2 / 3
     found: Number = 0.0
     for attempt in range(_TRIES):
-        radius = sqrt(-2 * _log_of_uniform(script, f"{label} radius {attempt}"))
-        normal = radius * sin_cos(script.uniform(f"{label} angle {attempt}", 0.0, 180.0))[1]
+        normal = draw_normal(script, f"{label} radius {attempt}", f"{label} angle {attempt}")
         root = maximum(1 + normal / sqrt(9 * shape), 1e-9)
         logarithm = 3 * log_of_drawn(root)
         bound = normal * normal / 2 + shape * (1 - root * root * root + logarithm)

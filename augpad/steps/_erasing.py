@@ -49,25 +49,29 @@ class RandomErasing(RandomValueStep):
     inplace: Flag = False
 
     def _describe(self, script: Script) -> None:
-        sizes = self._draw_sizes(script, script.length("H"), script.length("W"))
-        # Scaled from a fraction, so that drawing does not have to work out the sizes too.
-        sides = {
-            axis: (floor(script.uniform(axis) * (script.sizes[axis] - size + 1)), size)
-            for axis, size in zip("HW", sizes, strict=True)
-        }
+        sides = draw_box(script, self.scale, self.ratio)
         when = script.when * script.chance("", self.p)
         if isinstance(self.value, str):
             script.add(PasteNoise(sides, script.key("noise"), when))
         else:
             script.add(PasteBox(sides, self.value, when))
 
-    def _draw_sizes(self, script: Script, height: Number, width: Number) -> tuple[Number, Number]:
-        area, (low, high) = real(height) * width, (log(ratio) / 2 for ratio in self.ratio)
-        sizes: tuple[Number, Number] = 0, 0
-        for attempt in reversed(range(_TRIES)):  # so that the first one that fits prevails
-            side = sqrt(area * script.uniform(f"area{attempt}", *self.scale))
-            stretch = exp(script.uniform(f"ratio{attempt}", low, high), max(-low, high))
-            rows, columns = nearest(side * stretch), nearest(side / stretch)
-            fits = maximum(rows - height, columns - width) < 0
-            sizes = where(fits, rows, sizes[0]), where(fits, columns, sizes[1])
-        return sizes
+
+def draw_box(
+    script: Script, shares: Iterable[Number], ratios: Iterable[float]
+) -> dict[str, tuple[Number, Number]]:
+    """Its start and its size along H and W. It is empty if no try has fitted."""
+    height, width = script.length("H"), script.length("W")
+    area, (low, high) = real(height) * width, (log(ratio) / 2 for ratio in ratios)
+    sizes: tuple[Number, Number] = 0, 0
+    for attempt in reversed(range(_TRIES)):  # so that the first one that fits prevails
+        side = sqrt(area * script.uniform(f"area{attempt}", *shares))
+        stretch = exp(script.uniform(f"ratio{attempt}", low, high), max(-low, high))
+        rows, columns = nearest(side * stretch), nearest(side / stretch)
+        fits = maximum(rows - height, columns - width) < 0
+        sizes = where(fits, rows, sizes[0]), where(fits, columns, sizes[1])
+    # Scaled from a fraction, so that drawing does not have to work out the sizes too.
+    return {
+        axis: (floor(script.uniform(axis) * (script.sizes[axis] - size + 1)), size)
+        for axis, size in zip("HW", sizes, strict=True)
+    }

@@ -2,7 +2,6 @@
 
 import enum
 import numbers
-import re
 from typing import Annotated, Any
 
 from ..ops._taps import FILTERS
@@ -17,11 +16,11 @@ def _one_of_filters(*supported: str, text: str) -> Argument:
         given = value.value if isinstance(value, enum.Enum) else value
         if isinstance(given, numbers.Integral) and not isinstance(given, bool):
             given = dict(enumerate(_PILLOW)).get(int(given))
-        if (
-            isinstance(given, str)
-            and (given := re.sub("[-_]exact$", "", given.lower())) in supported
-        ):
-            return given
+        if isinstance(given, str):
+            given = given.lower().replace("_", "-")
+            for known in given, given.removesuffix("-exact"):
+                if known in supported:
+                    return known
         raise ValueError(
             f"{name}={value!r} is not supported. Use one of {', '.join(supported)}, or "
             "torchvision's or Pillow's constant for it."
@@ -32,6 +31,7 @@ def _one_of_filters(*supported: str, text: str) -> Argument:
 
 _RESIZE_FILTER = _one_of_filters(
     "nearest",
+    "nearest-exact",  # the same, unless the step is `like` torchvision's
     *FILTERS,
     text='`"nearest"`, `"bilinear"`, `"bicubic"`, `"lanczos"` or `"box"`, or torchvision\'s or '
     "Pillow's constant. Masks and palette images always take the nearest pixel.",

@@ -45,10 +45,10 @@ class Option(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class _ChosenOption(Remark):
+class ChosenOption(Remark):
     """Does nothing but name the drawn options in a plan's `repr`."""
 
-    options: Sequence[Option]
+    options: Sequence[object]
     index: Number
 
     def phrases(self, show: Show) -> Sequence[str]:
@@ -75,7 +75,7 @@ def add_option(
         (numerator, denominator), steps = limits.shift(length), level(operation)
         return abs(steps) * numerator // (denominator * last) * (1 - 2 * (steps < 0))
 
-    script.add(_ChosenOption(options, index))
+    script.add(ChosenOption(options, index))
     kinds, amounts = zip(*[_adjustment(each, limits, last) for each in options], strict=True)
     script.add(
         Colour(
@@ -103,9 +103,10 @@ def add_option(
         Outside("constant", step.fill, getattr(step, "mask_fill", None)),
         is_one_of(*_WARPS),
     )
-    add_warp(
-        script, Warp(AffineMap(matrix), size, size, step.interpolation, outside, when, planar=True)
+    warp = Warp(
+        AffineMap(matrix), size, size, step.interpolation, outside, when, planar=True, like=step.like
     )
+    add_warp(script, warp)
 
 
 def _adjustment(option: Option, limits: Limits, last: int) -> tuple[Adjustment, float]:

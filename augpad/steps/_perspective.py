@@ -10,14 +10,14 @@ from ..ops._maps import Pair, ProjectiveMap
 from ..run._script import Script
 from ._arguments import BorderFill, MaskFill, PaddingMode, Probability, number
 from ._interpolation import WarpFilter
-from ._step import RandomStep
+from ._step import MayImitate, RandomStep
 from ._warps import size_of, warp_by
 
 # Clockwise, each corner with whether it lies at the right, and at the bottom.
 _CORNERS = {"top left": (0, 0), "top right": (1, 0), "bottom right": (1, 1), "bottom left": (0, 1)}
 
 
-class RandomPerspective(RandomStep):
+class RandomPerspective(RandomStep, MayImitate):
     """With probability `p`, move each corner inwards by a drawn amount, and the image with them.
 
     The size stays the same. A point goes where its pixel goes, a box becomes the smallest box

@@ -12,7 +12,7 @@ from ._declaration import Argument
 from ._interpolation import WarpFilter
 from ._learned_policies import POLICIES
 from ._operations import OPERATIONS, Limits, Option, add_option
-from ._step import RandomStep
+from ._step import MayImitate, RandomStep
 
 MAX_BINS = 1000
 
@@ -30,7 +30,7 @@ def _as_policy(policy: Any, name: str) -> str:
 _Bins = Annotated[int, whole_number(2, MAX_BINS)]
 
 
-class _Policy(RandomStep, is_base=True):
+class _Policy(RandomStep, MayImitate, is_base=True):
     _: KW_ONLY
     mask_fill: MaskFill = None
 

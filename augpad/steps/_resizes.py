@@ -23,7 +23,7 @@ from ..support._arguments import as_int, as_ints
 from ._arguments import as_flag, as_floats, as_size, interval
 from ._declaration import Argument
 from ._interpolation import ResizeFilter
-from ._step import RandomStep, SameKind
+from ._step import MayImitate, RandomStep, SameKind
 
 _TRIES = 10  # for a window that fits
 
@@ -59,7 +59,7 @@ _Antialias = Annotated[
 ]
 
 
-class _Resizing(SameKind, is_base=True):
+class Resizing(SameKind, MayImitate, is_base=True):
     def _sides(self, script: Script, takes_volumes: bool = False) -> dict[str, Number]:
         if "D" in script.sizes and not takes_volumes:
             raise script.fault(
@@ -75,8 +75,9 @@ class _Resizing(SameKind, is_base=True):
         script: Script,
         sizes: Mapping[str, Number],
         window: Mapping[str, Number] | None = None,
+        is_central: Number = 0,
     ) -> None:
-        """Resize the image, or a window of the given lengths at a drawn place."""
+        """Resize the image, or a window of the given lengths, at a drawn place or in the middle."""
         axes = {}
         for axis, whole in dict(script.sizes).items():
             first: Number = 0
@@ -85,15 +86,13 @@ class _Resizing(SameKind, is_base=True):
                 length = where(script.when, window[axis], whole)
                 # Not `draw`, whose check of a drawn count would wait for a device.
                 first = floor(script.uniform(axis, 0.0, whole - length + 1))
+                first = where(is_central, (whole - length) // 2, first)
             size = maximum(sizes[axis], 1)
             script.require(size <= MAX_SIDE, "gives a side of {}, but the limit is 2**30.", size)
             script.sizes[axis] = where(script.when, size, whole)
             axes[axis] = Stretch(whole, first, length, script.sizes[axis])
-        script.add(
-            Resample(
-                axes, self._arguments["interpolation"], self._arguments["antialias"], script.when
-            )
-        )
+        interpolation, antialias = self._arguments["interpolation"], getattr(self, "antialias", True)
+        script.add(Resample(axes, interpolation, antialias, script.when, self.like))
         script.clip()
 
 
@@ -107,7 +106,7 @@ def _with_longest(sides: Mapping[str, Number], longest: Number) -> dict[str, Num
     return {axis: side * longest // most for axis, side in sides.items()}
 
 
-class Resize(_Resizing):
+class Resize(Resizing):
     """Resize to a given size, or to a given length of the shortest or the longest side.
 
     Args:
@@ -150,7 +149,7 @@ class Resize(_Resizing):
         self._resize(script, sizes)
 
 
-class RandomResizedCrop(_Resizing, RandomStep):
+class RandomResizedCrop(Resizing, RandomStep):
     """Crop a window whose area, proportions and place are drawn, and resize it.
 
     If none of ten drawn windows fits, it takes the largest whose proportions are within `ratio`. In
@@ -187,6 +186,7 @@ class RandomResizedCrop(_Resizing, RandomStep):
             "W": clamp(nearest(height * self.ratio[1]), 1, width),
         }
         area, (low, high) = real(height) * width, (log(ratio) / 2 for ratio in self.ratio)
+        is_central: Number = int(self.like is not None)  # torchvision's last resort
         for attempt in reversed(range(_TRIES)):  # so that the first one that fits prevails
             share, drawn = script.uniform(f"area{attempt}", *self.scale), {}
             if "D" in sides:
@@ -198,10 +198,11 @@ class RandomResizedCrop(_Resizing, RandomStep):
             room = functools.reduce(minimum, [sides[axis] - drawn[axis] for axis in drawn])
             fits = functools.reduce(minimum, drawn.values(), room + 1) > 0
             window = {axis: where(fits, drawn[axis], window[axis]) for axis in window}
-        self._resize(script, script.per_axis(self.size, "size"), window)
+            is_central = where(fits, 0, is_central) if self.like else 0
+        self._resize(script, script.per_axis(self.size, "size"), window, is_central)
 
 
-class RandomResize(_Resizing, RandomStep):
+class RandomResize(Resizing, RandomStep):
     """Resize so that the shorter side has a drawn length, and keep the proportions.
 
     Args:
@@ -236,7 +237,7 @@ def _as_sides(sides: object, name: str) -> tuple[int, ...]:
     return tuple([_as_side(length, name) for length in lengths])
 
 
-class RandomShortestSize(_Resizing, RandomStep):
+class RandomShortestSize(Resizing, RandomStep):
     """Resize so that the shorter side has a length from a list, and keep the proportions.
 
     Args:
@@ -262,7 +263,7 @@ class RandomShortestSize(_Resizing, RandomStep):
         self._resize(script, sizes)
 
 
-class ScaleJitter(_Resizing, RandomStep):
+class ScaleJitter(Resizing, RandomStep):
     """Resize to fit inside `target_size` times a drawn factor, and keep the proportions.
 
     Args:

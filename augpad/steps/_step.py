@@ -7,7 +7,7 @@ from ..arrays import _native
 from ..run._script import Script
 from ..run._stage import foreign_stage
 from ..storage._pickles import class_named, from_storable, reduced, storable
-from ._arguments import InputsArgument, LayoutArgument, On, SeedArgument
+from ._arguments import InputsArgument, LayoutArgument, Like, On, SeedArgument
 from ._declaration import Declaration
 from ._transform import Transform
 
@@ -20,21 +20,23 @@ _NEVER_CALLED = ("forward", "get_params", "_get_params", "_transform")
 class _Declaring(Transform):
     """Makes the constructor of each step from its annotations. Type checkers do so too.
 
-    A class that is defined with `is_base=True` only lends its arguments to its subclasses.
+    A class that is defined with `is_base=True` only lends its arguments to its subclasses. `module`
+    names the one that offers it, unless that is `augpad` itself.
     """
 
     _declared: ClassVar[Declaration]
     _name: ClassVar[str]  # salts the draws, and names the class in pickles and documents
     _make_stage: ClassVar[Any] = None
 
-    def __init_subclass__(cls, is_base: bool = False) -> None:
+    def __init_subclass__(cls, is_base: bool = False, module: str = "") -> None:
         super().__init_subclass__()
         if hasattr(cls, "_declared"):  # a user's subclass of a step
             return _check_nothing_is_ignored(cls)
         if is_base:
             return None
         declared = cls._declared = Declaration(cls)
-        cls._name, cls.__doc__ = cls.__name__, cls.__doc__ and declared.documented(cls.__doc__)
+        cls._name = f"{module}.{cls.__name__}" if module else cls.__name__
+        cls.__doc__ = cls.__doc__ and declared.documented(cls.__doc__)
 
         def __init__(self: _Declaring, /, *positional: Any, **named: Any) -> None:
             self._check_positional(positional)
@@ -151,6 +153,13 @@ class ChangesValues(Step, is_base=True):
 
     _: KW_ONLY
     on: On | None = None
+
+
+class MayImitate(Step, is_base=True):
+    """A step whose pixels differ from those of torchvision's, unless it is told otherwise."""
+
+    _: KW_ONLY
+    like: Like | None = None
 
 
 class RandomValueStep(RandomStep, ChangesValues, is_base=True):

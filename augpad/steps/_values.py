@@ -20,7 +20,7 @@ from ._arguments import (
     as_size,
 )
 from ._declaration import Argument
-from ._step import ChangesValues, RandomValueStep, Step
+from ._step import ChangesValues, MayImitate, RandomValueStep
 
 
 class Cutout(RandomValueStep):
@@ -73,7 +73,7 @@ def _as_memory_format(memory_format: Any, name: str) -> Any:
     return memory_format
 
 
-class ToTensor(Step):
+class ToTensor(MayImitate):
     """Make a tensor with its channels first, and by default float32 values from 0 to 1.
 
     The axes come in the order N, T, C, D, H, W, and an image without C gains it. Masks and flow
@@ -85,6 +85,7 @@ class ToTensor(Step):
             such as `torch.uint8`, keeps the values.
         mask_dtype: The dtype that masks are cast to, such as `torch.int64` for a loss.
         memory_format: The images' memory format, such as `torch.channels_last`.
+        like: `"torchvision"` or `"torchvision.v2"` converts only uint8, unless `dtype` is given.
 
     >>> import numpy as np, augpad
     >>> augpad.ToTensor()(np.full((1, 2), 255, np.uint8))
@@ -104,8 +105,9 @@ class ToTensor(Step):
     def _describe(self, script: Script) -> None:
         memory_format = None if self.memory_format is None else dtype_name(self.memory_format)
         for_masks = None if self.mask_dtype is None else dtype_name(self.mask_dtype)
+        only_bytes = self.like is not None and self.dtype is None
         script.add_for_all(
-            MakeTensor(dtype_name(self.dtype or "float32"), memory_format, for_masks)
+            MakeTensor(dtype_name(self.dtype or "float32"), memory_format, for_masks, only_bytes)
         )
         layout, channels = as_tensor_layout(script.frame.layout), script.frame.channels or 1
         script.frame = script.frame._replace(layout=layout, kind="tensor", channels=channels)

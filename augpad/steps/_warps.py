@@ -20,7 +20,7 @@ from ._arguments import (
 )
 from ._declaration import Argument
 from ._interpolation import WarpFilter
-from ._step import RandomStep
+from ._step import MayImitate, RandomStep
 
 LIMIT = 1e9  # on any argument, so that a matrix and its inverse stay finite
 _SLACK = 1e-4  # of a pixel, by which a turned image may stick out of an expanded one
@@ -123,11 +123,12 @@ def warp_by(
         when,
         drawn,
         reads_part=reads_part,
+        like=getattr(step, "like", None),
     )
     add_warp(script, warp)
 
 
-class RandomAffine(RandomStep):
+class RandomAffine(RandomStep, MayImitate):
     """Shear, rotate and scale about a centre, and then shift, each by a drawn amount.
 
     The size stays the same. A box becomes the smallest box around its moved corners, and masks take
@@ -183,7 +184,7 @@ class RandomAffine(RandomStep):
         warp_by(script, self, AffineMap(matrix), script.when, drawn)
 
 
-class RandomRotation(RandomStep):
+class RandomRotation(RandomStep, MayImitate):
     """Rotate by a uniformly drawn angle.
 
     A box becomes the smallest box around its moved corners, and masks take the nearest pixel.

@@ -5,7 +5,6 @@ new step needs nothing here, unless it takes a new kind of argument that is not 
 """
 
 import difflib
-import inspect
 import math
 import pkgutil
 import re
@@ -13,7 +12,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..support._missing import BORROWED_STEPS, TORCHVISION_STEPS
+from ..support._missing import TORCHVISION_STEPS
 from ._pickles import class_named
 from ._plain_data import Path, fault, faults_at, plain_copy
 
@@ -63,15 +62,15 @@ def _is_torch_constant(name: str) -> bool:
 
 def _write_step(step: Any, path: Path) -> dict[str, object]:
     cls = type(step)
-    if cls is not _step_class(cls.__name__):
+    if cls is not _step_class(getattr(cls, "_name", None)):
         raise fault(
             path,
             f"got a {cls.__module__}.{cls.__qualname__}, but a document holds only augpad's own "
             "steps. To store other steps and subclasses, use pickle.",
         )
-    document: dict[str, object] = {"step": cls.__name__}
-    for name, parameter in inspect.signature(cls).parameters.items():
-        if (value := step._arguments[name]) != parameter.default:
+    document: dict[str, object] = {"step": cls._name}
+    for name, value in step._arguments.items():
+        if value != cls._declared.parameters[name].default:
             document[name] = _write_argument(name, value, (*path, name))
     return document
 
@@ -117,11 +116,11 @@ def _read_step(document: object, path: Path) -> Any:
             "newer release wrote it, upgrade.",
         )
     if (cls := _step_class(name)) is None:
-        guess = _guess(str(name), sys.modules["augpad"].transforms.__all__)
-        if name in (*TORCHVISION_STEPS, *BORROWED_STEPS):
+        guess = _guess(str(name), filter(_step_class, sys.modules["augpad"].__all__))
+        if name in TORCHVISION_STEPS:
             guess = " It is torchvision's, so add it to the Compose in code."
         raise fault((*path, "step"), f"{name!r} is not one of augpad's own steps.{guess}")
-    parameters = inspect.signature(cls).parameters
+    parameters = cls._declared.parameters
     for given in document:
         if given not in parameters:
             raise fault(
@@ -130,7 +129,7 @@ def _read_step(document: object, path: Path) -> Any:
                 f"{', '.join(parameters)}.",
             )
     for needed, parameter in parameters.items():
-        if needed not in document and parameter.default is parameter.empty:
+        if needed not in document and needed in cls._declared.required:
             raise fault(path, f"{name} needs the argument {needed!r}.")
     arguments = {key: _read_argument(key, value, (*path, key)) for key, value in document.items()}
     with faults_at(path, f"{name} refused its arguments. {_python_in(arguments.values())}"):

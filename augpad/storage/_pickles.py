@@ -4,11 +4,10 @@ So a pickle names no class or module but this one. An object's class turns a sta
 format into the object, and `_format_1.py` brings older states up to that format.
 """
 
+import importlib
 import pkgutil
 import sys
 from typing import Any, ClassVar
-
-from ..support._missing import BORROWED_STEPS, ONLY_IN_TRANSFORMS
 
 FORMAT = 2
 # The classes of the kinds that have no public name.
@@ -17,7 +16,13 @@ _PRIVATE_KINDS = {
     "Stream": "augpad.expr._streams:Stream",
     "LazyImage": "augpad.arrays._images:LazyImage",
     "EncodedImage": "augpad.data._encoded:EncodedImage",
+    **{
+        name: f"augpad.transforms._conversions:{name}"
+        for name in ("ConvertImageDtype", "PILToTensor", "ToDtype", "ToImage")
+    },
 }
+# A kind that starts with one of these names a class of that module.
+_MODULES = ("transforms", "transforms.v2", "timm")
 
 
 def reduced(
@@ -52,11 +57,12 @@ def class_named(kind: object) -> Any:
     augpad = sys.modules["augpad"]
     if kind in tuple(_PRIVATE_KINDS):
         return pkgutil.resolve_name(_PRIVATE_KINDS[str(kind)])
-    is_stand_in = kind in ONLY_IN_TRANSFORMS and kind not in BORROWED_STEPS
-    if not (is_stand_in or kind in augpad.__all__):
+    module, _, name = str(kind).rpartition(".")
+    if module and module not in _MODULES:
         return None
-    found = getattr(augpad.transforms if is_stand_in else augpad, str(kind))
-    return found if hasattr(found, "_restore") else None
+    home = importlib.import_module(f"augpad.{module}") if module else augpad
+    found = getattr(home, name) if name in home.__all__ else None
+    return found if hasattr(found, "_restore") or hasattr(found, "_declared") else None
 
 
 class Stored:

@@ -20,10 +20,10 @@ class FixedDict(dict[Any, Any]):
 
 
 def as_fill(fill: Any, name: str = "fill") -> Any:
-    if isinstance(fill, Mapping) and name == "fill":
+    if isinstance(fill, Mapping) and name in ("fill", "mask_fill"):
         if not all(isinstance(kind, type) or kind == "others" for kind in fill):
             raise ValueError(
-                f'fill={fill} must have types or "others" as keys. For masks there is mask_fill.'
+                f'{name}={fill} must have types or "others" as keys. For masks there is mask_fill.'
             )
         return FixedDict({kind: as_fill(value, "An entry of fill") for kind, value in fill.items()})
     plain = fill.tolist() if hasattr(fill, "tolist") else fill

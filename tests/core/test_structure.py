@@ -16,7 +16,7 @@ from augpad.steps._step import RandomStep
 PACKAGE = Path(augpad.__file__).parent
 FOLDERS = [
     *("support", "storage", "arrays", "expr", "batch", "ops", "run", "steps", "padding"),
-    *("transforms", "interop", "data", "tools"),
+    *("transforms", "timm", "interop", "data", "tools"),
 ]
 
 

@@ -60,9 +60,22 @@ void cover(const Picture& picture, const Box& box, const std::uint32_t (&key)[2]
   }
 }
 
+template <class Element>
+void spread_first_pixel(const Picture& picture, Index rows, Index columns) {
+  for (Index c = 0; c < picture.channels; ++c) {
+    Byte* row = picture.data + c * picture.channel_stride;
+    Element value;
+    std::memcpy(&value, row, sizeof value);
+    for (Index y = 0; y < rows; ++y, row += picture.row_stride) {
+      for (Index x = 0; x < columns; ++x)
+        std::memcpy(row + x * picture.pixel_stride, &value, sizeof value);
+    }
+  }
+}
+
 class NoisePass : public Pass {
  public:
-  explicit NoisePass(const PassSpec& spec) : axes_(spec), size_(spec.target.size) {
+  explicit NoisePass(const PassSpec& spec) : axes_(spec), size_(spec.target.size), is_solid_(spec.flag("is_solid")) {
     require(spec.source.type == spec.target.type && spec.target.type != Scalar::other,
             "a bad noise pass");
     rows_ = spec.integer_parameters("rows", 2);
@@ -95,13 +108,18 @@ class NoisePass : public Pass {
                     std::max<Index>(given.integer(columns_), 0),
                     std::min(given.integer(columns_ + 1), to.width)};
       if (box.top >= box.bottom || box.left >= box.right) return;
-      table_.empty() ? cover<Element, false>(to, box, key, nullptr)
-                     : cover<Element, true>(to, box, key, table_.data());
+      const auto draw = table_.empty() ? cover<Element, false> : cover<Element, true>;
+      if (!is_solid_) return draw(to, box, key, table_.data());
+      Picture corner = to;
+      corner.data += box.top * to.row_stride + box.left * to.pixel_stride;
+      draw(corner, {0, 1, 0, 1}, key, table_.data());
+      spread_first_pixel<Element>(corner, box.bottom - box.top, box.right - box.left);
     });
   }
 
   PictureAxes axes_;
   Index size_;
+  bool is_solid_;  // the whole box gets the noise of the picture's first pixel
   int rows_, columns_, key_;  // where their parameters start
   std::string table_;
 };

@@ -8,6 +8,7 @@ namespace augpad::resampling {
 namespace {
 
 constexpr const char* kFilterNames[] = {"box", "bilinear", "bicubic", "lanczos"};
+constexpr const char* kRuleNames[] = {"centre", "pillow", "torch", "torch_exact"};
 constexpr Index kAxisParameters = 5;
 
 AxisScaling scaling_at(const Parameters& parameters, int first) {
@@ -44,6 +45,9 @@ class ResamplePass : public Pass {
     how_.filter = is_nearest_ ? Filter::box : named<Filter>(spec.text("filter"), kFilterNames);
     how_.antialias = spec.flag("antialias") && !is_nearest_;
     how_.premultiply = spec.flag("premultiply") && !is_nearest_;
+    how_.turns = named<Turns>(spec.text("turns"), {"none", "width_first", "cheaper_first"});
+    rule_ = named<NearestRule>(spec.text("nearest_rule"), kRuleNames);
+    require(rule_ == NearestRule::centre || (is_nearest_ && shift.empty()), "a bad resampling");
     for (Index from : sources_) {
       require(from < 0 || std::count(sources_.begin(), sources_.end(), from) == 1,
               "the pass must use each axis once");
@@ -128,11 +132,11 @@ class ResamplePass : public Pass {
       return resample(how, src, dst, depth);
     }
     // The vector loops beat a copy per pixel for colour images, unless most columns are skipped.
-    const bool suits_vectors = src.type == Scalar::uint8 && src.channels > 1 && !depth &&
+    const bool suits_vectors = src.type == Scalar::uint8 && src.channels > 1 && !depth && rule_ == NearestRule::centre &&
                                how.columns.length / 2 < how.columns.resized;
     if (!is_nearest_ || suits_vectors) return resample(how, src, dst, depth);
     if (depth) src.data += nearest_index(depth->scaling, 0) * depth->stride;
-    take_nearest(how.rows, how.columns, source_.size, src, dst);
+    take_nearest(how.rows, how.columns, rule_, source_.size, src, dst);
   }
 
   PictureAxes axes_;
@@ -142,6 +146,7 @@ class ResamplePass : public Pass {
   std::vector<Index> sources_;       // for each of the target's axes; -1 for a new one
   std::vector<int> scalings_;        // where the parameters of H, W and any D start
   Resampling how_{};
+  NearestRule rule_;
   bool is_nearest_;
 };
 

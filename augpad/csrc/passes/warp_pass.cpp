@@ -121,6 +121,7 @@ class WarpPass final : public Pass {
         taps_(static_cast<int>(spec.integer("taps", 1, 4))),
         mode_(named<Mode>(spec.text("mode"), kModeNames)),
         premultiplies_(spec.flag("premultiplies")),
+        outline_(named<Outline>(spec.text("outline"), {"blended", "cut", "faded"})),
         kind_(named<MapKind>(spec.text("map"), {"affine", "projective", "field"})),
         dimensions_(
             static_cast<int>(spec.integer("dimensions", 2, kind_ == MapKind::projective ? 2 : 3))),
@@ -142,6 +143,9 @@ class WarpPass final : public Pass {
             "only bytes have an alpha");
     require(width_axis_ >= 0 && height_axis_ >= 0 && (dimensions_ == 2 || depth_axis_ >= 0),
             "a warp lacks an axis");
+    require(outline_ == Outline::blended ||
+                (taps_ > 1 && dimensions_ == 2 && kind_ != MapKind::field && !premultiplies_),
+            "this warp has no outline");
     if (kind_ == MapKind::field) quantiles_ = quantiles_in(spec.text("quantiles"));
   }
 
@@ -173,8 +177,12 @@ class WarpPass final : public Pass {
     axes_.for_each(work, [&](const Picture& from, const Picture& to) {
       Buffer copy;
       warp.fill = spread_fill(work, from, to);
-      premultiplies_ ? warp_with_alpha(from, to, warp, work.threads)
-                     : warp_on_threads(arranged_like(to, from, copy), to, warp, work.threads);
+      if (premultiplies_) return warp_with_alpha(from, to, warp, work.threads);
+      Warp inside = warp;
+      const std::vector<Byte> zeros(outline_ == Outline::faded ? to.channels * item_size_ : 0);
+      if (!zeros.empty()) inside.fill = zeros.data();
+      warp_on_threads(arranged_like(to, from, copy), to, inside, work.threads);
+      if (outline_ != Outline::blended) draw_outline(from, to, warp, outline_, 0, to.height);
     });
   }
 
@@ -272,6 +280,7 @@ class WarpPass final : public Pass {
   int taps_;
   Mode mode_;
   bool premultiplies_;
+  Outline outline_;
   MapKind kind_;
   int dimensions_, depth_axis_, width_axis_, height_axis_;
   int numbers_, corners_;  // where these parameters start

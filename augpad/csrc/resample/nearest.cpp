@@ -1,4 +1,5 @@
 // Resizing by the nearest pixel, which only moves bytes.
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
@@ -68,16 +69,37 @@ std::vector<Chunk> shuffles_for(const Index* offsets, Index count, Index bytes) 
   return chunks;
 }
 
+// For each output, where its pixel lies along an axis of `extent` pixels, in bytes.
+const Index* offsets_of(const AxisScaling& axis, NearestRule rule, Index outputs, Index extent,
+                        Index stride, Scratch& scratch) {
+  check_scaling(axis, extent, outputs, Filter::box, false);
+  Index* const offsets = scratch.take<Index>(outputs);
+  const float ratio = static_cast<float>(axis.length) / static_cast<float>(axis.resized);
+  const float half = rule == NearestRule::torch_exact ? 0.5f : 0.0f;
+  const double pace = static_cast<double>(axis.length) / static_cast<double>(axis.resized);
+  double walked = pace / 2;
+  for (Index k = 0, paces = 0; k < outputs; ++k) {
+    const Index output = axis.step > 0 ? k : outputs - 1 - k, i = axis.start + axis.step * output;
+    for (; rule == NearestRule::pillow && paces < i; ++paces) walked += pace;
+    const Index index = rule == NearestRule::centre ? nearest_index(axis, output) - axis.first
+                        : rule == NearestRule::pillow
+                            ? static_cast<Index>(walked)
+                            : static_cast<Index>((static_cast<float>(i) + half) * ratio);
+    const Index place = axis.first + std::min(index, axis.length - 1);
+    offsets[output] = std::clamp<Index>(place, 0, extent - 1) * stride;
+  }
+  return offsets;
+}
+
 }  // namespace
 
-void take_nearest(const AxisScaling& rows, const AxisScaling& columns, Index itemsize,
-                  const Picture& src, const Picture& dst) {
+void take_nearest(const AxisScaling& rows, const AxisScaling& columns, NearestRule rule,
+                  Index itemsize, const Picture& src, const Picture& dst) {
   if (dst.height == 0 || dst.width == 0 || dst.channels == 0) return;
-  check_scaling(rows, src.height, dst.height, Filter::box, false);
-  check_scaling(columns, src.width, dst.width, Filter::box, false);
   Scratch scratch;
-  Index* const offsets = scratch.take<Index>(dst.width);
-  for (Index x = 0; x < dst.width; ++x) offsets[x] = nearest_index(columns, x) * src.pixel_stride;
+  const Index* const starts = offsets_of(rows, rule, dst.height, src.height, src.row_stride, scratch);
+  const Index* const offsets =
+      offsets_of(columns, rule, dst.width, src.width, src.pixel_stride, scratch);
   const bool by_pixels = src.channel_stride == itemsize && dst.channel_stride == itemsize;
   const Index planes = by_pixels ? 1 : dst.channels;
   const Index bytes = by_pixels ? dst.channels * itemsize : itemsize;
@@ -87,18 +109,16 @@ void take_nearest(const AxisScaling& rows, const AxisScaling& columns, Index ite
   const std::vector<Chunk> chunks =
       may_shuffle ? shuffles_for(offsets, dst.width, bytes) : std::vector<Chunk>();
   for (Index plane = 0; plane < planes; ++plane) {
-    for (Index y = 0, above = -1; y < dst.height; ++y) {
-      const Index row = nearest_index(rows, y);
+    for (Index y = 0; y < dst.height; ++y) {
       Byte* const to = dst.data + plane * dst.channel_stride + y * dst.row_stride;
-      const Byte* const from = src.data + plane * src.channel_stride + row * src.row_stride;
-      if (row == above && dst.pixel_stride == bytes) {
+      const Byte* const from = src.data + plane * src.channel_stride + starts[y];
+      if (y > 0 && starts[y] == starts[y - 1] && dst.pixel_stride == bytes) {
         std::memcpy(to, to - dst.row_stride, dst.width * bytes);
       } else if (chunks.empty()) {
         take(to, dst.pixel_stride, from, offsets, dst.width, bytes);
       } else {
         loops.shuffle(chunks.data(), chunks.size(), to, from, nullptr, kOnce, kOnce);
       }
-      above = row;
     }
   }
 }

@@ -13,6 +13,41 @@ Arithmetic choose_arithmetic(Scalar type, Index taps, bool needs_fractions) {
   return size_of(type) <= 2 || type == Scalar::float32 ? Arithmetic::float32 : Arithmetic::float64;
 }
 
+AxisScaling unscaled(Index length) { return {0, length, length, 0, 1}; }
+
+void resample_in_turns(const Resampling& how, const Picture& src, const Picture& dst) {
+  const Index lost_rows = how.rows.length - how.rows.resized;
+  const bool is_height_first = how.turns == Turns::cheaper_first && lost_rows > 0 &&
+                               lost_rows > 2 * (how.columns.length - how.columns.resized);
+  const auto early = is_height_first ? &Resampling::rows : &Resampling::columns,
+             late = is_height_first ? &Resampling::columns : &Resampling::rows;
+  const Range read =
+      find_sources(how.*late, is_height_first ? dst.width : dst.height, how.filter, how.antialias);
+  Resampling first = how, second = how;
+  first.turns = second.turns = Turns::none;
+  first.shift = first.scale = nullptr;
+  first.*late = unscaled(read.length());
+  (first.*late).first = (how.*late).first + read.first;
+  second.*early = unscaled(is_height_first ? dst.height : dst.width);
+  (second.*late).first = -read.first;
+
+  const Index height = is_height_first ? dst.height : read.length(),
+              width = is_height_first ? read.length() : dst.width;
+  const Index row_bytes = checked_product(width, dst.channels);
+  const bool has_planes = dst.pixel_stride == size_of(dst.type);
+  Scratch scratch;
+  const Picture between{scratch.take(checked_product(height, row_bytes)),
+                        Scalar::uint8,
+                        height,
+                        width,
+                        dst.channels,
+                        row_bytes,
+                        has_planes ? 1 : dst.channels,
+                        has_planes ? width : 1};
+  resample(first, src, between);
+  resample(second, between, dst);
+}
+
 }  // namespace
 
 void check_scaling(const AxisScaling& axis, Index source_length, Index outputs, Filter filter,
@@ -36,6 +71,10 @@ void resample(const Resampling& how, const Picture& src, const Picture& dst, con
   require(src.type != Scalar::other && src.channels == dst.channels &&
               (how.shift ? loops.converter(src.type, dst.type) != nullptr : src.type == dst.type),
           "these types cannot be resampled");
+  if (how.turns != Turns::none) {
+    require(src.type == Scalar::uint8 && !depth, "only pictures of bytes are resized in turns");
+    return resample_in_turns(how, src, dst);
+  }
   const auto count = [&](const AxisScaling& axis) {
     return count_taps(axis, how.filter, how.antialias);
   };

@@ -11,11 +11,16 @@ namespace augpad::resampling {
 
 constexpr Index kMaxResampledLength = Index{1} << 30;  // so that products of two lengths fit
 
+// For uint8, the axes may take turns as in Pillow, with a rounded and clamped picture between them.
+// From version 13 on, Pillow takes the height first if that loses far more pixels than the width.
+enum class Turns { none, width_first, cheaper_first };
+
 struct Resampling {
   AxisScaling rows, columns;
   Filter filter;
   bool antialias;
   bool premultiply;  // the last channel is an alpha that weighs the others
+  Turns turns;
   // Null, or one each per channel: a result, once rounded to the source's type, is written as
   // `(x - shift) * scale`. There must be a `loops.converter` between the two types.
   const float *shift, *scale;
@@ -42,8 +47,12 @@ inline Index nearest_index(const AxisScaling& axis, Index i) {
   return axis.first + (2 * (axis.start + axis.step * i) + 1) * axis.length / (2 * axis.resized);
 }
 
+// Which pixel counts as the nearest. All but the first follow another library, rounding errors
+// included, as those decide the ties. ops/_taps.py has their formulas.
+enum class NearestRule { centre, pillow, torch, torch_exact };
+
 // Copies the nearest pixels, whose elements may be of any type.
-void take_nearest(const AxisScaling& rows, const AxisScaling& columns, Index itemsize,
-                  const Picture& src, const Picture& dst);
+void take_nearest(const AxisScaling& rows, const AxisScaling& columns, NearestRule rule,
+                  Index itemsize, const Picture& src, const Picture& dst);
 
 }  // namespace augpad::resampling

@@ -1,0 +1,8 @@
+"""The one error that augpad tells from others."""
+
+
+class SpoiledInputError(ValueError):
+    """Another library's step would run on this input, and give a wrong result in silence.
+
+    So a stand-in raises it, whereas after any other refusal it lets torchvision try.
+    """

@@ -1,0 +1,134 @@
+"""For each of torchvision's functions that augpad does faster, the steps that do its work.
+
+Each takes the function's arguments after the image. If one raises, torchvision's function is called.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..steps import _colours as colours
+from ..steps._degrading import JPEG
+from ..steps._filters import GaussianBlur, RandomAdjustSharpness
+from ..steps._pads import Pad
+from ..steps._resizes import Resize
+from ..steps._values import ToTensor
+from ..steps._warps import RandomRotation
+from ._fixed_steps import Affine, Crop, Gamma, Perspective
+
+
+class Faster(NamedTuple):
+    steps: Callable[..., Any]  # one or a list; with a parameter `like`, it is told the version
+    on: tuple[str, ...]  # "pil", and the dtypes of tensors
+
+
+def _resize(
+    size: Any, interpolation: Any = "bilinear", max_size: Any = None, antialias: Any = True, *, like: str
+) -> Any:
+    return Resize(size, interpolation, max_size, antialias, like=like)
+
+
+def _resized_crop(
+    top: int,
+    left: int,
+    height: int,
+    width: int,
+    size: Any,
+    interpolation: Any = "bilinear",
+    antialias: Any = True,
+    *,
+    like: str,
+) -> Any:
+    return [Crop((top, left, height, width)), Resize(size, interpolation, None, antialias, like=like)]
+
+
+def _rotate(
+    angle: float,
+    interpolation: Any = "nearest",
+    expand: bool = False,
+    center: Any = None,
+    fill: Any = None,
+    *,
+    like: str,
+) -> Any:
+    return RandomRotation((angle, angle), interpolation, expand, center, fill, like=like)
+
+
+def _affine(
+    angle: float,
+    translate: Any,
+    scale: float,
+    shear: Any,
+    interpolation: Any = "nearest",
+    fill: Any = None,
+    center: Any = None,
+    *,
+    like: str,
+) -> Any:
+    shear = shear if isinstance(shear, Sequence) else (shear, 0.0)
+    return Affine(angle, translate, scale, shear, center, interpolation, fill, like=like)
+
+
+def _perspective(
+    startpoints: Any,
+    endpoints: Any,
+    interpolation: Any = "bilinear",
+    fill: Any = None,
+    coefficients: Any = None,
+    *,
+    like: str,
+) -> Any:
+    if coefficients is None:
+        rows = [
+            row
+            for (x, y), (u, v) in zip(endpoints, startpoints, strict=True)
+            for row in ([x, y, 1, 0, 0, 0, -u * x, -u * y], [0, 0, 0, x, y, 1, -v * x, -v * y])
+        ]
+        coefficients = np.linalg.solve(np.array(rows, float), np.ravel(startpoints)).tolist()
+    elif startpoints is not None or endpoints is not None:
+        raise ValueError("Give the points or the coefficients.")
+    return Perspective(coefficients, interpolation, fill, like=like)
+
+
+def _gaussian_blur(kernel_size: Any, sigma: Any = None) -> Any:
+    sigmas = np.multiply(kernel_size, 0.15) + 0.35 if sigma is None else sigma
+    (own,) = set(np.ravel(sigmas).tolist())  # augpad's step has one for both axes
+    return GaussianBlur(kernel_size, own)
+
+
+def _jitter(name: str) -> Callable[..., Any]:
+    def step(*positional: float, **named: float) -> Any:
+        (factor,) = *positional, *[named.pop(f"{name}_factor", None) for _ in range(len(named))]
+        return colours.ColorJitter(**{name: (factor, factor)})
+
+    return step
+
+
+_TENSORS = ("uint8", "float32", "float64")
+_ALL = ("pil", *_TENSORS)
+
+FASTER = {
+    "adjust_brightness": Faster(_jitter("brightness"), _ALL),
+    "adjust_contrast": Faster(_jitter("contrast"), _ALL),
+    "adjust_gamma": Faster(lambda gamma, gain=1: Gamma(gamma, gain), _ALL),
+    "adjust_hue": Faster(_jitter("hue"), _ALL),
+    "adjust_saturation": Faster(_jitter("saturation"), _ALL),
+    "adjust_sharpness": Faster(
+        lambda sharpness_factor: RandomAdjustSharpness(sharpness_factor, 1), _ALL
+    ),
+    "affine": Faster(_affine, _ALL),
+    "autocontrast": Faster(lambda: colours.RandomAutocontrast(1), _ALL),
+    "equalize": Faster(lambda: colours.RandomEqualize(1), _ALL),
+    "gaussian_blur": Faster(_gaussian_blur, _ALL),
+    "jpeg": Faster(lambda quality: JPEG((quality, quality)), _ALL),
+    "pad": Faster(lambda padding, fill=0, padding_mode="constant": Pad(padding, fill, padding_mode), _ALL),
+    "perspective": Faster(_perspective, _ALL),
+    "posterize": Faster(lambda bits: colours.RandomPosterize(bits, 1), _ALL),
+    "resize": Faster(_resize, _ALL),
+    "resized_crop": Faster(_resized_crop, _ALL),
+    "rgb_to_grayscale": Faster(lambda num_output_channels=1: colours.Grayscale(num_output_channels), _ALL),
+    "rotate": Faster(_rotate, _ALL),
+    "solarize": Faster(lambda threshold: colours.RandomSolarize(threshold, 1), _ALL),
+    "to_tensor": Faster(lambda *, like: ToTensor(like=like), ("pil",)),
+}

@@ -1,0 +1,395 @@
+"""`StandIn`: one of torchvision's steps, whose pixel work is done by its twin.
+
+It is a subclass of torchvision's class, which so gives it its arguments, errors and attributes.
+"""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, ClassVar, NoReturn
+
+from ..arrays._arrays import dynamo_is_tracing
+from ..batch._fields import Roles, kind_of
+from ..expr._streams import Seeding, Stream, as_seed
+from ..run._plan import Plan
+from ..run._stage import Entry, entries_of
+from ..steps._compose import Compose
+from ..steps._declaration import Declaration
+from ..steps._transform import Transform
+from ..storage._pickles import class_named, reduced
+from ..support._cache import cached_property
+from . import _fallback
+from ._runs import STAND_IN, Run, runs_of
+from ._torchvision import installed
+from ._twins import ATTRIBUTES, CONTAINERS, FUSED, arguments_in, twin_of
+
+# A subclass that has one of these is left to torchvision's code, which calls them.
+_METHODS = (
+    *("check_inputs", "forward", "get_params", "make_params", "transform", "_call_kernel"),
+    *("_get_params", "_needs_transform_list", "_transform", "_transformed_types"),
+)
+_V1_INPUTS = {"img", "pic", "tensor"}  # what the first version calls its one input
+_NOT_STORED = ("_cache", "_changes", "_is_fixed")
+
+
+class StandIn:
+    _name: ClassVar[str]  # with its module, as pickles and documents have it
+    _plain_name: ClassVar[str]
+    _declared: ClassVar[Declaration]  # the twin's
+    _base: ClassVar[Any]  # torchvision's class, or None
+    _own_names: ClassVar[set[str]]  # of the arguments that torchvision's class lacks
+    _is_v2: ClassVar[bool]
+    _is_overridden: ClassVar[bool] = False
+    _has_plain_call: ClassVar[bool] = True
+    _options: Mapping[str, Any] = {}  # the arguments that only augpad's step has
+    _is_bare = False  # torchvision's constructor has not run, so the twin does all the work
+    _is_fixed = False  # a pipeline of augpad's has taken its twin
+    _stream: Stream | None = None
+    _cache: "_Prepared | None" = None
+    _changes: list[int]
+    transforms: Any
+
+    def __init_subclass__(cls, **named: Any) -> None:
+        overridden = [name for name in _METHODS if name in vars(cls)]
+        is_users = "_declared" not in vars(cls)
+        if is_users and overridden:
+            _check_is_used(cls, overridden)
+        super().__init_subclass__(**named)
+        if is_users:
+            cls._is_overridden = any(
+                name in vars(each) for each in _users_classes(cls) for name in _METHODS
+            )
+            cls._has_plain_call = not cls._is_overridden and cls.__call__ is StandIn.__call__
+        if cls._is_overridden and hasattr(cls._base, "forward"):  # other code then knows it for torchvision's
+            cls.forward = cls._base.forward if cls.forward is StandIn.forward else cls.forward  # type: ignore[method-assign]
+            if cls.__call__ is StandIn.__call__:
+                cls.__call__ = cls._base.__call__  # type: ignore[method-assign]
+
+    def __new__(cls, *_: Any, **__: Any) -> Any:
+        """A subclass of a class that is no module in torchvision may never call `__init__`."""
+        step = super().__new__(cls)
+        vars(step).update(_empty_module(), _changes=[0])
+        return step
+
+    def __init__(self, *positional: Any, **named: Any) -> None:
+        own = self._declared.parameters
+        options = {name: named.pop(name) for name in named.keys() & self._own_names}
+        if not self._construct_torchvisions(positional, named, bool(options)):
+            self._declared.bind(positional, named | options)
+            given = dict(zip(own, positional, strict=False)) | named
+            vars(self).update({name: x.default for name, x in own.items()} | given, _is_bare=True)
+        if options and self._is_overridden:
+            raise TypeError(
+                f"{type(self).__name__} overrides a method of torchvision's, and so takes none of "
+                f"augpad's own arguments, but got {', '.join(options)}. Give them to its Compose."
+            )
+        seed = as_seed(options.get("seed"))
+        vars(self).update(options, _options=options, _stream=None if seed is None else Stream(seed))
+        self._prepare_early()
+        if (options or self._is_bare) and (error := self._prepared().error):
+            raise error
+
+    def _construct_torchvisions(
+        self, positional: tuple[Any, ...], named: dict[str, Any], has_options: bool
+    ) -> bool:
+        if self._base is None:
+            return False
+        try:
+            self._base.__init__(self, *positional, **named)
+        except (TypeError, ValueError) as error:
+            try:
+                twin = self._declared.cls(*positional, **named)
+            except (TypeError, ValueError, KeyError):
+                raise error from None
+            if has_options or _is_beyond_torchvision(twin):
+                return False
+            error.add_note(f"torchvision refuses this. For {twin!r}, import it from augpad.")
+            raise
+        return True
+
+    # Calling -------------------------------------------------------------------------------------
+
+    def __call__(self, /, *inputs: Any, **named: Any) -> Any:
+        prepared = self._cache
+        is_usual = prepared and not named and prepared.watched == prepared.seen and prepared.is_usual
+        if not is_usual or dynamo_is_tracing():
+            return self._call_unusually(inputs, named)
+        has_several = len(inputs) > 1
+        for run in prepared.runs:  # type: ignore[union-attr]
+            inputs = run(inputs)
+        return inputs if has_several else inputs[0]
+
+    def _call_unusually(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        if self._has_hooks() or (self._is_changed() and hasattr(self._base, "forward")):
+            return sys.modules["torch"].nn.Module.__call__(self, *inputs, **named)
+        return StandIn.forward(self, *inputs, **named)
+
+    def forward(self, /, *inputs: Any, **named: Any) -> Any:
+        if self._is_changed():
+            return self._run_base(inputs, **named)
+        prepared = self._prepared()
+        if len(named) == 1 and not inputs and not self._is_v2 and named.keys() <= _V1_INPUTS:
+            inputs, named = tuple(named.values()), {}
+        if named or prepared.is_augpads or not inputs:
+            return prepared.pipeline()(*inputs, **named)
+        if dynamo_is_tracing():
+            is_plain = prepared.is_fused and kind_of(inputs[0]) == "tensor"
+            return prepared.pipeline()(*inputs) if is_plain else self._run_base(inputs)
+        has_several = len(inputs) > 1
+        for run in prepared.runs:
+            inputs = run(inputs)
+        return inputs if has_several else inputs[0]
+
+    def _run_base(self, inputs: tuple[Any, ...], **named: Any) -> Any:
+        return getattr(self._base, "forward", self._base.__call__)(self, *inputs, **named)
+
+    def make_params(self, flat_inputs: list[Any]) -> Any:
+        if self._is_changed() or not self._declared.cls._is_random:
+            return self._base.make_params(self, flat_inputs)
+        return _fallback.make_params(self, flat_inputs)
+
+    def sample(self, *inputs: Any, key: Any = None, **named: Any) -> Plan:
+        return self._prepared().pipeline().sample(*inputs, key=key, **named)
+
+    sample.__doc__ = Transform.sample.__doc__
+    to_dict = Transform.to_dict
+
+    def __prepare_scriptable__(self) -> Any:
+        if self._options or self._is_bare:
+            raise RuntimeError(f"{self!r} has augpad's own arguments, which no script can hold.")
+        original = self if self._is_overridden else self._original()
+        prepare = getattr(self._base, "__prepare_scriptable__", None)
+        return prepare(original) if prepare else original
+
+    # Its twin ------------------------------------------------------------------------------------
+
+    def _prepared(self) -> "_Prepared":
+        prepared = self._cache
+        if prepared is None or prepared.watched != prepared.seen:
+            prepared = vars(self)["_cache"] = _Prepared(self)
+        return prepared
+
+    def _prepare_early(self) -> None:
+        """Since torch.compile could not. A subclass or a pickle may have more to set first."""
+        with contextlib.suppress(AttributeError, KeyError, TypeError):
+            self._prepared()
+
+    def _given(self) -> dict[str, Any]:
+        """Its arguments as they now are."""
+        if self._is_bare:
+            own = {name: vars(self)[name] for name in self._declared.parameters}
+            return {k: v for k, v in own.items() if v is not self._declared.parameters[k].default}
+        return arguments_in(self, self._plain_name, self._is_v2)
+
+    def _twin(self) -> Any:
+        """What a pipeline of augpad's runs in its place. If there is no twin, torchvision's step."""
+        return self._prepared().twin or self._original()
+
+    def _has_twin(self) -> bool:
+        return self._prepared().twin is not None
+
+    def _is_fused(self) -> bool:
+        return self._prepared().is_fused
+
+    def _original(self) -> Any:
+        """An object of torchvision's class, with these attributes."""
+        if self._is_bare:
+            raise self._prepared().error or RuntimeError(f"{self!r} is not torchvision's.")
+        original = object.__new__(self._base)
+        vars(original).update({k: v for k, v in vars(self).items() if k not in _NOT_STORED})
+        return original
+
+    def _is_changed(self) -> bool:
+        return self._is_overridden or not vars(self).keys().isdisjoint(_METHODS)
+
+    def _has_hooks(self) -> bool:
+        return bool(vars(self).get("_forward_hooks") or vars(self).get("_forward_pre_hooks"))
+
+    def _members(self) -> list[Any]:
+        return list(self.transforms) if self._plain_name in CONTAINERS else []
+
+    def _entries(self, layout: str | None, inputs: Roles | None, outer: Seeding) -> Iterator[Entry]:
+        self._fix()
+        return entries_of([self._twin()], layout, inputs, outer)
+
+    # Changes -------------------------------------------------------------------------------------
+
+    def _fix(self) -> None:
+        """A pipeline of augpad's would not see a later change, so there must be none."""
+        own = vars(self)
+        if type(own.get("transforms")) is list:
+            own["transforms"] = _FixedList(own["transforms"])
+            self._changes[0] += 1
+        own["_is_fixed"] = True
+        for member in filter(is_stand_in, self._members()):
+            member._fix()
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._declared.parameters or name in (*_METHODS, *ATTRIBUTES.values()):
+            if self._is_fixed:
+                _refuse_change()
+            self._changes[0] += 1
+        super().__setattr__(name, value)
+
+    def register_forward_hook(self, *positional: Any, **named: Any) -> Any:
+        self._changes[0] += 1
+        return super().register_forward_hook(*positional, **named)  # type: ignore[misc]
+
+    def register_forward_pre_hook(self, *positional: Any, **named: Any) -> Any:
+        self._changes[0] += 1
+        return super().register_forward_pre_hook(*positional, **named)  # type: ignore[misc]
+
+    # Printing and storing ------------------------------------------------------------------------
+
+    def __repr__(self) -> str:
+        if self._is_bare or self._options:
+            return repr(self._declared.cls(**self._given()))
+        return super().__repr__()
+
+    @property
+    def _arguments(self) -> dict[str, Any]:
+        """For a document."""
+        return self._declared.bind((), self._given())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        empty = _empty_module()
+        state = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in _NOT_STORED and not (name in empty and value == empty[name])
+        }
+        subclass = None if type(self) is class_named(self._name) else type(self)
+        return reduced(self._name, None, subclass, {"_options": {}, **state})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({**_empty_module(), **state}, _changes=[0])
+        self._prepare_early()
+
+
+def is_stand_in(step: object) -> bool:
+    """And one that may be replaced by its twin."""
+    if not isinstance(step, StandIn):
+        return False
+    return step._has_plain_call and not (step._is_changed() or step._has_hooks())
+
+
+class _Prepared:
+    """All that follows from a stand-in's attributes. It holds while `watched` equals `seen`."""
+
+    def __init__(self, step: StandIn) -> None:
+        self._step, members = step, step._members()
+        inner = [member._prepared() for member in members if is_stand_in(member)]
+        attributes = [*vars(step).items(), *vars(step).get("_modules", {}).items()]
+        names = {*step._declared.parameters, *ATTRIBUTES.values(), "_changes"}
+        # A `ModuleList` has its members in a dict.
+        own = [getattr(value, "_modules", value) for name, value in attributes if name in names]
+        self.watched = [value for value in own if isinstance(value, (list, dict))]
+        self.watched += [each for prepared in inner for each in prepared.watched]
+        self.seen = [list(x) if isinstance(x, list) else dict(x) for x in self.watched]
+        # Then it is called as augpad's steps are, and torchvision's code plays no part.
+        self.is_augpads = bool(step._is_bare or step._options) or any(
+            [*[isinstance(x, Transform) for x in members], *[x.is_augpads for x in inner]]
+        )
+        self.is_usual = not (self.is_augpads or step._is_changed() or step._has_hooks())
+        self.twin: Any = None
+        self.error: Exception | None = None
+        try:
+            self.twin = self._make_twin(members)
+        except (TypeError, ValueError) as error:
+            self.error = error
+        self.is_fused = (
+            self.is_usual
+            and step._plain_name in FUSED
+            and len(inner) == len(members)
+            and all(prepared.is_fused for prepared in inner)
+            and self.twin is not None
+        )
+
+    def _make_twin(self, members: list[Any]) -> Any:
+        step, arguments = self._step, self._step._given()
+        if step._plain_name in CONTAINERS:
+            arguments["transforms"] = [x._twin() if is_stand_in(x) else x for x in members]
+        twin = twin_of(step._plain_name, arguments, step._is_v2)
+        if step._plain_name == "Lambda" and step._is_v2 and not step._is_bare:
+            if not (twin._takes_rng or step._options):
+                return None  # torchvision's also calls the function on the targets
+        if step._stream:  # which goes on where it was before a change
+            vars(twin)["_stream"] = step._stream
+            twin._prepare()
+        twin._is_v2 = step._is_v2
+        twin._pipeline.expect(STAND_IN)
+        return twin
+
+    def pipeline(self) -> Any:
+        """For a call that is augpad's own, with a key, keywords or arrays."""
+        if self.twin is None and self._step._plain_name in CONTAINERS:
+            raise self.error  # type: ignore[misc]
+        return self.twin or self._adapted
+
+    @cached_property
+    def _adapted(self) -> Compose:
+        adapted = Compose([self._step._original()])
+        adapted._pipeline.expect(STAND_IN)
+        return adapted
+
+    @cached_property
+    def runs(self) -> list[Callable[..., Any]]:
+        if self._step._plain_name != "Compose":
+            return [Run([self._step])]
+        return list(runs_of(_flattened(self._step._members()), is_stand_in))
+
+
+def _flattened(steps: list[Any]) -> Iterator[Any]:
+    for step in steps:
+        is_sequence = is_stand_in(step) and step._plain_name == "Compose"
+        yield from _flattened(step._members()) if is_sequence else [step]
+
+
+def _refuse_change(*_: object, **__: object) -> NoReturn:
+    raise AttributeError(
+        "This step is in a Loader, an AugmentedDataset or one of augpad's own containers, which "
+        "would not see the change. Make a new step, and a new one of those."
+    )
+
+
+class _FixedList(list[Any]):
+    append = clear = extend = insert = pop = remove = reverse = sort = _refuse_change
+    __delitem__ = __iadd__ = __imul__ = __setitem__ = _refuse_change
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self[:],)
+
+
+def _empty_module() -> dict[str, Any]:
+    torch = installed("torch")
+    return vars(torch.nn.Module()) if torch else {}
+
+
+def _users_classes(cls: type) -> list[type]:
+    """Those that come before the stand-in."""
+    place = next(n for n, each in enumerate(cls.__mro__) if "_declared" in vars(each))
+    return list(cls.__mro__[:place])
+
+
+def _check_is_used(cls: Any, overridden: list[str]) -> None:
+    if cls._base is None:
+        raise TypeError(
+            f"{cls.__name__} defines {overridden[0]}, which only torchvision's code would call. "
+            "Install torchvision, or subclass augpad.Transform."
+        )
+    if cls._is_v2 and "get_params" in overridden and hasattr(cls._base, "get_params"):
+        raise TypeError(
+            f"{cls.__name__} defines get_params, which torchvision's v2 replaces and never calls. "
+            "Define make_params."
+        )
+
+
+def _is_beyond_torchvision(twin: Any) -> bool:
+    """Whether it has an argument that can mean nothing but augpad's."""
+    arguments = twin._arguments
+    return (
+        arguments.get("padding_mode") == "wrap"
+        or any(isinstance(arguments.get(name), dict) for name in ("padding", "fill"))
+        or arguments.get("size", 0) is None
+        or twin._name in ("AutoAugment", "Normalize")
+    )
