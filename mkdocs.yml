@@ -14,6 +14,7 @@ nav:
       - Home: index.md
       - gallery.md
       - migrating.md
+      - timm.md
   - Steps:
       - transforms.md
       - resizing.md

@@ -19,6 +19,8 @@ TABLES = {
         "jobs": "F8 W C7 C6",
         "dense": "T 27 25",
         "detection": "S6 S7",
+        "stand-ins": "S8 S9 SL",
+        "functions": "S9F",
         "geometry": "1 4 5 7 8",
         "steps": "19 26",
         "warps": "S1 S3 S4 S5",

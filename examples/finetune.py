@@ -1,4 +1,4 @@
-"""Fine-tunes a pretrained timm model on a folder of photos, with a subfolder for each class.
+"""Fine-tunes a pretrained timm model with timm's recipe, on a folder with a subfolder per class.
 
 It saves a checkpoint as it goes. Run the same command again to go on, even in mid-epoch.
 """
@@ -13,6 +13,7 @@ import torch
 from tqdm import tqdm
 
 import augpad
+from augpad.timm import Mixup, create_transform
 
 
 def parse() -> argparse.Namespace:
@@ -23,6 +24,10 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--batch-size", type=int, default=32)
     parser.add_argument("--learning-rate", type=float, default=1e-3)
+    parser.add_argument("--policy", default="rand-m7-mstd0.5-inc1", help="timm's auto_augment")
+    parser.add_argument(
+        "--mix", type=float, default=0.5, help="the share of batches that are mixed"
+    )
     parser.add_argument("--checkpoint", type=Path, default=Path("out/finetune.pt"))
     parser.add_argument("--save-every", type=int, default=100, help="in batches")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
@@ -33,10 +38,8 @@ def make_loaders(
     args: argparse.Namespace, folder: augpad.ImageFolder, config: dict
 ) -> tuple[augpad.Loader, augpad.Loader]:
     """The loaders for training and for validation, with the sizes and means of the model."""
-    size = config["input_size"][-1]
-    finish = [augpad.ToTensor(), augpad.Normalize(config["mean"], config["std"])]
-    augment = [augpad.RandomResizedCrop(size), augpad.RandomHorizontalFlip(), *finish]
-    centre = [augpad.Resize(int(size / config["crop_pct"])), augpad.CenterCrop(size), *finish]
+    augment = create_transform(**config, is_training=True, auto_augment=args.policy, re_prob=0.25)
+    mix = Mixup(mixup_alpha=0.2, cutmix_alpha=1.0, prob=args.mix, num_classes=len(folder.classes))
 
     other, kept, held_out = folder, None, None
     if args.validation:
@@ -49,9 +52,10 @@ def make_loaders(
         kept, held_out = np.flatnonzero(~is_held_out), np.flatnonzero(is_held_out)
 
     options = {"batch_size": args.batch_size, "device": args.device, "seed": 0}
-    training = augpad.Loader(folder, transform=augpad.Compose(augment), indices=kept, **options)
+    steps = augpad.Compose([augment, mix])
+    training = augpad.Loader(folder, transform=steps, indices=kept, **options)
     validation = augpad.Loader(
-        other, transform=augpad.Compose(centre), indices=held_out, shuffle=False, **options
+        other, transform=create_transform(**config), indices=held_out, shuffle=False, **options
     )
     return training, validation
 

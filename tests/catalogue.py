@@ -10,9 +10,9 @@ import inspect
 import torch
 
 import augpad
-from augpad import transforms
 from augpad.batch._layout import Frame
 from augpad.run._checks import Effects
+from augpad.transforms import _conversions
 
 MEMBERS = [augpad.RandomHorizontalFlip(), augpad.Compose([augpad.PadCrop(2), augpad.Cutout(3)])]
 # By name, values that suit a 12x16 RGB image. A step gets the first that it accepts.
@@ -85,6 +85,12 @@ VALUES = {
 OWN_VALUES = {  # where the usual one would show too little, or is not taken
     "CoarseDropout": {"size": [(0.2, 0.4)]},
     "ElasticTransform": {"alpha": [(30, 20)], "sigma": [(3, 4)]},
+    "Erasing": {"max_count": [2], "mode": ["rand"]},
+    "Mixup": {
+        **dict.fromkeys(("cutmix_alpha", "mixup_alpha", "prob", "switch_prob"), (0.8,)),
+        **{"cutmix_minmax": [(0.2, 0.8)], "label_smoothing": [0], "mode": ["elem"]},
+    },
+    "Policy": {"config": ["rand-m9-n3-p0.9-mstd0.5-inc1"]},
     "GaussianNoise": {"sigma": [(0.02, 0.2)]},
     "GridDistortion": {"amount": [0.4], "cells": [(1, 2)]},
     "Mosaic": {"size": [(40, 50)]},
@@ -98,13 +104,14 @@ NEEDED = ("num_classes", "size")
 
 # These keep their defaults here, and have tests of their own.
 LEFT_OUT = {"layout", "inputs", "seed", "fields", "labels_getter", "mask_dtype", "memory_format"}
-LEFT_OUT |= {"min_visibility", "on", "per", "swap_keypoints"}
+LEFT_OUT |= {"like", "min_visibility", "on", "per", "swap_keypoints"}
 
 _PUBLIC = {
-    name: cls
-    for name in transforms.__all__
-    if issubclass(cls := getattr(transforms, name), augpad.Transform)
-    and cls is not augpad.Transform
+    cls._name: cls
+    for module in (augpad, augpad.timm, _conversions)
+    for name in dir(module)
+    if inspect.isclass(cls := getattr(module, name))
+    and hasattr(cls, "_declared")
     and name not in ONLY_VOLUMES | ONLY_POLYGONS
 }
 
@@ -152,8 +159,8 @@ EXAMPLES = _examples()
 def build(example, **settings):
     """With those of `layout`, `inputs` and `seed` that it takes."""
     cls, arguments = EXAMPLES[example]
-    if cls in (transforms.ConvertImageDtype, transforms.ToDtype):  # which take only tensors
-        return augpad.Compose([transforms.PILToTensor(), cls(**arguments)], **settings)
+    if cls in (_conversions.ConvertImageDtype, _conversions.ToDtype):  # which take only tensors
+        return augpad.Compose([_conversions.PILToTensor(), cls(**arguments)], **settings)
     taken = settings.keys() & inspect.signature(cls).parameters.keys()
     return cls(**arguments, **{name: settings[name] for name in taken})
 

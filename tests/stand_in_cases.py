@@ -175,7 +175,7 @@ def container_calls(T):
 
 
 _CORNERS = [[0, 0], [90, 0], [90, 70], [0, 70]], [[9, 4], [80, 7], [85, 66], [3, 60]]
-_SHIFTS = torch.linspace(-0.05, 0.05, 150 * 140 * 2).reshape(1, 150, 140, 2)
+_SHIFTS = torch.linspace(-0.05, 0.05, 230 * 200 * 2).reshape(1, 230, 200, 2)
 _FACTORS = [call(0.6), call(1.7), call(-1)]
 
 # For each function, its arguments after the image. A kernel such as `resize_image` has the same.
@@ -213,13 +213,7 @@ FUNCTION_CALLS = {
     "uniform_temporal_subsample": [call(1)],
     **{
         name: [call()]
-        for name in (
-            "autocontrast clamp_bounding_boxes clamp_keypoints equalize get_dimensions "
-            "get_image_num_channels get_image_size get_num_channels get_num_frames get_size "
-            "grayscale_to_rgb hflip horizontal_flip invert is_pure_tensor pil_to_tensor "
-            "sanitize_bounding_boxes sanitize_keypoints to_grayscale to_image to_pil_image "
-            "to_tensor vertical_flip vflip"
-        ).split()
+        for name in ["autocontrast", "clamp_bounding_boxes", "clamp_keypoints", "equalize", "get_dimensions", "get_image_num_channels", "get_image_size", "get_num_channels", "get_num_frames", "get_size", "grayscale_to_rgb", "hflip", "horizontal_flip", "invert", "is_pure_tensor", "pil_to_tensor", "sanitize_bounding_boxes", "sanitize_keypoints", "to_grayscale", "to_image", "to_pil_image", "to_tensor", "vertical_flip", "vflip"]
     },
 }  # fmt: skip
 
@@ -252,6 +246,10 @@ def levels_of(result):
         if isinstance(leaf, PIL.Image.Image):
             yield "image", np.asarray(leaf, np.float64)
         elif isinstance(leaf, torch.Tensor):
-            kind = type(leaf).__name__ if type(leaf) not in (torch.Tensor, tv_tensors.Image, tv_tensors.Video) else "image"
+            kind = (
+                type(leaf).__name__
+                if type(leaf) not in (torch.Tensor, tv_tensors.Image, tv_tensors.Video)
+                else "image"
+            )
             factor = 255 if leaf.is_floating_point() and kind == "image" else 1
             yield kind, leaf.detach().double().numpy() * factor

@@ -1,5 +1,6 @@
 import pickle
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -131,6 +132,14 @@ def test_yolos_recipe_ends_without_the_mosaic(python, real_data, tmp_path):
     *with_mosaic, last = map(float, re.findall(r"([\d.]+) objects", output))
     assert min(with_mosaic) > 3 >= last > 2
     assert Image.open(tmp_path / "overlays.png").size == (1088, 816)
+
+
+def test_a_timm_model_is_fine_tuned_on_a_folder(python, real_data, tmp_path):
+    for folder in sorted((real_data / "imagenet").glob("n*"))[::30]:
+        shutil.copytree(folder, tmp_path / "photos" / folder.name)
+    options = "--validation=photos", "--epochs=6", "--batch-size=4", "--learning-rate=3e-4"
+    output = python(EXAMPLES / "finetune.py", "photos", *options)
+    assert float(re.findall(r"accuracy ([\d.]+)%", output)[-1]) > 70
 
 
 def test_the_recipe_for_scans(python, tmp_path):

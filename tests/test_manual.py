@@ -9,14 +9,13 @@ import numpy as np
 import pytest
 
 import augpad
-from augpad import transforms
 
 ROOT = Path(__file__).parents[1]
 
 
 def public_objects():
     """Functions, classes, and the methods and properties that the classes add, by name."""
-    modules = augpad, transforms, augpad.compat, augpad.nn
+    modules = augpad, augpad.timm, augpad.compat, augpad.nn
     found = {name: getattr(module, name) for module in modules for name in module.__all__}
     found |= {"nn.Pad": found["Pad"], "Pad": augpad.Pad}
     found["Plan"] = type(augpad.Pad(1).sample(np.zeros((2, 2))))
@@ -31,7 +30,7 @@ def public_objects():
 
 
 PUBLIC = public_objects()
-TAKE_NO_ARGUMENTS = ("AugpadWarning", "AutoAugmentPolicy", "InterpolationMode", "Plan")
+TAKE_NO_ARGUMENTS = ("AugpadWarning", "Plan")
 
 
 @pytest.mark.parametrize("name", PUBLIC)
@@ -47,7 +46,8 @@ def test_a_docstring_lists_each_parameter_and_has_an_example(name):
 def test_the_gallery_shows_every_step():
     gallery = runpy.run_path(ROOT / "docs" / "site" / "gallery.py")
     shown = [gallery["name_of"](code) for codes in gallery["STEPS"].values() for code in codes]
-    steps = [n for n in transforms.__all__ if issubclass(getattr(transforms, n), augpad.Transform)]
+    classes = [name for name in augpad.__all__ if inspect.isclass(getattr(augpad, name))]
+    steps = [name for name in classes if issubclass(getattr(augpad, name), augpad.Transform)]
     assert sorted([*shown, "Transform"]) == steps
 
 

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, SupportsIndex, cast
 
 from ..arrays._threads import loader_worker
+from ..batch._layout import Layout
 from ..expr._draws import mix
 from ..expr._streams import Seeding, Stream, as_word, global_word
-from ..steps._compose import Compose
-from ..batch._layout import Layout
 from ..run._stage import is_own
+from ..steps._compose import Compose
 from ..steps._transform import Transform
 from ..storage._format_1 import dataset_state
 from ..storage._pickles import Stored

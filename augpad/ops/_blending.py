@@ -32,7 +32,9 @@ def blend_in_turns(
         for axis, other in axes, axes[::-1]:
             length = result.shape[other]
             kept = Scaling(zero, zero + length, zero + length, zero + np.arange(length), False)
-            result = blend(result, {x: scalings[x] if x == axis else kept for x in scalings}, kernel)
+            result = blend(
+                result, {x: scalings[x] if x == axis else kept for x in scalings}, kernel
+            )
         return result
 
     if turns == "width_first":

@@ -111,7 +111,14 @@ class PasteNoise(StillOp):
             (start * passes.factors[axis], (start + size * self.when) * passes.factors[axis])
             for axis, (start, size) in self.sides.items()
         )
-        passes.add(NoisePass, when=self.when, rows=rows, columns=columns, key=self.key, is_solid=self.is_solid)
+        passes.add(
+            NoisePass,
+            when=self.when,
+            rows=rows,
+            columns=columns,
+            key=self.key,
+            is_solid=self.is_solid,
+        )
 
     def phrases(self, show: Show) -> Sequence[str]:
         starts = [f"{axis} noise {show(start)}" for axis, (start, _) in self.sides.items()]

@@ -46,7 +46,7 @@ class WarpPass(Pass):
     fill: Host  # shaped to broadcast along the channels
     premultiplies: bool  # the last of these uint8 channels is an alpha that weighs the others
     reads_part: bool = False
-    outline: str = "blended"  # or "cut" or "faded", as csrc/passes/warp.h explains
+    outline: str = "blended"  # or "cut" or "faded", as csrc/passes/outline.h explains
 
     def native_form(self) -> NativeForm | None:
         if host_dtype(self.dtype).hasobject or (self.taps > 1 and not has_kernel_type(self.dtype)):
@@ -94,7 +94,9 @@ class WarpPass(Pass):
         xp, indexing = namespace(array), Indexing(array, values)
         axes = [self.letters.index(letter) for letter in self.map.axes]
         size, share = [values(self.shape[axis]) for axis in axes[::-1]], 1.0
-        for (index, fraction), axis in zip(self.map.positions(indexing, size, 2), axes, strict=True):
+        for (index, fraction), axis in zip(
+            self.map.positions(indexing, size, 2), axes, strict=True
+        ):
             before, after = ((x >= 0) & (x < array.shape[axis]) for x in (index, index + 1))
             weight = xp.astype(xp.floor(fraction * 2.0**24), xp.float32) * 2.0**-24
             weight = xp.floor(weight + weight) if self.outline == "cut" else weight

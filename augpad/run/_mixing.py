@@ -126,7 +126,9 @@ class MixStage(OuterStage):
         shift = repeats % max(samples, 1) if type(samples) is int else repeats
         shift = OPPOSITE if op.is_opposite else shift
         table = _shared(table, op.draws_for if op.is_opposite else draws_for)
-        if not all(getattr(x, "mixup_enabled", True) for x in self._members):  # timm's script ends its mixing so
+        if not all(
+            getattr(x, "mixup_enabled", True) for x in self._members
+        ):  # timm's script ends its mixing so
             table = table * 0
         if labels.value is not None:
             soft = mixed_labels(self._step, labels.value, self._classes, _shares(table), shift)

@@ -10,7 +10,7 @@ from ..batch._addresses import give_addresses
 from ..batch._batch import UNKNOWN, Batch
 from ..batch._boxes import box_fields
 from ..batch._fields import PIXEL_ROLES, Field, Roles, polygon_names
-from ..batch._layout import Frame, Layout
+from ..batch._layout import Frame
 from ..batch._parts import Parts
 from ..batch._samples import Group, groups_of
 from ..batch._visibility import BoxTable, Visibility, box_tables, combined

@@ -20,15 +20,15 @@ def draw_normal(script: Script, radius_label: str, angle_label: str) -> Number:
     return radius * sin_cos(script.uniform(angle_label, 0.0, 180.0))[1]
 
 
-def draw_beta(script: Script, alpha: float) -> Number:
+def draw_beta(script: Script, alpha: float, label: str = "") -> Number:
     """From Beta(alpha, alpha), in closed form: Bailey's polar method gives Student's t with
     2 alpha degrees of freedom, of which this is a function. So no draw is ever rejected.
     """
     if alpha == 1:  # the default, which is uniform
-        return script.uniform("weight")
+        return script.uniform(f"{label}weight")
     limit = min(23 / alpha, 60)
-    power = exp(maximum(_log_of_uniform(script, "radius") / alpha, -limit), limit)
-    _, cos = sin_cos(script.uniform("angle", 0.0, 180.0))
+    power = exp(maximum(_log_of_uniform(script, f"{label}radius") / alpha, -limit), limit)
+    _, cos = sin_cos(script.uniform(f"{label}angle", 0.0, 180.0))
     return clamp(0.5 + 0.5 * cos * sqrt((1 - power) / (power + (1 - power) * cos * cos)), 0.0, 1.0)
 
 

@@ -58,20 +58,23 @@ class RandomErasing(RandomValueStep):
 
 
 def draw_box(
-    script: Script, shares: Iterable[Number], ratios: Iterable[float]
+    script: Script, shares: Iterable[Number], ratios: Iterable[float], label: str = ""
 ) -> dict[str, tuple[Number, Number]]:
-    """Its start and its size along H and W. It is empty if no try has fitted."""
+    """Its start and its size along H and W. It is empty if no try has fitted.
+
+    A step with several boxes gives each a `label`.
+    """
     height, width = script.length("H"), script.length("W")
     area, (low, high) = real(height) * width, (log(ratio) / 2 for ratio in ratios)
     sizes: tuple[Number, Number] = 0, 0
     for attempt in reversed(range(_TRIES)):  # so that the first one that fits prevails
-        side = sqrt(area * script.uniform(f"area{attempt}", *shares))
-        stretch = exp(script.uniform(f"ratio{attempt}", low, high), max(-low, high))
+        side = sqrt(area * script.uniform(f"{label}area{attempt}", *shares))
+        stretch = exp(script.uniform(f"{label}ratio{attempt}", low, high), max(-low, high))
         rows, columns = nearest(side * stretch), nearest(side / stretch)
         fits = maximum(rows - height, columns - width) < 0
         sizes = where(fits, rows, sizes[0]), where(fits, columns, sizes[1])
     # Scaled from a fraction, so that drawing does not have to work out the sizes too.
     return {
-        axis: (floor(script.uniform(axis) * (script.sizes[axis] - size + 1)), size)
+        axis: (floor(script.uniform(label + axis) * (script.sizes[axis] - size + 1)), size)
         for axis, size in zip("HW", sizes, strict=True)
     }

@@ -104,7 +104,14 @@ def add_option(
         is_one_of(*_WARPS),
     )
     warp = Warp(
-        AffineMap(matrix), size, size, step.interpolation, outside, when, planar=True, like=step.like
+        AffineMap(matrix),
+        size,
+        size,
+        step.interpolation,
+        outside,
+        when,
+        planar=True,
+        like=step.like,
     )
     add_warp(script, warp)
 

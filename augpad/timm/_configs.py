@@ -95,14 +95,17 @@ def read_config(text: str) -> Config:
             raise ValueError(
                 f"{text!r} has the section {section!r}, but {kind} takes one of "
                 f"{', '.join(known)} and then a number, as in mstd0.5."
-                + " It also takes t3a, t3aw and tweights." * (kind == "rand")
+                + " It also takes t3a, t3aw and tweights."
+                * (kind == "rand")
             )
         settings[name] = int(number) if is_whole else float(number)
         if settings[name] > known[name][1] or (name in ("w", "a") and settings[name] < 1e-3):
             raise ValueError(f"{text!r} has {section!r}, which is 0 or past {known[name][1]:g}.")
     if kind == "rand" and settings["mstd"] > 100:  # timm's way to ask for a uniform draw
         settings["mstd"] = math.inf
-    names = _THREE if chosen == "3a" else (*_USUAL, *(_INCREASING if settings.get("inc") else _GRADED))
+    names = (
+        _THREE if chosen == "3a" else (*_USUAL, *(_INCREASING if settings.get("inc") else _GRADED))
+    )
     weights = _WEIGHTED.get(chosen, dict.fromkeys(names, 1.0))
     if chosen in _WEIGHTED and settings["n"] > len(weights):
         raise ValueError(f"{text!r} asks for more operations than its {len(weights)}.")

@@ -33,10 +33,11 @@ class Erasing(RandomValueStep, module="timm"):
         when = script.when * script.chance("", self.p)
         count = script.among("count", (1, self.max_count))
         for box in range(self.max_count):
-            with script.branch(str(box), when * (box < count)):
-                sides = draw_box(script, (_SHARES[0] / count, _SHARES[1] / count), _RATIOS)
-                if self.mode == "const":
-                    script.add(PasteBox(sides, 0, script.when))
-                else:
-                    key, is_solid = script.key("noise"), self.mode == "rand"
-                    script.add(PasteNoise(sides, key, script.when, is_solid))
+            label, applies = f"{box} ", when * (box < count)
+            sides = draw_box(script, [share / count for share in _SHARES], _RATIOS, label)
+            if self.mode == "const":
+                script.add(PasteBox(sides, 0, applies))
+            else:
+                script.add(
+                    PasteNoise(sides, script.key(f"{label}noise"), applies, self.mode == "rand")
+                )

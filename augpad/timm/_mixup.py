@@ -64,10 +64,15 @@ class Mixup(RandomStep, module="timm"):
     def _describe(self, script: Script) -> None:
         when = script.when * script.chance("", self.prob)
         may_cut = bool(self.cutmix_alpha or self.cutmix_minmax)
-        cuts = script.chance("cuts", self.switch_prob) if may_cut and self.mixup_alpha else int(may_cut)
-        blended = nearest(draw_beta(script, self.mixup_alpha) * WHOLE_SHARE) if self.mixup_alpha else 0
-        with script.branch("box", 1):
-            box, pasted = self._draw_box(script) if may_cut else ([0] * 4, 0.0)
+        cuts = (
+            script.chance("cuts", self.switch_prob)
+            if may_cut and self.mixup_alpha
+            else int(may_cut)
+        )
+        blended = (
+            nearest(draw_beta(script, self.mixup_alpha) * WHOLE_SHARE) if self.mixup_alpha else 0
+        )
+        box, pasted = self._draw_box(script) if may_cut else ([0] * 4, 0.0)
         spread = 0.5 if self.multi_label else 1 / self.num_classes
         mix = Mix(
             when=when,
@@ -87,7 +92,7 @@ class Mixup(RandomStep, module="timm"):
     def _draw_box(self, script: Script) -> tuple[list[Number], Number]:
         """Its top, bottom, left and right, and the partner's share of the label."""
         box: list[Number] = []
-        share = None if self.cutmix_minmax else draw_beta(script, self.cutmix_alpha)
+        share = None if self.cutmix_minmax else draw_beta(script, self.cutmix_alpha, "box ")
         for axis, length in script.sizes.items():
             if share is None:
                 least, end = (floor(length * bound) for bound in self.cutmix_minmax or ())

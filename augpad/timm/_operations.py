@@ -91,7 +91,9 @@ def add_turn(script: Script, step: Any, turn: Turn, reach: float) -> None:
         )
         script.add(curve)
     for name in has("sharpness", "sharpness+"):
-        script.add(Sharpen(step=step._name, when=taken(name), factor=_factor(name, strength, signed)))
+        script.add(
+            Sharpen(step=step._name, when=taken(name), factor=_factor(name, strength, signed))
+        )
     for name in has("blur", "any_blur"):
         share = minimum(strength, 1.0)
         sigma = 0.1 + 1.9 * share if name == "blur" else script.uniform(label, 0.1, 2 * share)
@@ -125,5 +127,7 @@ def _add_move(
         filters = [("bilinear", when * (1 - is_cubic)), ("bicubic", when * is_cubic)]
     outside = Outside("constant", step.fill, step.mask_fill)
     for name, own in filters:
-        warp = Warp(AffineMap(matrix), size, size, name, outside, own, planar=True, like="torchvision")
+        warp = Warp(
+            AffineMap(matrix), size, size, name, outside, own, planar=True, like="torchvision"
+        )
         add_warp(script, warp)

@@ -105,7 +105,9 @@ def create_transform(
     torch.Size([3, 224, 224])
     """
     if naflex or patchify or (tf_preprocessing and use_prefetcher):
-        raise ValueError("augpad has no naflex, patchify or tf_preprocessing. Use timm's transform.")
+        raise ValueError(
+            "augpad has no naflex, patchify or tf_preprocessing. Use timm's transform."
+        )
     augments = is_training and not no_aug
     if separate and not augments:
         raise ValueError("separate=True splits an augmentation, so it needs is_training=True.")
@@ -120,7 +122,9 @@ def create_transform(
         last.append(Erasing(re_prob, (re_mode or "const").lower(), re_count or 1))
     if not is_training:
         fitting = _evaluation(size, interpolation, crop_pct or 0.875, crop_mode or "center", fill)
-        return Compose([*[Pad(-(crop_border_pixels or 0))] * bool(crop_border_pixels), *fitting, *last])
+        return Compose(
+            [*[Pad(-(crop_border_pixels or 0))] * bool(crop_border_pixels), *fitting, *last]
+        )
     if no_aug:
         own = "bilinear" if interpolation == "random" else interpolation
         wanted = size if isinstance(input_size, Sequence) else size[0]
@@ -130,13 +134,19 @@ def create_transform(
     first += [RandomHorizontalFlip(hflip)] * (hflip > 0) + [RandomVerticalFlip(vflip)] * (vflip > 0)
     middle: list[Any] = [Policy(auto_augment, interpolation, fill)] if auto_augment else []
     if color_jitter is not None and (not auto_augment or "3a" in auto_augment):
-        jitter = ColorJitter(*(color_jitter if isinstance(color_jitter, Sequence) else [color_jitter] * 3))
-        middle.append(jitter if color_jitter_prob is None else RandomApply([jitter], color_jitter_prob))
+        jitter = ColorJitter(
+            *(color_jitter if isinstance(color_jitter, Sequence) else [color_jitter] * 3)
+        )
+        middle.append(
+            jitter if color_jitter_prob is None else RandomApply([jitter], color_jitter_prob)
+        )
     if grayscale_prob:
         middle.append(RandomGrayscale(grayscale_prob))
     if gaussian_blur_prob:
         middle.append(GaussianBlur(23, p=gaussian_blur_prob))
-    return tuple(map(Compose, (first, middle, last))) if separate else Compose(first + middle + last)
+    return (
+        tuple(map(Compose, (first, middle, last))) if separate else Compose(first + middle + last)
+    )
 
 
 def _training_crop(size: Any, interpolation: str, mode: str, scale: Any, ratio: Any) -> list[Any]:
@@ -166,4 +176,7 @@ def _evaluation(size: Any, interpolation: str, share: float, mode: str, fill: An
         raise ValueError(f'crop_mode={mode!r} must be "center", "squash" or "border".')
     if mode == "center" and height != width:
         return [ResizeKeepRatio(resized, interpolation, like=_LIKE), CenterCrop(size)]
-    return [Resize(resized if mode == "squash" else height, interpolation, like=_LIKE), CenterCrop(size)]
+    return [
+        Resize(resized if mode == "squash" else height, interpolation, like=_LIKE),
+        CenterCrop(size),
+    ]

@@ -11,7 +11,6 @@ import numpy as np
 from ..steps import _colours as colours
 from ..steps._degrading import JPEG
 from ..steps._filters import GaussianBlur, RandomAdjustSharpness
-from ..steps._pads import Pad
 from ..steps._resizes import Resize
 from ..steps._values import ToTensor
 from ..steps._warps import RandomRotation
@@ -20,11 +19,16 @@ from ._fixed_steps import Affine, Crop, Gamma, Perspective
 
 class Faster(NamedTuple):
     steps: Callable[..., Any]  # one or a list; with a parameter `like`, it is told the version
-    on: tuple[str, ...]  # "pil", and the dtypes of tensors
+    on: tuple[str, ...]  # where it gains: "pil", "blended pil", and the dtypes of tensors
 
 
 def _resize(
-    size: Any, interpolation: Any = "bilinear", max_size: Any = None, antialias: Any = True, *, like: str
+    size: Any,
+    interpolation: Any = "bilinear",
+    max_size: Any = None,
+    antialias: Any = True,
+    *,
+    like: str,
 ) -> Any:
     return Resize(size, interpolation, max_size, antialias, like=like)
 
@@ -40,7 +44,10 @@ def _resized_crop(
     *,
     like: str,
 ) -> Any:
-    return [Crop((top, left, height, width)), Resize(size, interpolation, None, antialias, like=like)]
+    return [
+        Crop((top, left, height, width)),
+        Resize(size, interpolation, None, antialias, like=like),
+    ]
 
 
 def _rotate(
@@ -109,26 +116,23 @@ _TENSORS = ("uint8", "float32", "float64")
 _ALL = ("pil", *_TENSORS)
 
 FASTER = {
-    "adjust_brightness": Faster(_jitter("brightness"), _ALL),
-    "adjust_contrast": Faster(_jitter("contrast"), _ALL),
-    "adjust_gamma": Faster(lambda gamma, gain=1: Gamma(gamma, gain), _ALL),
+    "adjust_brightness": Faster(_jitter("brightness"), ("uint8",)),
+    "adjust_contrast": Faster(_jitter("contrast"), ("pil", "uint8")),
+    "adjust_gamma": Faster(lambda gamma, gain=1: Gamma(gamma, gain), ("uint8",)),
     "adjust_hue": Faster(_jitter("hue"), _ALL),
-    "adjust_saturation": Faster(_jitter("saturation"), _ALL),
+    "adjust_saturation": Faster(_jitter("saturation"), ("pil", "uint8")),
     "adjust_sharpness": Faster(
         lambda sharpness_factor: RandomAdjustSharpness(sharpness_factor, 1), _ALL
     ),
-    "affine": Faster(_affine, _ALL),
-    "autocontrast": Faster(lambda: colours.RandomAutocontrast(1), _ALL),
-    "equalize": Faster(lambda: colours.RandomEqualize(1), _ALL),
+    "affine": Faster(_affine, ("blended pil", *_TENSORS)),
+    "autocontrast": Faster(lambda: colours.RandomAutocontrast(1), ("pil", "uint8")),
+    "equalize": Faster(lambda: colours.RandomEqualize(1), _TENSORS),
     "gaussian_blur": Faster(_gaussian_blur, _ALL),
     "jpeg": Faster(lambda quality: JPEG((quality, quality)), _ALL),
-    "pad": Faster(lambda padding, fill=0, padding_mode="constant": Pad(padding, fill, padding_mode), _ALL),
     "perspective": Faster(_perspective, _ALL),
-    "posterize": Faster(lambda bits: colours.RandomPosterize(bits, 1), _ALL),
     "resize": Faster(_resize, _ALL),
     "resized_crop": Faster(_resized_crop, _ALL),
-    "rgb_to_grayscale": Faster(lambda num_output_channels=1: colours.Grayscale(num_output_channels), _ALL),
-    "rotate": Faster(_rotate, _ALL),
-    "solarize": Faster(lambda threshold: colours.RandomSolarize(threshold, 1), _ALL),
+    "rotate": Faster(_rotate, ("blended pil", *_TENSORS)),
+    "solarize": Faster(lambda threshold: colours.RandomSolarize(threshold, 1), _TENSORS),
     "to_tensor": Faster(lambda *, like: ToTensor(like=like), ("pil",)),
 }

@@ -31,8 +31,7 @@ It also takes augpad's own arguments, such as `layout`, `inputs` and `seed`, by 
 
 def all_names(module: str) -> list[str]:
     own = [name for name in sys.modules["augpad"].__all__ if _own_step(name)]
-    theirs = [name for name in their_names(module) if name not in _SUBMODULES[module]]
-    return sorted({*own, *WITH_TWINS, *_CONSTANTS, *theirs, "functional"})
+    return sorted({*own, *WITH_TWINS, *_CONSTANTS, *their_names(module)})
 
 
 def look_up(module: str, name: str) -> Any:
@@ -97,6 +96,8 @@ def offer_again(module: str) -> tuple[Any, list[str]]:
     """The `__getattr__` and `__all__` of a module in which torchvision defines its first steps."""
 
     def __getattr__(name: str) -> Any:
-        return getattr(sys.modules[V1], name) if name in WITH_TWINS else their_attribute(module, name)
+        return (
+            getattr(sys.modules[V1], name) if name in WITH_TWINS else their_attribute(module, name)
+        )
 
     return __getattr__, getattr(their_module(module.removeprefix("augpad.")), "__all__", [])

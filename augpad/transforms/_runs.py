@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from ..arrays import _native
 from ..arrays._types import dtype_name
-from ..batch._batch import Batch, new_batch
+from ..batch._batch import Batch
 from ..batch._by_type import check_nothing_is_left_behind, is_torchvisions_call
 from ..batch._fields import TV_ROLES, Field, as_result, kind_of
 from ..batch._layout import Layout
@@ -26,12 +26,13 @@ Inputs: TypeAlias = tuple[Any, ...]
 
 
 class Strict:
-    """Twins as a pipeline that gives torchvision's result, or gives none."""
+    """Twins as a pipeline that gives torchvision's result, or None."""
 
     def __init__(self, twins: Iterable[Any], layout: Layout = STAND_IN) -> None:
         self._steps: list[Vetted] = []
         entries = [with_each(x, self._vetted) for x in entries_of(twins, None, None, Seeding())]
-        self._pipeline, self._layout = Pipeline(entries), layout
+        self._pipeline = Pipeline(entries)
+        self._pipeline.expect(layout)
         self._segment = self._pipeline.only
 
     def _vetted(self, entry: Entry) -> Entry:
@@ -40,23 +41,14 @@ class Strict:
         self._steps.append(Vetted(entry.step, is_first=not self._steps))
         return entry._replace(step=self._steps[-1])
 
-    def run_known(self, inputs: Inputs, key: int | None = None) -> Inputs | None:
-        """For a kind of call that `run` has taken before."""
-        kernels, segment = _native.kernels, self._segment
-        if not (kernels and segment):
-            return None
-        batch = new_batch(Batch, (inputs, self._layout, 0, None))
-        done = kernels.run(segment.state or segment.make_state(), batch, key, None, None, None)
-        return done and done[0]
-
-    def run(self, inputs: Inputs, key: int | None = None) -> Inputs | None:
+    def __call__(self, *inputs: Any, key: int | None = None) -> Any:
         """If it gives None, it has drawn nothing."""
         import torch
 
-        batch, state = Batch(inputs, self._layout), torch.get_rng_state()
+        batch, state = Batch(inputs, self._pipeline.first_layout), torch.get_rng_state()
         try:
             if suits_twins(batch.read(None).fields, self._steps) or not self._steps:
-                return self._pipeline.run(batch, key).call  # type: ignore[return-value]
+                return as_result(self._pipeline.run(batch, key).call)
         except SpoiledInputError:
             raise
         except (TypeError, ValueError):
@@ -71,21 +63,18 @@ class Run:
         self._steps, first = steps, steps[0]
         is_native = first._is_fused() or (first._plain_name in MIXERS and first._has_twin())
         self._strict = Strict([step._twin() for step in steps]) if is_native else None
+        self._segment = self._strict and self._strict._segment
         self._has_v1 = not all(step._is_v2 for step in steps)
         self._refused: Cache[object] = Cache(64)  # kinds of calls, as trying again would be slow
 
-    def __call__(self, inputs: Inputs) -> Inputs:
+    def __call__(self, *inputs: Any) -> Any:
         strict = self._strict
-        if strict and (done := strict.run_known(inputs)):
-            return done
         signed = _native.kernels and _native.kernels.signature(inputs, STAND_IN, False, {})
         may_try = strict and not (signed and signed[0] in self._refused) and self._may_try(inputs)
-        if may_try and (done := strict.run(inputs)):  # type: ignore[union-attr]
-            return done
-        if len(self._steps) > 1:
-            result = in_turn(self._steps, inputs)
-        else:
-            result = _as_inputs(_run_alone(self._steps[0], inputs), inputs)
+        if may_try and (result := strict(*inputs)) is not None:  # type: ignore[misc]
+            return result
+        steps = self._steps
+        result = in_turn(steps, inputs) if len(steps) > 1 else _run_alone(steps[0], inputs)
         self._refused.keep(signed and signed[0], signed)  # only now, as a bad input says nothing
         return result
 
@@ -95,6 +84,11 @@ class Run:
             return _is_plain_batch(inputs[0] if len(inputs) == 1 else inputs)
         # The first version drops the class of a tensor.
         return not (self._has_v1 and len(inputs) == 1 and kind_of(inputs[0]) in ("Image", "Video"))
+
+
+# C++ runs the kinds of calls that a `_segment` has taken before. Only others reach `__call__`.
+for _cls in (Strict, Run) if _native.kernels else ():
+    _native.kernels.call_natively(_cls)  # type: ignore[union-attr]
 
 
 def _is_plain_batch(pair: Any) -> bool:
@@ -113,7 +107,7 @@ def _run_alone(step: Any, inputs: Inputs) -> Any:
     if name in CONTAINERS and step._is_fused():
         members = list(step.transforms)
         branches = [[each] for each in members] if name == "RandomChoice" else [members, []]
-        return run_chosen_members(step, inputs, lambda n, x: as_result(in_turn(branches[n], x)))
+        return run_chosen_members(step, inputs, lambda n, x: in_turn(branches[n], x))
     if name in (*CONTAINERS, "Lambda"):
         return _call_container(step, inputs)
     try:
@@ -142,19 +136,14 @@ def _is_for_torchvision(step: Any, parts: Parts) -> bool:
     return step._plain_name in TO_TENSOR and is_one_image and len(parts.fields[0].shape) < 4
 
 
-def _as_inputs(outputs: Any, inputs: Inputs) -> Inputs:
-    return outputs if len(inputs) > 1 else (outputs,)
-
-
-def in_turn(steps: Iterable[Callable[..., Any]], inputs: Inputs) -> Inputs:
+def in_turn(steps: Iterable[Callable[..., Any]], inputs: Inputs) -> Any:
     """As torchvision's `Compose` calls them."""
+    has_several = len(inputs) > 1
     for step in steps:
-        inputs = _as_inputs(step(*inputs), inputs)
-    return inputs
+        inputs = step(*inputs) if has_several else (step(*inputs),)
+    return inputs if has_several else inputs[0]
 
 
-def runs_of(steps: Iterable[Any], is_stand_in: Callable[[Any], bool]) -> Iterator[Callable[..., Any]]:
-    """Each takes a call's inputs, and gives the next one's."""
-    for are_fused, group in itertools.groupby(steps, lambda x: is_stand_in(x) and x._is_fused()):
-        members = list(group)
-        yield Run(members) if are_fused else lambda inputs, own=members: in_turn(own, tuple(inputs))
+def fused(steps: Iterable[Any], can_fuse: Callable[[Any], bool]) -> Iterator[Callable[..., Any]]:
+    for are_fused, group in itertools.groupby(steps, can_fuse):
+        yield from [Run(list(group))] if are_fused else group

@@ -5,29 +5,28 @@ It is a subclass of torchvision's class, which so gives it its arguments, errors
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NoReturn
 
-from ..arrays._arrays import dynamo_is_tracing
 from ..batch._fields import Roles, kind_of
 from ..expr._streams import Seeding, Stream, as_seed
 from ..run._plan import Plan
 from ..run._stage import Entry, entries_of
-from ..steps._compose import Compose
 from ..steps._declaration import Declaration
 from ..steps._transform import Transform
 from ..storage._pickles import class_named, reduced
-from ..support._cache import cached_property
 from . import _fallback
-from ._runs import STAND_IN, Run, runs_of
+from ._prepared import Prepared, is_stand_in
 from ._torchvision import installed
-from ._twins import ATTRIBUTES, CONTAINERS, FUSED, arguments_in, twin_of
+from ._twins import ATTRIBUTES, CONTAINERS, arguments_in
 
 # A subclass that has one of these is left to torchvision's code, which calls them.
 _METHODS = (
     *("check_inputs", "forward", "get_params", "make_params", "transform", "_call_kernel"),
     *("_get_params", "_needs_transform_list", "_transform", "_transformed_types"),
 )
+# torch's own function is a third as slow as one that first looks whether torch is there.
+_is_compiling = getattr(getattr(installed("torch"), "compiler", None), "is_dynamo_compiling", bool)
 _V1_INPUTS = {"img", "pic", "tensor"}  # what the first version calls its one input
 _NOT_STORED = ("_cache", "_changes", "_is_fixed")
 
@@ -43,9 +42,10 @@ class StandIn:
     _has_plain_call: ClassVar[bool] = True
     _options: Mapping[str, Any] = {}  # the arguments that only augpad's step has
     _is_bare = False  # torchvision's constructor has not run, so the twin does all the work
+    _is_patched = False  # one of `_METHODS` has been set on this very object
     _is_fixed = False  # a pipeline of augpad's has taken its twin
     _stream: Stream | None = None
-    _cache: "_Prepared | None" = None
+    _cache: "Prepared | None" = None
     _changes: list[int]
     transforms: Any
 
@@ -60,7 +60,9 @@ class StandIn:
                 name in vars(each) for each in _users_classes(cls) for name in _METHODS
             )
             cls._has_plain_call = not cls._is_overridden and cls.__call__ is StandIn.__call__
-        if cls._is_overridden and hasattr(cls._base, "forward"):  # other code then knows it for torchvision's
+        if cls._is_overridden and hasattr(
+            cls._base, "forward"
+        ):  # other code then knows it for torchvision's
             cls.forward = cls._base.forward if cls.forward is StandIn.forward else cls.forward  # type: ignore[method-assign]
             if cls.__call__ is StandIn.__call__:
                 cls.__call__ = cls._base.__call__  # type: ignore[method-assign]
@@ -111,13 +113,10 @@ class StandIn:
 
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         prepared = self._cache
-        is_usual = prepared and not named and prepared.watched == prepared.seen and prepared.is_usual
-        if not is_usual or dynamo_is_tracing():
+        is_usual = prepared is not None and prepared.is_usual and prepared.watched == prepared.seen
+        if named or not is_usual or _is_compiling():
             return self._call_unusually(inputs, named)
-        has_several = len(inputs) > 1
-        for run in prepared.runs:  # type: ignore[union-attr]
-            inputs = run(inputs)
-        return inputs if has_several else inputs[0]
+        return prepared.run(*inputs)  # type: ignore[union-attr]
 
     def _call_unusually(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> Any:
         if self._has_hooks() or (self._is_changed() and hasattr(self._base, "forward")):
@@ -132,13 +131,10 @@ class StandIn:
             inputs, named = tuple(named.values()), {}
         if named or prepared.is_augpads or not inputs:
             return prepared.pipeline()(*inputs, **named)
-        if dynamo_is_tracing():
+        if _is_compiling():
             is_plain = prepared.is_fused and kind_of(inputs[0]) == "tensor"
             return prepared.pipeline()(*inputs) if is_plain else self._run_base(inputs)
-        has_several = len(inputs) > 1
-        for run in prepared.runs:
-            inputs = run(inputs)
-        return inputs if has_several else inputs[0]
+        return prepared.run(*inputs)
 
     def _run_base(self, inputs: tuple[Any, ...], **named: Any) -> Any:
         return getattr(self._base, "forward", self._base.__call__)(self, *inputs, **named)
@@ -163,10 +159,10 @@ class StandIn:
 
     # Its twin ------------------------------------------------------------------------------------
 
-    def _prepared(self) -> "_Prepared":
+    def _prepared(self) -> "Prepared":
         prepared = self._cache
         if prepared is None or prepared.watched != prepared.seen:
-            prepared = vars(self)["_cache"] = _Prepared(self)
+            prepared = vars(self)["_cache"] = Prepared(self)
         return prepared
 
     def _prepare_early(self) -> None:
@@ -200,10 +196,12 @@ class StandIn:
         return original
 
     def _is_changed(self) -> bool:
-        return self._is_overridden or not vars(self).keys().isdisjoint(_METHODS)
+        return self._is_overridden or self._is_patched
 
     def _has_hooks(self) -> bool:
-        return bool(vars(self).get("_forward_hooks") or vars(self).get("_forward_pre_hooks"))
+        return bool(
+            getattr(self, "_forward_hooks", None) or getattr(self, "_forward_pre_hooks", None)
+        )
 
     def _members(self) -> list[Any]:
         return list(self.transforms) if self._plain_name in CONTAINERS else []
@@ -229,6 +227,7 @@ class StandIn:
             if self._is_fixed:
                 _refuse_change()
             self._changes[0] += 1
+            vars(self)["_is_patched"] = self._is_patched or name in _METHODS
         super().__setattr__(name, value)
 
     def register_forward_hook(self, *positional: Any, **named: Any) -> Any:
@@ -264,85 +263,6 @@ class StandIn:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({**_empty_module(), **state}, _changes=[0])
         self._prepare_early()
-
-
-def is_stand_in(step: object) -> bool:
-    """And one that may be replaced by its twin."""
-    if not isinstance(step, StandIn):
-        return False
-    return step._has_plain_call and not (step._is_changed() or step._has_hooks())
-
-
-class _Prepared:
-    """All that follows from a stand-in's attributes. It holds while `watched` equals `seen`."""
-
-    def __init__(self, step: StandIn) -> None:
-        self._step, members = step, step._members()
-        inner = [member._prepared() for member in members if is_stand_in(member)]
-        attributes = [*vars(step).items(), *vars(step).get("_modules", {}).items()]
-        names = {*step._declared.parameters, *ATTRIBUTES.values(), "_changes"}
-        # A `ModuleList` has its members in a dict.
-        own = [getattr(value, "_modules", value) for name, value in attributes if name in names]
-        self.watched = [value for value in own if isinstance(value, (list, dict))]
-        self.watched += [each for prepared in inner for each in prepared.watched]
-        self.seen = [list(x) if isinstance(x, list) else dict(x) for x in self.watched]
-        # Then it is called as augpad's steps are, and torchvision's code plays no part.
-        self.is_augpads = bool(step._is_bare or step._options) or any(
-            [*[isinstance(x, Transform) for x in members], *[x.is_augpads for x in inner]]
-        )
-        self.is_usual = not (self.is_augpads or step._is_changed() or step._has_hooks())
-        self.twin: Any = None
-        self.error: Exception | None = None
-        try:
-            self.twin = self._make_twin(members)
-        except (TypeError, ValueError) as error:
-            self.error = error
-        self.is_fused = (
-            self.is_usual
-            and step._plain_name in FUSED
-            and len(inner) == len(members)
-            and all(prepared.is_fused for prepared in inner)
-            and self.twin is not None
-        )
-
-    def _make_twin(self, members: list[Any]) -> Any:
-        step, arguments = self._step, self._step._given()
-        if step._plain_name in CONTAINERS:
-            arguments["transforms"] = [x._twin() if is_stand_in(x) else x for x in members]
-        twin = twin_of(step._plain_name, arguments, step._is_v2)
-        if step._plain_name == "Lambda" and step._is_v2 and not step._is_bare:
-            if not (twin._takes_rng or step._options):
-                return None  # torchvision's also calls the function on the targets
-        if step._stream:  # which goes on where it was before a change
-            vars(twin)["_stream"] = step._stream
-            twin._prepare()
-        twin._is_v2 = step._is_v2
-        twin._pipeline.expect(STAND_IN)
-        return twin
-
-    def pipeline(self) -> Any:
-        """For a call that is augpad's own, with a key, keywords or arrays."""
-        if self.twin is None and self._step._plain_name in CONTAINERS:
-            raise self.error  # type: ignore[misc]
-        return self.twin or self._adapted
-
-    @cached_property
-    def _adapted(self) -> Compose:
-        adapted = Compose([self._step._original()])
-        adapted._pipeline.expect(STAND_IN)
-        return adapted
-
-    @cached_property
-    def runs(self) -> list[Callable[..., Any]]:
-        if self._step._plain_name != "Compose":
-            return [Run([self._step])]
-        return list(runs_of(_flattened(self._step._members()), is_stand_in))
-
-
-def _flattened(steps: list[Any]) -> Iterator[Any]:
-    for step in steps:
-        is_sequence = is_stand_in(step) and step._plain_name == "Compose"
-        yield from _flattened(step._members()) if is_sequence else [step]
 
 
 def _refuse_change(*_: object, **__: object) -> NoReturn:

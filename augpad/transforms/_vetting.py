@@ -143,6 +143,8 @@ class _Vetting(Remark):
             return False
         if not step._is_v2 and name in CROPS and isinstance(getattr(step, "fill", 0), tuple):
             return False
+        if name == "Gamma" and passes.channels not in (1, 3):
+            return False
         if "Grayscale" in name and (passes.channels == 1 or passes.cls.__name__ == "Video"):
             return False  # which torchvision may leave as they are
         if getattr(step, "inplace", False) and self.is_first:

@@ -5,7 +5,7 @@ import re
 
 import griffe
 
-_STEP_FOLDERS = "augpad.steps.", "augpad.transforms."
+_STEP_FOLDERS = "augpad.steps.", "augpad.timm."
 
 
 class ForReaders(griffe.Extension):

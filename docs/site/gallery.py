@@ -5,11 +5,9 @@ import io
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image, ImageDraw
 
 import augpad
-from augpad import transforms
 
 # Each step under its heading, as the code that makes it. The API reference has the same order.
 STEPS = {
@@ -96,10 +94,6 @@ STEPS = {
         "ToTensor()",
         "Normalize(0.45, 0.22)",
         "Standardize()",
-        "ToImage()",
-        "PILToTensor()",
-        "ToDtype(torch.float32, scale=True)",
-        "ConvertImageDtype(torch.float16)",
     ],
     "Your own": ["Lambda(lambda image: image[..., ::-1])"],
 }
@@ -114,11 +108,6 @@ def name_of(code):
     return code.partition("(")[0]
 
 
-def identifier(name):
-    """A public name as the API reference knows it."""
-    return f"augpad.{name}" if name in augpad.__all__ else f"augpad.transforms.{name}"
-
-
 def page_and_pictures():
     """The gallery's Markdown, and its pictures as JPEG data by path."""
     lines, pictures = [], {}
@@ -126,13 +115,11 @@ def page_and_pictures():
         lines += [f"## {heading}", '<div class="gallery" markdown>']
         for code in codes:
             name = name_of(code)
-            step = eval(
-                code, {"torch": torch} | {n: getattr(transforms, n) for n in transforms.__all__}
-            )
+            step = eval(code, {name: getattr(augpad, name) for name in augpad.__all__})
             inputs, path = _inputs(name, heading in _WITH_TARGETS), f"gallery/{name}.jpg"
             pictures[path] = _as_jpeg(_sheet(step, inputs))
             summary = inspect.getdoc(step).partition("\n\n")[0]
-            lines += ["<div markdown>", f"### [{name}][{identifier(name)}]"]
+            lines += ["<div markdown>", f"### [{name}][augpad.{name}]"]
             lines += [f"![{name} on a photo of a cat]({path})", f"`{code}`", summary]
             if heading == "Converting":
                 result = step(**inputs)["image"]
@@ -166,8 +153,6 @@ def _inputs(name, with_targets):
         return {"image": cat, "polygons": [_EYE, _NOSE]}
     if name == "RandomAffine3D":  # a block whose every slice is the cat's eye
         return {"image": np.stack([cat[24:104, 58:138]] * 48)}
-    if "Dtype" in name:
-        return {"image": transforms.ToImage()(cat)}
     if not with_targets:
         return {"image": cat}
     nose = Image.new("L", _SIZE)

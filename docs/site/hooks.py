@@ -24,7 +24,7 @@ _PLAN = "augpad.run._plan.Plan"
 _OPTIONS = {_PLAN: "    options: {merge_init_into_class: false}\n"}  # only `sample` makes one
 _OPTIONS |= {  # these are not in `augpad` itself, so their headings name the module
     f"{module.__name__}.{name}": "    options: {show_root_full_path: true}\n"
-    for module in (augpad.compat, augpad.nn)
+    for module in (augpad.compat, augpad.nn, augpad.timm)
     for name in module.__all__
 }
 
@@ -106,16 +106,14 @@ def _reference():
         return "".join([f"## {heading}\n\n", *entries])
 
     steps = {
-        heading: [gallery.identifier(gallery.name_of(code)) for code in codes]
+        heading: [f"augpad.{gallery.name_of(code)}" for code in codes]
         for heading, codes in gallery.STEPS.items()
     }
     pages = {
         "steps": {
             "What all steps share": ["augpad.Transform", _PLAN],
             **steps,
-            "Constants": [
-                f"augpad.transforms.{n}" for n in ("InterpolationMode", "AutoAugmentPolicy")
-            ],
+            "timm's recipes": [f"augpad.timm.{name}" for name in augpad.timm.__all__],
         },
         "data": {"Loading": names_from("data.")},
         "functions": {

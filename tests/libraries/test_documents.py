@@ -172,7 +172,7 @@ def test_damaged_documents_build_or_say_where():
     rng, refused = random.Random(0), 0
     for name in DESCRIBABLE:
         document = example(name).to_dict()
-        for key in inspect.signature(getattr(transforms, name)).parameters:
+        for key in inspect.signature(type(example(name))).parameters:
             for value in rng.sample(junk, 4):
                 try:
                     step = from_dict(document | {key: value})

@@ -2,13 +2,10 @@
 
 import importlib.metadata
 import pickle
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-import torchvision.transforms
 from matplotlib.cbook import get_sample_data
 from PIL import Image, ImageFilter
 from torchvision import tv_tensors
@@ -17,8 +14,8 @@ from versions import needs_todays_torchvision, needs_torch
 
 import augpad
 from augpad import transforms
+from augpad.transforms import _constants
 
-ROOT = Path(__file__).parents[2]
 PHOTO = Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False)).resize((128, 150))
 V1 = "from torchvision import transforms as T"
 V2 = "from torchvision.transforms import v2 as T"
@@ -109,11 +106,10 @@ def built(name, library):
 def test_a_recipe_gives_what_it_gave(name):
     ours, theirs = built(name, "augpad"), built(name, "torchvision")
     photo = PHOTO.resize((32, 32)) if "CIFAR" in name else PHOTO
-    assert type(ours) is augpad.Compose and type(ours(photo)) is type(theirs(photo))
+    assert isinstance(ours, type(theirs)) and type(ours(photo)) is type(theirs(photo))
     if "evaluation" in name:
-        # Pillow rounds and clamps between the two axes, and augpad only at the end.
         levels = (ours(photo) - theirs(photo)).abs() * 0.225 * 255
-        assert levels.mean() < 0.3 and levels.max() < 5
+        assert levels.mean() < 0.3 and levels.max() < 2.1
         return
     torch.manual_seed(0)
     got, expected = (torch.stack([each(photo) for _ in range(250)]) for each in (ours, theirs))
@@ -141,7 +137,7 @@ def test_conversions_give_torchvisions_values(source, scale, executor):
     array = np.random.default_rng(0).integers(0, 256, (6, 7, 3)).astype(source)
     for dtype in torch.float32, torch.float64:
         ours, theirs = (
-            T.Compose([T.ToImage(), T.ToDtype(dtype, scale=scale)]) for T in (transforms, v2)
+            T.Compose([T.ToImage(), T.ToDtype(dtype, scale=scale)]) for T in (transforms.v2, v2)
         )
         torch.testing.assert_close(ours(array), theirs(array), rtol=1e-6, atol=0)
 
@@ -156,7 +152,7 @@ def test_conversions_give_torchvisions_values(source, scale, executor):
     ],
 )
 def test_after_to_image_steps_find_each_image_by_its_type(step, executor):
-    ours, theirs = (T.Compose([T.ToImage(), step(T)])(PHOTO, PHOTO) for T in (transforms, v2))
+    ours, theirs = (T.Compose([T.ToImage(), step(T)])(PHOTO, PHOTO) for T in (transforms.v2, v2))
     torch.testing.assert_close(ours, theirs)
     assert type(transforms.ToImage()(PHOTO)) is tv_tensors.Image
     assert type(transforms.PILToTensor()(PHOTO)) is torch.Tensor
@@ -176,25 +172,10 @@ def test_conversions_leave_targets_their_values():
     assert torch.equal(result["mask"], torch.tensor(mask)) and result["bboxes"] == [[1, 2, 3, 4]]
 
 
-def test_conversions_that_augpad_lacks_name_the_way_out():
-    with pytest.raises(TypeError, match="put torchvision's ToDtype in the Compose"):
-        transforms.ToDtype(torch.uint8, scale=True)(torch.rand(3, 8, 8))
-    with pytest.raises(TypeError, match="mask_dtype"):
-        transforms.ToDtype({torch.Tensor: torch.float32})
-    with pytest.raises(TypeError, match=r"Put ToImage\(\) before"):
-        transforms.ToDtype(torch.float32)(PHOTO)
-
-
 @pytest.mark.parametrize("name", ["InterpolationMode", "AutoAugmentPolicy"])
-def test_the_constants_are_torchvisions(name):
-    ours, theirs = ({each.name: each.value for each in getattr(T, name)} for T in (transforms, v2))
-    assert ours == theirs
-
-
-@needs_todays_torchvision
-def test_torchvisions_steps_take_our_constants():
-    step = v2.RandomShortestSize(64, interpolation=transforms.InterpolationMode.BICUBIC)
-    assert step(PHOTO) == v2.Resize(64, v2.InterpolationMode.BICUBIC)(PHOTO)
+def test_the_constants_without_torchvision_have_its_values(name):
+    ours, theirs = ({each.name: each.value for each in getattr(T, name)} for T in (_constants, v2))
+    assert ours == theirs and getattr(transforms, name) is getattr(v2, name)
 
 
 def test_every_step_is_offered():
@@ -205,46 +186,19 @@ def test_every_step_is_offered():
     for module in transforms, transforms.v2:
         scope = {}
         exec(f"from {module.__name__} import *", scope)
-        assert all(scope[name] is public[name] for name in steps)
-        assert steps <= set(dir(module)) and "Loader" not in scope
+        assert all(scope[name] is public[name] for name in steps if not hasattr(v2, name))
+        assert steps <= set(dir(module)) & scope.keys() and "Loader" not in scope
 
 
-def torchvisions_steps():
-    names = {*torchvision.transforms.transforms.__all__, "AugMix", *vars(v2)}
-    return {name for name in names if name[0].isupper()}
-
-
-@pytest.mark.parametrize("module", ["augpad", "augpad.transforms", "augpad.transforms.v2"])
-def test_a_missing_step_says_to_use_torchvisions(module):
-    lacking = torchvisions_steps() - {*transforms.__all__, "ToPILImage", "ToPureTensor"}
-    assert "RandomOrder" in lacking
-    for name in lacking:
-        advice = f"Put torchvision's step in augpad's Compose.*v2 import {name}`"
-        with pytest.raises(AttributeError, match=advice):
-            getattr(importlib.import_module(module), name)
-        with pytest.raises(ImportError, match=advice):
-            exec(f"from {module} import {name}")
+@pytest.mark.parametrize("name", ["RandomOrder", "ToImage", "functional"])
+def test_a_name_that_only_the_stand_ins_have_says_where_it_is(name):
+    advice = rf"from augpad\.transforms\.v2 import {name}`"
+    with pytest.raises(AttributeError, match=advice):
+        getattr(augpad, name)
+    with pytest.raises(ImportError, match=advice):
+        exec(f"from augpad import {name}")
     with pytest.raises(ImportError, match="cannot import name 'Nothing'"):
-        exec(f"from {module} import Nothing")
-
-
-def test_other_missing_names_say_where_they_are():
-    with pytest.raises(ImportError, match=r"from augpad\.transforms import ToImage"):
-        exec("from augpad import ToImage")
-    with pytest.raises(ImportError, match="Keep importing it from torchvision"):
-        exec("from augpad.transforms import functional")
-
-
-@needs_todays_torchvision
-def test_the_manual_says_what_to_use_for_each_of_torchvisions_steps():
-    page = (ROOT / "docs" / "migrating.md").read_text("utf-8")
-    section = page.partition("### Every transform")[2].partition("\n#")[0]
-    rows = [line.split("|")[1:3] for line in section.splitlines() if line.startswith("| `")]
-    advice = {name: use for names, use in rows for name in re.findall(r"`(\w+)`", names)}
-    assert set(advice) == torchvisions_steps()
-    for name, use in advice.items():
-        is_ours = name in transforms.__all__
-        assert use.strip().startswith("augpad's" if is_ours else "torchvision's"), name
+        exec("from augpad.transforms.v2 import Nothing")
 
 
 def test_the_version_is_the_one_that_is_packaged():

@@ -18,8 +18,11 @@ from augpad.support._errors import SpoiledInputError
 
 pytestmark = [needs_todays_torchvision, pytest.mark.filterwarnings("ignore")]
 
-STEPS, FUNCTIONS = ("transforms", "transforms.v2"), ("transforms.functional", "transforms.v2.functional")
-SMALL, LARGE = (40, 48), (150, 140)  # augpad's functions leave small images to torchvision
+STEPS, FUNCTIONS = (
+    ("transforms", "transforms.v2"),
+    ("transforms.functional", "transforms.v2.functional"),
+)
+SMALL, LARGE = (40, 48), (230, 200)  # augpad's functions leave small images to torchvision
 
 
 def both(path):
@@ -28,7 +31,12 @@ def both(path):
 
 def public(paths, is_wanted=lambda value: True):
     modules = {path: both(path)[1] for path in paths}
-    return [(p, n) for p, m in modules.items() for n, v in vars(m).items() if n[0] != "_" and is_wanted(v)]
+    return [
+        (p, n)
+        for p, m in modules.items()
+        for n, v in vars(m).items()
+        if n[0] != "_" and is_wanted(v)
+    ]
 
 
 def is_step(value):
@@ -51,7 +59,9 @@ def test_every_name_is_there_with_its_parameters(path):
             given = list(inspect.signature(own).parameters.values())
             wanted = list(inspect.signature(other).parameters.values())
             assert given[: len(wanted)] == wanted, name
-            assert is_function(other) or (issubclass(own, other) and issubclass(own, torch.nn.Module))
+            assert is_function(other) or (
+                issubclass(own, other) and issubclass(own, torch.nn.Module)
+            )
 
 
 def limits(name, arguments):
@@ -72,7 +82,11 @@ def check_values(got, expected, name, arguments):
         limit = most if kind == "image" else 1e-3
         is_off = ~np.isclose(ours, theirs, rtol=1e-5, atol=limit, equal_nan=True)
         allowed = share if kind in ("image", "Mask") else 0
-        assert is_off.sum() <= allowed * is_off.size, (kind, is_off.mean(), np.abs(ours - theirs).max())
+        assert is_off.sum() <= allowed * is_off.size, (
+            kind,
+            is_off.mean(),
+            np.abs(ours - theirs).max(),
+        )
 
 
 def calls_of(module, name):
@@ -82,7 +96,10 @@ def calls_of(module, name):
 def built(path, name):
     """For each list of arguments, its text and the two steps, or the classes of their errors."""
     each = [
-        [outcome(lambda: getattr(m, name)(*copy.deepcopy(p), **copy.deepcopy(k))) for p, k in calls_of(m, name)]  # noqa: B023
+        [
+            outcome(lambda: getattr(m, name)(*copy.deepcopy(p), **copy.deepcopy(k)))
+            for p, k in calls_of(m, name)
+        ]
         for m in both(path)
     ]
     return zip(map(str, calls_of(both(path)[1], name)), *each, strict=True)
@@ -121,10 +138,16 @@ def test_a_step_gives_torchvisions_result(path, name):
             is_augpads = path == "transforms" and ("'others'" in text or "(None,), {" in text)
             faults += [(text, ours, theirs)] * (ours is not theirs and not is_augpads)
             continue
-        probes = [inputs[kind] for kind in ("RGB", "float32", "objects", "a batch with labels") if kind in inputs]
+        probes = [
+            inputs[kind]
+            for kind in ("RGB", "float32", "objects", "a batch with labels")
+            if kind in inputs
+        ]
         is_random = any(draws(theirs, probe) for probe in probes)
         for kind, given in inputs.items():
-            if kind == "no samples" and RuntimeError in [type_of(theirs, given, n) for n in range(4)]:
+            if kind == "no samples" and RuntimeError in [
+                type_of(theirs, given, n) for n in range(4)
+            ]:
                 continue  # augpad gives an empty batch
             try:
                 is_drawn = is_random or (name in ("CutMix", "MixUp") and draws(theirs, given))
@@ -150,7 +173,9 @@ def check_forms(ours, theirs, inputs, name, text, kind):
         result = seeded(step, inputs, seed)
         structure, leaves = form_of(result)
         return str(structure), *[
-            (x[0], x[1] if isinstance(x[1], str) else (len(x[1]), x[2])) if isinstance(x, tuple) else x
+            (x[0], x[1] if isinstance(x[1], str) else (len(x[1]), x[2]))
+            if isinstance(x, tuple)
+            else x
             for x in leaves
         ]
 
@@ -167,7 +192,14 @@ def statistics(result):
     found = []
     for kind, levels in levels_of(result):
         found += levels.shape
-        halves = [levels] if levels.ndim < 2 else [*np.array_split(levels, 2, -2), *np.array_split(levels, 2, 1 if levels.shape[-1] == 3 else -1)]
+        halves = (
+            [levels]
+            if levels.ndim < 2
+            else [
+                *np.array_split(levels, 2, -2),
+                *np.array_split(levels, 2, 1 if levels.shape[-1] == 3 else -1),
+            ]
+        )
         found += [each.mean() if each.size else 0 for each in halves] + [levels.std()]
     return found
 
@@ -180,7 +212,9 @@ def test_a_step_draws_from_torchvisions_distribution(path, name):
         inputs = [samples["objects"], samples["a batch with labels"]]
     for text, ours, theirs in built(path, name):
         for given in () if inspect.isclass(theirs) or type(ours) is type(theirs) else inputs:
-            if any(inspect.isclass(seeded(theirs, given, n)) for n in range(6)) or not draws(theirs, given):
+            if any(inspect.isclass(seeded(theirs, given, n)) for n in range(6)) or not draws(
+                theirs, given
+            ):
                 continue
             got, expected = (
                 np.array([statistics(seeded(step, given, seed)) for seed in range(250)])
@@ -188,7 +222,9 @@ def test_a_step_draws_from_torchvisions_distribution(path, name):
             )
             for a, b in zip(got.T, expected.T, strict=True):
                 # A level of rounding must not count where a result has only a few values.
-                jitter = np.random.default_rng(0).normal(0, 0.01 * (1 + np.abs(b).max()), (2, len(a)))
+                jitter = np.random.default_rng(0).normal(
+                    0, 0.01 * (1 + np.abs(b).max()), (2, len(a))
+                )
                 with warnings.catch_warnings(action="ignore"):
                     assert stats.ks_2samp(a + jitter[0], b + jitter[1]).pvalue > 1e-5, text
 

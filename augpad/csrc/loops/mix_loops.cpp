@@ -23,8 +23,14 @@ void blend(Byte* __restrict own, const Byte* __restrict partner, Index count, do
   run(0, count);
 }
 
+void add_bytes(float* __restrict sums, const Byte* __restrict bytes, Index count, float weight,
+               bool is_first) {
+  for (Index i = 0; is_first && i < count; ++i) sums[i] = bytes[i] * weight;
+  for (Index i = 0; !is_first && i < count; ++i) sums[i] += bytes[i] * weight;
+}
+
 }  // namespace
 
-const MixLoops AUGPAD_LEVEL::mix_loops{blend<float>, blend<double>};
+const MixLoops AUGPAD_LEVEL::mix_loops{blend<float>, blend<double>, add_bytes};
 
 }  // namespace augpad

@@ -1,4 +1,4 @@
-// The loop that blends two samples.
+// The loops that blend whole images.
 #pragma once
 
 #include "loops/loops.h"
@@ -10,6 +10,8 @@ using Blend = void (*)(Byte* own, const Byte* partner, Index count, double share
 
 struct MixLoops {
   Blend floats, doubles;
+  // Adds `weight` times each byte to its sum, or with `is_first` starts the sum so.
+  void (*add_bytes)(float* sums, const Byte* bytes, Index count, float weight, bool is_first);
 };
 
 AUGPAD_DECLARE_LOOPS(MixLoops, mix_loops)

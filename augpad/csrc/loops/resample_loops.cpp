@@ -133,6 +133,16 @@ void blend_byte_columns(Byte* dst, const Columns& out, const Byte* src, const Co
   loop[taps.width <= 6 ? taps.width / 2 : 0](dst, out, src, in, channels, taps, from, to);
 }
 
+void round_words(Byte* __restrict dst, const Byte* __restrict sums, Index count) {
+  constexpr int kHalf = 1 << (kFractionBits - 1);
+  for (Index i = 0; i < count; ++i) {
+    const int16_t sum = reinterpret_cast<const int16_t*>(sums)[i];
+    const auto level = static_cast<int16_t>(
+        static_cast<int16_t>(sum + (kHalf - 1) + (sum >> kFractionBits & 1)) >> kFractionBits);
+    dst[i] = static_cast<Byte>(level < 0 ? 0 : level > 255 ? 255 : level);
+  }
+}
+
 // Floats -------------------------------------------------------------------------------------
 
 #if defined(__AVX512F__)
@@ -308,6 +318,7 @@ void transpose(Byte* dst, Index dst_stride, const Byte* src, Index src_stride, I
 
 const ResampleLoops AUGPAD_LEVEL::resample_loops{
     row_blender,
+    round_words,
     {{blend_byte_columns, AUGPAD_LINES(WordChunk), nullptr},
      {blend_real_columns<float>, AUGPAD_LINES(FloatChunk), add_line<float>},
      {blend_real_columns<double>, AUGPAD_LINES(DoubleChunk), add_line<double>}},

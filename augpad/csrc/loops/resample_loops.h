@@ -93,6 +93,8 @@ using Transpose = void (*)(Byte* dst, Index dst_stride, const Byte* src, Index s
 struct ResampleLoops {
   // Null if the type must be widened first.
   BlendRows (*row_blender)(Scalar source, Arithmetic arithmetic);
+  // What blending along a row gives for the sums of `fixed`, if the width stays.
+  void (*round_words)(Byte* dst, const Byte* sums, Index count);
   BlendLoops blend[3];     // by Arithmetic
   Transpose transpose[9];  // by the size of an element
 };

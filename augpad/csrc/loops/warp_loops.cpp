@@ -8,6 +8,7 @@
 #include "loops/warp_field.h"
 #include "loops/warp_projective.h"
 #include "loops/warp_runs.h"
+#include "loops/warp_slides.h"
 #include "loops/warp_tiles.h"
 #include "loops/warp_upright.h"
 
@@ -258,6 +259,8 @@ Loop blending_loop(const Picture& source, Index packed) {
 
 bool warp_rows(const Picture& source, const Picture& destination, const Warp& warp, Index first,
                Index last) {
+  if (warp.kind == MapKind::affine && warp_slides(source, destination, warp, first, last))
+    return true;
 #if defined(__AVX2__)
   if (warp.kind == MapKind::affine && warp_upright(source, destination, warp, first, last))
     return true;

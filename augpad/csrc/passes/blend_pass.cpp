@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "loops/cast_loops.h"
+#include "loops/mix_loops.h"
 #include "passes/pass.h"
 
 namespace augpad {
@@ -31,7 +32,6 @@ class BlendPass : public Pass {
  private:
   template <class Real>
   void run_as(const Work& work, Arithmetic arithmetic) const {
-    constexpr Index kBlock = 1024;
     const View& target = work.target;
     const Index count = count_elements(target), size = size_of(type_);
     require(work.held && (is_first_ || work.held->bytes == count * size), "a blend has not begun");
@@ -43,17 +43,27 @@ class BlendPass : public Pass {
     const bool is_dense = is_laid_out_alike(work.source, target);
     if (!is_dense) axes_.copy(target, work.source);
     const Byte* const source = is_dense ? work.source.data : target.data;
-    if (is_first_) std::memcpy(original, source, count * size), std::fill_n(sums, count, Real{0});
+    if (is_first_) std::memcpy(original, source, count * size);
+    add(sums, source, count, static_cast<Real>(work.parameters.real(weight_)), arithmetic);
+    if (is_last_) return pick_cast_loops().narrower(arithmetic, type_)(target.data, memory, count);
+    std::memcpy(target.data, original, count * size);
+  }
+
+  template <class Real>
+  void add(Real* sums, const Byte* source, Index count, Real weight, Arithmetic arithmetic) const {
+    if constexpr (std::is_same_v<Real, float>) {
+      if (type_ == Scalar::uint8)
+        return pick_mix_loops().add_bytes(sums, source, count, weight, is_first_);
+    }
+    constexpr Index kBlock = 1024;
+    if (is_first_) std::fill_n(sums, count, Real{0});
     const Widen widen = pick_cast_loops().widener(type_, arithmetic);
-    const Real weight = static_cast<Real>(work.parameters.real(weight_));
-    for (Index done = 0; done < count; done += kBlock) {
+    for (Index done = 0, size = size_of(type_); done < count; done += kBlock) {
       const Index some = std::min(kBlock, count - done);
       Real values[kBlock];
       widen(reinterpret_cast<Byte*>(values), source + done * size, size, some);
       for (Index i = 0; i < some; ++i) sums[done + i] += values[i] * weight;
     }
-    if (is_last_) return pick_cast_loops().narrower(arithmetic, type_)(target.data, memory, count);
-    std::memcpy(target.data, original, count * size);
   }
 
   const PictureAxes axes_;

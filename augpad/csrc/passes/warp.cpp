@@ -33,11 +33,6 @@ void warp_generally(const Source& from, const Picture& to, const Sampler& sample
   loop(from, to, sampler, map, first, last);
 }
 
-Line<double> on_grid(const Line<double>& coordinate) {
-  return {round_to_grid(coordinate.per_column), round_to_grid(coordinate.per_row),
-          round_to_grid(coordinate.start)};
-}
-
 // Whether the nearest pixel to every output is inside the source, so that no boundary rule matters.
 bool stays_inside(const Picture& from, const Picture& to, const Warp& warp) {
   const auto holds = [&](const Line<double>& c, Index extent) {
@@ -78,53 +73,7 @@ Volume prepared(const Volume& source, Warp& warp) {
       {const_cast<Byte*>(warp.fill), source.type, 1, 1, source.channels, pixel, pixel, size}, 1, 0};
 }
 
-// The share of a blend along one axis that comes from inside the source.
-float share_inside(Tap tap, Index extent, Outline outline) {
-  const auto is_inside = [&](Index index) { return index >= 0 && index < extent; };
-  if (outline == Outline::cut) return is_inside(tap.index + (tap.part >> 31));
-  const float fraction = fraction_of(tap.part);
-  return is_inside(tap.index) ? (is_inside(tap.index + 1) ? 1 : 1 - fraction)
-                              : (is_inside(tap.index + 1) ? fraction : 0);
-}
-
-template <class Map>
-void draw_row_ends(const Picture from, const Picture to, const Sampler sampler, const Map map,
-                   Outline outline, Index row) {
-  const Index size = sampler.item_size;
-  const auto draw = [&](Index column) {
-    const Place place = place_of(map, 2, row, column);
-    const float share =
-        share_inside(place.x, from.width, outline) * share_inside(place.y, from.height, outline);
-    Byte* element = to.data + row * to.row_stride + column * to.pixel_stride;
-    for (Index c = 0; share < 1 && c < to.channels; ++c, element += to.channel_stride) {
-      const Byte* const fill = sampler.fill + c * size;
-      if (share > 0) {
-        const double base = read_real<double>(fill, to.type);
-        write_real(element, to.type, (read_real<double>(element, to.type) - base) * share + base);
-      } else if (size == 1) {
-        *element = *fill;
-      } else {
-        memcpy(element, fill, size);
-      }
-    }
-    return share < 1;
-  };
-  Index left = 0, right = to.width - 1;
-  while (left <= right && draw(left)) ++left;
-  while (right > left && draw(right)) --right;
-}
-
 }  // namespace
-
-void draw_outline(const Picture& source, const Picture& destination, Warp warp, Outline outline,
-                  Index first, Index last) {
-  prepared({source, 1, 0}, warp);
-  for (Index row = first; row < last; ++row) {
-    warp.kind == MapKind::affine
-        ? draw_row_ends(source, destination, warp, warp.affine, outline, row)
-        : draw_row_ends(source, destination, warp, warp.projective, outline, row);
-  }
-}
 
 void warp_rows(const Picture& source, const Picture& destination, Warp warp, Index first,
                Index last) {

@@ -6,7 +6,7 @@
 #include "loops/cast_loops.h"
 #include "loops/colour_loops.h"
 #include "passes/field.h"
-#include "passes/warp.h"
+#include "passes/outline.h"
 #include "pool.h"
 
 namespace augpad {
@@ -179,10 +179,14 @@ class WarpPass final : public Pass {
       warp.fill = spread_fill(work, from, to);
       if (premultiplies_) return warp_with_alpha(from, to, warp, work.threads);
       Warp inside = warp;
+      if (outline_ != Outline::blended) inside.mode = Mode::constant;
       const std::vector<Byte> zeros(outline_ == Outline::faded ? to.channels * item_size_ : 0);
       if (!zeros.empty()) inside.fill = zeros.data();
-      warp_on_threads(arranged_like(to, from, copy), to, inside, work.threads);
-      if (outline_ != Outline::blended) draw_outline(from, to, warp, outline_, 0, to.height);
+      Buffer margin;
+      Picture read = arranged_like(to, from, copy);
+      if (outline_ == Outline::cut) read = with_margin(read, inside, margin);
+      warp_on_threads(read, to, inside, work.threads);
+      if (outline_ != Outline::blended) draw_outline(from, to, warp, outline_);
     });
   }
 

@@ -71,4 +71,30 @@ void Downwards::blend_copies(Byte* sums, const SourceTile& tile, Range rows) {
   }
 }
 
+bool resample_height(const Job& job, Scratch& scratch) {
+  const Index width = job.dst.width, start = job.across.start;
+  if (job.arithmetic != Arithmetic::fixed || job.across.length != job.across.resized ||
+      job.across.step != 1) {
+    return false;
+  }
+  const SourceTile tile(job.src, {start, start + width});
+  const TileWriter writer(job, width, scratch);
+  const Index length = writer.length(width);
+  const Columns &in = tile.columns(), out = writer.columns(width);
+  const bool is_alike = in.pixel_step == out.pixel_step && tile.runs().count == writer.runs() &&
+                        (writer.runs() > 1 || in.channel_step == 1);
+  if (!is_alike || !tile.has_dense_runs()) return false;
+  Downwards downwards(job, tile.elements(), scratch);
+  Byte *const sums = scratch.take(downwards.stride()), *const bytes = scratch.take(length);
+  for (Index y = 0; y < job.dst.height; ++y) {
+    downwards.blend(sums, tile, {y, y + 1});
+    for (Index run = 0; run < writer.runs(); ++run) {
+      const Byte* const own = sums + run * tile.pitch() * size_of_sum(job.arithmetic);
+      tuned.round_words(writer.is_direct() ? writer.place(run, y, 0) : bytes, own, length);
+      if (!writer.is_direct()) writer.write(run, {y, y + 1}, {0, width}, bytes, length);
+    }
+  }
+  return true;
+}
+
 }  // namespace augpad::resampling

@@ -34,7 +34,9 @@ void resample_in_turns(const Resampling& how, const Picture& src, const Picture&
   const Index height = is_height_first ? dst.height : read.length(),
               width = is_height_first ? read.length() : dst.width;
   const Index row_bytes = checked_product(width, dst.channels);
-  const bool has_planes = dst.pixel_stride == size_of(dst.type);
+  // Resizing the height is quickest if it keeps the layout.
+  const Picture& model = is_height_first ? src : dst;
+  const bool has_planes = model.pixel_stride == size_of(model.type);
   Scratch scratch;
   const Picture between{scratch.take(checked_product(height, row_bytes)),
                         Scalar::uint8,
@@ -104,7 +106,8 @@ void resample(const Resampling& how, const Picture& src, const Picture& dst, con
   job.src.data += how.rows.first * src.row_stride + how.columns.first * src.pixel_stride +
                   (depth ? depth->scaling.first * depth->stride : 0);
   if (most > kMaxStripTaps) return resample_by_rows(job, scratch);
-  if (!resample_in_lines(job, scratch)) resample_in_strips(job, scratch);
+  if (!resample_height(job, scratch) && !resample_in_lines(job, scratch))
+    resample_in_strips(job, scratch);
 }
 
 }  // namespace augpad::resampling

@@ -22,6 +22,7 @@ struct Job {
 
 // The tuned loops, for filters of up to kMaxStripTaps, and the general one, in float64.
 constexpr Index kMaxStripTaps = 128;
+bool resample_height(const Job& job, Scratch& scratch);    // false unless the width stays
 bool resample_in_lines(const Job& job, Scratch& scratch);  // false if strips are better
 void resample_in_strips(const Job& job, Scratch& scratch);
 void resample_by_rows(const Job& job, Scratch& scratch);

@@ -1,0 +1,92 @@
+"""What follows from a stand-in's attributes: its twin, and the way to run it."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..steps._compose import Compose
+from ..steps._transform import Transform
+from ..support._cache import cached_property
+from ._runs import STAND_IN, Run, fused, in_turn
+from ._twins import ATTRIBUTES, CONTAINERS, FUSED, twin_of
+
+
+def is_stand_in(step: Any) -> bool:
+    """And one that may be replaced by its twin."""
+    if not hasattr(type(step), "_twin"):
+        return False
+    return step._has_plain_call and not (step._is_changed() or step._has_hooks())
+
+
+class Prepared:
+    """All that follows from a stand-in's attributes. It holds while `watched` equals `seen`."""
+
+    def __init__(self, step: Any) -> None:
+        self._step, members = step, step._members()
+        inner = [member._prepared() for member in members if is_stand_in(member)]
+        attributes = [*vars(step).items(), *vars(step).get("_modules", {}).items()]
+        names = {*step._declared.parameters, *ATTRIBUTES.values(), "_changes"}
+        # A `ModuleList` has its members in a dict.
+        own = [getattr(value, "_modules", value) for name, value in attributes if name in names]
+        self.watched = [value for value in own if isinstance(value, (list, dict))]
+        self.watched += [each for prepared in inner for each in prepared.watched]
+        self.seen = [list(x) if isinstance(x, list) else dict(x) for x in self.watched]
+        # Then it is called as augpad's steps are, and torchvision's code plays no part.
+        self.is_augpads = bool(step._is_bare or step._options) or any(
+            [*[isinstance(x, Transform) for x in members], *[x.is_augpads for x in inner]]
+        )
+        self.is_usual = not (self.is_augpads or step._is_changed() or step._has_hooks())
+        self.twin: Any = None
+        self.error: Exception | None = None
+        try:
+            self.twin = self._make_twin(members)
+        except (TypeError, ValueError) as error:
+            self.error = error
+        self.is_fused = (
+            self.is_usual
+            and step._plain_name in FUSED
+            and len(inner) == len(members)
+            and all(prepared.is_fused for prepared in inner)
+            and self.twin is not None
+        )
+
+    def _make_twin(self, members: list[Any]) -> Any:
+        step, arguments = self._step, self._step._given()
+        if step._plain_name in CONTAINERS:
+            arguments["transforms"] = [x._twin() if is_stand_in(x) else x for x in members]
+        twin = twin_of(step._plain_name, arguments, step._is_v2)
+        if step._plain_name == "Lambda" and step._is_v2 and not step._is_bare:
+            if not (twin._takes_rng or step._options):
+                return None  # torchvision's also calls the function on the targets
+        if step._stream:  # which goes on where it was before a change
+            vars(twin)["_stream"] = step._stream
+            twin._prepare()
+        twin._is_v2 = step._is_v2
+        twin._pipeline.expect(STAND_IN)
+        return twin
+
+    def pipeline(self) -> Any:
+        """For a call that is augpad's own, with a key, keywords or arrays."""
+        if self.twin is None and self._step._plain_name in CONTAINERS:
+            raise self.error  # type: ignore[misc]
+        return self.twin or self._adapted
+
+    @cached_property
+    def _adapted(self) -> Compose:
+        adapted = Compose([self._step._original()])
+        adapted._pipeline.expect(STAND_IN)
+        return adapted
+
+    @cached_property
+    def run(self) -> Callable[..., Any]:
+        """For a call in torchvision's form."""
+        if self._step._plain_name != "Compose":
+            return Run([self._step])
+        members = _flattened(self._step._members())
+        runs = list(fused(members, lambda step: is_stand_in(step) and step._is_fused()))
+        return runs[0] if len(runs) == 1 else lambda *inputs: in_turn(runs, inputs)
+
+
+def _flattened(steps: list[Any]) -> Iterator[Any]:
+    for step in steps:
+        is_sequence = is_stand_in(step) and step._plain_name == "Compose"
+        yield from _flattened(step._members()) if is_sequence else [step]
