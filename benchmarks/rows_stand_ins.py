@@ -97,6 +97,7 @@ def augmix() -> Row:
     )
 
 
+BILINEAR = v2.InterpolationMode.BILINEAR
 CORNERS = [[0, 0], [499, 0], [499, 374], [0, 374]]
 # For each function that augpad wraps, its arguments as a function of a share from 0 to 1.
 ARGUMENTS = {
@@ -106,7 +107,7 @@ ARGUMENTS = {
     "adjust_hue": lambda x: (x - 0.5,),
     "adjust_saturation": lambda x: (0.5 + x,),
     "adjust_sharpness": lambda x: (0.5 + x,),
-    "affine": lambda x: (30 * x, [9 * x, 3], 0.8 + x / 2, [5 * x, 0]),
+    "affine": lambda x: (30 * x, [9 * x, 3], 0.8 + x / 2, [5 * x, 0], BILINEAR),
     "autocontrast": lambda x: (),
     "equalize": lambda x: (),
     "gaussian_blur": lambda x: ([9, 9], [0.5 + x]),
@@ -114,7 +115,7 @@ ARGUMENTS = {
     "perspective": lambda x: (CORNERS, [[int(90 * x), 9], *CORNERS[1:]]),
     "resize": lambda x: ([150 + int(200 * x)],),
     "resized_crop": lambda x: (int(50 * x), 9, 200 + int(99 * x), 300, [224, 224]),
-    "rotate": lambda x: (90 * x,),
+    "rotate": lambda x: (90 * x, BILINEAR),
     "solarize": lambda x: (x,),
     "to_tensor": lambda x: (),
 }
@@ -134,7 +135,8 @@ def functions() -> Iterator[Row]:
     bytes_ = functional.pil_to_tensor(picture).contiguous()
     images = {"PIL": picture, "uint8": bytes_, "float32": bytes_ / 255}
     for name, (kind, image) in itertools.product(ARGUMENTS, images.items()):
-        if kind.lower() not in FASTER[name].on or (name, kind) == ("jpeg", "float32"):
+        form = "blended pil" if kind == "PIL" and name in ("affine", "rotate") else kind.lower()
+        if form not in FASTER[name].on or (name, kind) == ("jpeg", "float32"):
             continue
         modules = augpad.transforms.v2.functional, functional
         if name == "to_tensor":  # which v2 has deprecated

@@ -93,7 +93,8 @@ class WarpPass(Pass):
         """For each output pixel, the share of its blend that comes from inside the source."""
         xp, indexing = namespace(array), Indexing(array, values)
         axes = [self.letters.index(letter) for letter in self.map.axes]
-        size, share = [values(self.shape[axis]) for axis in axes[::-1]], 1.0
+        size = [values(self.shape[axis]) for axis in axes[::-1]]
+        share: Array = 1.0
         for (index, fraction), axis in zip(
             self.map.positions(indexing, size, 2), axes, strict=True
         ):

@@ -23,7 +23,7 @@ class Turn(NamedTuple):
 
     label: str
     names: Sequence[str]
-    index: Number  # among the names
+    option: Number  # its index among the names
     applies: Number
     strength: Number  # timm's magnitude over 10
 

@@ -72,7 +72,8 @@ def _draws_of_twin(
     """
     import torch
 
-    start, drawn = torch.get_rng_state(), ({}, None)
+    start = torch.get_rng_state()
+    drawn: tuple[Params, bool | None] = {}, None
     if read := _READERS.get(name := step._plain_name):
         arguments = {k: v for k, v in step._given().items() if k not in _ABOUT_PIXELS}
         arguments |= {"p": 1} if always and "p" in arguments else {}
@@ -165,7 +166,7 @@ _READERS: dict[str, Callable[[Plan, Any, Sequence[int]], Params]] = {
     "RandomAffine": _turn,
     "RandomCrop": _crop,
     "RandomPerspective": _perspective,
-    "RandomResize": lambda plan, *_: {"size": [min(plan.size)]},  # type: ignore[list-item]
+    "RandomResize": lambda plan, *_: {"size": [min(plan.size)]},
     "RandomResizedCrop": _window,
     "RandomRotation": _turn,
     "RandomShortestSize": lambda plan, *_: {"size": plan.size},

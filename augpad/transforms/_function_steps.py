@@ -104,23 +104,26 @@ def _gaussian_blur(kernel_size: Any, sigma: Any = None) -> Any:
     return GaussianBlur(kernel_size, own)
 
 
-def _jitter(name: str) -> Callable[..., Any]:
-    def step(*positional: float, **named: float) -> Any:
-        (factor,) = *positional, *[named.pop(f"{name}_factor", None) for _ in range(len(named))]
-        return colours.ColorJitter(**{name: (factor, factor)})
-
-    return step
+def _jitter(**factors: Any) -> Any:
+    ranges: dict[str, Any] = {name: (factor, factor) for name, factor in factors.items()}
+    return colours.ColorJitter(**ranges)
 
 
 _TENSORS = ("uint8", "float32", "float64")
 _ALL = ("pil", *_TENSORS)
 
 FASTER = {
-    "adjust_brightness": Faster(_jitter("brightness"), ("uint8",)),
-    "adjust_contrast": Faster(_jitter("contrast"), ("pil", "uint8")),
+    "adjust_brightness": Faster(
+        lambda brightness_factor: _jitter(brightness=brightness_factor), ("uint8",)
+    ),
+    "adjust_contrast": Faster(
+        lambda contrast_factor: _jitter(contrast=contrast_factor), ("pil", "uint8")
+    ),
     "adjust_gamma": Faster(lambda gamma, gain=1: Gamma(gamma, gain), ("uint8",)),
-    "adjust_hue": Faster(_jitter("hue"), _ALL),
-    "adjust_saturation": Faster(_jitter("saturation"), ("pil", "uint8")),
+    "adjust_hue": Faster(lambda hue_factor: _jitter(hue=hue_factor), _ALL),
+    "adjust_saturation": Faster(
+        lambda saturation_factor: _jitter(saturation=saturation_factor), ("pil", "uint8")
+    ),
     "adjust_sharpness": Faster(
         lambda sharpness_factor: RandomAdjustSharpness(sharpness_factor, 1), _ALL
     ),

@@ -18,7 +18,7 @@ from ..storage._pickles import class_named, reduced
 from . import _fallback
 from ._prepared import Prepared, is_stand_in
 from ._torchvision import installed
-from ._twins import ATTRIBUTES, CONTAINERS, arguments_in
+from ._twins import ATTRIBUTES, CONTAINERS, arguments_in, twin_class
 
 # A subclass that has one of these is left to torchvision's code, which calls them.
 _METHODS = (
@@ -60,9 +60,8 @@ class StandIn:
                 name in vars(each) for each in _users_classes(cls) for name in _METHODS
             )
             cls._has_plain_call = not cls._is_overridden and cls.__call__ is StandIn.__call__
-        if cls._is_overridden and hasattr(
-            cls._base, "forward"
-        ):  # other code then knows it for torchvision's
+        if cls._is_overridden and hasattr(cls._base, "forward"):
+            # Other code then knows it for torchvision's.
             cls.forward = cls._base.forward if cls.forward is StandIn.forward else cls.forward  # type: ignore[method-assign]
             if cls.__call__ is StandIn.__call__:
                 cls.__call__ = cls._base.__call__  # type: ignore[method-assign]
@@ -140,7 +139,7 @@ class StandIn:
         return getattr(self._base, "forward", self._base.__call__)(self, *inputs, **named)
 
     def make_params(self, flat_inputs: list[Any]) -> Any:
-        if self._is_changed() or not self._declared.cls._is_random:
+        if self._is_changed() or not twin_class(self._plain_name)._is_random:
             return self._base.make_params(self, flat_inputs)
         return _fallback.make_params(self, flat_inputs)
 

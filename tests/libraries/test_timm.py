@@ -27,7 +27,7 @@ PICTURE, FILL = PHOTO.resize((96, 72)), (124, 116, 104)
 
 @pytest.fixture(autouse=True)
 def _seeded():
-    random.seed(0), np.random.seed(0), torch.manual_seed(0)
+    random.seed(1), np.random.seed(1), torch.manual_seed(1)
 
 
 def assert_alike(got, expected, blur=0.0):
