@@ -41,8 +41,9 @@ _name_of = functools.lru_cache(64)(dtype_name)
 class Mixture(NamedTuple):
     """What each sample takes from its partner, which is `shift` places before it, cyclically.
 
-    The shift may also be `OPPOSITE`. The table has a column per sample. Its rows are the partner's share of every value; and for a
-    sample whose share is 0, the top, bottom, left and right of a box.
+    The shift may also be `OPPOSITE`. The table has a column per sample. Its rows are the partner's
+    share of every value; and for a sample whose share is 0, the top, bottom, left and right of a
+    box.
     """
 
     table: Array

@@ -291,8 +291,8 @@ MaskFill = Annotated[
     Any,
     Argument(
         as_fill,
-        text="A constant border for masks, in every mode, or a dict of those by type. By default masks follow the image's "
-        "mode, with 0 as the constant.",
+        text="A constant border for masks, in every mode, or a dict of those by type. "
+        "By default masks follow the image's mode, with 0 as the constant.",
     ),
 ]
 Swaps = Annotated[

@@ -128,7 +128,7 @@ def _read_step(document: object, path: Path) -> Any:
                 f"{name} has no argument {given!r}.{_guess(given, parameters)} It takes: "
                 f"{', '.join(parameters)}.",
             )
-    for needed, parameter in parameters.items():
+    for needed in parameters:
         if needed not in document and needed in cls._declared.required:
             raise fault(path, f"{name} needs the argument {needed!r}.")
     arguments = {key: _read_argument(key, value, (*path, key)) for key, value in document.items()}

@@ -1,6 +1,6 @@
 """For each of torchvision's functions that augpad does faster, the steps that do its work.
 
-Each takes the function's arguments after the image. If one raises, torchvision's function is called.
+Each takes the function's arguments after the image. If one raises, torchvision's is called.
 """
 
 from collections.abc import Callable, Sequence

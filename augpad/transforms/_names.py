@@ -19,8 +19,9 @@ _ONLY_IN_V2 = (
     *("RandomPhotometricDistort", "RandomResize", "RandomShortestSize", "RandomZoomOut"),
     *("SanitizeBoundingBoxes", "ScaleJitter", "ToDtype", "ToImage"),
 )
-_DOCSTRING = """torchvision's `{name}`, with augpad's speed. The manual's page on migrating has its rules.
+_DOCSTRING = """torchvision's `{name}`, with augpad's speed.
 
+The manual's page on migrating has its rules.
 It also takes augpad's own arguments, such as `layout`, `inputs` and `seed`, by keyword.
 
 >>> from {module} import {name}

@@ -54,9 +54,9 @@ class Prepared:
         if step._plain_name in CONTAINERS:
             arguments["transforms"] = [x._twin() if is_stand_in(x) else x for x in members]
         twin = twin_of(step._plain_name, arguments, step._is_v2)
-        if step._plain_name == "Lambda" and step._is_v2 and not step._is_bare:
-            if not (twin._takes_rng or step._options):
-                return None  # torchvision's also calls the function on the targets
+        is_v2s_lambda = step._plain_name == "Lambda" and step._is_v2 and not step._is_bare
+        if is_v2s_lambda and not (twin._takes_rng or step._options):
+            return None  # torchvision's also calls the function on the targets
         if step._stream:  # which goes on where it was before a change
             vars(twin)["_stream"] = step._stream
             twin._prepare()

@@ -146,4 +146,5 @@ def in_turn(steps: Iterable[Callable[..., Any]], inputs: Inputs) -> Any:
 
 def fused(steps: Iterable[Any], can_fuse: Callable[[Any], bool]) -> Iterator[Callable[..., Any]]:
     for are_fused, group in itertools.groupby(steps, can_fuse):
-        yield from [Run(list(group))] if are_fused else group
+        neighbours = list(group)
+        yield from [Run(neighbours)] if are_fused else neighbours

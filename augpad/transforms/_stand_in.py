@@ -177,7 +177,7 @@ class StandIn:
         return arguments_in(self, self._plain_name, self._is_v2)
 
     def _twin(self) -> Any:
-        """What a pipeline of augpad's runs in its place. If there is no twin, torchvision's step."""
+        """What a pipeline of augpad's runs in its place. Without a twin, torchvision's step."""
         return self._prepared().twin or self._original()
 
     def _has_twin(self) -> bool:

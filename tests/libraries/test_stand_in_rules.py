@@ -382,7 +382,7 @@ import numpy as np, pytest
 sys.modules.update(dict.fromkeys({missing}))
 from augpad import timm, transforms
 from augpad.transforms import *
-steps = Compose([RandomCrop(8, padding=2), RandomApply([ColorJitter(0.4)]), PadCrop(1), Lambda(abs)])
+steps = Compose([RandomCrop(8, 2), RandomApply([ColorJitter(0.4)]), PadCrop(1), Lambda(abs)])
 steps.transforms.append(Resize(4, InterpolationMode.BICUBIC))
 clip = np.random.default_rng(0).integers(0, 256, (16, 16, 3), "u1")[None].repeat(5, 0)
 for result in steps(clip), pickle.loads(pickle.dumps(steps))(clip):

@@ -95,13 +95,11 @@ def calls_of(module, name):
 
 def built(path, name):
     """For each list of arguments, its text and the two steps, or the classes of their errors."""
-    each = [
-        [
-            outcome(lambda: getattr(m, name)(*copy.deepcopy(p), **copy.deepcopy(k)))
-            for p, k in calls_of(m, name)
-        ]
-        for m in both(path)
-    ]
+
+    def build(module, positional, named):
+        return outcome(lambda: getattr(module, name)(*positional, **named))
+
+    each = [[build(m, *copy.deepcopy(call)) for call in calls_of(m, name)] for m in both(path)]
     return zip(map(str, calls_of(both(path)[1], name)), *each, strict=True)
 
 
@@ -190,7 +188,7 @@ def check_forms(ours, theirs, inputs, name, text, kind):
 def statistics(result):
     """Lengths, and the mean of each part of each image and target."""
     found = []
-    for kind, levels in levels_of(result):
+    for _, levels in levels_of(result):
         found += levels.shape
         halves = (
             [levels]
