@@ -286,7 +286,12 @@ FUNCTION_CALLS = {
         call([1, 2, 3]),
     ],
     "permute_channels": [call([2, 0, 1])],
-    "perspective": [call(*_CORNERS), call(*_CORNERS, Mode.NEAREST, [1]), call(*_CORNERS, fill=[1])],
+    "perspective": [
+        call(*_CORNERS),
+        call(*_CORNERS, Mode.NEAREST, [1]),
+        call(*_CORNERS, fill=[1]),
+        call(_CORNERS[0], [[30, 40], [60, 40], [90, 70], [0, 70]]),  # with the horizon in view
+    ],
     "posterize": [call(3), call(9)],
     "resize": [
         call([64]),

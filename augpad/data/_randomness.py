@@ -10,7 +10,7 @@ import numpy as np
 from ..interop._containers import adapter_for
 from ..interop._recognition import held_by
 from ..interop._stages import key_position
-from ..run._stage import is_own
+from ..run._stage import twin_or_self
 from ..steps._transform import Transform
 from ..support._imports import imported
 
@@ -65,7 +65,7 @@ def steps_in(step: Any) -> Iterator[Any]:
     if step is None or _probability(step) == 0:
         return
     step, torch = inspect.unwrap(step), imported("torch")
-    step = step._twin() if is_own(step) and hasattr(step, "_twin") else step  # of a stand-in
+    step = twin_or_self(step)
     yield step
     members = [getattr(step, "function", None)] if _library_names(step) else []
     if isinstance(held := getattr(step, "transforms", None), (list, tuple)):

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from ..run._stage import BoxChange
+from ..run._stage import BoxChange, is_own, twin_or_self
 from ._adapter import Adapter
 from ._containers import ContainerAdapter
 from ._own import InnerStep
@@ -51,6 +51,9 @@ def _of_own_step(step: Any) -> BoxChange:
     """For an augpad step, which stands in one of torchvision's containers."""
     from ._torchvision_v1 import CONVERTERS, FIXED_VALUES, RANDOM_VALUES
 
+    step = twin_or_self(step)
+    if not is_own(step):
+        return _of_step(step)
     if members := held_by(step):
         return _union(map(_of_own_step, members))
     changes_values = _name(step) in CONVERTERS | FIXED_VALUES | RANDOM_VALUES

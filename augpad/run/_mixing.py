@@ -47,10 +47,16 @@ class MixStage(OuterStage):
         self._entry, self._step, self._inputs, self._place = entry, entry.step, entry.inputs, place
         self._mixes, self._checks = BatchOps(entry, place, Mix), InputChecks()
         ops, self._effects = self._mixes.ops, self._mixes.effects
-        if len({(x.classes, x.labels_getter, x.is_opposite, x.draws_for) for x in ops}) > 1:
+        if (
+            len(
+                {(x.classes, x.labels_getter, x.is_opposite, x.draws_for, x.smoothing) for x in ops}
+            )
+            > 1
+        ):
             raise ValueError(
                 f"The steps of {entry.step!r} mix the same labels, so give them all the same "
-                "num_classes and labels_getter, and let all or none be timm's."
+                "num_classes and labels_getter. If one is timm's, all must be, with the same mode "
+                "and label_smoothing."
             )
         self._classes, self._getter = ops[0].classes, ops[0].labels_getter
         each = [(op.label_share, op.pixel_share, *op.box) for op in ops]
@@ -126,9 +132,8 @@ class MixStage(OuterStage):
         shift = repeats % max(samples, 1) if type(samples) is int else repeats
         shift = OPPOSITE if op.is_opposite else shift
         table = _shared(table, op.draws_for if op.is_opposite else draws_for)
-        if not all(
-            getattr(x, "mixup_enabled", True) for x in self._members
-        ):  # timm's script ends its mixing so
+        # timm's training script ends its mixing by this attribute.
+        if not all(getattr(x, "mixup_enabled", True) for x in self._members):
             table = table * 0
         if labels.value is not None:
             soft = mixed_labels(self._step, labels.value, self._classes, _shares(table), shift)

@@ -268,7 +268,8 @@ def _check_unnamed_flow(fields: list[Field], roles: Roles | None) -> None:
     )
 
 
-def sample_plan(transform: Any, call: Call, key: Any) -> Plan:
+def sample_plan(transform: Any, call: Call, key: Any, word: int | None = None) -> Plan:
+    """A `word` stands for each that the steps would take from their generators."""
     pipeline = transform._pipeline
     for stage, entry in zip(pipeline.stages, pipeline.entries, strict=True):
         if not isinstance(stage, Segment) or stage.selector:
@@ -289,7 +290,8 @@ def sample_plan(transform: Any, call: Call, key: Any) -> Plan:
     groups = groups_of(inputs, known, parts)
     if groups and not parts and any(segment.is_random for segment in pipeline.segments):
         check_not_traced(groups[0].image.value, "sample")
-    words = [take_words(segment.sources, parts) for segment in pipeline.segments]
+    sources = [segment.sources for segment in pipeline.segments]
+    words = [take_words(own, parts) if word is None else [word] * len(own) for own in sources]
     samples: list[list[Drawn]] = [[] for _ in groups]
     plan = Plan(transform, samples, is_list=not groups or groups[0].number is not None)
     last = max([n for n, each in enumerate(pipeline.segments) if each.reads_inputs], default=-1)

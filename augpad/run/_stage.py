@@ -129,6 +129,11 @@ def is_own(step: object) -> bool:
     return getattr(type(step), "_has_plain_call", False)
 
 
+def twin_or_self(step: Any) -> Any:
+    """For a step of `augpad.transforms`, the one that does its work."""
+    return step._twin() if is_own(step) and hasattr(step, "_twin") else step
+
+
 def entries_of(
     steps: Iterable[Any], layout: str | None, inputs: Roles | None, source: Seeding
 ) -> Iterator[Entry]:

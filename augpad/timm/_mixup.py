@@ -54,6 +54,11 @@ class Mixup(RandomStep, module="timm"):
     mixup_enabled = True
     _make_stage = MixStage
 
+    @property
+    def mix_prob(self) -> float:
+        """timm's name for `prob`. It has no setter, so a change is an error and is not lost."""
+        return self.prob
+
     def _check(self) -> None:
         if not (self.mixup_alpha or self.cutmix_alpha or self.cutmix_minmax):
             raise ValueError(

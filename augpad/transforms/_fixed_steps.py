@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from ..expr._functions import sin_cos
-from ..expr._symbols import clamp
+from ..expr._symbols import clamp, minimum
 from ..ops._curve import Curve, power
 from ..ops._maps import AffineMap, ProjectiveMap, affine_matrix
 from ..ops._window import Outside
@@ -55,6 +55,10 @@ class Perspective(_FixedWarp):
 
     def _describe(self, script: Script) -> None:
         script.require(len(self.coefficients) == 8, "needs eight coefficients.")
+        # torchvision also draws what lies beyond the horizon, which a `ProjectiveMap` leaves out.
+        (width, height), (across, down) = size_of(script), self.coefficients[6:]
+        least_depth = 1 + minimum(across * width, 0.0) + minimum(down * height, 0.0)
+        script.require(least_depth > 0, "has its horizon in the picture.")
         warp_by(script, self, ProjectiveMap([*self.coefficients, 1.0]).rescaled(1, -0.5), 1, {})
 
 

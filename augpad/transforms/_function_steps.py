@@ -12,9 +12,9 @@ from ..steps import _colours as colours
 from ..steps._degrading import JPEG
 from ..steps._filters import GaussianBlur, RandomAdjustSharpness
 from ..steps._resizes import Resize
-from ..steps._values import ToTensor
 from ..steps._warps import RandomRotation
 from ._fixed_steps import Affine, Crop, Gamma, Perspective
+from ._twins import twin_of
 
 
 class Faster(NamedTuple):
@@ -30,7 +30,10 @@ def _resize(
     *,
     like: str,
 ) -> Any:
-    return Resize(size, interpolation, max_size, antialias, like=like)
+    step = Resize(size, interpolation, max_size, antialias, like=like)
+    if step.interpolation.startswith("nearest"):
+        raise ValueError("torchvision is quicker.")
+    return step
 
 
 def _resized_crop(
@@ -46,7 +49,7 @@ def _resized_crop(
 ) -> Any:
     return [
         Crop((top, left, height, width)),
-        Resize(size, interpolation, None, antialias, like=like),
+        _resize(size, interpolation, None, antialias, like=like),
     ]
 
 
@@ -99,6 +102,8 @@ def _perspective(
 
 
 def _gaussian_blur(kernel_size: Any, sigma: Any = None) -> Any:
+    if np.shape(kernel_size) not in ((), (2,)) or np.size(sigma) > 2:
+        raise ValueError("torchvision refuses these.")
     sigmas = np.multiply(kernel_size, 0.15) + 0.35 if sigma is None else sigma
     (own,) = set(np.ravel(sigmas).tolist())  # augpad's step has one for both axes
     return GaussianBlur(kernel_size, own)
@@ -129,7 +134,7 @@ FASTER = {
     ),
     "affine": Faster(_affine, ("blended pil", *_TENSORS)),
     "autocontrast": Faster(lambda: colours.RandomAutocontrast(1), ("pil", "uint8")),
-    "equalize": Faster(lambda: colours.RandomEqualize(1), _TENSORS),
+    "equalize": Faster(lambda: colours.RandomEqualize(1), ("uint8",)),
     "gaussian_blur": Faster(_gaussian_blur, _ALL),
     "jpeg": Faster(lambda quality: JPEG((quality, quality)), _ALL),
     "perspective": Faster(_perspective, _ALL),
@@ -137,5 +142,5 @@ FASTER = {
     "resized_crop": Faster(_resized_crop, _ALL),
     "rotate": Faster(_rotate, ("blended pil", *_TENSORS)),
     "solarize": Faster(lambda threshold: colours.RandomSolarize(threshold, 1), _TENSORS),
-    "to_tensor": Faster(lambda *, like: ToTensor(like=like), ("pil",)),
+    "to_tensor": Faster(lambda *, like: twin_of("ToTensor", {}, like != "torchvision"), ("pil",)),
 }

@@ -35,6 +35,18 @@ def offer_functions(scope: dict[str, Any]) -> None:
         own_name = getattr(found, "__name__", name)
         if faster := FASTER.get(own_name.removesuffix("_image")):
             scope[name] = _wrapped(found, faster, module)
+    if "register_kernel" in scope:
+        scope["register_kernel"] = _taking_wrappers(scope["register_kernel"], module)
+
+
+def _taking_wrappers(original: Callable[..., Any], module: str) -> Callable[..., Any]:
+    @functools.wraps(original)
+    def register_kernel(functional: Any, tv_tensor_cls: type) -> Any:
+        is_wrapper = getattr(functional, "__module__", "") == module
+        return original(functional.__wrapped__ if is_wrapper else functional, tv_tensor_cls)
+
+    register_kernel.__module__ = module
+    return register_kernel
 
 
 @functools.cache  # so that two names stay one function
@@ -50,7 +62,7 @@ def _wrapped(original: Callable[..., Any], faster: Faster, module: str) -> Calla
 
     function.__module__ = module
     function.__prepare_scriptable__ = lambda: original  # type: ignore[attr-defined]
-    if is_v2:  # `register_kernel` and a step's `_call_kernel` look a function up by identity
+    if is_v2:  # a step's `_call_kernel` looks a function up by identity
         kernels = their_module("transforms.v2.functional._utils")._KERNEL_REGISTRY
         kernels.update({function: kernels[original]} if original in kernels else {})
     return function

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..arrays._arrays import backend_of, dynamo_is_tracing, is_array
 from ..steps._compose import Compose
 from ..steps._transform import Transform
 from ..support._cache import cached_property
 from ._runs import STAND_IN, Run, fused, in_turn
-from ._twins import ATTRIBUTES, CONTAINERS, FUSED, twin_of
+from ._torchvision import installed
+from ._twins import CONTAINERS, FUSED, twin_of
 
 
 def is_stand_in(step: Any) -> bool:
@@ -21,24 +23,20 @@ class Prepared:
     """All that follows from a stand-in's attributes. It holds while `watched` equals `seen`."""
 
     def __init__(self, step: Any) -> None:
-        self._step, members = step, step._members()
+        self._step, self.is_customised = step, step._stock.is_customised(step)
+        members = [] if self.is_customised else step._members()
         inner = [member._prepared() for member in members if is_stand_in(member)]
-        attributes = [*vars(step).items(), *vars(step).get("_modules", {}).items()]
-        names = {*step._declared.parameters, *ATTRIBUTES.values(), "_changes"}
-        # A `ModuleList` has its members in a dict.
-        own = [getattr(value, "_modules", value) for name, value in attributes if name in names]
-        self.watched = [value for value in own if isinstance(value, (list, dict))]
-        self.watched += [each for prepared in inner for each in prepared.watched]
-        self.seen = [list(x) if isinstance(x, list) else dict(x) for x in self.watched]
+        self.watched = [*_mutable_parts(step), *[x for each in inner for x in each.watched]]
+        self.seen = [each.copy() for each in self.watched]
         # Then it is called as augpad's steps are, and torchvision's code plays no part.
         self.is_augpads = bool(step._is_bare or step._options) or any(
             [*[isinstance(x, Transform) for x in members], *[x.is_augpads for x in inner]]
         )
-        self.is_usual = not (self.is_augpads or step._is_changed() or step._has_hooks())
+        self.is_usual = not (self.is_augpads or self.is_customised or step._has_hooks())
         self.twin: Any = None
         self.error: Exception | None = None
         try:
-            self.twin = self._make_twin(members)
+            self.twin = None if self.is_customised else self._make_twin(members)
         except (TypeError, ValueError) as error:
             self.error = error
         self.is_fused = (
@@ -84,6 +82,30 @@ class Prepared:
         members = _flattened(self._step._members())
         runs = list(fused(members, lambda step: is_stand_in(step) and step._is_fused()))
         return runs[0] if len(runs) == 1 else lambda *inputs: in_turn(runs, inputs)
+
+
+class _Reading:
+    """What a function returns, as something that `==` compares with its earlier copy."""
+
+    def __init__(self, read: Callable[[], object]) -> None:
+        self.copy = read
+
+    def __eq__(self, other: object) -> bool:
+        return dynamo_is_tracing() or self.copy() == other
+
+
+def _mutable_parts(step: Any) -> Iterator[Any]:
+    """All that can change without `__setattr__`, and the count of the changes that it has seen."""
+    own = {**vars(step), **vars(step).get("_modules", {})}
+    yield from (step._changes, *step._stock.tables_of(step))
+    if step._plain_name == "ToTensor" and (torch := installed("torch")):
+        yield _Reading(torch.get_default_dtype)
+    for name in own.keys() & step._stock.names:
+        value = getattr(own[name], "_modules", own[name])  # a `ModuleList` has a dict
+        if isinstance(value, (list, dict)):
+            yield value
+        elif is_array(value) and backend_of(value).memory(value) is not None:
+            yield _Reading(value.tolist)
 
 
 def _flattened(steps: list[Any]) -> Iterator[Any]:

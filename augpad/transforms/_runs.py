@@ -17,9 +17,9 @@ from ..run._pipeline import Pipeline
 from ..run._stage import Entry, entries_of
 from ..support._cache import Cache
 from ..support._errors import SpoiledInputError
-from ._fallback import run_chosen_members, run_torchvisions
+from ._fallback import call_without_hooks, run_chosen_members, run_torchvisions
 from ._twins import CONTAINERS, MIXERS, MOVING, TO_TENSOR
-from ._vetting import Vetted, suits_twins
+from ._vetting import Vetted, has_users_tv_tensor, suits_twins
 
 STAND_IN = Layout(is_stand_in=True)
 Inputs: TypeAlias = tuple[Any, ...]
@@ -34,6 +34,7 @@ class Strict:
         self._pipeline = Pipeline(entries)
         self._pipeline.expect(layout)
         self._segment = self._pipeline.only
+        self._taken: Cache[bool] = Cache(64)
 
     def _vetted(self, entry: Entry) -> Entry:
         if entry.step is None or isinstance(entry.step, Members) or entry.make_stage:
@@ -43,17 +44,21 @@ class Strict:
 
     def __call__(self, *inputs: Any, key: int | None = None) -> Any:
         """If it gives None, it has drawn nothing."""
-        import torch
-
-        batch, state = Batch(inputs, self._pipeline.first_layout), torch.get_rng_state()
+        if has_users_tv_tensor(inputs):
+            return None
+        pipeline = self._pipeline
+        batch = Batch(inputs, pipeline.first_layout)
         try:
-            if suits_twins(batch.read(None).fields, self._steps) or not self._steps:
-                return as_result(self._pipeline.run(batch, key).call)
+            if self._steps and not suits_twins(batch.read(None).fields, self._steps):
+                return None
+            if key is None and pipeline.is_random and (kind := _kind_of(inputs)) not in self._taken:
+                pipeline.run(batch, 0)  # a refusal may come after the draw, but a key takes no word
+                self._taken.keep(kind, True)
+            return as_result(pipeline.run(batch, key).call)
         except SpoiledInputError:
             raise
-        except (TypeError, ValueError):
-            torch.set_rng_state(state)
-        return None
+        except (TypeError, ValueError):  # torchvision then does the work, or raises its own error
+            return None
 
 
 class Run:
@@ -91,6 +96,11 @@ for _cls in (Strict, Run) if _native.kernels else ():
     _native.kernels.call_natively(_cls)  # type: ignore[union-attr]
 
 
+def _kind_of(inputs: Inputs) -> object:
+    signed = _native.kernels and _native.kernels.signature(inputs, STAND_IN, False, {})
+    return signed and signed[0]
+
+
 def _is_plain_batch(pair: Any) -> bool:
     """Whether it is floats and their labels, for which torchvision's mixing gives float32 rows."""
     if not isinstance(pair, (tuple, list)) or [*map(kind_of, pair)][1:] != ["tensor"]:
@@ -114,6 +124,8 @@ def _run_alone(step: Any, inputs: Inputs) -> Any:
         parts = Batch(inputs, STAND_IN).read(None)
     except (TypeError, ValueError):  # which augpad's rules refuse, and torchvision's may not
         return run_torchvisions(step, inputs, ())
+    if step._is_v2 and has_users_tv_tensor(inputs):
+        return run_torchvisions(step, inputs, [field.value for field in parts.fields])
     if parts.fields and not _is_for_torchvision(step, parts):
         return step._prepared().pipeline()(*inputs)
     if name in MOVING:
@@ -123,7 +135,7 @@ def _run_alone(step: Any, inputs: Inputs) -> Any:
 
 def _call_container(step: Any, inputs: Inputs) -> Any:
     if step._is_v2 or len(inputs) == 1 or step._plain_name == "RandomChoice":
-        return step._original()(*inputs)
+        return call_without_hooks(step._original(), inputs)
     return step._prepared().pipeline()(*inputs)
 
 

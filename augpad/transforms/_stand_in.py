@@ -11,21 +11,17 @@ from typing import Any, ClassVar, NoReturn
 from ..batch._fields import Roles, kind_of
 from ..expr._streams import Seeding, Stream, as_seed
 from ..run._plan import Plan
-from ..run._stage import Entry, entries_of
+from ..run._stage import Entry, entries_of, foreign_stage
 from ..steps._declaration import Declaration
 from ..steps._transform import Transform
 from ..storage._pickles import class_named, reduced
 from . import _fallback
+from ._customising import Stock, check_is_used
 from ._prepared import Prepared, is_stand_in
 from ._torchvision import installed
-from ._twins import ATTRIBUTES, CONTAINERS, arguments_in, twin_class
+from ._twins import CONTAINERS, arguments_in, twin_class
 
-# A subclass that has one of these is left to torchvision's code, which calls them.
-_METHODS = (
-    *("check_inputs", "forward", "get_params", "make_params", "transform", "_call_kernel"),
-    *("_get_params", "_needs_transform_list", "_transform", "_transformed_types"),
-)
-# torch's own function is a third as slow as one that first looks whether torch is there.
+# Called directly, as `dynamo_is_tracing` first looks for torch, which takes three times as long.
 _is_compiling = getattr(getattr(installed("torch"), "compiler", None), "is_dynamo_compiling", bool)
 _V1_INPUTS = {"img", "pic", "tensor"}  # what the first version calls its one input
 _NOT_STORED = ("_cache", "_changes", "_is_fixed")
@@ -38,11 +34,11 @@ class StandIn:
     _base: ClassVar[Any]  # torchvision's class, or None
     _own_names: ClassVar[set[str]]  # of the arguments that torchvision's class lacks
     _is_v2: ClassVar[bool]
+    _stock: ClassVar[Stock]
     _is_overridden: ClassVar[bool] = False
     _has_plain_call: ClassVar[bool] = True
     _options: Mapping[str, Any] = {}  # the arguments that only augpad's step has
     _is_bare = False  # torchvision's constructor has not run, so the twin does all the work
-    _is_patched = False  # one of `_METHODS` has been set on this very object
     _is_fixed = False  # a pipeline of augpad's has taken its twin
     _stream: Stream | None = None
     _cache: "Prepared | None" = None
@@ -50,16 +46,15 @@ class StandIn:
     transforms: Any
 
     def __init_subclass__(cls, **named: Any) -> None:
-        overridden = [name for name in _METHODS if name in vars(cls)]
-        is_users = "_declared" not in vars(cls)
-        if is_users and overridden:
-            _check_is_used(cls, overridden)
+        if "_declared" in vars(cls):  # the stand-in itself, and no user's subclass
+            super().__init_subclass__(**named)
+            cls._stock = Stock(cls)
+            return
+        if overridden := cls._stock.overridden_in(cls):
+            check_is_used(cls, overridden)
         super().__init_subclass__(**named)
-        if is_users:
-            cls._is_overridden = any(
-                name in vars(each) for each in _users_classes(cls) for name in _METHODS
-            )
-            cls._has_plain_call = not cls._is_overridden and cls.__call__ is StandIn.__call__
+        cls._is_overridden = bool(overridden)
+        cls._has_plain_call = not overridden and cls.__call__ is StandIn.__call__
         if cls._is_overridden and hasattr(cls._base, "forward"):
             # Other code then knows it for torchvision's.
             cls.forward = cls._base.forward if cls.forward is StandIn.forward else cls.forward  # type: ignore[method-assign]
@@ -152,7 +147,7 @@ class StandIn:
     def __prepare_scriptable__(self) -> Any:
         if self._options or self._is_bare:
             raise RuntimeError(f"{self!r} has augpad's own arguments, which no script can hold.")
-        original = self if self._is_overridden else self._original()
+        original = self if self._is_changed() else self._original()
         prepare = getattr(self._base, "__prepare_scriptable__", None)
         return prepare(original) if prepare else original
 
@@ -165,7 +160,8 @@ class StandIn:
         return prepared
 
     def _prepare_early(self) -> None:
-        """Since torch.compile could not. A subclass or a pickle may have more to set first."""
+        """The first call may be under torch.compile, which cannot trace the making of a twin."""
+        # A subclass or a pickle may have more to set first.
         with contextlib.suppress(AttributeError, KeyError, TypeError):
             self._prepared()
 
@@ -195,7 +191,7 @@ class StandIn:
         return original
 
     def _is_changed(self) -> bool:
-        return self._is_overridden or self._is_patched
+        return self._prepared().is_customised
 
     def _has_hooks(self) -> bool:
         return bool(
@@ -207,34 +203,38 @@ class StandIn:
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Seeding) -> Iterator[Entry]:
         self._fix()
-        return entries_of([self._twin()], layout, inputs, outer)
+        if is_stand_in(self):
+            return entries_of([self._twin()], layout, inputs, outer)
+        return iter([Entry(self._original(), layout, inputs, outer, foreign_stage)])
 
     # Changes -------------------------------------------------------------------------------------
 
     def _fix(self) -> None:
         """A pipeline of augpad's would not see a later change, so there must be none."""
         own = vars(self)
-        if type(own.get("transforms")) is list:
-            own["transforms"] = _FixedList(own["transforms"])
+        for name in [name for name in self._stock.names if type(own.get(name)) is list]:
+            own[name] = _FixedList(own[name])
             self._changes[0] += 1
         own["_is_fixed"] = True
         for member in filter(is_stand_in, self._members()):
             member._fix()
 
+    def _note_change(self) -> None:
+        if self._is_fixed:
+            _refuse_change()
+        self._changes[0] += 1
+
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._declared.parameters or name in (*_METHODS, *ATTRIBUTES.values()):
-            if self._is_fixed:
-                _refuse_change()
-            self._changes[0] += 1
-            vars(self)["_is_patched"] = self._is_patched or name in _METHODS
+        if name in self._stock.names:
+            self._note_change()
         super().__setattr__(name, value)
 
     def register_forward_hook(self, *positional: Any, **named: Any) -> Any:
-        self._changes[0] += 1
+        self._note_change()
         return super().register_forward_hook(*positional, **named)  # type: ignore[misc]
 
     def register_forward_pre_hook(self, *positional: Any, **named: Any) -> Any:
-        self._changes[0] += 1
+        self._note_change()
         return super().register_forward_pre_hook(*positional, **named)  # type: ignore[misc]
 
     # Printing and storing ------------------------------------------------------------------------
@@ -284,31 +284,15 @@ def _empty_module() -> dict[str, Any]:
     return vars(torch.nn.Module()) if torch else {}
 
 
-def _users_classes(cls: type) -> list[type]:
-    """Those that come before the stand-in."""
-    place = next(n for n, each in enumerate(cls.__mro__) if "_declared" in vars(each))
-    return list(cls.__mro__[:place])
-
-
-def _check_is_used(cls: Any, overridden: list[str]) -> None:
-    if cls._base is None:
-        raise TypeError(
-            f"{cls.__name__} defines {overridden[0]}, which only torchvision's code would call. "
-            "Install torchvision, or subclass augpad.Transform."
-        )
-    if cls._is_v2 and "get_params" in overridden and hasattr(cls._base, "get_params"):
-        raise TypeError(
-            f"{cls.__name__} defines get_params, which torchvision's v2 replaces and never calls. "
-            "Define make_params."
-        )
-
-
 def _is_beyond_torchvision(twin: Any) -> bool:
     """Whether it has an argument that can mean nothing but augpad's."""
     arguments = twin._arguments
     return (
         arguments.get("padding_mode") == "wrap"
-        or any(isinstance(arguments.get(name), dict) for name in ("padding", "fill"))
+        or any(
+            isinstance(arguments.get(name), dict) and arguments[name]
+            for name in ("padding", "fill")
+        )
         or arguments.get("size", 0) is None
         or twin._name in ("AutoAugment", "Normalize")
     )

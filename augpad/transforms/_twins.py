@@ -5,7 +5,7 @@ import sys
 from typing import Any
 
 from . import _conversions
-from ._torchvision import their_module
+from ._torchvision import installed, their_module
 
 CONTAINERS = ("Compose", "RandomApply", "RandomChoice")
 TO_TENSOR = ("ToTensor", "PILToTensor", "ToImage")
@@ -54,11 +54,13 @@ def arguments_in(step: Any, name: str, is_v2: bool) -> dict[str, Any]:
 
 def twin_of(name: str, arguments: dict[str, Any], is_v2: bool) -> Any:
     """It raises if augpad's step cannot take these arguments."""
-    cls, arguments = twin_class(name), dict(arguments)
+    cls, arguments, torch = twin_class(name), dict(arguments), installed("torch")
     if "like" in cls._declared.parameters:
         arguments.setdefault("like", "torchvision.v2" if is_v2 else "torchvision")
     if name == "ScaleJitter" and not isinstance(size := arguments["target_size"], numbers.Real):
         arguments["target_size"] = tuple(size)[::-1]
+    if name == "ToTensor" and torch and torch.get_default_dtype() != torch.float32:
+        arguments.setdefault("dtype", torch.get_default_dtype())
     if name == "CenterCrop" and isinstance(arguments["size"], float):
         arguments["size"] = int(arguments["size"])
     has_border = arguments.get("padding_mode", "constant") == "constant"

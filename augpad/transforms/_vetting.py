@@ -3,6 +3,7 @@
 What it refuses goes to torchvision. It looks at each kind of call once, so later calls pay nothing.
 """
 
+import sys
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +16,7 @@ from ..ops._lowering import Passes
 from ..ops._op import Remark
 from ..ops._window import ClipBoxes
 from ..run._script import Script
+from ._torchvision import their_module
 from ._twins import CASTS, CROPS, FLIPS, MOVING, POLICIES, RESIZES, TO_TENSOR, WARPS
 
 _USUAL_DTYPES = ("uint8", "float32", "float64")
@@ -42,6 +44,17 @@ def suits_twins(fields: Sequence[Field], steps: Sequence["Vetted"]) -> bool:
     return any(field.role in PIXEL_ROLES for field in fields) and all(
         _is_usual(field, steps) if field.role in PIXEL_ROLES else _moves_alike(field, steps)
         for field in fields
+    )
+
+
+def has_users_tv_tensor(inputs: Any) -> bool:
+    """Its class may have kernels registered for it, which only torchvision's code calls."""
+    if (tv_tensors := their_module("tv_tensors")) is None:
+        return False
+    return any(
+        isinstance(leaf, tv_tensors.TVTensor)
+        and not type(leaf).__module__.startswith("torchvision.")
+        for leaf in sys.modules["torch"].utils._pytree.tree_flatten(inputs)[0]
     )
 
 
@@ -131,6 +144,8 @@ class _Vetting(Remark):
     def _suits_picture(self, passes: Passes) -> bool:
         step, name = self.step, self.step._name
         if name in _ON_TENSORS or (name == "RandomErasing" and not step._is_v2):
+            return False
+        if name == "Grayscale":  # Pillow rounds, so a grey pixel stays as it is
             return False
         if name == "ElasticTransform" and self._filter == "bicubic":
             return False

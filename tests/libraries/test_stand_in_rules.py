@@ -1,7 +1,9 @@
 """What the stand-ins promise beyond single steps: modules, subclasses, changes and augpad's own."""
 
 import copy
+import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +18,7 @@ from versions import needs_todays_torchvision, needs_torch
 import augpad
 from augpad import transforms as v1
 from augpad.transforms import v2
+from augpad.transforms.v2 import functional
 
 pytestmark = [needs_todays_torchvision, pytest.mark.filterwarnings("ignore:The transform `ToT")]
 
@@ -206,6 +209,34 @@ def test_a_seed_gives_one_geometry_whether_or_not_torchvision_does_the_work(T, n
     assert step(with_gradient).requires_grad
 
 
+@both_versions
+def test_a_seed_gives_a_map_of_int64_the_field_and_the_box_of_its_image(T):
+    classes = torch.randint(1, 20, (1, 40, 48), dtype=torch.uint8)
+    elastic = T.ElasticTransform(interpolation=InterpolationMode.NEAREST)
+    for seed, step in enumerate([elastic, *[T.RandomErasing()] * 8]):
+        results = []
+        for image in classes, classes.long():
+            torch.manual_seed(seed)
+            results.append(T.Compose([step, T.RandomCrop(30)])(image).long())
+        assert (results[0] != results[1]).float().mean() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("step", "image"),
+    [
+        (v2.RandomResizedCrop(8), IMAGES["RGBA"]),
+        (v1.RandomChoice([v1.RandomCrop(9), v1.ColorJitter(0.5, 0.5)]), FLOATS.half()),
+        (v2.Compose([v2.RandomCrop(9), v2.ToDtype(torch.half), v2.RandomErasing(1)]), FLOATS),
+    ],
+)
+def test_the_global_generator_is_never_set_back(step, image, monkeypatch):
+    """Other threads would then get a draw twice."""
+    torch.manual_seed(5)
+    monkeypatch.setattr(torch, "set_rng_state", None)
+    results = {np.array(step(image)).tobytes() for _ in range(9)}
+    assert len(results) > 5 and torch.initial_seed() == 5
+
+
 def test_make_params_tells_what_a_call_draws():
     step = v2.RandomResizedCrop(16)
     torch.manual_seed(0)
@@ -309,6 +340,86 @@ def test_a_subclasss_methods_are_used(step):
             assert torch.equal(transform(BYTES), BYTES[:, :4, :4])
 
 
+def test_changed_policies_are_used():
+    only_invert = {"Invert": (lambda *_: None, False)}
+
+    class First(v1.RandAugment):
+        def _augmentation_space(self, bins, size):
+            return {"Invert": (torch.tensor(0.0), False)}
+
+    class Second(v2.TrivialAugmentWide):
+        _AUGMENTATION_SPACE = only_invert
+
+    replaced, edited, on_object = v1.AutoAugment(), v2.AutoAugment(), v2.RandAugment(1)
+    steps = First(1), Second(), replaced, edited, on_object
+    pipelines = [v2.Compose([step]) for step in steps]
+    for pipeline in pipelines:
+        pipeline(BYTES)
+    replaced.policies = edited._policies[:] = [(("Invert", 1.0, None), ("Invert", 0.0, None))]
+    on_object._AUGMENTATION_SPACE = only_invert
+    for step in *steps, *pipelines, *[augpad.Compose([step]) for step in steps]:
+        assert all(torch.equal(step(BYTES), 255 - BYTES) for _ in range(5))
+
+
+@both_versions
+def test_an_argument_may_be_a_property_or_change_in_place(T):
+    class Scheduled(T.CenterCrop):
+        size = property(lambda self: (len(epochs),) * 2, lambda self, size: None)
+
+    epochs, crop = [0], Scheduled(9)
+    epochs += 1, 2
+    assert T.Compose([crop])(BYTES).shape == (3, 3, 3)
+    normalize = T.Normalize(torch.full((3,), 0.5), [1.0] * 3)
+    normalize(FLOATS)
+    for channel in range(3):
+        normalize.mean[channel] = 0.0 if T is v1 else torch.tensor(0.0)
+    assert torch.equal(normalize(FLOATS), FLOATS)
+
+
+def test_an_empty_subclass_takes_augpads_arguments():
+    class Crop(v2.RandomCrop):
+        pass
+
+    assert torch.equal(Crop(9, seed=1)(BYTES), v2.RandomCrop(9, seed=1)(BYTES))
+
+
+@both_versions
+@pytest.mark.parametrize("container", ["Compose", "augpad"])
+def test_a_hook_is_called_once(T, container):
+    calls, step = [], T.RandomCrop(9)
+    step.register_forward_hook(lambda *_: calls.append(1))
+    (augpad if container == "augpad" else T).Compose([step])(BYTES)
+    assert calls == [1]
+
+
+@both_versions
+def test_steps_work_in_torchvisions_containers(T):
+    steps = [T.RandomHorizontalFlip(1), T.RandomInvert(1)]
+    for inner in T.RandomOrder(steps), torchvision.transforms.RandomApply(steps, 1):
+        outer = T.Compose([inner, T.CenterCrop((40, 48))])
+        assert torch.equal(outer(BYTES), 255 - BYTES.flip(-1))
+        assert torch.equal(outer(BYTES, key=0), 255 - BYTES.flip(-1))
+
+
+def test_a_kernel_that_is_registered_for_a_class_is_used():
+    class Row(tv_tensors.TVTensor):
+        pass
+
+    functional.register_kernel(functional.resize, Row)(lambda row, *_, **__: row + 1)
+    step = v2.Compose([v2.Resize((9, 9)), v2.RandomInvert(0)])
+    assert [step(BYTES, row)[1].item() for row in (torch.ones(1), Row(torch.ones(1)))] == [1, 2]
+
+
+def test_to_tensor_follows_the_default_dtype():
+    step = v1.Compose([v1.ToTensor()])
+    assert step(PICTURE).dtype == torch.float32
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert step(PICTURE).dtype == v1.functional.to_tensor(cases.PHOTO).dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_a_method_that_would_not_be_used_is_refused():
     with pytest.raises(TypeError, match="Define make_params"):
         type("Mine", (v2.RandomCrop,), {"get_params": staticmethod(InCorner.get_params)})
@@ -393,8 +504,16 @@ if sys.modules.get("torch"):
     assert timm.create_transform(8, True, auto_augment="v0")(clip[0]).shape == (3, 8, 8)
 with pytest.raises(AttributeError, match="torchvision's, install that"):
     transforms.RandomOrder
-with pytest.raises(TypeError, match="only torchvision's code would call"):
+with pytest.raises(TypeError, match="only torchvision's code would use"):
     class Mine(RandomCrop):
         def forward(self, image): ...
 """
     )
+
+
+def test_stored_stand_ins_and_timm_steps_keep_their_results():
+    stored = (Path(__file__).parents[1] / "fixtures" / "format2_stand_ins.pickle").read_bytes()
+    for pickled, document, call, results in pickle.loads(stored):
+        for step in pickled, augpad.from_dict(json.loads(document)):
+            assert type(step) is type(pickled)
+            np.testing.assert_equal([step(*call, key=key) for key in range(3)], results)

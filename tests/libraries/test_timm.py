@@ -336,6 +336,13 @@ def test_mixing_can_be_ended_in_a_loader():
     assert np.array_equal(same, images) and np.allclose(labels, np.eye(8, 10) * 0.9 + 0.01)
 
 
+def test_what_would_be_lost_is_an_error():
+    with pytest.raises(AttributeError, match="mix_prob"):
+        Mixup().mix_prob = 0
+    with pytest.raises(ValueError, match="label_smoothing"):
+        augpad.RandomChoice([Mixup(label_smoothing=0), Mixup()])
+
+
 def test_a_pretrained_model_sees_the_same_classes(real_data):
     try:
         model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()

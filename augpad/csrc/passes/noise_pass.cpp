@@ -75,7 +75,8 @@ void spread_first_pixel(const Picture& picture, Index rows, Index columns) {
 
 class NoisePass : public Pass {
  public:
-  explicit NoisePass(const PassSpec& spec) : axes_(spec), size_(spec.target.size), is_solid_(spec.flag("is_solid")) {
+  explicit NoisePass(const PassSpec& spec)
+      : axes_(spec), size_(spec.target.size), is_solid_(spec.flag("is_solid")) {
     require(spec.source.type == spec.target.type && spec.target.type != Scalar::other,
             "a bad noise pass");
     rows_ = spec.integer_parameters("rows", 2);
@@ -119,7 +120,7 @@ class NoisePass : public Pass {
 
   PictureAxes axes_;
   Index size_;
-  bool is_solid_;  // the whole box gets the noise of the picture's first pixel
+  bool is_solid_;             // the whole box gets the noise of the picture's first pixel
   int rows_, columns_, key_;  // where their parameters start
   std::string table_;
 };

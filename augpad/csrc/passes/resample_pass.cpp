@@ -132,7 +132,8 @@ class ResamplePass : public Pass {
       return resample(how, src, dst, depth);
     }
     // The vector loops beat a copy per pixel for colour images, unless most columns are skipped.
-    const bool suits_vectors = src.type == Scalar::uint8 && src.channels > 1 && !depth && rule_ == NearestRule::centre &&
+    const bool suits_vectors = src.type == Scalar::uint8 && src.channels > 1 && !depth &&
+                               rule_ == NearestRule::centre &&
                                how.columns.length / 2 < how.columns.resized;
     if (!is_nearest_ || suits_vectors) return resample(how, src, dst, depth);
     if (depth) src.data += nearest_index(depth->scaling, 0) * depth->stride;

@@ -97,7 +97,8 @@ void take_nearest(const AxisScaling& rows, const AxisScaling& columns, NearestRu
                   Index itemsize, const Picture& src, const Picture& dst) {
   if (dst.height == 0 || dst.width == 0 || dst.channels == 0) return;
   Scratch scratch;
-  const Index* const starts = offsets_of(rows, rule, dst.height, src.height, src.row_stride, scratch);
+  const Index* const starts =
+      offsets_of(rows, rule, dst.height, src.height, src.row_stride, scratch);
   const Index* const offsets =
       offsets_of(columns, rule, dst.width, src.width, src.pixel_stride, scratch);
   const bool by_pixels = src.channel_stride == itemsize && dst.channel_stride == itemsize;
