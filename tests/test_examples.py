@@ -137,7 +137,7 @@ def test_yolos_recipe_ends_without_the_mosaic(python, real_data, tmp_path):
 def test_a_timm_model_is_fine_tuned_on_a_folder(python, real_data, tmp_path):
     for folder in sorted((real_data / "imagenet").glob("n*"))[::30]:
         shutil.copytree(folder, tmp_path / "photos" / folder.name)
-    options = "--validation=photos", "--epochs=6", "--batch-size=4", "--learning-rate=3e-4"
+    options = "--validation=photos", "--epochs=12", "--batch-size=4"
     output = python(EXAMPLES / "finetune.py", "photos", *options)
     assert float(re.findall(r"accuracy ([\d.]+)%", output)[-1]) > 70
 

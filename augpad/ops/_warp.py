@@ -252,7 +252,7 @@ class Warp(Op):
     swaps: tuple[tuple[int, int], ...] = ()  # joints that trade places
     planar: bool = False  # the passes around it are faster with the channels outermost
     reads_part: bool = False  # most of the source is expected to stay out of view
-    like: str | None = None  # as the steps' argument
+    like: str | None = None  # as the steps' argument, or "pillow" for its outline on tensors too
 
     def effect(self) -> Effect:
         effect = self.outside.effect(blends=self.interpolation != "nearest")
@@ -271,7 +271,8 @@ class Warp(Op):
                 check_extendable(passes.letters.index(axis), length, mode)
         premultiplies, outline = taps > 1 and passes.pil_mode in ("RGBA", "LA"), "blended"
         if self.like and taps > 1 and mode == "constant" and passes.is_image and not premultiplies:
-            outline = "cut" if not passes.makes_tensor else "blended" if fill is None else "faded"
+            is_pillows = self.like == "pillow" or not passes.makes_tensor
+            outline = "cut" if is_pillows else "blended" if fill is None else "faded"
         passes.make_source(planar=self.planar, only_moves=taps == 1)
         factors = [passes.factors[axis] for axis in self.map.axes]
         lengths = zip(self.map.axes, self.after, factors, strict=True)

@@ -56,7 +56,12 @@ class Mixup(RandomStep, module="timm"):
 
     @property
     def mix_prob(self) -> float:
-        """timm's name for `prob`. It has no setter, so a change is an error and is not lost."""
+        """timm's name for `prob`. It has no setter, so a change is an error and is not lost.
+
+        >>> import augpad
+        >>> augpad.timm.Mixup(prob=0.5).mix_prob
+        0.5
+        """
         return self.prob
 
     def _check(self) -> None:

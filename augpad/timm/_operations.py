@@ -127,7 +127,5 @@ def _add_move(
         filters = [("bilinear", when * (1 - is_cubic)), ("bicubic", when * is_cubic)]
     outside = Outside("constant", step.fill, step.mask_fill)
     for name, own in filters:
-        warp = Warp(
-            AffineMap(matrix), size, size, name, outside, own, planar=True, like="torchvision"
-        )
+        warp = Warp(AffineMap(matrix), size, size, name, outside, own, planar=True, like="pillow")
         add_warp(script, warp)

@@ -7,8 +7,8 @@ class InterpolationMode(enum.StrEnum):
     """The values of `interpolation`, as torchvision spells them.
 
     >>> from augpad.transforms import InterpolationMode, Resize
-    >>> Resize(256, InterpolationMode.BICUBIC)
-    Resize(size=256, interpolation='bicubic')
+    >>> Resize(256, InterpolationMode.BICUBIC).interpolation.value
+    'bicubic'
     """
 
     NEAREST = "nearest"
@@ -24,8 +24,8 @@ class AutoAugmentPolicy(enum.StrEnum):
     """The values of `AutoAugment`'s `policy`, as torchvision spells them.
 
     >>> from augpad.transforms import AutoAugment, AutoAugmentPolicy
-    >>> AutoAugment(AutoAugmentPolicy.CIFAR10)
-    AutoAugment(policy='cifar10')
+    >>> AutoAugment(AutoAugmentPolicy.CIFAR10).policy.value
+    'cifar10'
     """
 
     IMAGENET = "imagenet"

@@ -34,7 +34,7 @@ class _FixedWarp(MayImitate, is_base=True):
     padding_mode, mask_fill = "constant", None
 
 
-class Affine(_FixedWarp):
+class FixedAffine(_FixedWarp):
     angle: Annotated[float, number(-LIMIT, LIMIT)]
     translate: _Reals
     scale: Annotated[float, number(1 / LIMIT, LIMIT)]

@@ -13,7 +13,7 @@ from ..steps._degrading import JPEG
 from ..steps._filters import GaussianBlur, RandomAdjustSharpness
 from ..steps._resizes import Resize
 from ..steps._warps import RandomRotation
-from ._fixed_steps import Affine, Crop, Gamma, Perspective
+from ._fixed_steps import Crop, FixedAffine, Gamma, Perspective
 from ._twins import twin_of
 
 
@@ -77,7 +77,7 @@ def _affine(
     like: str,
 ) -> Any:
     shear = shear if isinstance(shear, Sequence) else (shear, 0.0)
-    return Affine(angle, translate, scale, shear, center, interpolation, fill, like=like)
+    return FixedAffine(angle, translate, scale, shear, center, interpolation, fill, like=like)
 
 
 def _perspective(

@@ -7,7 +7,7 @@ from ..arrays._arrays import backend_of, dynamo_is_tracing, is_array
 from ..steps._compose import Compose
 from ..steps._transform import Transform
 from ..support._cache import cached_property
-from ._runs import STAND_IN, Run, fused, in_turn
+from ._runs import STAND_IN, Neighbours, fused, in_turn
 from ._torchvision import installed
 from ._twins import CONTAINERS, FUSED, twin_of
 
@@ -69,6 +69,10 @@ class Prepared:
         return self.twin or self._adapted
 
     @cached_property
+    def for_batches(self) -> Compose:
+        return Compose([self.pipeline()])  # which reads axes by augpad's rules
+
+    @cached_property
     def _adapted(self) -> Compose:
         adapted = Compose([self._step._original()])
         adapted._pipeline.expect(STAND_IN)
@@ -78,7 +82,7 @@ class Prepared:
     def run(self) -> Callable[..., Any]:
         """For a call in torchvision's form."""
         if self._step._plain_name != "Compose":
-            return Run([self._step])
+            return Neighbours([self._step])
         members = _flattened(self._step._members())
         runs = list(fused(members, lambda step: is_stand_in(step) and step._is_fused()))
         return runs[0] if len(runs) == 1 else lambda *inputs: in_turn(runs, inputs)

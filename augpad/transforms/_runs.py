@@ -61,7 +61,7 @@ class Strict:
             return None
 
 
-class Run:
+class Neighbours:
     """Stand-ins that can be fused, or a single one that cannot."""
 
     def __init__(self, steps: Sequence[Any]) -> None:
@@ -92,7 +92,7 @@ class Run:
 
 
 # C++ runs the kinds of calls that a `_segment` has taken before. Only others reach `__call__`.
-for _cls in (Strict, Run) if _native.kernels else ():
+for _cls in (Strict, Neighbours) if _native.kernels else ():
     _native.kernels.call_natively(_cls)  # type: ignore[union-attr]
 
 
@@ -158,5 +158,5 @@ def in_turn(steps: Iterable[Callable[..., Any]], inputs: Inputs) -> Any:
 
 def fused(steps: Iterable[Any], can_fuse: Callable[[Any], bool]) -> Iterator[Callable[..., Any]]:
     for are_fused, group in itertools.groupby(steps, can_fuse):
-        neighbours = list(group)
-        yield from [Run(neighbours)] if are_fused else neighbours
+        own = list(group)
+        yield from [Neighbours(own)] if are_fused else own

@@ -124,11 +124,22 @@ class StandIn:
         if len(named) == 1 and not inputs and not self._is_v2 and named.keys() <= _V1_INPUTS:
             inputs, named = tuple(named.values()), {}
         if named or prepared.is_augpads or not inputs:
-            return prepared.pipeline()(*inputs, **named)
+            return self._pipeline_for(named.get("key"))(*inputs, **named)
         if _is_compiling():
             is_plain = prepared.is_fused and kind_of(inputs[0]) == "tensor"
             return prepared.pipeline()(*inputs) if is_plain else self._run_base(inputs)
         return prepared.run(*inputs)
+
+    def _pipeline_for(self, key: Any) -> Any:
+        """A key with a value for each sample says that the input is a batch."""
+        parts = key if isinstance(key, tuple) else (key,)
+        is_batch = any(isinstance(x, (list, range)) or getattr(x, "ndim", 0) for x in parts)
+        prepared = self._prepared()
+        return (
+            prepared.for_batches
+            if is_batch and not self._options.get("layout")
+            else prepared.pipeline()
+        )
 
     def _run_base(self, inputs: tuple[Any, ...], **named: Any) -> Any:
         return getattr(self._base, "forward", self._base.__call__)(self, *inputs, **named)
@@ -139,7 +150,7 @@ class StandIn:
         return _fallback.make_params(self, flat_inputs)
 
     def sample(self, *inputs: Any, key: Any = None, **named: Any) -> Plan:
-        return self._prepared().pipeline().sample(*inputs, key=key, **named)
+        return self._pipeline_for(key).sample(*inputs, key=key, **named)
 
     sample.__doc__ = Transform.sample.__doc__
     to_dict = Transform.to_dict
@@ -293,6 +304,6 @@ def _is_beyond_torchvision(twin: Any) -> bool:
             isinstance(arguments.get(name), dict) and arguments[name]
             for name in ("padding", "fill")
         )
-        or arguments.get("size", 0) is None
+        or None in (arguments.get("size", 0), arguments.get("dtype", 0))
         or twin._name in ("AutoAugment", "Normalize")
     )

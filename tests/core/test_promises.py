@@ -46,7 +46,7 @@ def test_released_signatures_are_still_offered(name, released):
 def test_nothing_else_is_public():
     public = {name for name in vars(augpad) if not name.startswith("_")}
     assert public - {*FOLDERS, "nn"} == set(augpad.__all__) <= set(dir(augpad))
-    for layer in set(FOLDERS) - {"transforms"}:
+    for layer in set(FOLDERS) - {"transforms", "timm"}:
         assert all(name.startswith("_") for name in vars(getattr(augpad, layer)))
 
 

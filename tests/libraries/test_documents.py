@@ -289,4 +289,4 @@ def test_python_in_yaml_is_pointed_out(arguments):
 def test_constants_may_be_named_as_torchvision_names_them():
     resize = augpad.from_dict({"step": "Resize", "size": 8, "interpolation": "NEAREST_EXACT"})
     policy = augpad.from_dict({"step": "AutoAugment", "policy": "CIFAR10"})
-    assert (resize.interpolation, policy.policy) == ("nearest", "cifar10")
+    assert (resize.interpolation, policy.policy) == ("nearest-exact", "cifar10")

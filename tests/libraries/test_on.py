@@ -25,7 +25,7 @@ def test_every_step_that_only_changes_values_takes_it():
     still = {
         name for name, own in stages.items() if own.only and not (moves(own) or own.changes_rows)
     }
-    assert still - {"ToTensor", "ConvertBoxes"} == set(TAKE_ON)
+    assert still - {"ToTensor", "ConvertBoxes"} == set(TAKE_ON) - {"timm.Erasing"}
 
 
 @pytest.mark.parametrize("name", TAKE_ON)

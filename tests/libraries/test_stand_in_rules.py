@@ -37,6 +37,9 @@ def test_leading_axes_share_a_draw_unless_they_are_a_batch(T):
         assert (crops == crops[0]).all()
     batch = T.RandomCrop(9, layout="NCHW")(clip, key=1)
     assert torch.equal(batch, augpad.RandomCrop(9)(clip, key=1)) and (batch != batch[0]).any()
+    assert torch.equal(
+        T.RandomCrop(9)(clip, key=range(8)), augpad.RandomCrop(9)(clip, key=range(8))
+    )
     ((loaded,),) = augpad.Loader(
         clip.contiguous(), batch_size=8, transform=T.Compose([T.RandomCrop(9)])
     )
