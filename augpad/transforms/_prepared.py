@@ -3,13 +3,16 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..arrays._arrays import backend_of, dynamo_is_tracing, is_array
+from ..arrays._arrays import backend_of, is_array
 from ..steps._compose import Compose
 from ..steps._transform import Transform
 from ..support._cache import cached_property
 from ._runs import STAND_IN, Neighbours, fused, in_turn
 from ._torchvision import installed
 from ._twins import CONTAINERS, FUSED, twin_of
+
+# Called directly, as `dynamo_is_tracing` first looks for torch, which takes three times as long.
+is_compiling = getattr(getattr(installed("torch"), "compiler", None), "is_dynamo_compiling", bool)
 
 
 def is_stand_in(step: Any) -> bool:
@@ -95,7 +98,7 @@ class _Reading:
         self.copy = read
 
     def __eq__(self, other: object) -> bool:
-        return dynamo_is_tracing() or self.copy() == other
+        return is_compiling() or self.copy() == other
 
 
 def _mutable_parts(step: Any) -> Iterator[Any]:

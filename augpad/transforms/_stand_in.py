@@ -17,12 +17,10 @@ from ..steps._transform import Transform
 from ..storage._pickles import class_named, reduced
 from . import _fallback
 from ._customising import Stock, check_is_used
-from ._prepared import Prepared, is_stand_in
+from ._prepared import Prepared, is_compiling, is_stand_in
 from ._torchvision import installed
 from ._twins import CONTAINERS, arguments_in, twin_class
 
-# Called directly, as `dynamo_is_tracing` first looks for torch, which takes three times as long.
-_is_compiling = getattr(getattr(installed("torch"), "compiler", None), "is_dynamo_compiling", bool)
 _V1_INPUTS = {"img", "pic", "tensor"}  # what the first version calls its one input
 _NOT_STORED = ("_cache", "_changes", "_is_fixed")
 
@@ -108,7 +106,7 @@ class StandIn:
     def __call__(self, /, *inputs: Any, **named: Any) -> Any:
         prepared = self._cache
         is_usual = prepared is not None and prepared.is_usual and prepared.watched == prepared.seen
-        if named or not is_usual or _is_compiling():
+        if named or not is_usual or is_compiling():
             return self._call_unusually(inputs, named)
         return prepared.run(*inputs)  # type: ignore[union-attr]
 
@@ -125,7 +123,7 @@ class StandIn:
             inputs, named = tuple(named.values()), {}
         if named or prepared.is_augpads or not inputs:
             return self._pipeline_for(named.get("key"))(*inputs, **named)
-        if _is_compiling():
+        if is_compiling():
             is_plain = prepared.is_fused and kind_of(inputs[0]) == "tensor"
             return prepared.pipeline()(*inputs) if is_plain else self._run_base(inputs)
         return prepared.run(*inputs)
