@@ -34,7 +34,7 @@ class Strict:
         self._pipeline = Pipeline(entries)
         self._pipeline.expect(layout)
         self._segment = self._pipeline.only
-        self._taken: Cache[bool] = Cache(64)
+        self._taken: Cache[object] = Cache(64)
 
     def _vetted(self, entry: Entry) -> Entry:
         if entry.step is None or isinstance(entry.step, Members) or entry.make_stage:
@@ -51,14 +51,20 @@ class Strict:
         try:
             if self._steps and not suits_twins(batch.read(None).fields, self._steps):
                 return None
-            if key is None and pipeline.is_random and (kind := _kind_of(inputs)) not in self._taken:
-                pipeline.run(batch, 0)  # a refusal may come after the draw, but a key takes no word
-                self._taken.keep(kind, True)
+            if key is None and pipeline.is_random:
+                self._try_without_drawing(batch)
             return as_result(pipeline.run(batch, key).call)
         except SpoiledInputError:
             raise
         except (TypeError, ValueError):  # torchvision then does the work, or raises its own error
             return None
+
+    def _try_without_drawing(self, batch: Batch) -> None:
+        """A refusal may come after the draw, but a key takes no word. Each kind is tried once."""
+        kind, named = _signature(batch.call)
+        if kind not in self._taken:
+            self._pipeline.run(batch, 0)
+            self._taken.keep(kind, named)
 
 
 class Neighbours:
@@ -73,14 +79,13 @@ class Neighbours:
         self._refused: Cache[object] = Cache(64)  # kinds of calls, as trying again would be slow
 
     def __call__(self, *inputs: Any) -> Any:
-        strict = self._strict
-        signed = _native.kernels and _native.kernels.signature(inputs, STAND_IN, False, {})
-        may_try = strict and not (signed and signed[0] in self._refused) and self._may_try(inputs)
+        strict, (kind, named) = self._strict, _signature(inputs)
+        may_try = strict and kind not in self._refused and self._may_try(inputs)
         if may_try and (result := strict(*inputs)) is not None:  # type: ignore[misc]
             return result
         steps = self._steps
         result = in_turn(steps, inputs) if len(steps) > 1 else _run_alone(steps[0], inputs)
-        self._refused.keep(signed and signed[0], signed)  # only now, as a bad input says nothing
+        self._refused.keep(kind, named)  # only now, as a bad input says nothing
         return result
 
     def _may_try(self, inputs: Inputs) -> bool:
@@ -96,9 +101,10 @@ for _cls in (Strict, Neighbours) if _native.kernels else ():
     _native.kernels.call_natively(_cls)  # type: ignore[union-attr]
 
 
-def _kind_of(inputs: Inputs) -> object:
-    signed = _native.kernels and _native.kernels.signature(inputs, STAND_IN, False, {})
-    return signed and signed[0]
+def _signature(call: Any) -> tuple[object, object]:
+    """The kind of a call, or None, and the objects that must stay alive while that is kept."""
+    signed = _native.kernels and _native.kernels.signature(call, STAND_IN, False, {})
+    return signed or (None, None)
 
 
 def _is_plain_batch(pair: Any) -> bool:
@@ -124,12 +130,11 @@ def _run_alone(step: Any, inputs: Inputs) -> Any:
         parts = Batch(inputs, STAND_IN).read(None)
     except (TypeError, ValueError):  # which augpad's rules refuse, and torchvision's may not
         return run_torchvisions(step, inputs, ())
-    if step._is_v2 and has_users_tv_tensor(inputs):
-        return run_torchvisions(step, inputs, [field.value for field in parts.fields])
-    if parts.fields and not _is_for_torchvision(step, parts):
-        return step._prepared().pipeline()(*inputs)
-    if name in MOVING:
-        check_nothing_is_left_behind(parts, step)
+    if not (step._is_v2 and has_users_tv_tensor(inputs)):
+        if parts.fields and not _is_for_torchvision(step, parts):
+            return step._prepared().pipeline()(*inputs)
+        if name in MOVING:
+            check_nothing_is_left_behind(parts, step)
     return run_torchvisions(step, inputs, [field.value for field in parts.fields])
 
 
