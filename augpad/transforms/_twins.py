@@ -59,8 +59,12 @@ def twin_of(name: str, arguments: dict[str, Any], is_v2: bool) -> Any:
         arguments.setdefault("like", "torchvision.v2" if is_v2 else "torchvision")
     if name == "ScaleJitter" and not isinstance(size := arguments["target_size"], numbers.Real):
         arguments["target_size"] = tuple(size)[::-1]
-    if name == "ToTensor" and torch and torch.get_default_dtype() != torch.float32:
-        arguments.setdefault("dtype", torch.get_default_dtype())
+    is_plain_to_tensor = name == "ToTensor" and arguments.keys() == {"like"}
+    has_other_default = torch and torch.get_default_dtype() != torch.float32
+    if is_plain_to_tensor and has_other_default and their_module("transforms"):
+        raise ValueError(
+            "torchvision's ToTensor gives torch's default dtype, and augpad's float32."
+        )
     if name == "CenterCrop" and isinstance(arguments["size"], float):
         arguments["size"] = int(arguments["size"])
     has_border = arguments.get("padding_mode", "constant") == "constant"

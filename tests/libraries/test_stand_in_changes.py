@@ -3,6 +3,7 @@
 import copy
 import pickle
 
+import numpy as np
 import pytest
 import stand_in_cases as cases
 import torch
@@ -190,6 +191,7 @@ def test_to_tensor_follows_the_default_dtype():
     torch.set_default_dtype(torch.float64)
     try:
         assert step(PICTURE).dtype == v1.functional.to_tensor(cases.PHOTO).dtype == torch.float64
+        assert step(np.full((2, 2), 900, np.uint16)).tolist() == [[[900, 900]] * 2]
     finally:
         torch.set_default_dtype(torch.float32)
 

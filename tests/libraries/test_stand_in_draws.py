@@ -1,6 +1,5 @@
 """A seed gives the same draws whether augpad or torchvision does a stand-in's work."""
 
-
 import numpy as np
 import pytest
 import stand_in_cases as cases
