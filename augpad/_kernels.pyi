@@ -109,6 +109,10 @@ class Code:
         samples: int,
         /,
     ) -> NDArray[np.int64]: ...
+    def tabulate(
+        self, inputs: Sequence[float], choices: _Host | None, samples: int, /
+    ) -> tuple[tuple[int, ...], NDArray[np.int64]]:
+        """The outputs that no draw changes, and a row for each other. Reals come as their bits."""
 
 class Route:
     def __init__(

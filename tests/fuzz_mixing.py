@@ -8,9 +8,9 @@ from portable import without_kernels
 
 import augpad
 from augpad.arrays import _native
+from augpad.arrays._types import SCALARS
 from augpad.expr._values import Values
 from augpad.ops._noise import NoisePass
-from augpad.ops._pass import SCALARS
 
 # Steps that draw nothing that matters, so that a branch has one right result.
 CERTAIN = [

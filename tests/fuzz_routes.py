@@ -18,7 +18,7 @@ from portable import without_kernels
 
 import augpad
 from augpad.arrays import _native
-from augpad.ops._pass import SCALARS
+from augpad.arrays._types import SCALARS
 
 REFUSALS = (TypeError, ValueError, MemoryError)
 # A size between these would be legal, and take gigabytes.

@@ -67,8 +67,12 @@ class Backend:
         """A NumPy view of the values or of their bits, if working on the view loses nothing."""
         return None
 
+    def takes_cuda_kernels(self, array: Array) -> bool:
+        """Whether it is on an NVIDIA GPU, and working on its memory there loses nothing."""
+        return False
+
     def as_host(self, array: Array) -> Host | None:
-        """The same, but only if NumPy has the dtype and the array has no class to keep."""
+        """As `memory`, but only if NumPy has the dtype and the array has no class to keep."""
         return None
 
     def as_hosts(self, arrays: Sequence[Any]) -> list[Host] | None:

@@ -88,11 +88,7 @@ class Torch(Backend):
         return devices.constant(values, like.device, dtype)
 
     def to_device(self, array: Array, device: Any) -> Array:
-        if array.device == device:
-            return array
-        if device.type == "cuda" and array.is_cpu:
-            return array.pin_memory().to(device, non_blocking=True)
-        return array.to(device)
+        return array if array.device == device else devices.send(array, device)
 
     # The native kernels --------------------------------------------------------------------------
 
@@ -116,6 +112,13 @@ class Torch(Backend):
     def memory(self, array: Array) -> Host | None:
         form = self.form_of(array)
         return form and form[1]
+
+    def takes_cuda_kernels(self, array: Array) -> bool:
+        if type(array) not in _PLAIN_CLASSES or not devices.is_nvidias(array.device):
+            return False
+        is_watched = self.is_traced(array) or self.needs_gradient(array)
+        # These flags stand for a change of the values that torch has not made yet.
+        return not (is_watched or array.is_conj() or array.is_neg()) and array.data_ptr() != 0
 
     def as_host(self, array: Array) -> Host | None:
         is_plain = array.dtype in _NUMPY_DTYPES and type(array) in _PLAIN_CLASSES

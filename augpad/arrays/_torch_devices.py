@@ -11,7 +11,8 @@ from ..support._cache import Cache
 from ._types import Host
 
 _MAX_KEPT_BYTES = 2**20
-_ASSERTS_LATER: tuple[str, ...] = ("cuda", "meta")
+_CUDA = "cuda"  # the type of its devices
+_ASSERTS_LATER: tuple[str, ...] = (_CUDA, "meta")
 
 # By content, and then by CUDA stream, as a copy is only ordered with the work of its own.
 _kept: Cache[dict[object, torch.Tensor]] = Cache(512)
@@ -26,8 +27,17 @@ def is_recording() -> bool:
     return any(mode is not None for mode in modes) or torch._C._is_tracing()
 
 
+def is_cuda(device: torch.device) -> bool:
+    return device.type == _CUDA
+
+
+def is_nvidias(device: torch.device) -> bool:
+    """torch calls AMD's GPUs "cuda" too."""
+    return is_cuda(device) and torch.version.cuda is not None
+
+
 def is_capturing(device: torch.device) -> bool:
-    return device.type == "cuda" and not is_recording() and torch.cuda.is_current_stream_capturing()
+    return is_cuda(device) and not is_recording() and torch.cuda.is_current_stream_capturing()
 
 
 def is_readable(tensor: torch.Tensor) -> bool:
@@ -57,13 +67,12 @@ def upload(
     Only CUDA has taken the memory over when a copy that does not wait returns. MPS reads it later,
     when it may have been freed (PyTorch's issue 139550).
     """
-    is_cuda = device.type == "cuda"
     if isinstance(values, torch.Tensor):
-        return values.to(dtype=dtype).to(device, non_blocking=is_cuda and values.is_cpu)
+        return values.to(dtype=dtype).to(device, non_blocking=is_cuda(device) and values.is_cpu)
     if device.type == "cpu" or is_recording():
-        return _as_tensor(values, dtype).to(device, non_blocking=is_cuda)
+        return _as_tensor(values, dtype).to(device, non_blocking=is_cuda(device))
     with _unobserved():
-        return _send(_as_tensor(values, dtype), device)
+        return send(_as_tensor(values, dtype), device)
 
 
 def constant(values: Host, device: torch.device, dtype: torch.dtype | None) -> torch.Tensor:
@@ -82,7 +91,7 @@ def constant(values: Host, device: torch.device, dtype: torch.dtype | None) -> t
             "A CUDA graph cannot upload augpad's constants while it is captured. Make the same "
             "call once before the capture, as a warm-up."
         )
-    stream = torch.cuda.current_stream(device) if device.type == "cuda" else None
+    stream = torch.cuda.current_stream(device) if is_cuda(device) else None
     if stream not in copies:
         copies[stream] = upload(values, device, dtype)
     return copies[stream]
@@ -92,8 +101,9 @@ def _as_tensor(values: Host, dtype: torch.dtype | None) -> torch.Tensor:
     return torch.tensor(np.asarray(values, order="C"), device="cpu").to(dtype=dtype)
 
 
-def _send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
-    if device.type == "cuda":  # the driver may wait before it copies memory that is not pinned
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """torch keeps the pinned copy until the device has read it, so the tensor is free at once."""
+    if is_cuda(device) and tensor.is_cpu:  # the driver may wait to copy memory that is not pinned
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
 

@@ -14,6 +14,12 @@ Host: TypeAlias = NDArray[Any]
 DType: TypeAlias = "np.dtype[Any] | torch.dtype"
 Order: TypeAlias = tuple[int, ...] | None  # of axes in memory, outermost first; None for C order
 
+# The dtypes that the kernels can compute with. Any other they can only move.
+SCALARS = (
+    *("bool", "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64"),
+    *("float16", "bfloat16", "float32", "float64"),
+)
+
 
 class _AnyArray(Protocol):
     @property

@@ -1,14 +1,18 @@
 """The transpose of a gather's geometry. It only gathers and adds slices, so it is deterministic."""
 
+import dataclasses
+import weakref
 from typing import Any, NamedTuple
 
 from ..arrays._arrays import backend_of, device_of, namespace
-from ..arrays._types import Array, along, inverse
+from ..arrays._types import SCALARS, Array, DType, along, dtype_name, host_dtype, inverse
+from ..cuda._forms import CudaForm
 from ..expr._symbols import is_drawn
 from ..expr._values import Values
 from ._boundary import period_of, runs
 from ._gather import GatherPass
 from ._indexing import Indexing
+from ._pass import WholePass, on_cuda, suits_cuda
 
 
 class _Axis(NamedTuple):
@@ -20,6 +24,78 @@ class _Axis(NamedTuple):
 
 def adjoint(pass_: GatherPass, grad: Array, values: Values, source_shape: tuple[int, ...]) -> Array:
     """Sum each element of `grad` into the source element that the pass reads for it."""
+    if suits_cuda(grad, values):
+        own = _passes.setdefault(pass_, {})
+        if grad.dtype not in own:
+            own[grad.dtype] = _transposed(pass_, grad.dtype)
+        shape = tuple(map(values, own[grad.dtype].shape[pass_.batched :]))
+        is_whole = shape == source_shape[pass_.batched :]
+        if is_whole and (result := on_cuda(own[grad.dtype], grad, values)) is not None:
+            return result
+    return _sum_portably(pass_, grad, values, source_shape)
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class AdjointPass(WholePass):
+    """For a GPU, and for a gather whose boundary rules see all of its source."""
+
+    forward: GatherPass
+
+    def run(self, array: Array, values: Values) -> Array:
+        shape = (*array.shape[: self.batched], *map(values, self.shape[self.batched :]))
+        xp = namespace(array)  # the kernel sums in float64 too
+        sums = _sum_portably(self.forward, xp.astype(array, xp.float64), values, shape)
+        return xp.astype(sums, array.dtype)
+
+    def native_form(self) -> None:
+        return None
+
+    def cuda_form(self) -> CudaForm | None:
+        forward, skip = self.forward, int(self.batched)
+        is_real = dtype_name(self.dtype) in SCALARS and host_dtype(self.dtype).kind == "f"
+        if not is_real or forward.sample_axis > 0:
+            return None
+        places = _places(forward)[skip:]
+        axes = [forward.axes[place] for place in places]
+        return CudaForm(
+            "adjoint",
+            {"starts": [axis.start for axis in axes], "paces": [axis.step for axis in axes]},
+            {
+                "places": [place - skip for place in places],
+                "moves": [axis.moves for axis in axes],
+                "modes": [axis.mode or "constant" for axis in axes],
+            },
+            is_exact=False,
+            source_shape=forward.shape[skip:],
+        )
+
+
+_passes: weakref.WeakKeyDictionary[GatherPass, dict[DType, AdjointPass]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def _places(pass_: GatherPass) -> list[int]:
+    """For each axis of the source, the output's."""
+    places = [place for place, axis in enumerate(pass_.axes) if axis.source >= 0]
+    return sorted(places, key=lambda place: pass_.axes[place].source)
+
+
+def _transposed(pass_: GatherPass, dtype: DType) -> AdjointPass:
+    shape = tuple([pass_.axes[place].extent for place in _places(pass_)])
+    return AdjointPass(
+        forward=dataclasses.replace(pass_),  # a copy, so that the cache can let go of the original
+        letters="." * len(shape),
+        shape=shape,
+        source_dtype=dtype,
+        dtype=dtype,
+        batched=pass_.batched,
+    )
+
+
+def _sum_portably(
+    pass_: GatherPass, grad: Array, values: Values, source_shape: tuple[int, ...]
+) -> Array:
     xp = namespace(grad)
     if 0 in source_shape or 0 in grad.shape:
         return xp.zeros(source_shape, dtype=grad.dtype, device=device_of(grad))

@@ -1,6 +1,6 @@
 """Resampling in array operations, in any array library and on any device.
 
-It follows the arithmetic that csrc/loops/resample_loops.h defines, and gives the kernel's bits.
+It follows the arithmetic that csrc/pixels/resample.h defines, and gives the kernel's bits.
 """
 
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from ..arrays._types import Array, along, dtype_name, host_dtype
 from ._taps import WEIGHT_BITS, Scaling, Weights
 
 _FRACTION_BITS = 6
-_MAX_STRIP_TAPS = 128  # wider filters are summed in float64
+MAX_STRIP_TAPS = 128  # wider filters are summed in float64
 
 
 def take_nearest(array: Array, scalings: Mapping[int, Scaling], rule: str) -> Array:
@@ -24,7 +24,7 @@ def take_nearest(array: Array, scalings: Mapping[int, Scaling], rule: str) -> Ar
 def blend_in_turns(
     array: Array, scalings: Mapping[int, Scaling], kernel: Weights, turns: str
 ) -> Array:
-    """One of the two axes after the other, as `Turns` in csrc/resample/resample.h explains."""
+    """One of the two axes after the other, as `Turns` in csrc/pixels/resample.h explains."""
     (height, rows), (width, columns) = scalings.items()
 
     def in_order(*axes: int) -> Array:
@@ -71,11 +71,11 @@ def blend(
     usual = "float32" if dtype.itemsize <= 2 or dtype == np.float32 else "float64"
     if dtype == np.uint8 and alpha_axis is None and len(scalings) == 2:
         usual = "fixed"
-    if usual == "float64" or max(widths.values()) <= _MAX_STRIP_TAPS:
+    if usual == "float64" or max(widths.values()) <= MAX_STRIP_TAPS:
         return run(usual)
     is_wide: Array = False
     for scaling in scalings.values():
-        own = kernel.count_taps(scaling) > _MAX_STRIP_TAPS
+        own = kernel.count_taps(scaling) > MAX_STRIP_TAPS
         if isinstance(own, np.ndarray) and own.all():
             return run("float64")
         is_wide = _beside(array, scaling, own) | is_wide

@@ -1,13 +1,15 @@
 """Composite, within one sample: a weighted sum of an image and of what chains of ops make of it."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from typing import NoReturn
 
 import numpy as np
 
 from ..arrays._arrays import namespace, widest
-from ..arrays._types import Array, dtype_name
+from ..arrays._types import Array, dtype_name, storage_dtype
+from ..cuda._forms import CudaForm
 from ..expr._symbols import Number, real
 from ..expr._values import Values
 from ._blending import rounded_like
@@ -27,6 +29,7 @@ class BlendPass(KeepsOrder, WholePass):
     term: int = 0  # for the kernel, which adds one each time that it runs
 
     compiled = None  # alone, its last part would run for a sample that skips the others
+    on_cuda = None
 
     @property
     def chains(self) -> Sequence[Sequence[Pass]]:
@@ -41,6 +44,11 @@ class BlendPass(KeepsOrder, WholePass):
     def native_form(self) -> NativeForm:
         settings = {"is_first": self.term == 0, "is_last": self.term == len(self.lines)}
         return NativeForm("blend", {"weight": [real(self.weights[self.term])]}, settings)
+
+    def cuda_form(self) -> CudaForm:
+        size = storage_dtype(self.dtype).itemsize
+        held = math.prod(self.shape[self.batched :]) * (max(size, 4) + size)  # a sum and an element
+        return CudaForm(*self.native_form(), held_bytes=held)
 
     def run(self, array: Array, values: Values, *ends: Array) -> Array:
         xp, indexing = namespace(array), Indexing(array, values)

@@ -7,6 +7,7 @@ import dataclasses
 
 from ..arrays._arrays import backend_of, constant, select
 from ..arrays._types import Array, Host
+from ..cuda._forms import CudaForm
 from ..expr._draws import threefry
 from ..expr._symbols import Number
 from ..expr._values import Values
@@ -17,6 +18,8 @@ from ._keyed import NoiseKey, words_of
 from ._lowering import Fill, Passes
 from ._pass import NativeForm, PointwisePass, has_kernel_type
 from ._value_op import ValueOp
+
+_MAX_CHANNELS_ON_CUDA = 256  # as each block ranks them anew
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,6 +38,10 @@ class ChannelPass(PointwisePass):
             {"key": self.key, "dropped": [0 if self.dropped is None else self.dropped]},
             {"shuffles": self.dropped is None, "fill": as_bytes(self.fill, self.dtype, None)},
         )
+
+    def cuda_form(self) -> CudaForm | None:
+        form, channels = self.native_form(), self.shape[self.letters.index("C")]
+        return form and CudaForm(*form, suits=channels <= _MAX_CHANNELS_ON_CUDA)
 
     def run(self, array: Array, values: Values) -> Array:
         indexing, axis = Indexing(array, values), self.letters.index("C")

@@ -1,11 +1,13 @@
 """Pointwise, with direct kernels: adjusts the colours of images, each sample in its own way."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..arrays._types import Array, dtype_name
+from ..cuda._forms import CudaForm
 from ..expr._symbols import Number, is_constant, real, where
 from ..expr._values import Values
 from ._colour_formulas import FORMULAS, Adjustment
@@ -37,6 +39,21 @@ class ColourPass(PointwisePass):
             "colour",
             {"chosen": [self.adjustment], "amount": [real(self.amount)]},
             {"adjustments": names, "drops_channels": self.drops_channels},
+        )
+
+    def cuda_form(self) -> CudaForm | None:
+        if self.drops_channels:  # only for a PIL image
+            return None
+        name, parameters, settings = self.native_form()
+        possible = [kind.name.lower() for kind in sorted(set(self.possible))]
+        sums_floats = Adjustment.CONTRAST in self.possible and white_of(self.dtype) == 1
+        pixels = math.prod([n for x, n in zip(self.letters, self.shape, strict=True) if x in "HW"])
+        return CudaForm(
+            name,
+            parameters,
+            {**settings, "possible": possible},
+            suits=pixels < 2**32,  # a histogram's counts have 32 bits
+            is_exact=not sums_floats,
         )
 
     def run(self, array: Array, values: Values) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ..arrays._arrays import constant, select
 from ..arrays._types import Array, Host
+from ..cuda._forms import CudaForm
 from ..expr._values import Values
 from ._effect import Effect
 from ._gather import as_bytes
@@ -45,6 +46,10 @@ class CoverPass(Pass):
         }
         spans = [end for box in self.boxes for span in box.values() for end in span]
         return NativeForm("cover", {"spans": spans}, settings)
+
+    def cuda_form(self) -> CudaForm | None:
+        form = self.native_form()
+        return form and CudaForm(*form)
 
     def run(self, array: Array, values: Values) -> Array:
         indexing = Indexing(array, values)

@@ -16,6 +16,7 @@ import numpy as np
 from ..arrays._arrays import backend_of, constant, device_of, namespace, widest
 from ..arrays._types import Array, DType, dtype_name, host_dtype
 from ..batch._layout import TENSOR_ORDER, ValueRange
+from ..cuda._forms import CudaForm
 from ..expr._operations import OPERATIONS, on_arrays
 from ..expr._symbols import Expr, Number, operands_first, real, where
 from ..expr._values import Values
@@ -228,7 +229,7 @@ class CurvePass(SummaryPass):
         }
         settings: dict[str, Any] = {
             "curves": len(self.numbers),
-            "numbers": len(self.numbers[0]),
+            "numbers_each": len(self.numbers[0]),
             "per_channel": self.per_channel,
             "steps": [step.name for step in self.steps],
             "operands": [x for step in self.steps for x in (*step.operands, 0, 0)[:3]],
@@ -240,6 +241,10 @@ class CurvePass(SummaryPass):
             }
             settings["quantiles"] = quantiles("normal").tobytes()
         return NativeForm("curve", parameters, settings)
+
+    def cuda_form(self) -> CudaForm | None:
+        form = self.native_form()
+        return form and CudaForm(*form, is_exact=not self._uses(_MOMENTS))
 
     def run(self, array: Array, values: Values) -> Array:
         xp, indexing = namespace(array), Indexing(array, values)

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ..arrays._types import Array, DType, along, dtype_name
+from ..cuda._forms import CudaForm
 from ..expr._functions import exp
 from ..expr._symbols import Number, floor, maximum, minimum, real, where
 from ..expr._values import Values
@@ -24,6 +25,8 @@ from ._lowering import Passes
 from ._pass import NativeForm, Pass
 from ._regions import Extent, Spans, lengths_of
 from ._value_op import ValueOp
+
+_MAX_RADIUS_ON_CUDA = 127  # so that a row of a tile fits a block's memory
 
 
 def neighbours(indexing: Indexing, pixels: Array, axis: int, radius: int, mode: str) -> list[Array]:
@@ -84,6 +87,9 @@ class SharpenPass(SumFilterPass):
     def native_form(self) -> NativeForm:
         return NativeForm("sharpen", {"factor": [real(self.factor)]})
 
+    def cuda_form(self) -> CudaForm:
+        return CudaForm(*self.native_form())
+
     def filtered(self, levels: Levels) -> Array:
         xp, pixels, indexing = levels.xp, levels.pixels, levels.indexing
         square, inner = pixels, []
@@ -142,6 +148,14 @@ class BlurPass(SumFilterPass):
             "least_weight": self.least_weight,
         }
         return NativeForm("blur", {"decay": [self._decay()]}, settings)
+
+    def cuda_form(self) -> CudaForm | None:
+        if max(self.radii.values()) > _MAX_RADIUS_ON_CUDA:
+            return None
+        name, parameters, settings = self.native_form()
+        settings = dict(settings)
+        settings["is_along_depth"] = settings.pop("row_axis") == "D"
+        return CudaForm(name, parameters, settings)
 
     def filtered(self, levels: Levels) -> Array:
         pixels = levels.pixels

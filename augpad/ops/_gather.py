@@ -6,6 +6,7 @@ It pads, crops, flips and reorders axes, then converts, then pastes a value over
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -20,7 +21,17 @@ from ..arrays._arrays import (
     select,
     torch_backend,
 )
-from ..arrays._types import Array, DType, Host, dtype_name, empty, host_dtype, storage_dtype
+from ..arrays._types import (
+    SCALARS,
+    Array,
+    DType,
+    Host,
+    dtype_name,
+    empty,
+    host_dtype,
+    storage_dtype,
+)
+from ..cuda._forms import CudaForm
 from ..expr._symbols import (
     Number,
     clamp,
@@ -35,10 +46,12 @@ from ..expr._values import Values
 from ..support._cache import cached_property
 from ._boundary import source_index
 from ._indexing import Indexing
-from ._pass import SCALARS, NativeForm, Pass
+from ._pass import NativeForm, Pass
 from ._regions import Extent, Span, Spans, covering, lengths_of
 
 INDEX_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
+# Settings that would only tell apart a GPU's kernels that do the same.
+_FOR_HOST = "drawn", "converts", "is_swapped", "is_view", "is_copy"
 
 
 class AxisMap(NamedTuple):
@@ -211,6 +224,17 @@ class GatherPass(Pass):
                 1 if fill is None else fill.shape[place] for place in order
             ]
         return NativeForm("gather", parameters, settings)
+
+    def cuda_form(self) -> CudaForm | None:
+        if (form := self.native_form()) is None:
+            return None
+        axes = [self.axes[place] for place in self.order or range(len(self.axes))][self.batched :]
+        settings = {name: form.settings[name] for name in form.settings if name not in _FOR_HOST}
+        settings["moves"] = [axis.moves for axis in axes]
+        settings["fill"] = settings["fill"] or bytes(storage_dtype(self.source_dtype).itemsize)
+        extended = [axis for axis in axes if axis.moves and axis.mode != "constant"]
+        has_source = math.prod([maximum(axis.extent > 0, axis.size == 0) for axis in extended])
+        return CudaForm("gather", form.parameters, settings, has_source, is_view=self.is_view)
 
 
 def gather_pass(axes: Sequence[AxisMap], dtype: DType, **fields: object) -> GatherPass:

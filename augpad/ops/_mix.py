@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,16 +22,18 @@ from ..arrays._arrays import (
     widest,
 )
 from ..arrays._threads import get_num_threads
-from ..arrays._types import Array, Host, Order, dtype_name, host_dtype, inverse
+from ..arrays._types import SCALARS, Array, DType, Host, Order, dtype_name, host_dtype, inverse
 from ..batch._fields import SHAPED_ROLES
 from ..batch._labels import partners_of
 from ..batch._ties import DICTS
-from ..expr._symbols import Number
+from ..cuda._forms import CudaForm
+from ..expr._code import Draw
+from ..expr._symbols import Expr, Number, input_symbols
 from ..expr._values import Values
 from ._composite import Composite, Layer
 from ._effect import Effect
 from ._gather import dense_copy
-from ._pass import SCALARS, host_view
+from ._pass import WholePass, host_view, on_cuda, suits_cuda
 
 WHOLE_SHARE = 2**24  # shares are counted in these parts, so float32 holds each and its complement
 
@@ -65,6 +67,8 @@ def mix(array: Array, letters: str, mixture: Mixture, may_overwrite: bool) -> Ar
     host, scalar = host_view(array, Values((), mixture.table)), _name_of(array.dtype)
     if host is None or dtype.hasobject or (mixture.blends and scalar not in SCALARS):
         plain = backend.plain(array)
+        if (result := _mix_on_cuda(plain, letters, order, mixture)) is not None:
+            return backend.with_class(result, cls)
 
         def portably(own: Array, table: Array) -> Array:
             return _mix_portably(own, letters, mixture._replace(table=table))
@@ -73,6 +77,52 @@ def mix(array: Array, letters: str, mixture: Mixture, may_overwrite: bool) -> Ar
         return backend.with_class(in_order(result, order), cls)
     result = _mix_natively(host, letters, order, scalar, mixture, may_overwrite)
     return backend.from_host(result, array.dtype, cls)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MixPass(WholePass):
+    """For a GPU. Its inputs are the shift and the shape, and its choices a `Mixture`'s table."""
+
+    blends: bool
+    cuts: bool
+
+    def run(self, array: Array, values: Values) -> Array:
+        mixture = Mixture(values.choices, values.inputs[0], self.blends, self.cuts)
+        return _mix_portably(array, self.letters, mixture)
+
+    def native_form(self) -> None:
+        return None  # the host mixes in place, which no pass can
+
+    def cuda_form(self) -> CudaForm | None:
+        if self.blends and dtype_name(self.dtype) not in SCALARS:
+            return None
+        share, *box = (Expr("draw", [1], data=Draw(row, 0, 0, 0)) for row in range(5))
+        parameters = {
+            "shift": input_symbols(0, 1),
+            "share": [share],
+            "box": box if self.cuts else [0] * 4,
+        }
+        return CudaForm("mix", parameters, {"blends": self.blends})
+
+
+@functools.lru_cache(64)
+def _mix_pass(letters: str, dtype: DType, order: Order, blends: bool, cuts: bool) -> MixPass:
+    fields: dict[str, Any] = {
+        "source_dtype": dtype,
+        "dtype": dtype,
+        "order": order,
+        "batched": True,
+    }
+    shape = input_symbols(1, len(letters))
+    return MixPass(letters=letters, shape=shape, blends=blends, cuts=cuts, **fields)
+
+
+def _mix_on_cuda(array: Array, letters: str, order: Order, mixture: Mixture) -> Array:
+    table, shift, blends, cuts = mixture
+    values = Values((shift, *array.shape), table, batched=True)
+    if not (suits_cuda(array, values) and letters[0] == "N" and shift):
+        return None
+    return on_cuda(_mix_pass(letters, array.dtype, order, blends, cuts), array, values)
 
 
 def _mix_natively(

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from ..arrays._arrays import backend_of, namespace
 from ..arrays._types import Array
+from ..cuda._forms import CudaForm
 from ..expr._symbols import Number, nearest, real
 from ..expr._values import Values
 from ._boundary import source_index
@@ -29,6 +30,10 @@ class _WithRadius(FilterPass):
     @property
     def margins(self) -> Mapping[str, int]:
         return dict.fromkeys("HW", self.radii[-1])
+
+    def cuda_form(self) -> CudaForm | None:
+        form = self.native_form()
+        return form and CudaForm(*form)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)

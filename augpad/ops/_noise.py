@@ -13,6 +13,7 @@ import numpy as np
 
 from ..arrays._arrays import constant, select
 from ..arrays._types import Array, DType, Host, dtype_name, host_dtype
+from ..cuda._forms import CudaForm
 from ..expr._draws import threefry
 from ..expr._symbols import Number
 from ..expr._values import Values
@@ -45,6 +46,10 @@ class NoisePass(WholePass):
             {"rows": self.rows, "columns": self.columns, "key": self.key},
             {"table": encoded, "is_solid": self.is_solid},
         )
+
+    def cuda_form(self) -> CudaForm | None:
+        form = self.native_form()
+        return form and CudaForm(*form)
 
     def run(self, array: Array, values: Values) -> Array:
         indexing, inside = Indexing(array, values), True

@@ -10,9 +10,10 @@ import numpy as np
 from ..arrays import _pil
 from ..arrays._arrays import device_of, namespace, torch_backend
 from ..arrays._types import Array, dtype_name, host_dtype
+from ..cuda._forms import CudaForm
 from ..expr._symbols import Number, clamp, is_constant, is_drawn, maximum, minimum, where
 from ..expr._values import Values
-from ._blending import blend, blend_in_turns, take_nearest
+from ._blending import MAX_STRIP_TAPS, blend, blend_in_turns, take_nearest
 from ._effect import Effect
 from ._gather import Conversion, GatherPass, unmoved
 from ._lowering import Fill, Passes
@@ -117,6 +118,20 @@ class ResamplePass(Pass):
             "scale": scale,
         }
         return NativeForm("resample", self.scalings, settings)
+
+    def cuda_form(self) -> CudaForm | None:
+        form, is_nearest = self.native_form(), self.interpolation == "nearest"
+        if form is None or self.premultiply or self.nearest_rule == "pillow":
+            return None
+        kind = "box" if is_nearest else self.interpolation
+        suits: Number = 1
+        for _, n, m, _, _ in self.scalings.values():
+            suits *= (minimum(n, m) > 0) * (maximum(n, m) <= MAX_SIDE)
+            if self.antialias and not is_nearest:  # wider filters would not fit a block's memory
+                diameter = max(2 * FILTERS.index(kind), 1)
+                suits *= maximum(n <= MAX_STRIP_TAPS, diameter * n < (MAX_STRIP_TAPS - 1) * m)
+        settings = {**form.settings, "filter": kind, "is_nearest": is_nearest}
+        return CudaForm("resample", form.parameters, settings, suits)
 
     is_local = True
 

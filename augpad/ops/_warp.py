@@ -11,6 +11,7 @@ import numpy as np
 
 from ..arrays._arrays import backend_of, constant, namespace, widest
 from ..arrays._types import Array, Host, dtype_name, host_dtype, inverse
+from ..cuda._forms import CudaForm
 from ..expr._symbols import Number, is_drawn
 from ..expr._values import Values
 from ..support._arguments import check_extendable
@@ -46,7 +47,7 @@ class WarpPass(Pass):
     fill: Host  # shaped to broadcast along the channels
     premultiplies: bool  # the last of these uint8 channels is an alpha that weighs the others
     reads_part: bool = False
-    outline: str = "blended"  # or "cut" or "faded", as csrc/passes/outline.h explains
+    outline: str = "blended"  # or "cut" or "faded", as csrc/pixels/warp.h explains
 
     def native_form(self) -> NativeForm | None:
         if host_dtype(self.dtype).hasobject or (self.taps > 1 and not has_kernel_type(self.dtype)):
@@ -62,6 +63,11 @@ class WarpPass(Pass):
             "fill": as_bytes(self.fill, self.dtype, None),
         }
         return NativeForm("warp", parameters, {**own, **settings})
+
+    def cuda_form(self) -> CudaForm | None:
+        if self.premultiplies or (form := self.native_form()) is None:
+            return None
+        return CudaForm("warp", form.parameters, {**form.settings, "zero": bytes(8)})
 
     is_local = True
 

@@ -15,7 +15,7 @@ from augpad.steps._step import RandomStep
 
 PACKAGE = Path(augpad.__file__).parent
 FOLDERS = [
-    *("support", "storage", "arrays", "expr", "batch", "ops", "run", "steps", "padding"),
+    *("support", "storage", "arrays", "expr", "batch", "cuda", "ops", "run", "steps", "padding"),
     *("transforms", "timm", "interop", "data", "tools"),
 ]
 

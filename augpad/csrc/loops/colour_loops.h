@@ -4,22 +4,10 @@
 
 #include "basics.h"
 #include "loops/loops.h"
+#include "pixels/colour.h"
 
 namespace augpad {
 
-enum class Adjustment {
-  none,
-  brightness,
-  contrast,
-  saturation,
-  hue,
-  grey,
-  invert,
-  solarize,
-  posterize,
-  autocontrast,
-  equalize,
-};
 constexpr const char* kAdjustmentNames[] = {"none",      "brightness",   "contrast", "saturation",
                                             "hue",       "grey",         "invert",   "solarize",
                                             "posterize", "autocontrast", "equalize"};

@@ -2,29 +2,12 @@
 #pragma once
 
 #include "loops/cast_loops.h"
+#include "pixels/resample.h"
 
 namespace augpad::resampling {
 
-enum class Filter { box, bilinear, bicubic, lanczos };  // but for the box, a number is a radius
-
-// `Arithmetic::fixed` is for uint8. Weights are integers that sum to 2**14. A vertical sum drops 8
-// bits, with halves rounded up, and so is an int16 with 6 bits of fraction that is not clamped. A
-// horizontal sum is made a float32, divided by 2**20, rounded to the nearest or to even, and
-// clamped.
-//
-// With floats a blend is `a + sum(w * (x - a))`, summed in the order of the taps, where `a` is the
-// nearest pixel, or 0 if that is not finite. So a flat image keeps its value to the bit.
-constexpr int kWeightBits = 14, kFractionBits = 6;
-
 constexpr Index kStripRows = 16;  // output rows that are made together
 constexpr Index kBlock = 32;      // elements that a loop takes at once, at most
-
-// One axis of a resampling.
-struct AxisScaling {
-  Index first, length;  // the window of the source
-  Index resized;        // the length that the window is resized to
-  Index start, step;    // output index i is index `start + step * i` of that; `step` is 1 or -1
-};
 
 // For each output index, the run of source indices that it blends, and their weights.
 struct Taps {
@@ -100,13 +83,6 @@ struct ResampleLoops {
 };
 
 AUGPAD_DECLARE_AVX512_LOOPS(ResampleLoops, resample_loops)
-
-// With n pixels resized to m, positions count steps of 1 / (2 * m) source pixels. Then the centre
-// of source pixel j is at (2 * j + 1) * m, and that of output i at (2 * i + 1) * n.
-struct Reach {
-  Index unit;           // the distance that is 1 to the filter
-  Index before, after;  // the greatest distances that have a weight
-};
 
 // Fills the taps of up to kBlock outputs. `values` has room for their weights.
 using Weigh = void (*)(const Taps& taps, const AxisScaling& axis, const Reach& reach, Index from,

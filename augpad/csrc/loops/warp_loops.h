@@ -9,8 +9,6 @@
 
 namespace augpad {
 
-enum class MapKind { affine, projective, field };
-
 struct Warp : Sampler {
   MapKind kind;  // which of the maps is in use
   AffineMap affine;

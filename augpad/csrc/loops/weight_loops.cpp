@@ -14,34 +14,6 @@ using std::int32_t;
 
 constexpr double kWhole = 0x1.8p52;  // beside this a double has no fraction, so adding it rounds
 
-constexpr double sinc_term(int k) { return k == 0 ? 1 : -sinc_term(k - 1) / (2 * k * (2 * k + 1)); }
-
-// sin(angle) / angle up to pi, from the angle's square, by the Taylor series.
-template <int K = 0>
-inline double sinc(double square) {
-  constexpr double kTerm = sinc_term(K);
-  if constexpr (K == 12) {
-    return kTerm;
-  } else {
-    return kTerm + square * sinc<K + 1>(square);
-  }
-}
-
-// A multiple of the filter's value. Nothing branches, so that compilers vectorise the callers.
-template <Filter Kind>
-inline double filter_at(double distance, double unit, double inverse_unit) {
-  if constexpr (Kind == Filter::box) return 1;
-  if constexpr (Kind == Filter::bilinear) return unit - distance;
-  const double x = distance * inverse_unit;
-  if constexpr (Kind == Filter::bicubic) {  // Keys's, with a = -1/2
-    const double u = 2 - x, v = (1 - x + fabs(1 - x)) * 0.5;
-    return 0.5 * u * u * (u - 1) + v * v * (1 - 2 * v);
-  }
-  // sinc(3 t) * sinc(t), where sin(3 t) is 3 sin(t) - 4 sin(t)**3.
-  const double angle = x * (3.141592653589793 / 3), square = angle * angle, s = sinc(square);
-  return s * s * (1 - square * (s * s) * (4.0 / 3));
-}
-
 // The outputs of a call, with positions counted from the start of source pixel `base`. That keeps
 // them small enough to be exact in a double.
 struct Centres {

@@ -14,8 +14,6 @@ namespace {
 constexpr const char* kStepNames[] = {"add",     "subtract", "multiply", "divide",
                                       "minimum", "maximum",  "less",     "equal",
                                       "where",   "real",     "sqrt",     "power"};
-// The first registers. The numbers follow them, and then the result of each step.
-enum { kValue, kLeast, kGreatest, kMean, kDeviation, kNoise, kFirstNumber };
 
 // One sample, or one channel of it.
 struct Part {
@@ -34,7 +32,7 @@ class CurvePass : public Pass {
         rank_(static_cast<int>(spec.letters.size())),
         channel_axis_(spec.flag("per_channel") ? static_cast<int>(spec.letters.find('C')) : -1),
         curves_(spec.integer("curves", 1, 1 << 20)),
-        numbers_(spec.integer("numbers", 0, 1 << 10)),
+        numbers_(spec.integer("numbers_each", 0, 1 << 10)),
         first_number_(spec.real_parameters("numbers", curves_ * numbers_)),
         starts_(spec.integer_parameters("starts", rank_)),
         operands_(spec.integers("operands", 0, 1 << 20)) {

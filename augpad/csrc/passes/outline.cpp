@@ -10,15 +10,6 @@ namespace {
 
 constexpr Index kMargin = 2;  // as far as a cubic reaches
 
-// The share of a blend along one axis that comes from inside the source.
-float share_inside(Tap tap, Index extent, Outline outline) {
-  const auto is_inside = [&](Index index) { return index >= 0 && index < extent; };
-  if (outline == Outline::cut) return is_inside(tap.index + (tap.part >> 31));
-  const float fraction = fraction_of(tap.part);
-  return is_inside(tap.index) ? (is_inside(tap.index + 1) ? 1 : 1 - fraction)
-                              : (is_inside(tap.index + 1) ? fraction : 0);
-}
-
 // Of the columns from `first` to `last`, keeps those that may read the source or its margin.
 void keep_near(const Line<double>& line, Index extent, Index row, double& first, double& last) {
   constexpr double kReach = 2 * kMargin + 1;
@@ -41,8 +32,7 @@ void draw_row_ends(const Picture from, const Picture to, const Sampler sampler, 
     for (Index c = 0; share < 1 && c < to.channels; ++c, element += to.channel_stride) {
       const Byte* const fill = sampler.fill + c * size;
       if (share > 0) {
-        const double base = read_real<double>(fill, to.type);
-        write_real(element, to.type, (read_real<double>(element, to.type) - base) * share + base);
+        fade_to_fill(element, fill, to.type, share);
       } else if (size == 1) {
         *element = *fill;
       } else {

@@ -6,10 +6,6 @@
 
 namespace augpad {
 
-// augpad's own way is to blend with the fill. Pillow cuts the picture off along its outline.
-// torchvision fades it to 0, and then again to the fill.
-enum class Outline { blended, cut, faded };
-
 // For `cut`: a copy whose edge pixels are repeated, so that no pixel inside the outline blends with
 // the fill. The warp is moved so that it reads the copy as it did the source.
 Picture with_margin(const Picture& source, Warp& warp, Buffer& buffer);

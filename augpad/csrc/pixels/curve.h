@@ -21,6 +21,9 @@ enum class CurveStep {
   power
 };
 
+// The first registers. The numbers follow them, and then the result of each step.
+enum { kValue, kLeast, kGreatest, kMean, kDeviation, kNoise, kFirstNumber };
+
 template <class Real>
 struct BitsOf {
   using Type = Index;

@@ -42,7 +42,7 @@ enum class Scalar {
   other
 };
 
-AUGPAD_PIXEL Index size_of(Scalar scalar) {
+AUGPAD_PIXEL constexpr Index size_of(Scalar scalar) {
   constexpr Index kSizes[] = {1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4, 8, 0};
   return kSizes[static_cast<int>(scalar)];
 }
@@ -62,6 +62,28 @@ AUGPAD_PIXEL To bit_cast(From from) {
   return to;
 }
 
+#if defined(__CUDACC_RTC__)
+// A GPU would copy byte by byte what it does not know to be aligned. Its arrays always are.
+
+template <class T>
+AUGPAD_PIXEL T read_element(const Byte* from) {
+  return *reinterpret_cast<const T*>(from);
+}
+
+template <class T>
+AUGPAD_PIXEL void write_element(Byte* to, T value) {
+  *reinterpret_cast<T*>(to) = value;
+}
+
+// `size` is a power of two.
+AUGPAD_PIXEL void copy_element(Byte* to, const Byte* from, Index size) {
+  if (size == 1) *to = *from;
+  if (size == 2) write_element(to, read_element<Bits16>(from));
+  if (size == 4) write_element(to, read_element<Bits32>(from));
+  for (Index at = 0; at + 8 <= size; at += 8)
+    write_element(to + at, read_element<Index>(from + at));
+}
+#else
 template <class T>
 AUGPAD_PIXEL T read_element(const Byte* from) {
   T value;
@@ -73,6 +95,9 @@ template <class T>
 AUGPAD_PIXEL void write_element(Byte* to, T value) {
   memcpy(to, &value, sizeof value);
 }
+
+AUGPAD_PIXEL void copy_element(Byte* to, const Byte* from, Index size) { memcpy(to, from, size); }
+#endif
 
 // The 16-bit floats. Narrowing rounds to nearest, ties to even, and keeps a NaN a NaN. Masks stand
 // in for branches, so that compilers vectorise loops over these.
@@ -188,8 +213,20 @@ AUGPAD_PIXEL bool has_white(Scalar type) {
 }
 
 // Whether a float32 holds each of the type's values. If not, sums of them are made in float64.
-AUGPAD_PIXEL bool fits_float32(Scalar type) {
+AUGPAD_PIXEL constexpr bool fits_float32(Scalar type) {
   return size_of(type) <= 2 || type == Scalar::float32;
 }
+
+template <bool IsSingle>
+struct RealOf {
+  using Type = double;
+};
+template <>
+struct RealOf<true> {
+  using Type = float;
+};
+// The narrower of float and double that holds the values of all these types.
+template <Scalar... Types>
+using RealFor = typename RealOf<(fits_float32(Types) && ...)>::Type;
 
 }  // namespace augpad

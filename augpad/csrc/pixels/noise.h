@@ -30,4 +30,15 @@ AUGPAD_PIXEL void threefry(NoiseKey key, Bits32& a, Bits32& b) {
   mix_words<13, 15, 26, 6>(a, b, k2, k0 + 5);
 }
 
+AUGPAD_PIXEL unsigned long long noise_block(NoiseKey key, Index first, Index second) {
+  Bits32 low = static_cast<Bits32>(first), high = static_cast<Bits32>(second);
+  threefry(key, low, high);
+  return low | static_cast<unsigned long long>(high) << 32;
+}
+
+// Which quantile a place takes. One block serves four places, with 16 bits each.
+AUGPAD_PIXEL Index quantile_at(NoiseKey key, Index place) {
+  return (noise_block(key, place >> 2, place >> 34) >> (place & 3) * 16) % kQuantiles;
+}
+
 }  // namespace augpad

@@ -37,7 +37,7 @@ AUGPAD_PIXEL void sample_voxel(Byte* to, Index channel_stride, const Volume& fro
              columns[u] * from.pixel_stride + c * from.channel_stride;
     };
     if constexpr (Taps == 1) {
-      memcpy(to, tap(0, 0, 0), sampler.item_size);
+      copy_element(to, tap(0, 0, 0), sampler.item_size);
     } else if (fits_float32(from.type)) {
       blend_voxel<Taps>(to, from.type, tap, fraction_of(x), fraction_of(y), fraction_of(z));
     } else {

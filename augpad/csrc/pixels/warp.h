@@ -23,6 +23,8 @@ AUGPAD_PIXEL double first_tap(int taps) { return 1 - 0.5 * taps; }
 
 // Maps ---------------------------------------------------------------------------------------
 
+enum class MapKind { affine, projective, field };
+
 // `per_column * column + (per_row * row + start)`
 template <class Real>
 struct Line {
@@ -34,6 +36,15 @@ struct Line {
 struct AffineMap {
   Line<double> x, y, z;
 };
+
+// To a multiple of 2^-32. That also makes the cosine of a right angle 0.
+AUGPAD_PIXEL double round_to_grid(double value) {
+  return floor(value * kWarpUnit + 0.5) / kWarpUnit;
+}
+
+AUGPAD_PIXEL Line<double> on_grid(const Line<double>& line) {
+  return {round_to_grid(line.per_column), round_to_grid(line.per_row), round_to_grid(line.start)};
+}
 
 AUGPAD_PIXEL Tap tap_on(const Line<double>& line, int taps, Index row, Index column) {
   constexpr double kFar = 0x1p40;
@@ -167,7 +178,7 @@ AUGPAD_PIXEL void sample_pixel(Byte* to, Index channel_stride, const Picture& fr
              c * from.channel_stride;
     };
     if constexpr (Taps == 1) {
-      memcpy(to, tap(0, 0), sampler.item_size);
+      copy_element(to, tap(0, 0), sampler.item_size);
     } else if (Taps == 2 && from.type == Scalar::uint8) {
       *to = static_cast<Byte>(blend_bytes([&](int v, int u) { return *tap(v, u); }, x, y));
     } else if (fits_float32(from.type)) {
@@ -176,6 +187,28 @@ AUGPAD_PIXEL void sample_pixel(Byte* to, Index channel_stride, const Picture& fr
       write_real(to, from.type, blend_plane<Taps>(from.type, tap, x / kWarpUnit, y / kWarpUnit));
     }
   }
+}
+
+// Outlines -----------------------------------------------------------------------------------
+
+// How a blending warp meets a constant border.
+// augpad's own way is to blend with the fill. Pillow cuts the picture off along its outline.
+// torchvision fades it to 0, and then again to the fill.
+enum class Outline { blended, cut, faded };
+
+// The share of a blend along one axis that comes from inside the source.
+AUGPAD_PIXEL float share_inside(Tap tap, Index extent, Outline outline) {
+  const auto is_inside = [&](Index index) { return index >= 0 && index < extent; };
+  if (outline == Outline::cut) return is_inside(tap.index + (tap.part >> 31));
+  const float fraction = fraction_of(tap.part);
+  return is_inside(tap.index) ? (is_inside(tap.index + 1) ? 1 : 1 - fraction)
+                              : (is_inside(tap.index + 1) ? fraction : 0);
+}
+
+// For an element whose blend has a share between 0 and 1 from inside the source.
+AUGPAD_PIXEL void fade_to_fill(Byte* element, const Byte* fill, Scalar type, float share) {
+  const double base = read_real<double>(fill, type);
+  write_real(element, type, (read_real<double>(element, type) - base) * share + base);
 }
 
 }  // namespace augpad

@@ -111,7 +111,7 @@ void make_route(ArrayRoute* self, const CodeTuple& code, const std::vector<nb::d
                         std::max(sample_axis, -1), dtype, nb::none(), nb::none()};
 }
 
-// The route's parameters for so many samples, each of which has a column of the choices.
+// The code's outputs for so many samples, each of which has a column of the choices.
 Parameters evaluate(const Code& code, nb::handle inputs, nb::handle choices, Index samples,
                     Arena& arena) {
   Value* const registers = start(code, inputs, arena);
@@ -126,6 +126,20 @@ Parameters evaluate(const Code& code, nb::handle inputs, nb::handle choices, Ind
             "the choices do not fit the route");
   }
   return Tasks(arena).evaluate(code, registers, made, samples);
+}
+
+// For a GPU: the outputs that no draw changes, and a table with a row for each of the others.
+nb::tuple tabulate(const Code& code, nb::handle inputs, nb::handle choices, Index samples) {
+  require(code.sources() == 0 && samples >= 0, "the draws must have been made");
+  Arena arena;
+  const Parameters outputs = evaluate(code, inputs, choices, samples, arena);
+  Integers shared;
+  for (std::size_t i = 0; i < code.outputs().size(); ++i) {
+    if (!code.outputs()[i].is_drawn) shared.push_back(outputs.integer(i));
+  }
+  nb::object table = new_integers(code.rows(), samples);
+  std::memcpy(bytes_of(as_array(table)), outputs.table, code.rows() * samples * sizeof(Value));
+  return nb::make_tuple(tuple_of(shared.data(), shared.size()), table);
 }
 
 nb::tuple move_rings(const ArrayRoute& route, nb::handle vertices, nb::handle ends,
@@ -288,7 +302,8 @@ NB_MODULE(_kernels, module) {
       .def(nb::init<const Integers&, const Integers&, const Integers&, const Integers&,
                     const Names&>())
       .def("holds", holds)
-      .def("draw", draw);
+      .def("draw", draw)
+      .def("tabulate", tabulate, nb::arg(), maybe, nb::arg());
   nb::class_<ArrayRoute>(module, "Route")
       .def("__init__", make_route, nb::arg(), nb::arg(), nb::arg(), nb::arg(), maybe)
       .def("holds", [](const ArrayRoute& route,

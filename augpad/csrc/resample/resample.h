@@ -11,10 +11,6 @@ namespace augpad::resampling {
 
 constexpr Index kMaxResampledLength = Index{1} << 30;  // so that products of two lengths fit
 
-// For uint8, the axes may take turns as in Pillow, with a rounded and clamped picture between them.
-// From version 13 on, Pillow takes the height first if that loses far more pixels than the width.
-enum class Turns { none, width_first, cheaper_first };
-
 struct Resampling {
   AxisScaling rows, columns;
   Filter filter;
@@ -41,15 +37,6 @@ void resample(const Resampling& how, const Picture& src, const Picture& dst,
 // It may lack the rest of the window.
 void check_scaling(const AxisScaling& axis, Index source_length, Index outputs, Filter filter,
                    bool antialias);
-
-// The source index whose pixel is nearest to the centre of output `i`.
-inline Index nearest_index(const AxisScaling& axis, Index i) {
-  return axis.first + (2 * (axis.start + axis.step * i) + 1) * axis.length / (2 * axis.resized);
-}
-
-// Which pixel counts as the nearest. All but the first follow another library, rounding errors
-// included, as those decide the ties. ops/_taps.py has their formulas.
-enum class NearestRule { centre, pillow, torch, torch_exact };
 
 // Copies the nearest pixels, whose elements may be of any type.
 void take_nearest(const AxisScaling& rows, const AxisScaling& columns, NearestRule rule,

@@ -5,20 +5,7 @@ namespace {
 
 const WeightLoops& weights = pick_weight_loops();
 
-Reach reach_of(const AxisScaling& axis, Filter filter, bool antialias) {
-  const Index unit = 2 * (antialias ? std::max(axis.length, axis.resized) : axis.resized);
-  // An axis that keeps its length takes one pixel each, whatever the filter.
-  if (filter == Filter::box || axis.length == axis.resized) return {unit, unit / 2 - 1, unit / 2};
-  const Index radius = unit * static_cast<Index>(filter);
-  return {unit, radius - 1, radius - 1};
-}
-
 }  // namespace
-
-Index count_taps(const AxisScaling& axis, Filter filter, bool antialias) {
-  const Reach reach = reach_of(axis, filter, antialias);
-  return std::min((reach.before + reach.after) / (2 * axis.resized) + 1, axis.length);
-}
 
 Range find_sources(const AxisScaling& axis, Index outputs, Filter filter, bool antialias) {
   const Reach reach = reach_of(axis, filter, antialias);

@@ -11,9 +11,6 @@ namespace augpad::resampling {
 // Of a weight too.
 inline Index size_of_sum(Arithmetic arithmetic) { return 2 << static_cast<int>(arithmetic); }
 
-// The most source pixels that one output blends.
-Index count_taps(const AxisScaling& axis, Filter filter, bool antialias);
-
 Taps make_taps(const AxisScaling& axis, Index outputs, Filter filter, bool antialias,
                Arithmetic arithmetic, Scratch& scratch);
 
