@@ -14,7 +14,7 @@ from ..arrays._types import Host, dtype_name, storage_dtype
 from ..expr._code import compile_code
 from ..expr._symbols import Number, is_drawn, maximum, negate
 from ._forms import CudaPass
-from ._text import THREADS, WORKSPACE_BYTES, KernelText
+from ._text import THREADS, KernelText
 
 if TYPE_CHECKING:
     from ._driver import LoadedKernel
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 MAX_SHARED_NUMBERS = 300  # a kernel's argument has at most 512 words, also for 64 axes
 _ELEMENTS_PER_BLOCK = 12 * THREADS  # four colour pixels a thread, which share its setting out
 _ENOUGH_BLOCKS, _MOST_BLOCKS = 2**16, 2**31 - 1
-# Every GPU gives a block 48 kB. This leaves room for the workspace, and for two such results.
-_MOST_BYTES_IN_BLOCK = (48 * 1024 - WORKSPACE_BYTES) // 2
+# Every GPU gives a block 48 kB, which holds two such results and the workspace of 8 kB.
+_MOST_BYTES_IN_BLOCK = 2**14
 _MOST_ELEMENTS_IN_BLOCK = 2**15
 
 

@@ -13,7 +13,7 @@ from ..expr._symbols import Expr, Number, is_constant, is_drawn, is_real
 from ._forms import CudaPass
 
 KERNEL_NAME = "route"
-THREADS, WORKSPACE_BYTES = 256, 8192  # of a block; the same as in csrc/cuda/work.h
+THREADS = 256  # of a block; the same as in csrc/cuda/work.h
 
 # The C++ type of each setting that is a text.
 _ENUMS = {

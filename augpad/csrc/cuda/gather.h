@@ -35,14 +35,48 @@ AUGPAD_PIXEL void cast_element(Byte* to, const Byte* from) {
   write_low_bits(to, value, size_of(To));
 }
 
+// `from` is the source's element for it, or null for the fill.
+template <class Pass, int Rank>
+AUGPAD_PIXEL void write_gathered(const Pass& pass, Byte* to, const Indices<Rank>& at,
+                                 const Byte* from) {
+  if (is_pasted(pass, at)) {
+    const Index index = broadcast_index(pass, pass.pasted_shape, at);
+    return copy_element(to, pass.pasted.data + index * Pass::to_size, Pass::to_size);
+  }
+  if (!from) from = pass.fill.data + broadcast_index(pass, pass.fill_shape, at) * Pass::from_size;
+  if constexpr (decltype(pass.shift)::size > 0) {
+    using Real = typename RealOf<Pass::to != Scalar::float64>::Type;
+    const Index c = Pass::channel_axis < 0 ? 0 : at[pass.order[Pass::channel_axis]];
+    const Real shifted = read_real<Real>(from, Pass::from) - pass.shift.template at<Real>(c);
+    write_real(to, Pass::to, shifted * pass.scale.template at<Real>(c));
+  } else if constexpr (Pass::from != Pass::to) {
+    cast_element<Pass::from, Pass::to>(to, from);
+  } else {
+    copy_element(to, from, Pass::to_size);
+  }
+}
+
+// The place in memory order of an axis that does not move, best the channels; or -1.
+template <class Pass>
+AUGPAD_PIXEL constexpr int still_place() {
+  constexpr decltype(Pass::order) kOrder;
+  constexpr decltype(Pass::moves) kMoves;
+  int found = -1;
+  for (int i = 0; i < kOrder.size; ++i) {
+    if (!kMoves[i] && (found < 0 || kOrder[i] == Pass::c_axis)) found = i;
+  }
+  return found;
+}
+
+// Finding an element costs more than moving it, so a thread takes a few along a still axis.
 template <class Pass, int From, int To>
 AUGPAD_PIXEL void gather_pass(const Pass& pass, const Work<From, To>& work) {
-  for_each_index(work.target.shape, pass.order, work.team, [&](const Indices<To>& at) {
-    Byte* const to = work.target[at];
-    if (is_pasted(pass, at)) {
-      const Index index = broadcast_index(pass, pass.pasted_shape, at);
-      return copy_element(to, pass.pasted.data + index * Pass::to_size, Pass::to_size);
-    }
+  constexpr int kStill = still_place<Pass>(), kGroup = kStill < 0 ? 1 : 4;
+  const int place = kStill < 0 ? 0 : kStill, axis = pass.order[place];
+  Indices<To> groups = work.target.shape;
+  groups[axis] = parts(groups[axis], kGroup);
+  for_each_index(groups, pass.order, work.team, [&](Indices<To> at) {
+    at[axis] *= kGroup;
     Index offset = 0;
     bool is_outside = false;
 #pragma unroll
@@ -54,18 +88,11 @@ AUGPAD_PIXEL void gather_pass(const Pass& pass, const Work<From, To>& work) {
       is_outside |= pass.modes[i] == Mode::constant && index < 0;
       offset += (pass.firsts[i] + index) * work.source.stride(pass.sources[i]);
     }
-    const Byte* const from =
-        is_outside ? pass.fill.data + broadcast_index(pass, pass.fill_shape, at) * Pass::from_size
-                   : work.source.data + offset;
-    if constexpr (decltype(pass.shift)::size > 0) {
-      using Real = typename RealOf<Pass::to != Scalar::float64>::Type;
-      const Index c = Pass::channel_axis < 0 ? 0 : at[pass.order[Pass::channel_axis]];
-      const Real shifted = read_real<Real>(from, Pass::from) - pass.shift.template at<Real>(c);
-      write_real(to, Pass::to, shifted * pass.scale.template at<Real>(c));
-    } else if constexpr (Pass::from != Pass::to) {
-      cast_element<Pass::from, Pass::to>(to, from);
-    } else {
-      copy_element(to, from, Pass::to_size);
+    Byte* to = work.target[at];
+#pragma unroll
+    for (int i = 0; i < kGroup && at[axis] < work.target.shape[axis]; ++i, ++at[axis]) {
+      write_gathered(pass, to, at, is_outside ? nullptr : work.source.data + offset);
+      to += work.target.strides[axis], offset += work.source.stride(pass.sources[place]);
     }
   });
 }

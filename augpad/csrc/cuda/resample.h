@@ -27,20 +27,22 @@ AUGPAD_PIXEL Index nearest_by(const AxisScaling& axis, Index output) {
 // The source pixels that one output blends along one axis. Its weights follow it in memory.
 template <class Weight>
 struct Run {
-  Index first, nearest;  // in the source
-  Index count;
+  Index first, nearest, stride;  // in bytes of the source
+  int count;
 
   Weight* weights() { return reinterpret_cast<Weight*>(this + 1); }
   const Weight* weights() const { return reinterpret_cast<const Weight*>(this + 1); }
 };
 
 template <Filter Kind, class Weight>
-AUGPAD_PIXEL void weigh(Run<Weight>& run, const AxisScaling& axis, Index output, bool antialias) {
+AUGPAD_PIXEL void weigh(Run<Weight>& run, const AxisScaling axis, Index stride, Index output,
+                        bool antialias) {
   const resampling::Reach reach = reach_of(axis, Kind, antialias);
   const Index m = axis.resized, centre = (2 * (axis.start + axis.step * output) + 1) * axis.length;
   const Index first = most(centre - reach.before + m - 1, 0) / (2 * m);
   const Index count = least((centre + reach.after + m) / (2 * m), axis.length) - first;
-  run = {axis.first + first, nearest_index(axis, output), count};
+  run = {(axis.first + first) * stride, nearest_index(axis, output) * stride, stride,
+         static_cast<int>(count)};
   const double unit = static_cast<double>(reach.unit), inverse_unit = 1 / unit;
   const auto value = [&](Index tap) {
     const double distance = fabs(static_cast<double>((2 * (first + tap) + 1) * m - centre));
@@ -60,47 +62,52 @@ AUGPAD_PIXEL void weigh(Run<Weight>& run, const AxisScaling& axis, Index output,
   }
 }
 
-// `value(index)` gives a pixel along the run's axis.
+// `value(address)` gives what stands for the pixel there. `from` is at index 0 of the run's axis.
 template <class Value>
-AUGPAD_PIXEL int blend_run(const Run<short>& run, Value value) {
+AUGPAD_PIXEL int blend_run(const Run<short>& run, const Byte* from, Value value) {
+  const Index stride = run.stride;
   int sum = 0;
+  from += run.first;
 #pragma unroll 1
-  for (int tap = 0; tap < run.count; ++tap) sum += value(run.first + tap) * run.weights()[tap];
+  for (int tap = 0; tap < run.count; ++tap) sum += value(from + tap * stride) * run.weights()[tap];
   return sum;
 }
 
 template <class Real, class Value>
-AUGPAD_PIXEL Real blend_run(const Run<Real>& run, Value value) {
-  const Real nearest = value(run.nearest), anchor = nearest - nearest == 0 ? nearest : 0;
+AUGPAD_PIXEL Real blend_run(const Run<Real>& run, const Byte* from, Value value) {
+  const Real nearest = value(from + run.nearest), anchor = nearest - nearest == 0 ? nearest : 0;
+  const Index stride = run.stride;
   Real sum = 0;
+  from += run.first;
 #pragma unroll 1
   for (int tap = 0; tap < run.count; ++tap)
-    sum += (value(run.first + tap) - anchor) * run.weights()[tap];
+    sum += (value(from + tap * stride) - anchor) * run.weights()[tap];
   return anchor + sum;
 }
 
-// In fixed point. `byte(row, column)` gives the source's.
-template <Turns Order, class ByteAt>
-AUGPAD_PIXEL float blend_fixed(const Run<short>& rows, const Run<short>& columns,
-                               bool is_height_first, ByteAt byte) {
+// In fixed point. Where the axes take turns, each turn also keeps the other axis with a weight
+// of 1.
+template <Turns Order>
+AUGPAD_PIXEL float blend_fixed(const Run<short>& rows, const Run<short>& columns, const Byte* from,
+                               bool is_height_first) {
   using resampling::kFractionBits, resampling::kWeightBits;
-  constexpr int kDropped = kWeightBits - kFractionBits;
-  const auto down = [&](auto value) {
-    return (blend_run(rows, value) + (1 << (kDropped - 1))) >> kDropped;
+  constexpr int kDropped = kWeightBits - kFractionBits, kOne = 1 << kWeightBits;
+  const auto down = [&](const Byte* top, auto value) {
+    return (blend_run(rows, top, value) + (1 << (kDropped - 1))) >> kDropped;
   };
   const auto level = [](int sum) {
-    const float nearest = rint(static_cast<float>(sum) / (1 << (kWeightBits + kFractionBits)));
+    const float nearest = rint(static_cast<float>(sum) / (kOne << kFractionBits));
     return static_cast<int>(nearest < 0 ? 0 : nearest > 255 ? 255 : nearest);
   };
   if (Order != Turns::none && !is_height_first) {
-    const auto row = [&](Index y) {
-      return level(blend_run(columns, [&](Index x) { return byte(y, x) << kFractionBits; }));
+    const auto row = [&](const Byte* left) {
+      return level(blend_run(columns, left, [](const Byte* at) { return *at << kFractionBits; }));
     };
-    return level(down(row) * (1 << kWeightBits));
+    return level(down(from, row) * kOne);
   }
-  return level(blend_run(columns, [&](Index x) {
-    const int column = down([&](Index y) { return byte(y, x); });
-    return Order == Turns::none ? column : level(column * (1 << kWeightBits)) << kFractionBits;
+  return level(blend_run(columns, from, [&](const Byte* top) {
+    const int column = down(top, [](const Byte* at) -> int { return *at; });
+    return Order == Turns::none ? column : level(column * kOne) << kFractionBits;
   }));
 }
 
@@ -147,16 +154,16 @@ AUGPAD_PIXEL void blend_picture(const Pass& pass, const Picture& from, const Pic
     const auto run = [=](int i) -> Run<Weight>& {
       return *reinterpret_cast<Run<Weight>*>(memory + i * pitch);
     };
-    if (const int i = threadIdx.x; i < rows + columns + (Pass::d_axis >= 0)) {
-      const bool is_row = i < rows, is_slice = i == rows + columns;
-      weigh<Pass::filter>(run(i),
-                          is_row     ? down
-                          : is_slice ? depth
-                                     : across,
-                          is_row     ? top + i
-                          : is_slice ? slice
-                                     : left + i - rows,
-                          Pass::antialias);
+    const int own = threadIdx.x;
+    const auto weigh_own = [&](const AxisScaling& axis, Index stride, Index output) {
+      weigh<Pass::filter>(run(own), axis, stride, output, Pass::antialias);
+    };
+    if (own < rows) {
+      weigh_own(down, from.row_stride, top + own);
+    } else if (own < rows + columns) {
+      weigh_own(across, from.pixel_stride, left + own - rows);
+    } else if (Pass::d_axis >= 0 && own == rows + columns) {
+      weigh_own(depth, slice_stride, slice);
     }
     __syncthreads();
     for_each_pixel(rows, columns, alone(), [&](Index row, Index column) {
@@ -164,20 +171,16 @@ AUGPAD_PIXEL void blend_picture(const Pass& pass, const Picture& from, const Pic
 #pragma unroll 1
       for (Index c = 0; c < to.channels; ++c) {
         alignas(8) Byte element[8];
+        const Byte* const plane = from.data + c * from.channel_stride;
         if constexpr (sizeof(Weight) == 2) {
-          const auto byte = [&](Index y, Index x) -> int { return *element_at(from, y, x, c); };
-          write_real(element, Pass::from, blend_fixed<Pass::turns>(ys, xs, is_height_first, byte));
+          write_real(element, Pass::from, blend_fixed<Pass::turns>(ys, xs, plane, is_height_first));
         } else {
-          const auto value = [&](Index y, Index x) {
-            const auto in_slice = [&](Index z) {
-              return read_real<Weight>(element_at(from, y, x, c) + z * slice_stride, Pass::from);
-            };
-            return Pass::d_axis < 0 ? in_slice(0) : blend_run(run(rows + columns), in_slice);
+          const auto read = [](const Byte* at) { return read_real<Weight>(at, Pass::from); };
+          const auto deep = [&](const Byte* front) {
+            return Pass::d_axis < 0 ? read(front) : blend_run(run(rows + columns), front, read);
           };
-          const auto line = [&](Index x) {
-            return blend_run(ys, [&](Index y) { return value(y, x); });
-          };
-          write_real(element, Pass::from, blend_run(xs, line));
+          const auto line = [&](const Byte* top) { return blend_run(ys, top, deep); };
+          write_real(element, Pass::from, blend_run(xs, plane, line));
         }
         write_resized(pass, element_at(to, top + row, left + column, c), element, c);
       }

@@ -165,7 +165,7 @@ AUGPAD_PIXEL void for_each_part(Index count, Team team, Index most_blocks, Body 
 
 // The block's own memory, which all passes use. Whoever is about to write it calls `claim` first.
 struct Workspace {
-  static constexpr int kBytes = 8192;  // the same as in cuda/_text.py
+  static constexpr int kBytes = 8192;
 
   // Waits until no thread needs what it holds.
   template <class T>
