@@ -10,7 +10,7 @@ IN_PARALLEL = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxproce
 PYTHON_T ?= build/python-t/bin/python
 
 .PHONY: demo test lint docs bench sanitize races free-threaded fuzz fuzz-jpeg colours sizes sweep scene \
-	million annotations soak traces oldest packages recipes other-builds clean
+	million annotations soak traces oldest packages recipes other-builds gpu sanitize-gpu fuzz-gpu clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -69,6 +69,19 @@ $(FUZZED)/fuzzer: tests/fuzz_jpeg.cpp $(BUILT_FROM)
 		-c augpad/csrc/loops/$${name}_loops.cpp -o $(@D)/$$name.o || exit 1; done
 	$(CLANG) $< $(@D)/*.o augpad/csrc/dispatch.cpp augpad/csrc/jpeg/*.cpp \
 		$(foreach name,entropy jpeg gather,augpad/csrc/loops/$(name)_loops.cpp) -o $@
+
+# Tests, compute-sanitizer, times and a short training run, on an NVIDIA GPU. The logs go to out/gpu.
+gpu: .venv/installed
+	$(BIN)/python benchmarks/gpu_report.py $(ARGS)
+
+# The host build of the GPU's kernels, under both sanitizers. Needs GCC on Linux.
+sanitize-gpu: .venv/installed
+	AUGPAD_SANITIZE_KERNELS=1 ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0 \
+	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
+	$(IN_PARALLEL) --capture=sys $(foreach name,conformance pad fuzz,tests/gpu/test_gpu_$(name).py) -k simulated
+
+fuzz-gpu: .venv/installed
+	$(BIN)/python tests/gpu_fuzz.py $(or $(CASES),5000)
 
 million: .venv/installed
 	$(BIN)/python tests/large_pack.py

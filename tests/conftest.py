@@ -38,6 +38,15 @@ def executor(request, monkeypatch):
     return request.param
 
 
+@pytest.fixture(params=["simulated", "real"])
+def gpu(request):
+    """A GPU with augpad's kernels: its `name` for torch, and a list of their `launches`."""
+    from simulated_cuda import any_gpu
+
+    with any_gpu(request.param) as found:
+        yield found
+
+
 @pytest.fixture
 def image():
     return np.random.default_rng(0).integers(1, 256, (32, 32, 3), np.uint8)

@@ -9,7 +9,9 @@ import os
 import shutil
 import sys
 import threading
+import warnings
 from pathlib import Path
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -18,6 +20,7 @@ from host_build import Compiler, Driver
 from simulated_device import Device, OnDevice, simulated_device
 from torch.utils._python_dispatch import _get_current_dispatch_mode
 
+from augpad import AugpadWarning
 from augpad.arrays import _native, _torch, _torch_devices
 from augpad.cuda import _route
 
@@ -99,6 +102,11 @@ class _Beside(Device):
         return self.gpu.__torch_dispatch__(*given)
 
 
+def _no_fallback():
+    """Or a kernel that fails its trial would pass every test."""
+    return warnings.catch_warnings(action="error", category=AugpadWarning)
+
+
 def _pinned(tensor):
     copy = tensor.clone()
     copy.untyped_storage().is_simulated_pin = True
@@ -143,5 +151,37 @@ def simulated_cuda(compiler=None, cache=CACHE):
         for holder, names in replacements.items():
             stack.enter_context(mock.patch.multiple(holder, **names))
         stack.enter_context(mock.patch.dict(os.environ, XDG_CACHE_HOME=str(cache)))
+        stack.enter_context(_no_fallback())
         yield gpu
         assert not gpu.driver.contexts, "A context was left current."
+
+
+@contextlib.contextmanager
+def any_gpu(kind):
+    """The "simulated" or a "real" one, with what tests can ask of both."""
+    if kind == "real" and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    with simulated_cuda() if kind == "simulated" else contextlib.nullcontext() as simulated:
+        from augpad.cuda._driver import LoadedKernel
+
+        launches, launch = [], LoadedKernel.launch
+
+        def counted(kernel, spans, *arguments):
+            launches.extend(spans)
+            launch(kernel, spans, *arguments)
+
+        with mock.patch.object(LoadedKernel, "launch", counted), _no_fallback():
+            yield SimpleNamespace(
+                name="meta" if simulated else "cuda",
+                launches=launches,
+                unwaited=simulated.without_waiting if simulated else cuda_without_waiting,
+            )
+
+
+@contextlib.contextmanager
+def cuda_without_waiting():
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        yield
+    finally:
+        torch.cuda.set_sync_debug_mode("default")

@@ -41,6 +41,9 @@ class OnDevice(torch.Tensor):
         assert force, "A device's tensor is no NumPy array."
         return self.detach().cpu().numpy()
 
+    def is_conj(self):
+        return self.held.is_conj()
+
     def data_ptr(self):
         return self.held.data_ptr()
 

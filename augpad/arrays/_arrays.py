@@ -11,6 +11,7 @@ from ..support._cache import Cache
 from ..support._imports import imported
 from ._backend import ARRAY_API, MASKED, NUMPY, Backend
 from ._types import Array, Host, Order
+from ._uploaded import UPLOADED, Uploaded
 
 if TYPE_CHECKING:
     from ._jax import Jax
@@ -25,7 +26,7 @@ def backend_of(value: object) -> Backend:
 
 def _pick_backend(value: object) -> Backend:
     if isinstance(value, (np.ndarray, np.generic)):
-        return MASKED if is_masked(value) else NUMPY
+        return MASKED if is_masked(value) else UPLOADED if isinstance(value, Uploaded) else NUMPY
     if is_tensor(value):
         from ._torch import TORCH
 

@@ -87,6 +87,13 @@ class Torch(Backend):
     def constant(self, values: Host, like: Array, dtype: Any = None) -> Array:
         return devices.constant(values, like.device, dtype)
 
+    def is_nvidias(self, device: torch.device) -> bool:
+        return devices.is_nvidias(device)
+
+    def with_index(self, device: torch.device) -> torch.device:
+        """The device that "cuda" stands for on this thread."""
+        return torch.empty(0, device=device).device
+
     def to_device(self, array: Array, device: Any) -> Array:
         return array if array.device == device else devices.send(array, device)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import _lazy
+from ..arrays._arrays import torch_backend
 from ..arrays._types import Array
 from ..batch._fields import COORDINATE_ROLES, Field, kind_of
 from ..batch._layout import Layout, fit, frame_of, guess
@@ -16,6 +17,7 @@ from ._batches import Batches, BatchOptions, Made
 from ._entries import EntryKind, kind_of_entry
 from ._jobs import Job
 from ._keys import Integers, indices_of
+from ._resident import Resident
 from ._sources import Arrays
 from ._stages import Entries, Stages
 
@@ -43,7 +45,7 @@ class ArrayBatches(Batches[Entries]):
             # On their way to the device they become tensors, whose axes would be read otherwise.
             self._layout = Layout(f"N{letters}", batched=True).as_seen_in(shape)
         self._is_on_host = device is None or device.type == "cpu"
-        self._reads_in_place = self._can_read_in_place()
+        self._reads_in_place = self._is_on_host and self._can_read_in_place()
         moves_last = device is not None and self._tensors_would_be_misread()
         self._is_on_host |= moves_last
         # Lazy images are transformed on the host whatever the device, as then less is read.
@@ -55,6 +57,16 @@ class ArrayBatches(Batches[Entries]):
         )
         # A step such as ToPILImage has to make a list of the batch. One of a callable's stays.
         self._joins = any(part.per_sample for part in stages.later)
+        self._pictures = [n for n, role in enumerate(self._roles) if _has_pixels(role)]
+        self._resident = None
+        if device is not None and not self._runs_ahead and torch_backend().is_nvidias(device):
+            self._resident = Resident.if_small([self._arrays[n] for n in self._pictures], device)
+        self._picks_on_gpu = self._resident is not None and self._can_read_in_place()
+
+    def _begin_pass(self) -> None:
+        if self._resident:
+            copies = dict(zip(self._pictures, self._resident.up_to_date(), strict=True))
+            self._arrays = [copies.get(n, array) for n, array in enumerate(self.source.parts)]
 
     def _can_read_in_place(self) -> bool:
         """Whether the first segment can take its samples straight from the arrays."""
@@ -62,7 +74,6 @@ class ArrayBatches(Batches[Entries]):
         pairs = zip(self._arrays, self._roles, strict=True)
         return (
             first is not None
-            and self._is_on_host
             and (first.inputs if isinstance(first.inputs, tuple) else ("image",)) == roles
             and all(_is_readable_in_place(array) for array, role in pairs if _has_pixels(role))
         )
@@ -122,7 +133,7 @@ class ArrayBatches(Batches[Entries]):
         for array, role in zip(self._arrays, self._roles, strict=True):
             if role and len(array.shape) == 1:  # of objects, a target of any length for each sample
                 entries.append(list(array[indices]))
-            elif self._reads_in_place and _has_pixels(role):
+            elif (self._reads_in_place or self._resident) and _has_pixels(role):
                 entries.append(array)
             elif self._reads_windows and _has_pixels(role) and _is_read_by_window(array):
                 entries.append(_lazy.Picked(array, indices))
@@ -138,10 +149,15 @@ class ArrayBatches(Batches[Entries]):
 
     def _finish(self, epoch: int, job: Job, results: list[Entries]) -> Made:
         (batch,), stages, key, count = results, self.stages, (epoch, job.keys), len(job.keys)
+        indices = indices_of(job.keys) if self._resident else None
+        if indices is not None and not self._picks_on_gpu:
+            entries = enumerate(batch.entries)
+            picked = [take_samples(x, indices) if n in self._pictures else x for n, x in entries]
+            batch, indices = batch._replace(entries=tuple(picked)), None
         if not (self._runs_ahead and self._is_on_host):
             batch = batch._replace(entries=tuple(map(self._to_device, batch.entries)))
         if not self._runs_ahead:
-            batch = self.stages.run(stages.ahead, batch, key)
+            batch = self.stages.run(stages.ahead, batch, key, indices)
         batch = self._run_later(batch, key, self._joins)
         self._check_nothing_is_left_behind(batch, "Array")
         if self._collate is not None:

@@ -57,6 +57,9 @@ class Batches(abc.ABC, Generic[Result]):
     def _finish(self, epoch: int, job: Job, results: list[Result]) -> Made:
         """The batch, from the tasks' results. As a rule this runs on the caller's thread."""
 
+    def _begin_pass(self) -> None:
+        """On the caller's thread, before the first task."""
+
     def make(
         self, epoch: int, jobs: Iterable[Job], ahead: int = 0, threads: int = 0
     ) -> Generator[Made, None, None]:
@@ -67,6 +70,7 @@ class Batches(abc.ABC, Generic[Result]):
             finish = functools.partial(self._finish, epoch, job)
             return followed_by(tasks, finish) if self.finishes_ahead else tasks
 
+        self._begin_pass()
         with contextlib.closing(run_ahead(tasks_of, jobs, ahead, threads)) as results:
             for job, done in results:
                 if self.finishes_ahead or not done:
@@ -76,9 +80,15 @@ class Batches(abc.ABC, Generic[Result]):
                 del done  # so that a batch's memory can be used again once the loop has dropped it
                 yield made.pop()
 
-    def _run_later(self, batch: Entries, key: tuple[int, Integers], joins: bool) -> Entries:
+    def concluded(self, made: Made) -> Made:
+        """What is left to do to a batch on the training thread, if anything."""
+        return made
+
+    def _run_later(
+        self, batch: Entries, key: tuple[int, Integers], joins: bool, which: slice = slice(None)
+    ) -> Entries:
         """With `joins`, a stage that needs the whole batch gets it stacked where it can be."""
-        for number, part in enumerate(self.stages.later):
+        for number, part in list(enumerate(self.stages.later))[which]:
             if joins and batch.layout.listed and not part.per_sample:
                 fields = fields_of(batch, self.stages.inputs)
                 if wants_stack(part, fields):

@@ -200,16 +200,19 @@ class ItemBatches(Batches[_Filled]):
         batch = batch._replace(entries=map_columns(lambda _, c: c.value(), batch.entries))
         if self._collate is None:
             batch = join_if_plain(batch) or self._join_by_roles(batch)
-        batch = self._run_later(batch, (epoch, keys), joins=True)
+        return Made(self._completed(batch, (epoch, keys)), count, skipped)
+
+    def _completed(self, batch: Entries, key: tuple[int, Integers]) -> object:
+        return self._handed_over(self._run_later(batch, key, joins=True), len(key[1]))
+
+    def _handed_over(self, batch: Entries, count: int) -> object:
         self._check_nothing_is_left_behind(batch, "Entry")
         if self._collate is not None:
-            samples = list(map(self.source.as_item, self._samples(batch, count)))
-            return Made(self._collate(samples), count, skipped)
+            return self._collate(list(map(self.source.as_item, self._samples(batch, count))))
         if self.stages.later:
             batch = self._join_last(batch, count)
         entries = self._delivered(batch)
-        is_dict = len(entries) == 1 and isinstance(entries[0], Mapping)
-        return Made(entries[0] if is_dict else entries, count, skipped)
+        return entries[0] if len(entries) == 1 and isinstance(entries[0], Mapping) else entries
 
     def _merged(self, groups: list[tuple[int, Entries]]) -> Entries:
         (first, batch), *others = groups
@@ -263,10 +266,10 @@ def _shows_pil_images(stages: Stages, is_collated: bool) -> bool:
 
     A function or another library's step could tell, and so could the shape of a grey result.
     """
-    if stages.ahead and stages.ahead.makes_tensors:
+    if stages.ahead_makes_tensors:
         return False
     makes_grey = any(isinstance(step, Grayscale) for step in steps_in(stages.transform))
-    return stages.ahead is None or bool(stages.later) or makes_grey or is_collated
+    return not stages.is_all_ahead or makes_grey or is_collated
 
 
 def _type_of_image(first: object) -> object:

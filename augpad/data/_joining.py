@@ -18,11 +18,14 @@ def fields_of(batch: Entries, inputs: Roles | None) -> dict[Path, Field]:
         parts = Batch(tuple([item[n] for n in batch.moved]), _of_one(batch.layout)).take(inputs)
     except TypeError:  # a callable may take anything, such as a file's name
         return {}
+    values = [field.value for field in parts.fields]
     for field in parts.fields:
         field.value = field
     found: dict[Path, object] = {}
     for n, entry in zip(batch.moved, parts.rebuild(), strict=True):
         map_columns(found.setdefault, entry, (n,))
+    for field, value in zip(parts.fields, values, strict=True):
+        field.value = value
     fields = {path: field for path, field in found.items() if isinstance(field, Field)}
     image = reference(parts.fields)
     if image not in fields.values():  # such as one of a list of frames

@@ -5,11 +5,13 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from ..arrays._arrays import torch_backend
 from ..support._cache import cached_property
 from ._array_batches import ArrayBatches
 from ._augmented_dataset import AugmentedDataset
 from ._batches import Batches, BatchOptions
 from ._feeds import Feed
+from ._gpu_batches import GpuBatches
 from ._item_batches import ItemBatches
 from ._jobs import Job, Order, PassContext, Position
 from ._loader_arguments import check_repeats, warn_of_unswapped_joints
@@ -106,16 +108,26 @@ class LoaderParts:
 
     def _batches_for(self, transform: Callable[..., object] | None, seed: int) -> "Batches[Any]":
         source, order = self._source, self._order
-        stages = Stages(transform, seed, order.repeats)
+        device = self._device
+        has_gpu = device is not None and torch_backend().is_nvidias(device)
+        defers = has_gpu and source.has_files and self._collate is None
+        stages = Stages(transform, seed, order.repeats, defers)
         check_repeats(order, self._kind_of_order, stages, self._arrays[0])
         warn_of_unswapped_joints(self._arrays[0], transform)
-        if isinstance(source, Arrays):  # a worker process keeps to the host
-            device = None if self._running.uses_processes(source, stages) else self._device
-            return ArrayBatches(source, stages, BatchOptions(device, self._collate))
+        in_workers = self._running.uses_processes(source, stages)
+        if isinstance(source, Arrays):
+            # A worker keeps to the host. So does the work for MPS, for which there are no kernels.
+            is_for_host = in_workers or (device is not None and device.type == "mps")
+            return ArrayBatches(
+                source, stages, BatchOptions(None if is_for_host else device, self._collate)
+            )
         skipping = None
         if self._skips and not isinstance(source, Streamed):
             skipping = Skipping(seed, order.even, order.allowed())
-        return ItemBatches(source, stages, BatchOptions(None, self._collate, skipping))
+        options = BatchOptions(None, self._collate, skipping)
+        if device is None or stages.deferred is None:
+            return ItemBatches(source, stages, options)
+        return GpuBatches(source, stages, options, device, in_workers)
 
     def _ranks(self) -> tuple[int, int]:
         return find_ranks(self._rank, self._world_size)

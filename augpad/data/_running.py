@@ -110,7 +110,7 @@ class EpochRun:
                     if self._record:
                         self._note(self._record, job, made)
                     if len(job.keys):
-                        yield job, made
+                        yield job, batches.concluded(made)
                     if batches is not self._current_batches():
                         break
         if backlog.error:

@@ -17,6 +17,7 @@ from ..run._segment import Segment
 from ..run._stage import Stage
 from ..steps._compose import Compose
 from ._columns import sample_of, to_columns, with_new_columns
+from ._deferring import split_for_gpu
 from ._keys import Integers, indices_of
 
 
@@ -30,10 +31,17 @@ class Entries(NamedTuple):
 
 
 class Stages:
-    """Splits a transform into the stages that may run `ahead`, on any thread, and the `later`."""
+    """Splits a transform into the stages that may run `ahead`, on any thread, and the `later`.
+
+    With `defers`, the later ones from number `deferred` on are those that a GPU can run.
+    """
 
     def __init__(
-        self, transform: Callable[..., object] | None, seed: int = 0, repeats: int = 1
+        self,
+        transform: Callable[..., object] | None,
+        seed: int = 0,
+        repeats: int = 1,
+        defers: bool = False,
     ) -> None:
         self.transform, self._seed = transform, seed
         pipeline = Pipeline([]) if transform is None else Compose([transform], seed=seed)._pipeline
@@ -53,15 +61,22 @@ class Stages:
             for entry in entries
         ]
         ahead = len(list(itertools.takewhile(lambda stage: stage.runs_ahead, stages)))
+        self.ahead_makes_tensors = any(stage.makes_tensors for stage in stages[:ahead])
+        self.is_all_ahead = 0 < ahead == len(stages)  # these two are as if none were deferred
+        cut = split_for_gpu(pipeline) if defers else None
+        ahead = min(ahead, cut or ahead)
         self.ahead = pipeline.part(0, ahead) if ahead else None
         # One by one, as some want the samples stacked, and some the labels. But a sample goes
         # through native neighbours together, while it is in the cache.
         later = range(ahead, len(stages))
-        starts = [n for n in later if not (stages[n].runs_ahead and stages[n - 1].runs_ahead)]
+        starts = [
+            n for n in later if n == cut or not (stages[n].runs_ahead and stages[n - 1].runs_ahead)
+        ]
+        self.deferred = None if cut is None else starts.index(cut)
         self.later = [pipeline.part(*ends) for ends in itertools.pairwise([*starts, len(stages)])]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Stages, (self.transform, self._seed, self.repeats)
+        return Stages, (self.transform, self._seed, self.repeats, self.deferred is not None)
 
     @property
     def roles(self) -> tuple[str | None, ...]:

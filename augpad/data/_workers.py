@@ -22,6 +22,7 @@ from ..interop._generators import all_seeded
 from ..support._interrupts import interrupts_held_back
 from ._batches import Batches, Made
 from ._jobs import Job
+from ._uploads import suits_torch
 
 # From this size, shared memory is quicker than a pipe. Each block of it takes an open file.
 _BYTES_TO_SHARE = 2**16
@@ -48,16 +49,11 @@ class _BatchPickler(ForkingPickler):
     """Chooses the way by the size, where torch would share all tensors and no arrays."""
 
     def reducer_override(self, value: Any) -> Any:
-        if type(value) is np.ndarray and value.nbytes >= _BYTES_TO_SHARE and _suits_torch(value):
+        if type(value) is np.ndarray and value.nbytes >= _BYTES_TO_SHARE and suits_torch(value):
             return torch.Tensor.numpy, (torch.from_numpy(value),)
         if type(value) is torch.Tensor and value.nbytes < _BYTES_TO_SHARE and _suits_numpy(value):
             return torch.from_numpy, (value.numpy(),)
         return NotImplemented
-
-
-def _suits_torch(array: Any) -> bool:
-    is_common = array.dtype.char in "?bBhHiIlefd" and array.dtype.isnative
-    return is_common and array.flags.writeable and min(array.strides) >= 0
 
 
 def _suits_numpy(tensor: torch.Tensor) -> bool:

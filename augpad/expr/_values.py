@@ -37,6 +37,8 @@ class Values:
     def __call__(self, number: Number) -> Any:
         if not isinstance(number, Expr):
             return number
+        if number.op == "input":  # as most that a call asks for are
+            return self.inputs[number.data]
         known = self._known
         if number not in known:
             for node in operands_first([number], known):

@@ -144,6 +144,8 @@ def _doubled(planes: Array, height: int, width: int) -> Array:
 class Jpeg(ValueOp):
     quality: Number
 
+    suits_gpu = False
+
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
             return

@@ -131,6 +131,10 @@ class Grey(ValueOp):
 
     channels: int
 
+    @property
+    def suits_gpu(self) -> bool:
+        return self.channels == 3  # before the upload, one channel leaves a third of the bytes
+
     def lower(self, passes: Passes) -> None:
         if not passes.is_image:
             return

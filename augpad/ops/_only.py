@@ -16,6 +16,10 @@ class OnlyOn(StillOp):
     op: Op
     on: Address
 
+    @property
+    def suits_gpu(self) -> bool:
+        return self.op.suits_gpu
+
     def effect(self) -> Effect:
         return self.op.effect()._replace(on=self.on)
 
@@ -32,6 +36,10 @@ class OnlyImages(StillOp):
     """For ops that bring each pixel back to its place, so that the targets need not follow."""
 
     ops: Sequence[Op]
+
+    @property
+    def suits_gpu(self) -> bool:
+        return all(op.suits_gpu for op in self.ops)
 
     def effect(self) -> Effect:
         return Effect(spares_masks=True)

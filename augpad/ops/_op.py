@@ -29,6 +29,11 @@ class Show(Protocol):
 class Op(abc.ABC):
     """A subclass states each part or refuses it, so that no input can be left behind in silence."""
 
+    @property
+    def suits_gpu(self) -> bool:
+        """Whether a `Loader` may run it after the upload: it keeps the size, and has a kernel."""
+        return False
+
     @abc.abstractmethod
     def effect(self) -> Effect:
         """What the rules for roles and ranges need to know."""
@@ -56,6 +61,10 @@ class Op(abc.ABC):
 
 class StillOp(Op):
     """An op that leaves each pixel in its place, and so has no geometry to follow or to undo."""
+
+    @property
+    def suits_gpu(self) -> bool:
+        return True
 
     def moves(self) -> Sequence[Move]:
         return ()

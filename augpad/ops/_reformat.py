@@ -13,6 +13,8 @@ class Reformat(StillOp):
 
     role: str
 
+    suits_gpu = False
+
     def effect(self) -> Effect:
         return Effect(box_role=self.role)
 

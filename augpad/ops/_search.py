@@ -23,6 +23,8 @@ class Search(StillOp):
     slot: int
     when: Number
 
+    suits_gpu = False
+
     def effect(self) -> Effect:
         return Effect()
 

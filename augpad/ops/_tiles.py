@@ -137,6 +137,8 @@ class EqualizeTiles(ValueOp):
     grid: tuple[int, int]
     limit: Number
 
+    suits_gpu = False
+
     def effect(self) -> Effect:
         return Effect(spares_masks=True, needs_unit=True)
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays._arrays import backend_of, constant, namespace, widest
 from ..arrays._types import Array, Host, dtype_name, host_dtype, inverse
 from ..cuda._forms import CudaForm
-from ..expr._symbols import Number, is_drawn
+from ..expr._symbols import Number, is_constant, is_drawn
 from ..expr._values import Values
 from ..support._arguments import check_extendable
 from ._blending import rounded_like
@@ -259,6 +259,10 @@ class Warp(Op):
     planar: bool = False  # the passes around it are faster with the channels outermost
     reads_part: bool = False  # most of the source is expected to stay out of view
     like: str | None = None  # as the steps' argument, or "pillow" for its outline on tensors too
+
+    @property
+    def suits_gpu(self) -> bool:
+        return all(is_constant(a - b, 0) for a, b in zip(self.after, self.before, strict=True))
 
     def effect(self) -> Effect:
         effect = self.outside.effect(blends=self.interpolation != "nearest")

@@ -94,6 +94,8 @@ class Mirror(Op):
     when: Number
     swaps: tuple[tuple[int, int], ...] = ()  # joints that trade places
 
+    suits_gpu = True
+
     def effect(self) -> Effect:
         return Effect(moves=True)
 

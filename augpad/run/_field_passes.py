@@ -14,6 +14,7 @@ from ..arrays._arrays import (
 )
 from ..arrays._images import LazyImage
 from ..arrays._types import host_dtype
+from ..arrays._uploaded import Uploaded
 from ..batch._boxes import rounding_of
 from ..batch._coordinate_checks import not_for_each_sample
 from ..batch._fields import BOX_ROLES, TV_ROLES, CocoKeypoints, Field
@@ -74,11 +75,12 @@ def pixel_passes(
             if axis in ("C", PASSIVE):
                 int(length)  # which adds a guard on a symbol's value
     is_pil, is_lazy = field.kind == "pil", _lazy.is_lazy(field.value)
+    is_numpy = is_lazy or isinstance(field.value, Uploaded)
     lowering = Passes(
         role=field.role,
         has_no_border=search is not None or _holds_instances(field, letters, frame, per_sample),
         undoes=undo is not None,
-        cls=_pil.image_class() if is_pil else np.ndarray if is_lazy else type(field.value),
+        cls=_pil.image_class() if is_pil else np.ndarray if is_numpy else type(field.value),
         makes_tensor=backend_of(field.value).channels_first,
         pil_mode=field.value.mode if is_pil else None,
         dtype=field.dtype,

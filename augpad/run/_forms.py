@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..arrays import _images, _lazy, _native, _pil
-from ..arrays._arrays import is_masked, torch_backend
+from ..arrays._arrays import backend_of, torch_backend
+from ..arrays._backend import NUMPY
 from ..batch._boxes import box_fields
 from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, TV_ROLES, Call, Field, kind_of
 from ..batch._layout import Frame
@@ -233,7 +234,7 @@ def _reader_for(value: object) -> Callable[[Any], Any] | bool:
     elif _lazy.is_lazy(value):
         reader = _lazy.form_of
     elif kind == "array":
-        reader = isinstance(value, np.ndarray) and not is_masked(value) and _read_subclass
+        reader = backend_of(value) is NUMPY and _read_subclass
     else:
         reader = _read_shape if TV_ROLES.get(kind) in COORDINATE_ROLES else torch_backend().form_of
     return _READERS.keep(type(value), reader)

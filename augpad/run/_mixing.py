@@ -184,6 +184,8 @@ class MixStage(OuterStage):
         is_beside_tensor = backend_of(images).channels_first
         if not isinstance(labels, np.ndarray) or not (self.makes_tensors or is_beside_tensor):
             return labels
+        if backend_of(images).is_accelerated(images):
+            return upload(labels, images)  # which pins an array on the way, and so does not wait
         tensor = torch_backend().from_array(labels)
         return upload(tensor, images) if is_beside_tensor else tensor
 

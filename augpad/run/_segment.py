@@ -99,6 +99,15 @@ class Segment(Stage):
         vars(other).pop("programs", None)
         return other
 
+    def cut_before(self, count: int) -> "tuple[Segment, Segment]":
+        """Two segments that draw as this one does, the first with so many of its steps."""
+        head, tail = Segment(self.layout, self.inputs), Segment(self.layout, self.inputs)
+        for part, steps in (head, self._steps[:count]), (tail, self._steps[count:]):
+            part.sources, part.is_random, part._steps = self.sources, self.is_random, steps
+            part.makes_tensors = any(each.step._makes_tensors for each in steps)
+        head.box_role = self.box_role
+        return head, tail
+
     def effects(self, frame: Frame) -> Sequence[Effect]:
         try:
             return self.programs.effects_of(self.programs.for_frame(frame)[0]).in_order

@@ -1,4 +1,7 @@
-"""Every step on each device that is here, and always on a simulated CUDA and MPS device."""
+"""The portable form of every step, on each device that is here and on simulated ones.
+
+tests/gpu has the kernels for CUDA.
+"""
 
 import contextlib
 import random
@@ -10,6 +13,7 @@ import pytest
 import torch
 from oracle import MEAN, MODES, STD
 from pipelines import ALL, DRAWN_SIZES, READS_BACK, STEPS, inputs_for, pipeline
+from simulated_cuda import cuda_without_waiting
 from simulated_device import simulated_device
 from torch._subclasses import FakeTensorMode
 from torch.utils._pytree import tree_leaves, tree_map
@@ -22,13 +26,9 @@ needs_mps = pytest.mark.skipif(not torch.backends.mps.is_available(), reason="ne
 VIEWS = "FiveCrop", "TenCrop", "Views"
 
 
-@contextlib.contextmanager
-def cuda_without_waiting():
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        yield
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
+@pytest.fixture(autouse=True)
+def without_cuda_kernels(monkeypatch):
+    monkeypatch.setenv("AUGPAD_CUDA", "0")
 
 
 @pytest.fixture(
@@ -248,8 +248,11 @@ def test_fake_tensors_stay_on_their_device():
 def test_a_loader_augments_on_the_device(dtype, starts_there, batch, device):
     images, options = batch.astype(dtype), {"batch_size": 5, "transform": recipe(), "seed": 0}
     source = to(device.name, images) if starts_there else images
+    loader = augpad.Loader(source, range(12), device=device.name, **options)
+    list(loader)  # which may copy all the images
+    loader.set_epoch(0)
     with device.unwaited():
-        batches = list(augpad.Loader(source, range(12), device=device.name, **options))
+        batches = list(loader)
     assert_close_on(device, batches, list(augpad.Loader(images, range(12), **options)))
 
 
