@@ -32,6 +32,7 @@ nav:
       - configuration.md
       - large.md
       - tensors.md
+      - gpus.md
       - engine.md
       - processes.md
   - Training:

@@ -1,6 +1,9 @@
 """Batches on a GPU: whether the host waits, and the time beside torchvision, kornia and a cast."""
 
 import argparse
+import itertools
+import timeit
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -8,6 +11,7 @@ import kornia.augmentation as K
 import numpy as np
 import peers
 import torch
+from gpu_recipes import recipes
 from images import cifar_batch, photo
 from peers import MEAN, STD, v2
 from rows import recipe
@@ -17,6 +21,7 @@ from torch.nn import functional
 import augpad
 
 TARGET = 1.5  # the basic recipe's time, as a multiple of `x.float()`
+TARGET_OVER_KORNIA = 10  # for every recipe
 Case = tuple[str, torch.Tensor, Callable, Contenders]
 
 # By the name that augpad and torchvision share: the arguments, and kornia's nearest step.
@@ -53,16 +58,47 @@ def by_gather(images: torch.Tensor) -> torch.Tensor:
     return padded.flatten(2).gather(2, places.expand(-1, channels, -1)).view(images.shape)
 
 
-def basic_recipes(cifar: torch.Tensor) -> Iterator[Case]:
+def basic_recipe(cifar: torch.Tensor) -> Iterator[Case]:
+    """On all images at once, so that the GPU's time shows and not the host's."""
     mean, std = (torch.tensor(v, device=cifar.device).view(3, 1, 1) * 255 for v in (MEAN, STD))
     by_kornia = peers.kornia(32, 4, normalize=True)
-    for images in cifar[:512], cifar:
+    others = {
+        "torchvision": partial(peers.torchvision(v2, 32, 4, normalize=True), cifar),
+        "kornia": lambda: by_kornia(cifar / 255),
+        "by hand": lambda: (by_gather(cifar) - mean) / std,
+    }
+    yield "Recipe: basic", cifar, recipe(), others
+
+
+def kornias_recipes() -> list[list[torch.nn.Module]]:
+    """In the order of `recipes`. kornia has no jitter of the scale, so it crops and resizes."""
+    flip, policy, normalize = (
+        K.RandomHorizontalFlip(),
+        K.auto.TrivialAugment(),
+        K.Normalize(MEAN, STD),
+    )
+    shift, crop = [K.RandomCrop((32, 32), 4), flip], [K.RandomResizedCrop((224, 224)), flip]
+    colours = [K.ColorJitter(0.8, 0.8, 0.8, 0.2, p=0.8), K.RandomGrayscale(p=0.2)]
+    return [
+        [*shift, normalize],
+        [*shift, policy, normalize, K.RandomErasing()],
+        [K.RandomResizedCrop((32, 32)), flip, *colours, normalize],
+        [*crop, normalize],
+        [*crop, policy, normalize],
+        [*crop, *colours, K.RandomGaussianBlur(23, (0.1, 2)), normalize],
+        [K.RandomResizedCrop((256, 256))],
+    ]
+
+
+def whole_recipes(by_side: dict[int, torch.Tensor]) -> Iterator[Case]:
+    ours, theirs = recipes(augpad, augpad.ToTensor()), recipes(v2, v2.ToDtype(torch.float32, True))
+    for (name, (side, count, steps)), kornias in zip(ours.items(), kornias_recipes(), strict=True):
+        images, by_kornia = by_side[side][:count], torch.nn.Sequential(*kornias)
         others = {
-            "torchvision": partial(peers.torchvision(v2, 32, 4, normalize=True), images),
-            "kornia": lambda images=images: by_kornia(images / 255),
-            "by hand": lambda images=images: (by_gather(images) - mean) / std,
+            "torchvision": partial(v2.Compose(theirs[name][2]), images),
+            "kornia": lambda images=images, by_kornia=by_kornia: by_kornia(images / 255),
         }
-        yield "Basic recipe", images, recipe(), others
+        yield f"Recipe: {name}", images, augpad.Compose(steps), others
 
 
 def single_steps(images: torch.Tensor) -> Iterator[Case]:
@@ -108,14 +144,16 @@ def main() -> None:
         print("Skipped: there is no CUDA device.")
         return
     synchronize = torch.get_device_module(args.device).synchronize
-    photos = np.stack([photo(224, 224, index) for index in range(min(args.images, 128))])
+    photos = np.stack([photo(256, 256, index) for index in range(min(args.images, 128))])
     cifar, photos = (
         torch.from_numpy(array).permute(0, 3, 1, 2).contiguous().to(args.device)
         for array in (cifar_batch(args.images), photos)
     )
 
-    table = Table("gpu", "Work", "augpad", "Beside it", "Waits", "Over a cast")
-    for work, images, transform, others in (*basic_recipes(cifar), *single_steps(photos)):
+    table = Table("gpu", "Work", "augpad", "Of that, the host", "Beside it", "Waits", "Ratios")
+    warnings.simplefilter("error", augpad.AugpadWarning)  # such as that a kernel is not used
+    cases = basic_recipe(cifar), whole_recipes({32: cifar, 256: photos}), single_steps(photos)
+    for work, images, transform, others in itertools.chain(*cases):
         ours = partial(transform, images)
         torch.manual_seed(0)
         on_cpu = transform(images.cpu())
@@ -125,14 +163,19 @@ def main() -> None:
         contenders = {"augpad": ours, **others, "`x.float()`": cast}
         times = race({name: lambda f=f: (f(), synchronize()) for name, f in contenders.items()}, 3)
         own = times.pop("augpad")
-        ratio = own / times["`x.float()`"]
-        verdict = "met" if ratio <= TARGET and not has_waited else "**missed**"
+        host = min(timeit.repeat(ours, synchronize, number=1, repeat=20))
+        over_cast, gain = own / times["`x.float()`"], times["kornia"] / own
+        ratios = f"{over_cast:.2f}x a cast", f"{gain:.1f}x kornia"
+        if work.startswith("Recipe"):
+            is_met = gain >= TARGET_OVER_KORNIA and (over_cast <= TARGET or work != "Recipe: basic")
+            ratios += ("met" if is_met and not has_waited else "**missed**",)
         table.add(
             f"{work}, {'x'.join(map(str, images.shape))}",
             duration(own),
+            duration(host),
             ", ".join(f"{name} {duration(seconds)}" for name, seconds in times.items()),
             "yes" if has_waited else "no",
-            f"{ratio:.2f}x" + f" ({TARGET}x: {verdict})" * (work == "Basic recipe"),
+            ", ".join(ratios),
         )
     table.say("\ntorchvision draws once for a whole batch, and the others for each sample.")
     if is_cuda:

@@ -129,8 +129,8 @@ def simulated_cuda(compiler=None, cache=CACHE):
         replacements = {
             torch.cuda: {
                 "Stream": gpu.new_stream,
-                "current_device": lambda: None,  # as "meta" has no index
                 "current_stream": gpu.current_stream,
+                "device": contextlib.nullcontext,
                 "get_device_capability": lambda device: (9, 0),
                 "is_current_stream_capturing": lambda: gpu.is_capturing,
                 "mem_get_info": lambda device: (gpu.free_bytes, 2**34),

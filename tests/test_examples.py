@@ -148,6 +148,9 @@ def test_the_recipe_for_scans(python, tmp_path):
     assert (tmp_path / "patches.png").exists()
 
 
-def test_the_gpu_benchmark_runs_on_a_cpu(python):
-    output = python(EXAMPLES.parent / "benchmarks" / "gpu.py", "--device=cpu", "--images=4")
-    assert "Basic recipe, 4x3x32x32" in output and "`CutMix`, 4x3x224x224" in output
+def test_the_gpu_report_can_be_rehearsed_on_a_cpu(python, cifar_folder, tmp_path):
+    script = EXAMPLES.parent / "benchmarks" / "gpu_report.py"
+    output = python(script, "--rehearse", f"--data={cifar_folder}", "--logs=logs")
+    assert output.count(": passed") == 3 and "Recipe: SimCLR with blur, 4x3x256x256" in output
+    assert "`CutMix`, 4x3x256x256" in (tmp_path / "logs" / "times.log").read_text("utf-8")
+    assert "no CUDA device" in python(script, fails=True, CUDA_VISIBLE_DEVICES="")

@@ -63,7 +63,7 @@ class Loader(LoaderParts, Stored):
         drop_last: Whether to leave out a last batch that is smaller.
         seed: An int that fixes the order and the draws. All ranks need the same. By default rank 0
             draws one from the global generator.
-        device: The torch device that batches are moved to. Arrays are transformed there.
+        device: The torch device that batches are moved to. A GPU does a part of the work.
         rank: This process's number in distributed training. By default it is read from
             `torch.distributed`, at the first pass.
         world_size: The number of ranks, by default read like `rank`. Pass 1 for a loader that one

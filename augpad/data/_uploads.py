@@ -53,7 +53,8 @@ class Uploader:
             tensors.append(backend.to_device(torch.from_numpy(value), self.device))
             return uploaded(value, tensors[-1])
 
-        with torch.cuda.stream(self._stream):
+        # Alone, the stream would end by setting the thread's old device, and make a context there.
+        with torch.cuda.device(self.device), torch.cuda.stream(self._stream):
             entries = map_columns(lambda path, x: upload(x) if path in paths else x, batch.entries)
         arrival = Arrival(tensors, self._stream.record_event(), self.device)
         return batch._replace(entries=entries), arrival

@@ -4,12 +4,13 @@ import threading
 
 import pytest
 import torch
-from gpu_recipes import RECIPES
+from gpu_recipes import recipes
 from host_build import Compiler
 from simulated_cuda import simulated_cuda
 
 import augpad as A
 
+RECIPES = recipes(A, A.ToTensor())
 LAUNCHES = dict(zip(RECIPES, [1, 1, 1, 1, 5, 8, 2], strict=True))
 IMAGES = torch.randint(256, (4, 3, 12, 16), dtype=torch.uint8)
 
