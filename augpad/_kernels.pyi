@@ -188,6 +188,9 @@ def jpeg_reader(
     """With 0 channels, a grey file has no axis for them."""
 
 def jpeg_index(content: _Content, name: str, /) -> bytes: ...
+def checksum(array: _Host, /) -> int:
+    """XXH64 of its memory, which is in C order."""
+
 def raw_reader(
     path: str, stamp: tuple[int, int], offset: int, shape: tuple[int, ...], dtype: np.dtype[Any], /
 ) -> NativeReader: ...

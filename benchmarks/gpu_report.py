@@ -12,8 +12,9 @@ import torch
 
 ROOT = Path(__file__).parents[1]
 PYTEST = sys.executable, "-m", "pytest"
-# Few enough for compute-sanitizer, and with every kernel among them.
-SANITIZED = "tests/gpu", "-k", "real and (plain or volumes or blocks or mixing or gradient_sums)"
+# Few enough for compute-sanitizer. They have every pass, and each way to launch.
+_CHOSEN = "plain or layout or volumes or blocks or mixing or gradient_sums or test_arrays"
+SANITIZED = "tests/gpu", "-k", f"real and ({_CHOSEN})"
 
 
 def run(logs: Path, name: str, *command: object, shown: str, **environment: str) -> bool:
@@ -58,7 +59,8 @@ def main() -> None:
         if args.rehearse or not (sanitizer := shutil.which("compute-sanitizer")):
             print(f"{tool}: not run. It needs a GPU, and the CUDA toolkit's compute-sanitizer.")
             continue
-        options = f"--tool={tool}", "--error-exitcode=1", "--kernel-name=kns=route"
+        options: tuple[str, ...] = f"--tool={tool}", "--error-exitcode=1", "--kernel-name=kns=route"
+        options += ("--report-api-errors=no",)  # NVIDIA's bindings probe for functions
         # Inside one of torch's cached blocks, a stray access would go unseen.
         uncached = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
         results.append(

@@ -14,7 +14,7 @@ from simulated_cuda import any_gpu
 from tqdm import tqdm
 
 from augpad.expr._values import Values
-from augpad.ops._pass import cuda_route
+from augpad.ops._on_cuda import cuda_route
 from augpad.run._route import Route
 
 _NOT_OF_PIXELS = "junk", "vast", "expressions", "lazy", "backward", "visibility"
@@ -26,7 +26,7 @@ CHECKS = [
 
 
 def _compare(gpu, route, array, inputs, choices):
-    kernel = cuda_route(route._for_kernels)
+    kernel = cuda_route(route.for_kernels)
     dtypes = [each.dtype for each in route.passes] + [array.dtype]
     if not kernel or any(isinstance(x, np.dtype) and not _suits_torch(x) for x in dtypes):
         return False

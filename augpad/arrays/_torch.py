@@ -1,5 +1,6 @@
 """The back end for torch. This is imported once a tensor is at hand, or is asked for."""
 
+import os
 import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -123,9 +124,18 @@ class Torch(Backend):
     def takes_cuda_kernels(self, array: Array) -> bool:
         if type(array) not in _PLAIN_CLASSES or not devices.is_nvidias(array.device):
             return False
-        is_watched = self.is_traced(array) or self.needs_gradient(array)
+        if (
+            os.environ.get("AUGPAD_CUDA") == "0"
+            or self.is_traced(array)
+            or self.needs_gradient(array)
+        ):
+            return False
+        try:
+            has_memory = array.data_ptr() != 0
+        except RuntimeError:  # as under the vmap of `torch.autograd`
+            return False
         # These flags stand for a change of the values that torch has not made yet.
-        return not (is_watched or array.is_conj() or array.is_neg()) and array.data_ptr() != 0
+        return has_memory and not (array.is_conj() or array.is_neg())
 
     def as_host(self, array: Array) -> Host | None:
         is_plain = array.dtype in _NUMPY_DTYPES and type(array) in _PLAIN_CLASSES

@@ -54,6 +54,12 @@ def storage_dtype(dtype: object) -> np.dtype[Any]:
     return host if host.itemsize == itemsize else np.dtype(f"i{itemsize}")
 
 
+def suits_torch(array: Host) -> bool:
+    """Whether a tensor can have its dtype and its strides."""
+    is_common = array.dtype.char in "?bBhHiIlefd" and array.dtype.isnative
+    return is_common and min(array.strides, default=0) >= 0
+
+
 def along(axis: int, start: int | None, stop: int | None) -> tuple[Any, ...]:
     """The index that slices one axis."""
     return (*[slice(None)] * axis, slice(start, stop), ...)

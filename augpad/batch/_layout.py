@@ -157,7 +157,9 @@ def _followed(field: Field, known: Layout) -> str | None:
     if field.kind == "pil":
         return None
     if len(shape) != known.rank:
-        return "N" + letters if known.listed and len(shape) == known.rank + 1 else None
+        # The letters are those of a list's first image. After a grey one, a third axis may be C.
+        has_views = known.listed and len(shape) == known.rank + 1 and letters != "HW"
+        return "N" + letters if has_views else None
     if known.channels is None or len(letters) != len(shape):
         return letters
     place = letters.index("C")

@@ -38,6 +38,13 @@ class Workload(NamedTuple):
     held_bytes: int
 
 
+class Launching(NamedTuple):
+    """Which code of a kernel a call goes through."""
+
+    in_blocks: bool  # one block takes a sample through all the passes
+    picks_samples: bool
+
+
 class Kernel:
     def __init__(self, passes: Sequence[CudaPass], source_rank: int, sample_axis: int) -> None:
         """`sample_axis` is the source's, or -1 for one sample. The rank is without it."""

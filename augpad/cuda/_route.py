@@ -1,6 +1,5 @@
 """Runs passes in their kernel, once that has been compiled and has passed its trial on the GPU."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -13,15 +12,15 @@ from ..expr._values import Values
 from ..support._cache import Cache
 from ..support._warnings import AugpadWarning
 from ._forms import CudaPass
-from ._kernel import Kernel, Workload
+from ._kernel import Kernel, Launching, Workload
 from ._status import CudaError
 from ._trial import OnHost, agrees
 
 if TYPE_CHECKING:
     from ._driver import LoadedKernel
 
-# By text and device. None for a kernel that has failed there, which is not tried again.
-_loaded: dict[tuple[str, torch.device], "LoadedKernel | None"] = {}
+# None for a kernel that has failed, and is not tried again. Each way to launch has its own trial.
+_loaded: dict[tuple[str, torch.device, Launching], "LoadedKernel | None"] = {}
 
 
 class CudaRoute:
@@ -33,7 +32,7 @@ class CudaRoute:
         """None if the caller must do without the kernel. `picks` chooses the samples first."""
         axis = self._sample_axis
         rank = source.ndim - (axis >= 0)
-        if not (rank and source.numel()) or os.environ.get("AUGPAD_CUDA") == "0":
+        if not (rank and source.numel()):
             return None
         kernel = self._kernels.get(rank) or self._kernels.keep(
             rank, Kernel(self._passes, rank, axis)
@@ -46,18 +45,19 @@ class CudaRoute:
         )
         if load is None:
             return None
-        key = kernel.text, source.device
+        way = Launching(kernel.fits_blocks(load), picks is not None)
+        key = kernel.text, source.device, way
         if key not in _loaded and not TORCH.is_capturing(source):  # which must not be waited for
-            _loaded[key], fault = self._load(kernel, source, values, load)
+            _loaded[key], fault = self._load(kernel, source, values, load, way)
             if fault:
                 message = f"On {source.device}, augpad does without a kernel and is slower. {fault}"
                 warnings.warn(message, AugpadWarning, stacklevel=1)
         if (loaded := _loaded.get(key)) is None:
             return None
-        return kernel.run(loaded, source, load, picks, kernel.fits_blocks(load))
+        return kernel.run(loaded, source, load, picks, way.in_blocks)
 
     def _load(
-        self, kernel: Kernel, source: torch.Tensor, values: Values, load: Workload
+        self, kernel: Kernel, source: torch.Tensor, values: Values, load: Workload, way: Launching
     ) -> "tuple[LoadedKernel | None, str]":
         """The kernel, or else why it cannot be used."""
         try:
@@ -70,7 +70,7 @@ class CudaRoute:
         except RuntimeError as error:  # also the bindings' own, for a library that they cannot find
             return None, f"It could not be built: {error}"
         try:
-            if agrees(kernel, loaded, self._on_host, source, values, load):
+            if agrees(kernel, loaded, self._on_host, source, values, load, way):
                 return loaded, ""
         except CudaError as error:
             return None, f"It could not be launched: {error}"

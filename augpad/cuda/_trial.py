@@ -1,7 +1,8 @@
 """A kernel's first run on a device: on a small, made-up input, beside the host."""
 
+import contextlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from ..arrays._torch import TORCH
 from ..arrays._types import Host, host_dtype, storage_dtype
 from ..expr._values import Values
-from ._kernel import Kernel, Workload
+from ._kernel import Kernel, Launching, Workload
 
 if TYPE_CHECKING:
     from ._driver import LoadedKernel
@@ -29,46 +30,47 @@ def agrees(
     source: torch.Tensor,
     values: Values,
     load: Workload,
+    way: Launching,
 ) -> bool:
     """The call's own first draws are used, but not its pixels, which may all be 0 in a warm-up."""
     shape = [n for axis, n in enumerate(source.shape) if axis != kernel.sample_axis]
     elements = max(math.prod(shape), load.elements)
     samples = max(min(load.table.shape[1], _MOST_SAMPLES, _MOST_ELEMENTS // elements), 1)
     choices = None if values.choices is None else values.choices[:, :samples]
-    for inputs, lengths in _sizes_to_try(kernel, values.inputs, shape, elements > _MOST_ELEMENTS):
-        if kernel.sample_axis >= 0:
-            lengths.insert(kernel.sample_axis, samples)
-        try:
-            own = kernel.workload_of(inputs, choices, samples)
-            image = _made_up(lengths, source.dtype)
-            expected = own and on_host(image, Values(inputs, choices, kernel.sample_axis >= 0))
-        except ValueError:
-            if inputs is values.inputs:
-                raise
-            continue
-        if own and expected is not None:
-            moved = TORCH.to_device(image, source.device)
-            is_exact = all(each.form.is_exact for each in kernel.passes)
-            return all(
-                _is_same(kernel.run(loaded, moved, own, None, in_blocks).cpu(), expected, is_exact)
-                for in_blocks in {False, kernel.fits_blocks(own)}
-            )
-    raise AssertionError("The call's own sizes suit the kernel.")
+    given = Values(values.inputs, choices, values.batched)
+
+    def prepared(own: Values, lengths: list[int]) -> tuple[torch.Tensor, torch.Tensor, Workload]:
+        if (own_load := kernel.workload_of(own.inputs, choices, samples)) is None:
+            raise ValueError("These sizes do not suit the kernel.")
+        axis = kernel.sample_axis
+        image = _made_up(
+            lengths if axis < 0 else [*lengths[:axis], samples, *lengths[axis:]], source.dtype
+        )
+        return image, on_host(image, own), own_load
+
+    small = None
+    if elements > _MOST_ELEMENTS:
+        with contextlib.suppress(ValueError, IndexError):  # the draws may not suit smaller sizes
+            small = prepared(*_shrunk(kernel, given, shape))
+    image, expected, load = small or prepared(given, shape)
+    picks = None
+    if way.picks_samples:
+        picks = np.arange(samples)[::-1]
+        image = TORCH.take(image, torch.from_numpy(picks.copy()), kernel.sample_axis)
+    result = kernel.run(loaded, TORCH.to_device(image, source.device), load, picks, way.in_blocks)
+    return _is_same(result.cpu(), expected, [each.form.is_exact for each in kernel.passes])
 
 
-def _sizes_to_try(
-    kernel: Kernel, inputs: Sequence[int], shape: list[int], is_large: bool
-) -> Iterator[tuple[Sequence[int], list[int]]]:
-    """First smaller numbers in the same order, though they may not suit the draws."""
-    if is_large:
-        lengths = {abs(x) for x in (*inputs, *shape) if isinstance(x, int)}
-        longer = sorted(length for length in lengths if length > _LONGEST_KEPT)
-        new = {old: min(old, _LONGEST_KEPT + 1 + 2 * rank) for rank, old in enumerate(longer)}
-        new |= {-old: -length for old, length in new.items()}
-        smaller = [new.get(x, x) if isinstance(x, int) else x for x in inputs]
-        derived = kernel.passes[0].form.source_shape
-        yield smaller, list(map(Values(smaller), derived or [new.get(n, n) for n in shape]))
-    yield inputs, shape
+def _shrunk(kernel: Kernel, values: Values, shape: list[int]) -> tuple[Values, list[int]]:
+    """The inputs and the source's shape, with small numbers in the same order for the large."""
+    lengths = {abs(x) for x in (*values.inputs, *shape) if isinstance(x, int)}
+    longer = sorted(length for length in lengths if length > _LONGEST_KEPT)
+    new = {old: min(old, _LONGEST_KEPT + 1 + 2 * rank) for rank, old in enumerate(longer)}
+    new |= {-old: -length for old, length in new.items()}
+    inputs = [new.get(x, x) if isinstance(x, int) else x for x in values.inputs]
+    smaller = Values(inputs, values.choices, values.batched)
+    derived = kernel.passes[0].form.source_shape
+    return smaller, list(map(smaller, derived or [new.get(length, length) for length in shape]))
 
 
 def _made_up(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
@@ -85,7 +87,8 @@ def _made_up(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
     return TORCH.from_host(bits.reshape(shape), dtype)  # of a dtype that can only be moved
 
 
-def _is_same(result: torch.Tensor, expected: torch.Tensor, is_exact: bool) -> bool:
+def _is_same(result: torch.Tensor, expected: torch.Tensor, are_exact: list[bool]) -> bool:
+    is_exact = all(are_exact)
     if result.shape != expected.shape:
         return False
     if not (result.is_floating_point() and result.element_size() > 1) and is_exact:
@@ -93,9 +96,10 @@ def _is_same(result: torch.Tensor, expected: torch.Tensor, is_exact: bool) -> bo
     ours, theirs = TORCH.to_host(result), TORCH.to_host(expected)
     if is_exact:
         return np.array_equal(ours, theirs, equal_nan=True)
-    # Another last bit of a sum can move a value past a later threshold, but only a rare one.
     tolerance = max(torch.finfo(result.dtype).eps, 1e-5) if result.is_floating_point() else 0
-    return bool(np.isclose(ours, theirs, tolerance, tolerance, equal_nan=True).mean() > 0.99)
+    are_close = np.isclose(ours, theirs, tolerance, tolerance, equal_nan=True)
+    # Another last bit of a sum can move a rare value past a later pass's threshold.
+    return bool(are_close.mean() >= (1 if all(are_exact[:-1]) else 0.999))
 
 
 def _bytes_of(tensor: torch.Tensor) -> bytes:

@@ -1,6 +1,7 @@
 """Batches of arrays: gathered, moved to the device, and transformed there."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..run._route import take_samples
 from ._batches import Batches, BatchOptions, Made
 from ._entries import EntryKind, kind_of_entry
 from ._jobs import Job
+from ._joining import fields_of, join
 from ._keys import Integers, indices_of
 from ._resident import Resident
 from ._sources import Arrays
@@ -46,7 +48,7 @@ class ArrayBatches(Batches[Entries]):
             self._layout = Layout(f"N{letters}", batched=True).as_seen_in(shape)
         self._is_on_host = device is None or device.type == "cpu"
         self._reads_in_place = self._is_on_host and self._can_read_in_place()
-        moves_last = device is not None and self._tensors_would_be_misread()
+        moves_last = device is not None and (stages.needs_host or self._tensors_would_be_misread())
         self._is_on_host |= moves_last
         # Lazy images are transformed on the host whatever the device, as then less is read.
         takes_lazy = stages.ahead is not None and stages.ahead.reads_windows
@@ -58,6 +60,9 @@ class ArrayBatches(Batches[Entries]):
         # A step such as ToPILImage has to make a list of the batch. One of a callable's stays.
         self._joins = any(part.per_sample for part in stages.later)
         self._pictures = [n for n, role in enumerate(self._roles) if _has_pixels(role)]
+        self._keeps_rows_on_host = (
+            not self._is_on_host and stages.are_native and self._collate is None
+        )
         self._resident = None
         if device is not None and not self._runs_ahead and torch_backend().is_nvidias(device):
             self._resident = Resident.if_small([self._arrays[n] for n in self._pictures], device)
@@ -155,7 +160,9 @@ class ArrayBatches(Batches[Entries]):
             picked = [take_samples(x, indices) if n in self._pictures else x for n, x in entries]
             batch, indices = batch._replace(entries=tuple(picked)), None
         if not (self._runs_ahead and self._is_on_host):
-            batch = batch._replace(entries=tuple(map(self._to_device, batch.entries)))
+            batch = batch._replace(
+                entries=tuple(itertools.starmap(self._to_device, enumerate(batch.entries)))
+            )
         if not self._runs_ahead:
             batch = self.stages.run(stages.ahead, batch, key, indices)
         batch = self._run_later(batch, key, self._joins)
@@ -163,10 +170,13 @@ class ArrayBatches(Batches[Entries]):
         if self._collate is not None:
             return Made(self._collate(self._samples(batch, count)), count)
         if self._joins and batch.layout.listed:
-            batch = self._join(batch, len(stages.later))
+            batch = join(batch, fields_of(batch, stages.inputs))
         return Made(self._delivered(batch), count)
 
-    def _to_device(self, entry: Any) -> Any:
+    def _to_device(self, position: int, entry: Any) -> Any:
+        """For augpad's own steps, labels and boxes stay: the host is quicker, and never waits."""
+        if self._keeps_rows_on_host and position not in self._pictures:
+            return entry
         return self._deliver_all(entry, self._makes_tensors)
 
 

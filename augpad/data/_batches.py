@@ -92,18 +92,11 @@ class Batches(abc.ABC, Generic[Result]):
             if joins and batch.layout.listed and not part.per_sample:
                 fields = fields_of(batch, self.stages.inputs)
                 if wants_stack(part, fields):
-                    batch = join(batch, fields, self._moves_after(number))
+                    batch = join(batch, fields, self.stages.later[number:])
             if part.mixes and batch.layout.listed:  # some of its PIL images may be arrays already
                 batch = batch._replace(entries=map_columns(_with_arrays_for_pil, batch.entries))
             batch = self.stages.run(part, batch, key)
         return batch
-
-    def _join(self, batch: Entries, done: int) -> Entries:
-        return join(batch, fields_of(batch, self.stages.inputs), self._moves_after(done))
-
-    def _moves_after(self, done: int) -> bool:
-        """Whether a stage after so many of the later ones looks for images in the batch."""
-        return any(part.per_sample for part in self.stages.later[done:])
 
     def _check_nothing_is_left_behind(self, batch: Entries, what: str) -> None:
         if batch.tables and batch.layout.history.has_moved:

@@ -1,6 +1,6 @@
 """Finds the end of a transform that a GPU can run, so that images are uploaded as small integers.
 
-The host keeps all that changes a size, as it reads only a window of a file for that.
+The host keeps crops, resizes and flips, as it does those in one pass over a window of the file.
 """
 
 from ..batch._layout import Frame

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays._arrays import backend_of, is_array, torch_backend
+from ..arrays._arrays import backend_of, is_array, is_masked, torch_backend
 from ..batch._parts import refilled
 from ..support._warnings import AugpadWarning
 
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 def as_tensor(value: Any) -> Any:
     """Anything but an array of numbers stays as it is."""
+    if is_masked(value):
+        raise TypeError("A tensor cannot hold a masked array's mask. Call .filled() first.")
     if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
         return torch_backend().from_array(np.ascontiguousarray(value))
     return value

@@ -54,7 +54,8 @@ class GpuBatches(ItemBatches):
         entries = map_columns(
             lambda path, x: without_pil(x) if path in pictures else x, batch.entries
         )
-        unfinished = _Unfinished(join(batch._replace(entries=entries), fields, True), key, pictures)
+        batch = join(batch._replace(entries=entries), fields, self.stages.later[first:])
+        unfinished = _Unfinished(batch, key, pictures)
         return unfinished if self._in_workers else self._uploading(unfinished)
 
     def _uploading(self, unfinished: _Unfinished) -> _Unfinished:

@@ -232,7 +232,7 @@ class ItemBatches(Batches[_Filled]):
         first = stages.later[0] if stages.later else None
         if first and (is_raw if first.per_sample else not wants_stack(first, fields)):
             return batch
-        batch = join(batch, fields, self._moves_after(0))
+        batch = join(batch, fields, stages.later)
         self._slots = _slots_of(batch, fields)
         return batch
 
@@ -248,7 +248,7 @@ class ItemBatches(Batches[_Filled]):
             column.put(0, samples, None, ())
             return column.value()
 
-        batch = join(batch._replace(entries=map_columns(stacked, batch.entries)), fields, False)
+        batch = join(batch._replace(entries=map_columns(stacked, batch.entries)), fields)
         self._last_slots = _slots_of(batch, fields)
         return batch
 

@@ -1,10 +1,12 @@
 """Decides which of a batch's lists of samples are stacked."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ..batch._batch import Batch
 from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, OUTLINE_ROLES, Field, Roles, reference
 from ..batch._layout import Layout
+from ..run._mixing import MixStage
 from ..run._stage import Stage
 from ._columns import Path, map_columns
 from ._stacking import are_plain, shape_of, stacked
@@ -41,8 +43,10 @@ def _first_of(column: Any) -> object:
     return column[0] if (isinstance(column, list) or shape_of(column)) and len(column) else None
 
 
-def join(batch: Entries, fields: dict[Path, Field], is_moved_later: bool) -> Entries:
-    """Stack what can be. With `is_moved_later`, keep it in a form that later steps read rightly."""
+def join(batch: Entries, fields: dict[Path, Field], following: Sequence[Stage] = ()) -> Entries:
+    """Stack what can be, but keep it in a form that the stages that follow read rightly."""
+    looks_for_images = any(stage.per_sample or _mixes_natively(stage) for stage in following)
+    takes_labels = bool(following) and not following[0].per_sample
     columns: dict[Path, Any] = {}
     map_columns(columns.setdefault, batch.entries)
     image, layout, is_ragged = next(iter(fields), None), batch.layout, False
@@ -59,8 +63,10 @@ def join(batch: Entries, fields: dict[Path, Field], is_moved_later: bool) -> Ent
         if field or shape_of(_first_of(column)):
             if has_instances and not (field and _is_one_per_sample(field)):
                 return column  # or its type would depend on whether the counts happen to agree
-            is_in_call = path[0] in batch.moved and path[-1] not in ("label", "labels")
-            if field is None and is_moved_later and is_in_call:
+            is_in_call = path[0] in batch.moved and not (
+                takes_labels and path[-1] in ("label", "labels")
+            )
+            if field is None and looks_for_images and is_in_call:
                 return column  # as stacked vectors would pass for an image
         return stacked(column)
 
@@ -86,6 +92,10 @@ def wants_stack(stage: Stage, fields: dict[Path, Field]) -> bool:
     """Whether it needs the whole batch, and is not one that makes samples of their objects."""
     composes = stage.mixes and (stage.changes_rows or any(x.is_of_objects for x in fields.values()))
     return not (stage.per_sample or composes)
+
+
+def _mixes_natively(part: Stage) -> bool:
+    return any(isinstance(stage, MixStage) for stage in part.inner)
 
 
 def _is_of_instances(field: Field) -> bool:

@@ -1,19 +1,18 @@
 """Keeps a `Loader`'s arrays on a GPU, so that a batch needs only its indices uploaded."""
 
-import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..arrays import _native
 from ..arrays._arrays import backend_of, is_array, torch_backend
-from ..arrays._types import Array, Host
+from ..arrays._types import Array, Host, suits_torch
 
 if TYPE_CHECKING:
     import torch
 
 _MOST_SHARE = 0.1  # of the GPU's free memory
-_WORDS_IN_BLOCK = 4096
 
 
 class Resident:
@@ -21,7 +20,7 @@ class Resident:
 
     def __init__(self, arrays: Sequence[Array], device: "torch.device") -> None:
         self._arrays, self._device = arrays, device
-        self._copies: dict[int, tuple[bytes, Array]] = {}  # by position, with a checksum
+        self._copies: dict[int, tuple[int | None, Array]] = {}  # by position, with a checksum
 
     @staticmethod
     def if_small(arrays: Sequence[Array], device: "torch.device") -> "Resident | None":
@@ -29,11 +28,11 @@ class Resident:
         import torch
 
         device = torch_backend().with_index(device)
-        absent = [_dense_bytes(each) for each in arrays if getattr(each, "device", None) != device]
-        if any(own is None for own in absent):
+        absent = [_dense_memory(each) for each in arrays if not _is_on(device, each)]
+        sizes = [memory.nbytes for memory in absent if memory is not None]
+        if len(sizes) < len(absent) or _native.kernels is None:
             return None
-        size = sum(len(own) for own in absent if own is not None)
-        is_small = not absent or size < _MOST_SHARE * torch.cuda.mem_get_info(device)[0]
+        is_small = not sizes or sum(sizes) < _MOST_SHARE * torch.cuda.mem_get_info(device)[0]
         return Resident(arrays, device) if is_small else None
 
     def up_to_date(self) -> list[Array]:
@@ -42,10 +41,12 @@ class Resident:
     def _copy_of(self, position: int, array: Array) -> Array:
         import torch
 
-        if (memory := _dense_bytes(array)) is None:
+        if _is_on(self._device, array):
             return array
-        checksum = _checksum(memory)
-        if self._copies.get(position, (None,))[0] != checksum:
+        assert _native.kernels
+        memory = _dense_memory(array)  # a tensor shows none under a profiling mode, for example
+        checksum = None if memory is None else _native.kernels.checksum(memory)
+        if checksum is None or checksum != self._copies.get(position, (None,))[0]:
             self._copies.pop(position, None)
             # Not through pinned memory, of which torch would keep as much as the array has.
             if isinstance(array, np.ndarray):
@@ -56,24 +57,14 @@ class Resident:
         return self._copies[position][1]
 
 
-def _dense_bytes(array: Array) -> Host | None:
+def _is_on(device: "torch.device", array: Array) -> bool:
+    return getattr(array, "device", None) == device
+
+
+def _dense_memory(array: Array) -> Host | None:
+    """A view with the axes in their order in memory, if that has no gaps."""
     memory = backend_of(array).memory(array) if is_array(array) else None
-    if memory is None or memory.dtype.char not in "?bBhHiIlefd" or not memory.dtype.isnative:
+    if memory is None or not suits_torch(memory):
         return None
     memory = memory.transpose(np.argsort(memory.strides)[::-1])
-    return memory.reshape(-1).view(np.uint8) if memory.flags.c_contiguous else None
-
-
-@functools.cache
-def _weights() -> Host:
-    return np.random.default_rng(0).integers(2**64, size=_WORDS_IN_BLOCK, dtype=np.uint64) | 1
-
-
-def _checksum(memory: Host) -> bytes:
-    """A weighted sum of each block's words. The standard library's hashes are several times slower.
-
-    The weights are odd, so a change of any one word shows, and random, so moving words shows too.
-    """
-    whole = len(memory) - len(memory) % (8 * _WORDS_IN_BLOCK)
-    blocks = memory[:whole].view(np.uint64).reshape(-1, _WORDS_IN_BLOCK)
-    return (blocks @ _weights()).tobytes() + memory[whole:].tobytes()
+    return memory if memory.flags.c_contiguous else None

@@ -53,7 +53,9 @@ class Stages:
         self.first_segment = stages[0] if stages and isinstance(stages[0], Segment) else None
         self.makes_tensors, self.is_random = pipeline.makes_tensors, pipeline.is_random
         self.changes_rows, self.mixes = pipeline.changes_rows, pipeline.mixes
-        self.are_native = all(map(_is_native, stages))
+        foreign = [stage for stage in stages if not _is_native(stage)]
+        # A function that comes after such a step may count on getting tensors of the device.
+        self.are_native, self.needs_host = not foreign, bool(foreign) and foreign[-1].needs_host
 
         # N is known here, and without it a layout serves a single sample too.
         pipeline.entries = [

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ..arrays._arrays import torch_backend
+from ..arrays._types import suits_torch
 from ..arrays._uploaded import uploaded
 from ._columns import Path, map_columns
 from ._stages import Entries
@@ -48,7 +49,7 @@ class Uploader:
         def upload(value: Any) -> Any:
             if isinstance(value, list):
                 return list(map(upload, value))
-            if type(value) is not np.ndarray or not suits_torch(value):
+            if type(value) is not np.ndarray or not (suits_torch(value) and value.flags.writeable):
                 return value
             tensors.append(backend.to_device(torch.from_numpy(value), self.device))
             return uploaded(value, tensors[-1])
@@ -58,9 +59,3 @@ class Uploader:
             entries = map_columns(lambda path, x: upload(x) if path in paths else x, batch.entries)
         arrival = Arrival(tensors, self._stream.record_event(), self.device)
         return batch._replace(entries=entries), arrival
-
-
-def suits_torch(array: Any) -> bool:
-    """Whether a tensor can view this NumPy array."""
-    is_common = array.dtype.char in "?bBhHiIlefd" and array.dtype.isnative
-    return is_common and array.flags.writeable and min(array.strides, default=0) >= 0

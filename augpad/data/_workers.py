@@ -17,12 +17,12 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
+from ..arrays._types import suits_torch
 from ..expr._draws import mix
 from ..interop._generators import all_seeded
 from ..support._interrupts import interrupts_held_back
 from ._batches import Batches, Made
 from ._jobs import Job
-from ._uploads import suits_torch
 
 # From this size, shared memory is quicker than a pipe. Each block of it takes an open file.
 _BYTES_TO_SHARE = 2**16
@@ -49,7 +49,8 @@ class _BatchPickler(ForkingPickler):
     """Chooses the way by the size, where torch would share all tensors and no arrays."""
 
     def reducer_override(self, value: Any) -> Any:
-        if type(value) is np.ndarray and value.nbytes >= _BYTES_TO_SHARE and suits_torch(value):
+        is_large = type(value) is np.ndarray and value.nbytes >= _BYTES_TO_SHARE
+        if is_large and suits_torch(value) and value.flags.writeable:
             return torch.Tensor.numpy, (torch.from_numpy(value),)
         if type(value) is torch.Tensor and value.nbytes < _BYTES_TO_SHARE and _suits_numpy(value):
             return torch.from_numpy, (value.numpy(),)

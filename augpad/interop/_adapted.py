@@ -62,7 +62,7 @@ class Adapted(Stage):
             self._inputs = {**adapter.roles, **(entry.inputs or {})}
         self.mixes = 2 if adapter.mixes_samples else 0
         self.per_sample = not adapter.mixes_samples
-        self.makes_tensors = adapter.makes_tensors
+        self.makes_tensors, self.needs_host = adapter.makes_tensors, adapter.needs_host
         self.box_changes = box_changes(adapter)
         self.is_random = adapter.draws
         self._singles: Cache[SingleImage] = Cache(256)

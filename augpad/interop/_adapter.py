@@ -32,6 +32,7 @@ class Adapter:
     takes_plain_tensor = False  # whether it makes one CHW tensor of another, and needs no more
     likes_dense_memory = False
     mixes_samples = False
+    needs_host = False  # whether it cannot work on a GPU
     makes_tensors = False
     makes_views = False
     reads_extras = False

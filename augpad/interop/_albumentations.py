@@ -88,6 +88,7 @@ class _OwnGenerators:
 
 class Albumentations(Adapter):
     step: Node
+    needs_host = True
 
     def __init__(self, step: AnyStep) -> None:
         super().__init__(step)

@@ -24,7 +24,7 @@ from ._sample import Sample
 
 _FACTS_OF_ANY_MEMBER = (
     *("assumes_chw", "makes_tensors", "makes_views", "mixes_samples", "moves", "reads_extras"),
-    *("draws", "may_draw_size", "reads_formats", "spares_tensors"),
+    *("draws", "may_draw_size", "needs_host", "reads_formats", "spares_tensors"),
 )
 
 

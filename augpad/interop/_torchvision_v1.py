@@ -73,6 +73,7 @@ class TorchvisionV1(Adapter):
         )
         self.makes_tensors = name in TO_TENSOR
         self.makes_views = name in VIEWS
+        self.needs_host = name in ("JPEG", "ToPILImage")
         self._converts = name in CONVERTERS
         self.moves = name not in CONVERTERS | FIXED_VALUES | RANDOM_VALUES
         self.keeps_values = name in BY_WHOLE_PIXELS

@@ -1,7 +1,6 @@
 """The transpose of a gather's geometry. It only gathers and adds slices, so it is deterministic."""
 
 import dataclasses
-import weakref
 from typing import Any, NamedTuple
 
 from ..arrays._arrays import backend_of, device_of, namespace
@@ -12,7 +11,8 @@ from ..expr._values import Values
 from ._boundary import period_of, runs
 from ._gather import GatherPass
 from ._indexing import Indexing
-from ._pass import WholePass, on_cuda, suits_cuda
+from ._on_cuda import run_on_cuda, suits_cuda
+from ._pass import WholePass
 
 
 class _Axis(NamedTuple):
@@ -25,12 +25,11 @@ class _Axis(NamedTuple):
 def adjoint(pass_: GatherPass, grad: Array, values: Values, source_shape: tuple[int, ...]) -> Array:
     """Sum each element of `grad` into the source element that the pass reads for it."""
     if suits_cuda(grad, values):
-        own = _passes.setdefault(pass_, {})
-        if grad.dtype not in own:
-            own[grad.dtype] = _transposed(pass_, grad.dtype)
-        shape = tuple(map(values, own[grad.dtype].shape[pass_.batched :]))
-        is_whole = shape == source_shape[pass_.batched :]
-        if is_whole and (result := on_cuda(own[grad.dtype], grad, values)) is not None:
+        if (transposed := pass_.for_cuda.get(grad.dtype)) is None:
+            transposed = pass_.for_cuda[grad.dtype] = _transposed(pass_, grad.dtype)
+        skip = pass_.batched
+        is_whole = tuple(map(values, transposed.shape[skip:])) == source_shape[skip:]
+        if is_whole and (result := run_on_cuda([transposed], grad, values)) is not None:
             return result
     return _sum_portably(pass_, grad, values, source_shape)
 
@@ -70,11 +69,6 @@ class AdjointPass(WholePass):
         )
 
 
-_passes: weakref.WeakKeyDictionary[GatherPass, dict[DType, AdjointPass]] = (
-    weakref.WeakKeyDictionary()
-)
-
-
 def _places(pass_: GatherPass) -> list[int]:
     """For each axis of the source, the output's."""
     places = [place for place, axis in enumerate(pass_.axes) if axis.source >= 0]
@@ -84,7 +78,7 @@ def _places(pass_: GatherPass) -> list[int]:
 def _transposed(pass_: GatherPass, dtype: DType) -> AdjointPass:
     shape = tuple([pass_.axes[place].extent for place in _places(pass_)])
     return AdjointPass(
-        forward=dataclasses.replace(pass_),  # a copy, so that the cache can let go of the original
+        forward=pass_,
         letters="." * len(shape),
         shape=shape,
         source_dtype=dtype,

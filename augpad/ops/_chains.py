@@ -29,7 +29,6 @@ class BlendPass(KeepsOrder, WholePass):
     term: int = 0  # for the kernel, which adds one each time that it runs
 
     compiled = None  # alone, its last part would run for a sample that skips the others
-    on_cuda = None
 
     @property
     def chains(self) -> Sequence[Sequence[Pass]]:

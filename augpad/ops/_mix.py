@@ -33,7 +33,8 @@ from ..expr._values import Values
 from ._composite import Composite, Layer
 from ._effect import Effect
 from ._gather import dense_copy
-from ._pass import WholePass, host_view, on_cuda, suits_cuda
+from ._on_cuda import run_on_cuda, suits_cuda
+from ._pass import WholePass, host_view
 
 WHOLE_SHARE = 2**24  # shares are counted in these parts, so float32 holds each and its complement
 
@@ -122,7 +123,7 @@ def _mix_on_cuda(array: Array, letters: str, order: Order, mixture: Mixture) -> 
     values = Values((shift, *array.shape), table, batched=True)
     if not (suits_cuda(array, values) and letters[0] == "N" and shift):
         return None
-    return on_cuda(_mix_pass(letters, array.dtype, order, blends, cuts), array, values)
+    return run_on_cuda([_mix_pass(letters, array.dtype, order, blends, cuts)], array, values)
 
 
 def _mix_natively(

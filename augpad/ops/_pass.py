@@ -19,7 +19,7 @@ from ..arrays._types import (
     host_dtype,
     storage_dtype,
 )
-from ..cuda._forms import CudaForm, CudaPass
+from ..cuda._forms import CudaForm
 from ..expr._code import compile_code
 from ..expr._symbols import Number, is_constant, is_drawn
 from ..expr._values import Values
@@ -28,7 +28,6 @@ from ._regions import Extent, Spans, lengths_of
 
 if TYPE_CHECKING:
     from .._kernels import Route as NativeRoute
-    from ..cuda._route import CudaRoute
 
 MAX_BYTES = 2**60
 
@@ -127,9 +126,9 @@ class Pass(abc.ABC):
         return route if route and route.has_passes else None
 
     @cached_property
-    def on_cuda(self) -> "CudaRoute | None":
-        """The same for a GPU."""
-        return cuda_route([self])
+    def for_cuda(self) -> dict[object, Any]:
+        """What has been prepared of it for a GPU, kept here so as to last as long as it does."""
+        return {}
 
 
 class WholePass(Pass):
@@ -187,7 +186,7 @@ def route_arguments(
                 "letters": each.letters[skip:],
                 "source": source,
                 "target": target,
-                "order": _order_of_sample(each),
+                "order": order_of_sample(each),
                 "first": len(outputs),
                 "parameters": {name: len(numbers) for name, numbers in form.parameters.items()},
                 "settings": dict(form.settings),
@@ -204,43 +203,9 @@ def route_arguments(
     )
 
 
-def _order_of_sample(pass_: Pass) -> list[int]:
+def order_of_sample(pass_: Pass) -> list[int]:
     skip = int(pass_.batched)
     return [axis - skip for axis in pass_.order or range(len(pass_.shape))][skip:]
-
-
-def cuda_route(passes: Sequence[Pass]) -> "CudaRoute | None":
-    """None unless all the passes have kernels for a GPU."""
-    from ..cuda._route import CudaRoute
-
-    parts, described = [part for each in passes for part in each.in_line()], []
-    for each in parts:
-        form, skip, is_last = each.cuda_form(), int(each.batched), each is parts[-1]
-        if form is None or each.batched != parts[0].batched or len(each.shape) == skip:
-            return None
-        described.append(
-            CudaPass(
-                form._replace(is_view=False) if is_last else form,
-                each.letters[skip:],
-                each.shape[skip:],
-                _order_of_sample(each),
-                each.source_dtype,
-                each.dtype,
-                1 if is_last else each.when,  # as on the host, it writes the output in any case
-            )
-        )
-
-    def on_host(tensor: Array, values: Values) -> Array:
-        route, backend = compile_route(passes), backend_of(tensor)
-        if not (route and route.has_passes):
-            (only,) = passes
-            return only.run(tensor, values)
-        memory = backend.memory(tensor)
-        assert memory is not None
-        result = route.run(memory, values.inputs, values.choices, None, None)
-        return backend.from_host(result, parts[-1].dtype)
-
-    return CudaRoute(described, parts[0].sample_axis, on_host)
 
 
 def is_ragged(passes: Sequence[Pass]) -> bool:
@@ -257,19 +222,6 @@ def check_size(shape: Sequence[int], dtype: DType) -> None:
     count = math.prod([length for length in shape if type(length) is int and length])
     if count * max(host_dtype(dtype).itemsize, 1) > MAX_BYTES:
         raise ValueError(f"An output of shape {tuple(shape)} is too big: the limit is 2**60 bytes.")
-
-
-def suits_cuda(array: Array, values: Values) -> bool:
-    """Whether a GPU's kernels can serve this array and these draws, which the host evaluates."""
-    return (
-        backend_of(array).takes_cuda_kernels(array) and values.are_on_host and bool(_native.kernels)
-    )
-
-
-def on_cuda(pass_: Pass, array: Array, values: Values, indices: Host | None = None) -> Array:
-    """The result of the pass's own kernel on a GPU, or None. It ignores `when`."""
-    route = pass_.on_cuda if suits_cuda(array, values) else None
-    return route and route.run(array, values, indices)
 
 
 def host_view(array: Array, values: Values) -> Host | None:

@@ -94,8 +94,6 @@ class Mirror(Op):
     when: Number
     swaps: tuple[tuple[int, int], ...] = ()  # joints that trade places
 
-    suits_gpu = True
-
     def effect(self) -> Effect:
         return Effect(moves=True)
 

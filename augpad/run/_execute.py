@@ -12,7 +12,8 @@ from ..expr._values import Values
 from ..ops._adjoint import adjoint
 from ..ops._gather import GatherPass, converted
 from ..ops._indexing import Indexing
-from ..ops._pass import Pass, check_size, host_view, on_cuda
+from ..ops._on_cuda import run_on_cuda
+from ..ops._pass import Pass, check_size, host_view
 
 
 def execute(pass_: Pass, array: Array, values: Values, indices: Host | None = None) -> Array:
@@ -34,7 +35,8 @@ def _execute(pass_: Pass, array: Array, values: Values, indices: Host | None) ->
     if host is not None and pass_.compiled:
         result = pass_.compiled.run(host, values.inputs, values.choices, indices, None)
         return (torch_backend() if pass_.to_tensor else backend).from_host(result, pass_.dtype)
-    if (result := on_cuda(pass_, array, values, indices)) is not None:
+    # A pass with chains runs in parts, the last of which would not skip the samples that others do.
+    if not pass_.chains and (result := run_on_cuda([pass_], array, values, indices)) is not None:
         return result
     array = backend.pin_lengths(array, _axes_read_by_position(pass_, values))
     if not isinstance(pass_, GatherPass):

@@ -19,7 +19,8 @@ from ..batch._samples import RAGGED_BATCH
 from ..expr._symbols import Number, input_symbols, is_drawn
 from ..expr._values import Values
 from ..ops._gather import GatherPass, gather_pass, unmoved
-from ..ops._pass import Pass, compile_route, cuda_route, host_view, is_ragged, suits_cuda
+from ..ops._on_cuda import run_on_cuda
+from ..ops._pass import Pass, compile_route, host_view, is_ragged
 from ._execute import execute, picked
 
 if TYPE_CHECKING:
@@ -41,8 +42,15 @@ class Route:
     """
 
     __slots__ = (
-        *("_for_kernels", "_on_cuda", "cls", "finish", "guards", "native", "passes", "slot"),
-        *("window", "write"),
+        "cls",
+        "finish",
+        "for_kernels",
+        "guards",
+        "native",
+        "passes",
+        "slot",
+        "window",
+        "write",
     )
 
     def __init__(
@@ -62,9 +70,9 @@ class Route:
     ) -> None:
         self.passes, self.guards, self.window, self.slot = passes, guards, window, slot
         self.finish, self.cls, self.write = finish, cls, write
-        self._for_kernels = for_kernels or passes
+        self.for_kernels = for_kernels or passes
         self.native: NativeRoute | None = (
-            compile_route(self._for_kernels, guards, window) if compiled else None
+            compile_route(self.for_kernels, guards, window) if compiled else None
         )
         if self.native:
             self.native.set_endings(finish, write, listed_coordinates, keeps_integers)
@@ -87,7 +95,7 @@ class Route:
         array = read_window(value, tuple(map(values, self.window))) if self.window else value
         host = host_view(array, values)
         if host is not None and self.native and self.native.has_passes:
-            result = self.native.run(host, inputs, choices, indices, out)
+            result: Array = self.native.run(host, inputs, choices, indices, out)
             if self.finish and result is not out:
                 result = self.finish(result)
         else:
@@ -95,18 +103,12 @@ class Route:
             cls = self.cls or backend.pixel_class(array)
             is_table = backend.kind(array) in ("BoundingBoxes", "KeyPoints")  # whose class is read
             array = array if is_table else backend.plain(array)
-            if (result := self._run_on_cuda(array, values, indices)) is None:
+            has_kernels = self.native and self.native.has_passes
+            result = run_on_cuda(self.for_kernels, array, values, indices) if has_kernels else None
+            if result is None:
                 result = self._run_portably(array, values, indices)
             result = backend_of(result).with_class(result, cls)
         return self.write(result, value) if self.write and result is not out else result
-
-    def _run_on_cuda(self, array: Array, values: Values, indices: Host | None) -> Array:
-        """None unless one kernel can run all the passes."""
-        if not (suits_cuda(array, values) and self.native and self.native.has_passes):
-            return None
-        if not hasattr(self, "_on_cuda"):
-            self._on_cuda = cuda_route(self._for_kernels)
-        return self._on_cuda and self._on_cuda.run(array, values, indices)
 
     def _run_portably(self, array: Array, values: Values, indices: Host | None) -> Array:
         if is_ragged(self.passes) and not (values.are_on_host or is_readable(values.choices)):

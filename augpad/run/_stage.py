@@ -60,6 +60,7 @@ class Stage:
     changes_rows = False  # it drops objects, or adds those of other samples
     reads_inputs = False  # a choice depends on the values of a mask, of boxes or the like
     needs_visibility = False
+    needs_host = False  # it cannot work on a GPU
     box_changes = BoxChange.UNKNOWN
     for_each_view: ForEachView | None = None  # if it makes views
     inner: Sequence["Stage"] = ()
@@ -96,7 +97,7 @@ class Stage:
         """Say of itself what these say."""
         self.inner, self.box_changes, self.for_each_view = stages, BoxChange.NOTED, None
         self.per_sample = self.runs_ahead = True
-        self.makes_tensors = self.is_random = self.changes_rows = False
+        self.makes_tensors = self.is_random = self.changes_rows = self.needs_host = False
         self.reads_inputs, self.needs_visibility, self.mixes = False, False, 0
         for stage in stages:
             self.per_sample &= stage.per_sample
@@ -104,6 +105,7 @@ class Stage:
             self.makes_tensors |= stage.makes_tensors
             self.is_random |= stage.is_random
             self.changes_rows |= stage.changes_rows
+            self.needs_host |= stage.needs_host
             self.reads_inputs |= stage.reads_inputs
             self.needs_visibility |= stage.needs_visibility
             self.mixes = max(self.mixes, stage.mixes)

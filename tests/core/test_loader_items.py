@@ -322,3 +322,18 @@ def test_a_dict_for_each_object_follows_by_names(prefetch, images):
     assert labels == [[3] * n for n in counts]
     with pytest.raises(ValueError, match="Entry 1"):
         only_batch([(images[0], [[1, 2, 4, 5]])], transform=flip)
+
+
+def test_a_later_stage_reads_colour_images_rightly_after_a_grey_one(batch):
+    steps = Compose([CenterCrop(8), Lambda(np.copy), Pad(1)])
+    items = [(batch[0, ..., 0], 0), (batch[1], 1)]
+    ((images, _),) = Loader(items, batch_size=2, transform=steps, shuffle=False)
+    assert [image.shape for image in images] == [(10, 10), (10, 10, 3)]
+
+
+@pytest.mark.parametrize("last", [Lambda(np.copy), MixUp(p=0)], ids=["each", "mix"])
+def test_vectors_beside_the_images_pass_by_a_later_stage(last, batch):
+    items = [{"image": x, "label": np.eye(12)[n], "more": np.ones(5)} for n, x in enumerate(batch)]
+    steps = Compose([CenterCrop(8), last])
+    (result,) = Loader(items, batch_size=12, transform=steps, shuffle=False)
+    assert np.array_equal(result["label"], np.eye(12)) and result["more"].shape == (12, 5)

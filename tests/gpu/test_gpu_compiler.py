@@ -45,7 +45,7 @@ def texts():
         patch.setattr(_route, "_loaded", {})
         for transform, *inputs in calls:
             transform(*[x.to("meta") for x in inputs])
-        return [text for text, _ in _route._loaded]
+        return [text for text, *_ in _route._loaded]
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_80", "sm_90"])

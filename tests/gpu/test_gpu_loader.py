@@ -1,5 +1,6 @@
 """`Loader(device=)`: the same batches as on the host, with little to upload."""
 
+import albumentations
 import numpy as np
 import pytest
 import torch
@@ -8,7 +9,7 @@ from oracle import MEAN, STD
 from PIL import Image
 from simulated_cuda import simulated_cuda
 from torch.utils._pytree import tree_leaves
-from torchvision.transforms import ToPILImage
+from torchvision.transforms import v2
 
 import augpad as A
 from augpad import timm
@@ -71,11 +72,49 @@ def test_a_change_of_the_arrays_shows_in_the_next_pass(kind, batch, gpu):
         lambda: np.copyto(batch[3], batch[3, ::-1].copy()),
         lambda: np.copyto(batch[1, 2, 3], 0),
         lambda: np.copyto(batch[-1, -1, -1], 0),
+        lambda: np.bitwise_xor(top_bytes := batch.reshape(-1)[7:16:8], 128, out=top_bytes),
     ]:
         change()
         ((images,),) = loader
         np.testing.assert_array_equal(images.cpu(), batch)
         images.zero_()  # which must not reach the copy that stays
+
+
+def test_a_reversed_axis_of_one_channel(batch, gpu):
+    grey = batch[..., :1].copy()[..., ::-1]
+    assert_same_batches(gpu.name, grey, transform=A.PadCrop(2))
+
+
+def test_a_masked_array_is_refused(batch, gpu):
+    with pytest.raises(TypeError, match="filled"):
+        list(
+            A.Loader(
+                np.ma.array(batch, mask=batch > 9), batch_size=4, transform=CIFAR, device=gpu.name
+            )
+        )
+
+
+@pytest.mark.parametrize("step", [v2.JPEG(50), v2.ToPILImage(), albumentations.Blur(p=1)], ids=str)
+def test_steps_that_need_the_host_run_before_the_upload(step, batch, gpu):
+    transform = A.Compose([A.PadCrop(2), step, *FLOATS])
+    with gpu.unwaited():
+        ours = list(A.Loader(batch, batch_size=4, transform=transform, seed=1, device=gpu.name))
+    theirs = list(A.Loader(batch, batch_size=4, transform=transform, seed=1))
+    assert ours[0][0].device.type == gpu.name and torch.equal(ours[-1][0].cpu(), theirs[-1][0])
+
+
+def test_labels_and_boxes_are_not_waited_for(batch, gpu):
+    boxes = [RNG.uniform(0, 9, (n % 3, 4)).cumsum(1) for n in range(12)]
+    for steps, inputs, targets in [
+        ([CIFAR, A.MixUp(num_classes=12)], None, np.arange(12)),
+        ([CIFAR, A.SanitizeBoundingBoxes()], ("image", "bboxes"), boxes),
+        ([A.Mosaic(32), CIFAR], ("image", "bboxes"), boxes),
+    ]:
+        options = {"transform": A.Compose(steps, inputs=inputs), "batch_size": 4}
+        assert_same_batches(gpu.name, batch, targets, **options)
+        list(loader := A.Loader(batch, targets, device=gpu.name, **options))
+        with gpu.unwaited():
+            list(loader)
 
 
 def test_for_mps_the_host_does_the_work(batch, monkeypatch):
@@ -118,7 +157,7 @@ FOR_FILES = {
     "arrays": [CROP, A.RandomRotation(20, fill={np.ndarray: 9}), A.Normalize(MEAN, STD)],
     "host first": [CROP, A.JPEG(50), A.Grayscale(), A.RandomInvert(), A.ToTensor()],
     "function": [A.Lambda(darker), CROP, *FLOATS],
-    "picture": [CROP, ToPILImage(), A.RandomSolarize(50), *FLOATS],
+    "picture": [CROP, v2.ToPILImage(), A.RandomSolarize(50), *FLOATS],
     "ragged": [A.RandomInvert(), *FLOATS],
     # These are finished on the host.
     "palette": [CROP, A.Lambda(with_palette), A.RandomRotation(30, "bilinear")],
@@ -144,6 +183,18 @@ def test_files_through_workers(photos, gpu):
     data, transform = A.ImageFolder(photos / "images"), A.Compose(FOR_FILES["function"])
     assert_same_batches(gpu.name, data, transform=transform, num_workers=1)
     assert gpu.launches
+
+
+@pytest.mark.parametrize("last", [[], [A.MixUp()]], ids=len)
+def test_a_stream_with_vectors_beside_its_images(last, batch, gpu):
+    items = [{"image": x, "label": np.eye(12)[n], "more": np.ones(5)} for n, x in enumerate(batch)]
+    transform = A.Compose([CROP, *FLOATS, *last])
+    assert_same_batches(gpu.name, items.__iter__, transform=transform, shuffle=False)
+
+
+def test_a_stream_that_starts_with_a_grey_image(batch, gpu):
+    items, transform = [(batch[0, ..., 0], 0), (batch[1], 1)], A.Compose([CROP, A.ToTensor()])
+    assert_same_batches(gpu.name, items.__iter__, transform=transform, shuffle=False)
 
 
 def test_files_with_masks(photos, gpu):

@@ -72,6 +72,22 @@ def test_the_gradient_of_a_drawn_crop_and_flip(mode, gpu):
     assert torch.equal(gradient(gpu.name), gradient("cpu")) and gpu.launches
 
 
+@pytest.mark.parametrize(
+    ("steps", "shape"),
+    [
+        ([augpad.RandomResize(30, 50), augpad.CenterCrop(24)], (4, 3, 40, 50)),
+        ([augpad.RandomZoomOut(side_range=(2, 2.1), p=1)], (1, 1030, 1030)),
+    ],
+    ids=["batch", "large"],
+)
+def test_the_gradient_through_a_drawn_size(steps, shape, gpu):
+    def gradient(device):
+        x = torch.zeros(shape).to(device).requires_grad_()
+        return torch.autograd.grad(augpad.Compose(steps)(x, key=1).sum(), x)[0].cpu()
+
+    torch.testing.assert_close(gradient(gpu.name), gradient("cpu"))
+
+
 def test_a_gradient_has_a_gradient(gpu):
     x = torch.tensor([1.0, 2.0, 3.0]).to(gpu.name).requires_grad_()
     (first,) = torch.autograd.grad(augpad.pad(x, (2, 0), "edge").pow(3).sum(), x, create_graph=True)

@@ -41,20 +41,30 @@ def test_wrong_values_are_caught_even_if_the_first_input_is_black(step, header, 
         torch.testing.assert_close(result.cpu(), step(IMAGES, key=1))
 
 
-def test_both_ways_to_launch_are_tried(tmp_path):
+def test_each_way_to_launch_has_a_trial_of_its_own(tmp_path):
     compiler = spoiling("cuda/route.h", "if (number + 1 < given_.stop_pass) __syncthreads();", "")
     steps = A.Compose([A.RandomInvert(1), A.RandomRotation(40)])
     with simulated_cuda(compiler, tmp_path):
+        steps(IMAGES[:1].repeat(1, 1, 4, 4).to("meta"))  # with a launch for each pass
         with pytest.warns(A.AugpadWarning, match="wrong values"):
             result = steps(IMAGES.to("meta"), key=1)
         assert torch.equal(result.cpu(), steps(IMAGES, key=1))
 
 
-def test_a_wrong_gradient_is_caught(tmp_path):
+def test_so_has_picking_the_samples(tmp_path):
+    with simulated_cuda(spoiling("cuda/route.h", "picks[sample_]", "picks[0]"), tmp_path):
+        loader = A.Loader(IMAGES, batch_size=16, transform=A.Pad(1), shuffle=False, device="meta")
+        A.Pad(1)(IMAGES.to("meta"))
+        with pytest.warns(A.AugpadWarning, match="wrong values"):
+            ((result,),) = loader
+        assert torch.equal(result.cpu(), A.Pad(1)(IMAGES))
+
+
+def test_a_gradient_that_is_wrong_only_at_the_border_is_caught(tmp_path):
     with simulated_cuda(spoiling("cuda/adjoint.h", "half < 2", "half < 1"), tmp_path):
         with pytest.warns(A.AugpadWarning, match="wrong values"):
-            result = A.pad_backward(torch.ones(7).to("meta"), 2, "reflect")
-        assert result.tolist() == [2, 3, 2]
+            result = A.pad_backward(torch.ones(9000).to("meta"), 1, "reflect")
+        assert result[:3].tolist() == [1, 2, 1]
 
 
 def test_the_trial_of_a_large_call_is_small(tmp_path):

@@ -172,6 +172,15 @@ nb::bytes jpeg_index(nb::handle content, nb::handle name) {
   return nb::bytes(index.data(), index.size());
 }
 
+std::uint64_t checksum_of(nb::handle bytes) {
+  PyArrayObject* const array = as_array(bytes);
+  require(PyArray_IS_C_CONTIGUOUS(array), "expected dense memory");
+  const jpeg::Bytes memory{bytes_of(array), PyArray_NBYTES(array)};
+  std::uint64_t sum;
+  without_gil([&] { sum = jpeg::checksum(memory, 0); });
+  return sum;
+}
+
 NativeReader raw_reader(nb::handle path, nb::handle stamp, Index offset, nb::handle shape,
                         nb::object dtype) {
   const Index height = integer_of(item(shape, 0)), width = integer_of(item(shape, 1));
@@ -240,6 +249,7 @@ void add_image_files(nb::module_& module) {
   module.def("jpeg_reader", jpeg_reader, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
              nb::arg().none());
   module.def("jpeg_index", jpeg_index);
+  module.def("checksum", checksum_of);
   module.def("raw_reader", raw_reader);
 }
 
