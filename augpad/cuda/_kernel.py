@@ -19,8 +19,8 @@ from ._text import THREADS, KernelText
 if TYPE_CHECKING:
     from ._driver import LoadedKernel
 
-MAX_SHARED_NUMBERS = 300  # a kernel's argument has at most 512 words, also for 64 axes
-_ELEMENTS_PER_BLOCK = 12 * THREADS  # four colour pixels a thread, which share its setting out
+_MOST_SHARED = 300  # a kernel's argument has at most 512 words, also for 64 axes
+_ELEMENTS_PER_BLOCK = 12 * THREADS  # enough that a thread spends little of its time on starting
 _ENOUGH_BLOCKS, _MOST_BLOCKS = 2**16, 2**31 - 1
 # Every GPU gives a block 48 kB, which holds two such results and the workspace of 8 kB.
 _MOST_BYTES_IN_BLOCK = 2**14
@@ -66,7 +66,7 @@ class Kernel:
     ) -> Workload | None:
         """None for a call that is not for a kernel, such as one with nothing to write."""
         shared_count, rows = self._counts
-        if not 0 < samples <= _MOST_BLOCKS or shared_count > MAX_SHARED_NUMBERS:
+        if not 0 < samples <= _MOST_BLOCKS or shared_count > _MOST_SHARED:
             return None
         shared, table = self._code.tabulate(inputs, choices, samples)
         fixed = iter(shared[shared_count:])
@@ -99,21 +99,7 @@ class Kernel:
         samples, device = load.table.shape[1], source.device
         target, target_bytes = self._new_output(load.shape, samples, device)
         source_words, shape, strides = self._describe(source)
-
-        # The output's memory is free until the last pass, so it serves as a spare if it can.
-        spare_bytes, held_bytes = _rounded_up(load.spare_bytes), _rounded_up(load.held_bytes)
-        is_spare = load.spare_bytes <= target_bytes and target_bytes % self._alignment == 0
-        spares = 0 if in_blocks else min(len(self._spans) - 1, 1 if is_spare else 2)
-        scratch_bytes = samples * (spares * spare_bytes + held_bytes)
-        scratch = (
-            torch.empty(scratch_bytes, dtype=torch.uint8, device=device) if scratch_bytes else None
-        )
-        held = _address(scratch)
-        first = held + samples * held_bytes if spares else 0
-        second = [first + samples * spare_bytes if spares else 0, spare_bytes]
-        if spares and is_spare:
-            second = [target.data_ptr(), target_bytes]
-
+        scratch, scratch_words = self._new_scratch(load, target, target_bytes, in_blocks)
         constants = TORCH.constant(self._constants, source) if len(self._constants) else None
         rows = load.table if picks is None else np.concatenate([load.table, picks[None]])
         table = TORCH.to_device(torch.from_numpy(rows), device) if len(rows) else None
@@ -123,8 +109,7 @@ class Kernel:
             *(samples, blocks),
             *source_words,
             *(target.data_ptr(), target_bytes),
-            *(first, spare_bytes, *second),
-            *(held, held_bytes),
+            *scratch_words,
             _address(constants),
             _address(table),
             0 if picks is None else _address(table) + load.table.nbytes,
@@ -133,7 +118,8 @@ class Kernel:
             *(load.shared or [0]),
         ]
         spans = [(0, len(self.passes))] if in_blocks else self._spans
-        loaded.launch(spans, words, samples * blocks, 2 * spare_bytes * in_blocks)
+        loaded.launch(spans, words, samples * blocks, 2 * _rounded_up(load.spare_bytes) * in_blocks)
+        del scratch  # only now, or the upload could have been given its memory
         return target
 
     def _new_output(
@@ -147,6 +133,24 @@ class Kernel:
             shape, strides = [samples, *shape], [count, *strides]
         output = torch.empty_strided(shape, strides, dtype=self.dtype, device=device)
         return output, count * self.dtype.itemsize
+
+    def _new_scratch(
+        self, load: Workload, target: torch.Tensor, target_bytes: int, in_blocks: bool
+    ) -> tuple[torch.Tensor | None, list[int]]:
+        """With the `Slots` of the two spares, and of what the samples hold."""
+        samples = load.table.shape[1]
+        spare_bytes, held_bytes = _rounded_up(load.spare_bytes), _rounded_up(load.held_bytes)
+        # The output's memory is free until the last pass, so it serves as a spare if it can.
+        is_spare = load.spare_bytes <= target_bytes and target_bytes % self._alignment == 0
+        spares = 0 if in_blocks else min(len(self._spans) - 1, 1 if is_spare else 2)
+        size = samples * (held_bytes + spares * spare_bytes)
+        scratch = torch.empty(size, dtype=torch.uint8, device=target.device) if size else None
+        held = _address(scratch)
+        first = held + samples * held_bytes if spares else 0
+        second = [first + samples * spare_bytes if spares else 0, spare_bytes]
+        if spares and is_spare:
+            second = [target.data_ptr(), target_bytes]
+        return scratch, [first, spare_bytes, *second, held, held_bytes]
 
     def _describe(self, source: torch.Tensor) -> tuple[list[int], list[int], list[int]]:
         """Its address and the bytes from sample to sample; and one sample's shape and strides."""

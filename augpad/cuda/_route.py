@@ -9,7 +9,6 @@ import torch
 from ..arrays._torch import TORCH
 from ..arrays._types import Host
 from ..expr._values import Values
-from ..support._cache import Cache
 from ..support._warnings import AugpadWarning
 from ._forms import CudaPass
 from ._kernel import Kernel, Launching, Workload
@@ -26,7 +25,7 @@ _loaded: dict[tuple[str, torch.device, Launching], "LoadedKernel | None"] = {}
 class CudaRoute:
     def __init__(self, passes: Sequence[CudaPass], sample_axis: int, on_host: OnHost) -> None:
         self._passes, self._sample_axis, self._on_host = passes, sample_axis, on_host
-        self._kernels: Cache[Kernel] = Cache(1)  # by the rank of the source, which never changes
+        self._kernel: Kernel | None = None  # once a call has shown the rank of the source
 
     def run(self, source: torch.Tensor, values: Values, picks: Host | None) -> torch.Tensor | None:
         """None if the caller must do without the kernel. `picks` chooses the samples first."""
@@ -34,9 +33,7 @@ class CudaRoute:
         rank = source.ndim - (axis >= 0)
         if not (rank and source.numel()):
             return None
-        kernel = self._kernels.get(rank) or self._kernels.keep(
-            rank, Kernel(self._passes, rank, axis)
-        )
+        kernel = self._kernel = self._kernel or Kernel(self._passes, rank, axis)
         samples = 1 if axis < 0 else source.shape[axis]
         if picks is not None and len(picks) and not 0 <= picks.min() <= picks.max() < samples:
             raise ValueError("an index is out of range")  # as the host's kernels say

@@ -79,10 +79,10 @@ def _made_up(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
     shares: Host = np.asarray(rng.random(shape, np.float32) ** 2 * 0.8 + 0.1)
     if dtype.is_floating_point and dtype.itemsize > 1:
         return torch.from_numpy(shares).to(dtype)
-    if host.kind in "iub":
-        return torch.from_numpy(
-            (shares * np.iinfo(host).max).astype(host) if host.kind != "b" else shares > 0.3
-        )
+    if host.kind == "b":
+        return torch.from_numpy(shares > 0.3)
+    if host.kind in "iu":
+        return torch.from_numpy((shares * np.iinfo(host).max).astype(host))
     bits = np.frombuffer(bytearray(rng.bytes(shares.size * dtype.itemsize)), storage_dtype(dtype))
     return TORCH.from_host(bits.reshape(shape), dtype)  # of a dtype that can only be moved
 

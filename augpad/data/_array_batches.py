@@ -1,7 +1,6 @@
 """Batches of arrays: gathered, moved to the device, and transformed there."""
 
 import functools
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -48,7 +47,8 @@ class ArrayBatches(Batches[Entries]):
             self._layout = Layout(f"N{letters}", batched=True).as_seen_in(shape)
         self._is_on_host = device is None or device.type == "cpu"
         self._reads_in_place = self._is_on_host and self._can_read_in_place()
-        moves_last = device is not None and (stages.needs_host or self._tensors_would_be_misread())
+        needs_host = stages.needs_host and not self._is_on_host
+        moves_last = device is not None and (needs_host or self._tensors_would_be_misread())
         self._is_on_host |= moves_last
         # Lazy images are transformed on the host whatever the device, as then less is read.
         takes_lazy = stages.ahead is not None and stages.ahead.reads_windows
@@ -160,9 +160,8 @@ class ArrayBatches(Batches[Entries]):
             picked = [take_samples(x, indices) if n in self._pictures else x for n, x in entries]
             batch, indices = batch._replace(entries=tuple(picked)), None
         if not (self._runs_ahead and self._is_on_host):
-            batch = batch._replace(
-                entries=tuple(itertools.starmap(self._to_device, enumerate(batch.entries)))
-            )
+            moved = [self._to_device(n, entry) for n, entry in enumerate(batch.entries)]
+            batch = batch._replace(entries=tuple(moved))
         if not self._runs_ahead:
             batch = self.stages.run(stages.ahead, batch, key, indices)
         batch = self._run_later(batch, key, self._joins)

@@ -331,9 +331,9 @@ def test_a_later_stage_reads_colour_images_rightly_after_a_grey_one(batch):
     assert [image.shape for image in images] == [(10, 10), (10, 10, 3)]
 
 
-@pytest.mark.parametrize("last", [Lambda(np.copy), MixUp(p=0)], ids=["each", "mix"])
+@pytest.mark.parametrize("last", [Lambda(np.copy), MixUp()], ids=["each", "mix"])
 def test_vectors_beside_the_images_pass_by_a_later_stage(last, batch):
     items = [{"image": x, "label": np.eye(12)[n], "more": np.ones(5)} for n, x in enumerate(batch)]
     steps = Compose([CenterCrop(8), last])
     (result,) = Loader(items, batch_size=12, transform=steps, shuffle=False)
-    assert np.array_equal(result["label"], np.eye(12)) and result["more"].shape == (12, 5)
+    assert result["label"].shape == (12, 12) and np.array_equal(result["more"], np.ones((12, 5)))

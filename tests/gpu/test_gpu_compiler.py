@@ -32,7 +32,13 @@ def texts():
     values += [A.MotionBlur(), A.RandomChannelPermutation(), A.CoarseDropout()]
     warps = [A.RandomPerspective(), A.ElasticTransform(), A.RandomRotation(9, "bicubic")]
     resizes = [A.Resize(9, "nearest"), A.Resize(11, "lanczos"), A.RandomErasing(value="random")]
-    volumes = [A.Resize((4, 8, 8)), A.RandomAffine3D(9), A.Standardize(), A.PadCrop(1)]
+    volumes = [
+        A.Resize((4, 8, 8)),
+        A.RandomAffine3D(9),
+        A.GridDistortion(),
+        A.Standardize(),
+        A.PadCrop(1),
+    ]
     calls = [
         (A.Compose([*values, A.ToTensor(), A.Normalize(0.5, 0.5), A.RandomErasing()]), images),
         (A.Compose([*warps, *resizes]), images),

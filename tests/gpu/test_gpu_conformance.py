@@ -133,6 +133,7 @@ def test_volumes(interpolation, gpu):
         A.Resize((7, 20, 30), interpolation),
         A.RandomAffine3D(20, interpolation=interpolation),
         A.ElasticTransform(interpolation=interpolation),
+        A.GridDistortion(interpolation=interpolation),
         A.GaussianBlur((3, 5, 5), axes="DHW"),
         A.PadCrop(2),
     ]

@@ -8,7 +8,7 @@
 
 namespace augpad {
 
-// Each of these gives a function `place(taps, row, column)`, for one picture of the output.
+// Each of these gives a function `place(taps, row, column)`, for one slice of the output.
 
 template <class Pass>
 AUGPAD_PIXEL auto affine_places(const Pass& pass, Index slice) {
@@ -34,30 +34,39 @@ AUGPAD_PIXEL auto projective_places(const Pass& pass) {
 
 // Each pixel makes the nodes that it needs from their noise, so there is no table of them.
 template <class Pass>
-AUGPAD_PIXEL auto field_places(const Pass& pass) {
-  return [&pass](int taps, Index row, Index column) {
+AUGPAD_PIXEL auto field_places(const Pass& pass, Index slice) {
+  return [&pass, slice](int taps, Index row, Index column) {
+    constexpr int kAxes = Pass::dimensions;
     // The numbers are the lengths, the cells and the amplitudes, three of each, and then the key.
     const auto whole = [&](int i) { return static_cast<Index>(pass.numbers[i]); };
-    const Index pixel[] = {column, row}, cells[] = {whole(3), whole(4)};
+    const Index pixel[] = {column, row, slice}, cells[] = {whole(3), whole(4), whole(5)};
     const NoiseKey key{static_cast<Bits32>(whole(9)), static_cast<Bits32>(whole(10))};
-    const auto nodes_along = [&](int axis) {
+    SplineTap<float> near[3];
+    Tap found[3] = {};
+#pragma unroll
+    for (int axis = 0; axis < kAxes; ++axis) {
       const double place = static_cast<double>(pass.corners[axis] + pixel[axis]);
-      return spline_tap<float>(place, pass.numbers[axis], cells[axis]);
-    };
-    const SplineTap<float> across = nodes_along(0), down = nodes_along(1);
-    const auto along = [&](int axis) -> Tap {
+      near[axis] = spline_tap<float>(place, pass.numbers[axis], cells[axis]);
+    }
+#pragma unroll 1
+    for (int axis = 0; axis < kAxes; ++axis) {
       const float amplitude = static_cast<float>(pass.numbers[6 + axis]);
-      const float shift = blend_nodes(down, [&](Index y) {
-        return blend_nodes(across, [&](Index x) {
-          const Index pick = quantile_at(key, (axis * cells[1] + y) * cells[0] + x);
+      const auto along_x = [&](Index z, Index y) {
+        return blend_nodes(near[0], [&](Index x) {
+          const Index pick =
+              quantile_at(key, ((axis * cells[2] + z) * cells[1] + y) * cells[0] + x);
           return read_element<float>(pass.quantiles.data + 4 * pick) * amplitude;
         });
+      };
+      const float shift = blend_nodes(near[1], [&](Index y) {
+        if constexpr (kAxes == 2) return along_x(0, y);
+        return blend_nodes(near[2], [&](Index z) { return along_x(z, y); });
       });
       const ProjectedTap tap = tap_at(shift + static_cast<float>(first_tap(taps)));
-      return {pass.corners[axis] - pass.corners[2 + axis] + pixel[axis] + tap.index, tap.part};
-    };
-    static_assert(Pass::dimensions == 2);
-    return Place{along(0), along(1), {}};
+      const Index unshifted = pass.corners[axis] - pass.corners[kAxes + axis] + pixel[axis];
+      found[axis] = {unshifted + tap.index, tap.part};
+    }
+    return Place{found[0], found[1], found[2]};
   };
 }
 
@@ -65,7 +74,7 @@ template <class Pass>
 AUGPAD_PIXEL auto places_for(const Pass& pass, Index slice) {
   if constexpr (Pass::map == MapKind::affine) return affine_places(pass, slice);
   if constexpr (Pass::map == MapKind::projective) return projective_places(pass);
-  if constexpr (Pass::map == MapKind::field) return field_places(pass);
+  if constexpr (Pass::map == MapKind::field) return field_places(pass, slice);
 }
 
 template <class Pass, int Rank>
