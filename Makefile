@@ -75,10 +75,12 @@ gpu: .venv/installed
 	$(BIN)/python benchmarks/gpu_report.py $(ARGS)
 
 # The host build of the GPU's kernels, under both sanitizers. Needs GCC on Linux.
+# ONLY chooses among the tests, as pytest's -k does.
 sanitize-gpu: .venv/installed
 	AUGPAD_SANITIZE_KERNELS=1 ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0 \
 	LD_PRELOAD="$$(g++ -print-file-name=libasan.so) $$(g++ -print-file-name=libstdc++.so)" \
-	$(IN_PARALLEL) --capture=sys $(foreach name,conformance pad fuzz,tests/gpu/test_gpu_$(name).py) -k simulated
+	$(IN_PARALLEL) --capture=sys $(foreach name,conformance pad fuzz,tests/gpu/test_gpu_$(name).py) \
+		-k "simulated and $(or $(ONLY),test)"
 
 fuzz-gpu: .venv/installed
 	$(BIN)/python tests/gpu_fuzz.py $(or $(CASES),5000)
@@ -151,6 +153,8 @@ free-threaded: build/free-threaded/installed
 	$(IN_PARALLEL) -p no:cacheprovider tests/core $(ARGS)
 
 build/races/installed: OPTIONS = -C cmake.define.AUGPAD_SANITIZE_THREADS=ON -C install.strip=false
+# These tests are not of speed, and full optimisation takes longer than it saves them.
+build/free-threaded/installed: OPTIONS = -C cmake.build-type=None -C cmake.define.CMAKE_CXX_FLAGS=-O1
 build/races/installed build/free-threaded/installed: $(BUILT_FROM) | $(PYTHON_T)
 	$(PYTHON_T) -m venv $(@D)
 	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(@D)/bin/pip install -q pytest pytest-xdist -e . $(OPTIONS)
