@@ -44,9 +44,6 @@ class OnDevice(torch.Tensor):
     def is_conj(self):
         return self.held.is_conj()
 
-    def data_ptr(self):
-        return self.held.data_ptr()
-
     def tolist(self):
         return self.cpu().tolist()
 

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -108,14 +108,16 @@ class MixPass(WholePass):
 
 @functools.lru_cache(64)
 def _mix_pass(letters: str, dtype: DType, order: Order, blends: bool, cuts: bool) -> MixPass:
-    fields: dict[str, Any] = {
-        "source_dtype": dtype,
-        "dtype": dtype,
-        "order": order,
-        "batched": True,
-    }
-    shape = input_symbols(1, len(letters))
-    return MixPass(letters=letters, shape=shape, blends=blends, cuts=cuts, **fields)
+    return MixPass(
+        letters=letters,
+        shape=input_symbols(1, len(letters)),
+        source_dtype=dtype,
+        dtype=dtype,
+        order=order,
+        batched=True,
+        blends=blends,
+        cuts=cuts,
+    )
 
 
 def _mix_on_cuda(array: Array, letters: str, order: Order, mixture: Mixture) -> Array:

@@ -45,7 +45,7 @@ AUGPAD_PIXEL void write_gathered(const Pass& pass, Byte* to, const Indices<Rank>
   }
   if (!from) from = pass.fill.data + broadcast_index(pass, pass.fill_shape, at) * Pass::from_size;
   if constexpr (decltype(pass.shift)::size > 0) {
-    using Real = typename RealOf<Pass::to != Scalar::float64>::Type;
+    using Real = TypeIf<Pass::to == Scalar::float64, double, float>;
     const Index c = Pass::channel_axis < 0 ? 0 : at[pass.order[Pass::channel_axis]];
     const Real shifted = read_real<Real>(from, Pass::from) - pass.shift.template at<Real>(c);
     write_real(to, Pass::to, shifted * pass.scale.template at<Real>(c));

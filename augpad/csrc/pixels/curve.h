@@ -24,21 +24,12 @@ enum class CurveStep {
 // The first registers. The numbers follow them, and then the result of each step.
 enum { kValue, kLeast, kGreatest, kMean, kDeviation, kNoise, kFirstNumber };
 
-template <class Real>
-struct BitsOf {
-  using Type = Index;
-};
-template <>
-struct BitsOf<float> {
-  using Type = int;
-};
-
 // |x| to the power of y, with the sign of x, for a y above 0. C libraries and devices would each
 // round in their own way, so this is made of sums and products.
 template <class Real>
 AUGPAD_PIXEL Real signed_power(Real x, Real y) {
   constexpr bool kIsSingle = sizeof(Real) == 4;
-  using Bits = typename BitsOf<Real>::Type;
+  using Bits = TypeIf<kIsSingle, int, Index>;
   constexpr int kFraction = kIsSingle ? 23 : 52, kBias = kIsSingle ? 127 : 1023;
   constexpr int kLogTerms = kIsSingle ? 5 : 11, kExpTerms = kIsSingle ? 8 : 14;
   constexpr double kLn2 = 0.6931471805599453;

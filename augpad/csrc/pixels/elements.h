@@ -217,16 +217,20 @@ AUGPAD_PIXEL constexpr bool fits_float32(Scalar type) {
   return size_of(type) <= 2 || type == Scalar::float32;
 }
 
-template <bool IsSingle>
-struct RealOf {
-  using Type = double;
+// As `std::conditional_t`, which needs a header.
+template <bool Condition, class Then, class Otherwise>
+struct TypeChoice {
+  using Type = Otherwise;
 };
-template <>
-struct RealOf<true> {
-  using Type = float;
+template <class Then, class Otherwise>
+struct TypeChoice<true, Then, Otherwise> {
+  using Type = Then;
 };
+template <bool Condition, class Then, class Otherwise>
+using TypeIf = typename TypeChoice<Condition, Then, Otherwise>::Type;
+
 // The narrower of float and double that holds the values of all these types.
 template <Scalar... Types>
-using RealFor = typename RealOf<(fits_float32(Types) && ...)>::Type;
+using RealFor = TypeIf<(fits_float32(Types) && ...), float, double>;
 
 }  // namespace augpad
