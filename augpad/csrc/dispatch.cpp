@@ -46,13 +46,21 @@ Level level() {
       return wish && std::strcmp(wish, name) == 0;
     };
     const Features features = detect();
-    if (!features.avx2 || is_wished("baseline")) return Level::baseline;
-    return !features.avx512 || is_wished("avx2") ? Level::avx2 : Level::avx512;
+    if (!features.avx2 || is_wished("baseline")) return Level::AUGPAD_FOR_BASELINE;
+    if (!features.avx512 || is_wished("avx2")) return Level::AUGPAD_FOR_AVX2;
+    return Level::AUGPAD_FOR_AVX512;
   }();
   return picked;
 }
 
-bool processor_runs_baseline() { return detect().baseline; }
+const char* what_the_processor_lacks() {
+  if (!detect().baseline) return "this processor lacks SSSE3";
+  if (Level::AUGPAD_FOR_BASELINE != Level::baseline && !detect().avx2) {
+    return "they were built for AVX2, which this processor lacks; AUGPAD_ALL_LEVELS=1 builds "
+           "them for any";
+  }
+  return nullptr;
+}
 
 const Loops& loops = pick_gather_loops();
 

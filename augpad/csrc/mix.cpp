@@ -11,9 +11,8 @@ namespace augpad {
 namespace {
 
 // So that a sample's tile, which was read as a partner, is still in the cache when its turn comes.
-constexpr Index kTileBytes = 64 << 10;
+constexpr Index kMixedTileBytes = 64 << 10;
 constexpr Index kMaxFetchedBytes = 16 << 10;
-constexpr Index kBytesPerThread = 512 << 10;
 constexpr Index kChunk = 512;  // elements that are widened at a time
 
 void blend(const MixJob& job, Byte* own, const Byte* partner, Index count, double share) {
@@ -160,7 +159,7 @@ void mix(const MixJob& job, int threads) {
   check(job);
   const Index bytes = elements * size;
   threads = static_cast<int>(std::clamp<Index>(job.samples * bytes / kBytesPerThread, 1, threads));
-  const Index tiles = std::min(elements, std::max<Index>(threads, bytes / kTileBytes));
+  const Index tiles = std::min(elements, std::max<Index>(threads, bytes / kMixedTileBytes));
   const Index each = (elements + tiles - 1) / tiles * size;
   run_in_parallel((bytes + each - 1) / each, threads, [&](Index tile) {
     Tile(job, bytes, tile * each, std::min(bytes, (tile + 1) * each)).run();

@@ -8,7 +8,6 @@
 namespace augpad {
 namespace {
 
-constexpr Index kBlocksPerThread = 4;
 constexpr Index kMaxPrefetchBytes = 16 << 10;
 
 }  // namespace

@@ -4,10 +4,10 @@ namespace augpad {
 namespace {
 
 constexpr Index kMaxPixelBytes = 32;  // a longer run of channels is better copied as a row
-constexpr Index kMaxPrefetchBytes = 32 << 10;
+constexpr Index kMaxFootprintBytes = 32 << 10;
 constexpr Index kCacheLine = 64;
 
-bool holds(const Run& core, const Run& run) {
+bool contains(const Run& core, const Run& run) {
   const Index low = std::min(core.index, core.last_index());
   const Index high = std::max(core.index, core.last_index());
   return core.step != 0 && std::min(run.index, run.last_index()) >= low &&
@@ -25,7 +25,7 @@ Gather::Gather(const Recipe& recipe, const Axes& axes) {
     add({axis.size, axis.extent, axis.stride, recipe.fill.strides[i], 0, axis.mode, axis.start});
   }
   footprint_from_ = low;
-  if (high - low <= kMaxPrefetchBytes) footprint_bytes_ = high - low;
+  if (high - low <= kMaxFootprintBytes) footprint_bytes_ = high - low;
 
   const Pixel pixel = take_pixel(recipe.source_size);
   // Rows are written many at a time with one fill, so neither of the last two dims may vary it.
@@ -151,7 +151,7 @@ void Gather::Writer::write_dim(int d, Byte* dst, const Byte* src, const Byte* fi
   write_run(d, core, dst, src, fill);
   for (const Run& run : runs) {
     if (&run == &core) continue;
-    if (!run.fill && holds(core, run)) {
+    if (!run.fill && contains(core, run)) {
       // These slabs are in the output already, with their own borders in place.
       const Index twin = core.at + (run.index - core.index) * core.step;
       loops.copy(dst + run.at * slab, dst + twin * slab, slab, kOnce,

@@ -7,7 +7,6 @@ namespace {
 
 constexpr Index kScratchBytes = 8 << 10;        // gathered and converted without leaving L1
 constexpr Index kSharedPieceBytes = 128 << 10;  // fine enough to balance, coarse enough to be free
-constexpr Index kBlocksPerThread = 4;
 
 }  // namespace
 

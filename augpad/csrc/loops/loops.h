@@ -18,25 +18,27 @@
   extern const Table name;                    \
   }
 
+// A build need not have every level. These name the one that serves a processor of each.
+#if !defined(AUGPAD_FOR_BASELINE)
+#define AUGPAD_FOR_BASELINE baseline
+#define AUGPAD_FOR_AVX2 baseline
+#define AUGPAD_FOR_AVX512 baseline
+#endif
+
 // These declare a table of loops at each level, and `pick_<name>()`, which gives the one to run.
 // The second is for the files that CMakeLists.txt also compiles for AVX-512.
-#if defined(AUGPAD_X86) && !defined(AUGPAD_BASELINE_ONLY)
-#define AUGPAD_DECLARE_UP_TO(widest, Table, name)     \
-  AUGPAD_DECLARE_AT(baseline, Table, name)            \
-  AUGPAD_DECLARE_AT(avx2, Table, name)                \
-  AUGPAD_DECLARE_AT(widest, Table, name)              \
-  static inline const Table& pick_##name() {          \
-    return level() == Level::avx512 ? widest::name    \
-           : level() == Level::avx2 ? avx2::name      \
-                                    : baseline::name; \
+#define AUGPAD_DECLARE_UP_TO(widest, Table, name)                \
+  AUGPAD_DECLARE_AT(AUGPAD_FOR_BASELINE, Table, name)            \
+  AUGPAD_DECLARE_AT(AUGPAD_FOR_AVX2, Table, name)                \
+  AUGPAD_DECLARE_AT(widest, Table, name)                         \
+  static inline const Table& pick_##name() {                     \
+    return level() == Level::avx512 ? widest::name               \
+           : level() == Level::avx2 ? AUGPAD_FOR_AVX2::name      \
+                                    : AUGPAD_FOR_BASELINE::name; \
   }
-#else
-#define AUGPAD_DECLARE_UP_TO(widest, Table, name) \
-  AUGPAD_DECLARE_AT(baseline, Table, name)        \
-  static inline const Table& pick_##name() { return baseline::name; }
-#endif
-#define AUGPAD_DECLARE_LOOPS(Table, name) AUGPAD_DECLARE_UP_TO(avx2, Table, name)
-#define AUGPAD_DECLARE_AVX512_LOOPS(Table, name) AUGPAD_DECLARE_UP_TO(avx512, Table, name)
+#define AUGPAD_DECLARE_LOOPS(Table, name) AUGPAD_DECLARE_UP_TO(AUGPAD_FOR_AVX2, Table, name)
+#define AUGPAD_DECLARE_AVX512_LOOPS(Table, name) \
+  AUGPAD_DECLARE_UP_TO(AUGPAD_FOR_AVX512, Table, name)
 
 // Stages stay apart, or compilers hoist a whole run's offsets out of the loops and spill them.
 // Within a stage all is inlined, or its loop is not vectorised.
@@ -54,9 +56,10 @@ namespace augpad {
 enum class Level { baseline, avx2, avx512 };
 constexpr const char* kLevelNames[] = {"baseline", "avx2", "avx512"};
 
-// The widest that the processor has and AUGPAD_SIMD allows.
+// The widest that this build and the processor have, and that AUGPAD_SIMD allows.
 Level level();
-bool processor_runs_baseline();
+// Null if the processor runs some level of this build.
+const char* what_the_processor_lacks();
 
 constexpr Index kLane = 16;  // bytes in the widest table look-up that x86 and Arm share
 

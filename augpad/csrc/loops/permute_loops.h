@@ -62,13 +62,12 @@ struct PermuteLoops {
                 const Stride& rows);
 };
 
-#if defined(AUGPAD_X86) && !defined(AUGPAD_BASELINE_ONLY)
 AUGPAD_DECLARE_AT(avx512, PermuteLoops, permute_loops)
 static inline const PermuteLoops* pick_permute_loops() {
-  return level() == Level::avx512 ? &avx512::permute_loops : nullptr;
+  if constexpr (Level::AUGPAD_FOR_AVX512 == Level::avx512) {
+    if (level() == Level::avx512) return &avx512::permute_loops;
+  }
+  return nullptr;
 }
-#else
-static inline const PermuteLoops* pick_permute_loops() { return nullptr; }
-#endif
 
 }  // namespace augpad

@@ -72,7 +72,7 @@ class BlendPass : public Pass {
   const int weight_;
 };
 
-[[maybe_unused]] const bool registered = register_pass<BlendPass>("blend");
+[[maybe_unused]] const bool blend_is_registered = register_pass<BlendPass>("blend");
 
 }  // namespace
 }  // namespace augpad

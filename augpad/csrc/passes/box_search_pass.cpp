@@ -124,7 +124,7 @@ class OverlapPass : public BoxSearchPass {
   const Index rounds_, trials_;
 };
 
-[[maybe_unused]] const bool registered =
+[[maybe_unused]] const bool box_search_is_registered =
     register_pass<FirstBoxPass>("first box") && register_pass<OverlapPass>("overlap");
 
 }  // namespace

@@ -99,7 +99,7 @@ class ChannelPass : public Pass {
   const std::string fill_;   // one element, or one for each channel
 };
 
-[[maybe_unused]] const bool registered = register_pass<ChannelPass>("channels");
+[[maybe_unused]] const bool channel_is_registered = register_pass<ChannelPass>("channels");
 
 }  // namespace
 }  // namespace augpad

@@ -117,9 +117,9 @@ class BlurPass : public Pass {
   Bell bell_;
 };
 
-[[maybe_unused]] const bool registered = register_pass<ColourPass>("colour") &&
-                                         register_pass<SharpenPass>("sharpen") &&
-                                         register_pass<BlurPass>("blur");
+[[maybe_unused]] const bool colour_is_registered = register_pass<ColourPass>("colour") &&
+                                                   register_pass<SharpenPass>("sharpen") &&
+                                                   register_pass<BlurPass>("blur");
 
 }  // namespace
 }  // namespace augpad

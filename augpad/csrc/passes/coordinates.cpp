@@ -128,7 +128,8 @@ class CoordinatePass : public Pass {
   Moves moves_;
 };
 
-[[maybe_unused]] const bool registered = register_pass<CoordinatePass>("coordinates");
+[[maybe_unused]] const bool coordinates_is_registered =
+    register_pass<CoordinatePass>("coordinates");
 
 }  // namespace
 }  // namespace augpad

@@ -77,7 +77,7 @@ class CoverPass : public Pass {
   const std::string fill_;  // one element, or one for each channel
 };
 
-[[maybe_unused]] const bool registered = register_pass<CoverPass>("cover");
+[[maybe_unused]] const bool cover_is_registered = register_pass<CoverPass>("cover");
 
 }  // namespace
 }  // namespace augpad

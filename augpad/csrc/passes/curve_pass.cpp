@@ -220,7 +220,7 @@ class CurvePass : public Pass {
   const CurveLoops& loops_ = pick_curve_loops();
 };
 
-[[maybe_unused]] const bool registered = register_pass<CurvePass>("curve");
+[[maybe_unused]] const bool curve_is_registered = register_pass<CurvePass>("curve");
 
 }  // namespace
 }  // namespace augpad

@@ -9,7 +9,8 @@
 namespace augpad {
 namespace {
 
-constexpr double kMaxLength = 1 << 29, kMaxAmplitude = 1 << 26;  // so that positions fit 32 bits
+constexpr double kMaxFieldLength = 1 << 29,
+                 kMaxAmplitude = 1 << 26;  // so that positions fit 32 bits
 constexpr int kRounds = 48;
 constexpr double kProbe = 1.0 / 256;  // of a cell: the step over which a slope is measured
 constexpr double kTolerance = 1e-6;   // of a pixel
@@ -32,8 +33,8 @@ Field::Field(const Parameters& given, int dimensions, const std::vector<float>& 
     return value;
   };
   for (int axis = 0; axis < 3; ++axis) {
-    lengths_[axis] = within(axis, 1, kMaxLength);
-    cells_[axis] = static_cast<Index>(within(3 + axis, 1, 2 * kMaxLength));
+    lengths_[axis] = within(axis, 1, kMaxFieldLength);
+    cells_[axis] = static_cast<Index>(within(3 + axis, 1, 2 * kMaxFieldLength));
     amplitudes_[axis] = static_cast<float>(within(6 + axis, -kMaxAmplitude, kMaxAmplitude));
   }
   checked_product(checked_product(cells_[0], cells_[1]), 16 * cells_[2]);
@@ -53,7 +54,7 @@ FieldWindow::FieldWindow(const Field& field, const Index (&corners)[6], const In
   Index firsts[3] = {};
   for (int axis = 0; axis < dimensions_; ++axis) {
     for (const Index place : {corners[axis], corners[3 + axis], size[axis]})
-      require(std::abs(place) <= kMaxLength, "the image is too large for a field of shifts");
+      require(std::abs(place) <= kMaxFieldLength, "the image is too large for a field of shifts");
     origin_[axis] = static_cast<int>(corners[axis] - corners[3 + axis]);
     Index first = kMaxPosition, last = 0;
     for (Index i = 0; i < size[axis]; ++i) {

@@ -294,7 +294,7 @@ class ForegroundPass : public Pass {
   std::string ignored_;
 };
 
-[[maybe_unused]] const bool registered = register_pass<ForegroundPass>("foreground");
+[[maybe_unused]] const bool foreground_is_registered = register_pass<ForegroundPass>("foreground");
 
 }  // namespace
 }  // namespace augpad

@@ -171,7 +171,7 @@ class GatherPass : public Pass {
   mutable std::atomic<bool> busy_{false};
 };
 
-[[maybe_unused]] const bool registered = register_pass<GatherPass>("gather");
+[[maybe_unused]] const bool gather_is_registered = register_pass<GatherPass>("gather");
 
 }  // namespace
 }  // namespace augpad

@@ -156,7 +156,7 @@ class JpegPass : public Pass {
   const int percent_;                // of those steps
 };
 
-[[maybe_unused]] const bool registered = register_pass<JpegPass>("jpeg");
+[[maybe_unused]] const bool jpeg_is_registered = register_pass<JpegPass>("jpeg");
 
 }  // namespace
 }  // namespace augpad::jpeg

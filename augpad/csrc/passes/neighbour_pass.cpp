@@ -120,7 +120,7 @@ class NeighbourPass : public Pass {
   const decltype(FilterLoops::copy) copy_ = pick_filter_loops().copy;
 };
 
-[[maybe_unused]] const bool registered = register_pass<NeighbourPass>("neighbours");
+[[maybe_unused]] const bool neighbour_is_registered = register_pass<NeighbourPass>("neighbours");
 
 }  // namespace
 }  // namespace augpad

@@ -125,7 +125,7 @@ class NoisePass : public Pass {
   std::string table_;
 };
 
-[[maybe_unused]] const bool registered = register_pass<NoisePass>("noise");
+[[maybe_unused]] const bool noise_is_registered = register_pass<NoisePass>("noise");
 
 }  // namespace
 }  // namespace augpad

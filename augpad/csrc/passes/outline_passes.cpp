@@ -152,7 +152,7 @@ class RotatedBoxPass : public Pass {
   std::vector<Index> stretch_ends_;  // after each move and at the end, whether to make rectangles
 };
 
-[[maybe_unused]] const bool registered =
+[[maybe_unused]] const bool outline_is_registered =
     register_pass<PolygonPass>("polygons") && register_pass<RotatedBoxPass>("obb");
 
 }  // namespace

@@ -151,7 +151,7 @@ class ResamplePass : public Pass {
   bool is_nearest_;
 };
 
-const bool registered = register_pass<ResamplePass>("resample");
+[[maybe_unused]] const bool resample_is_registered = register_pass<ResamplePass>("resample");
 
 }  // namespace
 }  // namespace augpad::resampling

@@ -44,7 +44,7 @@ class SelectPass : public Pass {
   int size_, slack_;  // where their parameters start
 };
 
-[[maybe_unused]] const bool registered = register_pass<SelectPass>("select");
+[[maybe_unused]] const bool select_is_registered = register_pass<SelectPass>("select");
 
 }  // namespace
 }  // namespace augpad

@@ -233,7 +233,7 @@ class TilePass : public Pass {
   const int limit_, sides_, starts_;  // where these parameters are
 };
 
-[[maybe_unused]] const bool registered = register_pass<TilePass>("tiles");
+[[maybe_unused]] const bool tile_is_registered = register_pass<TilePass>("tiles");
 
 }  // namespace
 }  // namespace augpad

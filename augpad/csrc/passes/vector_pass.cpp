@@ -114,7 +114,7 @@ class VectorPass : public Pass {
   std::vector<Index> mirrored_;
 };
 
-[[maybe_unused]] const bool registered = register_pass<VectorPass>("vectors");
+[[maybe_unused]] const bool vector_is_registered = register_pass<VectorPass>("vectors");
 
 }  // namespace
 }  // namespace augpad

@@ -292,7 +292,7 @@ class WarpPass final : public Pass {
   std::vector<float> quantiles_;
 };
 
-[[maybe_unused]] const bool registered = register_pass<WarpPass>("warp");
+[[maybe_unused]] const bool warp_is_registered = register_pass<WarpPass>("warp");
 
 }  // namespace
 }  // namespace augpad

@@ -5,10 +5,6 @@
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
-#define PY_ARRAY_UNIQUE_SYMBOL augpad_numpy_api
-#if !defined(AUGPAD_IMPORTS_NUMPY)
-#define NO_IMPORT_ARRAY
-#endif
 #include <numpy/arrayobject.h>
 
 #include "basics.h"

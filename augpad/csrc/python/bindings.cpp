@@ -1,5 +1,4 @@
 // The Python module augpad._kernels.
-#define AUGPAD_IMPORTS_NUMPY
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -257,7 +256,7 @@ PyMethodDef fast(const char* name) {
 
 NB_MODULE(_kernels, module) {
   using namespace augpad;
-  if (!processor_runs_baseline()) throw nb::import_error("this processor lacks SSSE3");
+  if (const char* lack = what_the_processor_lacks()) throw nb::import_error(lack);
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
   // Caches hold routes until the interpreter ends, which is no leak.
   nb::set_leak_warnings(false);

@@ -19,12 +19,12 @@ bool is_number(PyObject* value) {
 
 bool is_scalar(PyObject* value) { return is_number(value) || PyUnicode_Check(value); }
 
-struct Row {
+struct ScalarRow {
   Index length = 0;  // or 0 for anything but a sequence of scalars
   bool starts_with_number = false;
 };
 
-Row as_row(PyObject* value) {
+ScalarRow as_row(PyObject* value) {
   if (!is_sequence(value)) return {};
   const auto sequence = steady(value);
   PyObject** const items = PySequence_Fast_ITEMS(sequence.ptr());
@@ -150,13 +150,13 @@ bool Walk::add_polygons(std::size_t node, bool is_batch) {
 // of labels from four on. A shorter row cannot be a box, which the rules for roles ask.
 bool Walk::add_table(PyObject* sequence) {
   const auto rows = steady(sequence);
-  const Row whole = as_row(rows.ptr());
+  const ScalarRow whole = as_row(rows.ptr());
   const bool is_flat = whole.length > 0;
   const Index count = is_flat ? 1 : PySequence_Fast_GET_SIZE(rows.ptr());
   if (count == 0) return false;
   Index width = 4, cells = 0;
   for (Index i = 0; i < count && cells <= kMaxValues; ++i) {
-    const Row row = is_flat ? whole : as_row(PySequence_Fast_GET_ITEM(rows.ptr(), i));
+    const ScalarRow row = is_flat ? whole : as_row(PySequence_Fast_GET_ITEM(rows.ptr(), i));
     if (row.length == 0) return false;
     width = std::min(width, row.starts_with_number ? row.length : 0);
     cells += row.length;

@@ -5,7 +5,7 @@
 namespace augpad {
 namespace {
 
-constexpr int kMaxDepth = 6;
+constexpr int kMaxFunctionDepth = 6;
 constexpr std::size_t kMaxWords = 512;
 
 // Spells out arguments, types included: 1, 1.0 and True hash alike but do not pad alike.
@@ -15,7 +15,7 @@ struct Fingerprint {
 
   // False if it cannot be spelled out. Among `numbers`, integers go to `integers` instead.
   bool add(PyObject* value, bool is_numbers, int depth = 0) {
-    if (depth > kMaxDepth || text.size() > kMaxWords) return false;
+    if (depth > kMaxFunctionDepth || text.size() > kMaxWords) return false;
     if (is_numbers && (PyLong_CheckExact(value) ||
                        (PyArray_IsScalar(value, Integer) && !PyArray_IsScalar(value, Timedelta)))) {
       int overflow;

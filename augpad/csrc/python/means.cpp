@@ -13,7 +13,7 @@ namespace augpad {
 namespace {
 
 constexpr Index kRowsAhead = 4;
-constexpr Index kMaxFetchedBytes = 4096;  // the processor follows a longer row by itself
+constexpr Index kMaxFetchedRowBytes = 4096;  // the processor follows a longer row by itself
 
 // It works out one row of shares at a time, from the curves, and uses it for all channels.
 template <class Real>
@@ -122,7 +122,7 @@ class Blender {
     }
     const Index bytes = axis.length * sizeof(Real), done = covered * sizeof(Real);
     if (has_rows_ahead_)
-      Footprint{means + ahead_, bytes}.prefetch(std::min(bytes, kMaxFetchedBytes));
+      Footprint{means + ahead_, bytes}.prefetch(std::min(bytes, kMaxFetchedRowBytes));
     loops_.approach(reinterpret_cast<Real*>(means), reinterpret_cast<const Real*>(values),
                     shares_.data(), covered);
     std::memcpy(means + done, values + done, bytes - done);

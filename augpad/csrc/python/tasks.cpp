@@ -1,12 +1,12 @@
 #include "python/tasks.h"
 
+#include "pool.h"
 #include "python/outputs.h"
 
 namespace augpad {
 namespace {
 
 constexpr Index kReleaseGilBytes = 64 << 10;  // below this, the hand-over costs more than it frees
-constexpr Index kBytesPerThread = 512 << 10;  // below this, the work is done before a thread wakes
 constexpr Index kMaxThreads = 1024;
 
 // The same as in run/_route.py.

@@ -3,8 +3,6 @@
 namespace augpad::resampling {
 namespace {
 
-const ResampleLoops& tuned = pick_resample_loops();
-
 constexpr Index kCopiedRows = 32;
 
 // Widens a short range to a block, where the source has the columns, to spare it a copy.

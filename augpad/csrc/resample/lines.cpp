@@ -11,10 +11,6 @@
 namespace augpad::resampling {
 namespace {
 
-const ResampleLoops& tuned = pick_resample_loops();
-
-constexpr Index kTileBytes = 6144;  // of a row of sums
-
 // How many outputs of the writer's run stand for one pixel.
 Index values_per_pixel(const Job& job) {
   return TileWriter::count_runs(job.dst) == 1 ? job.dst.channels : 1;

@@ -10,10 +10,6 @@
 namespace augpad::resampling {
 namespace {
 
-const ResampleLoops& tuned = pick_resample_loops();
-const CastLoops& casts = pick_cast_loops();
-
-constexpr Index kTileBytes = 6144;    // of a row of sums, so that a strip stays in the cache
 constexpr Index kMostSources = 2048;  // columns of a tile, however sparse its outputs are
 
 class Strips {

@@ -8,6 +8,11 @@
 
 namespace augpad::resampling {
 
+inline const ResampleLoops& tuned = pick_resample_loops();
+inline const CastLoops& casts = pick_cast_loops();
+
+constexpr Index kTileBytes = 6144;  // of a row of sums, so that a strip stays in the cache
+
 // Of a weight too.
 inline Index size_of_sum(Arithmetic arithmetic) { return 2 << static_cast<int>(arithmetic); }
 

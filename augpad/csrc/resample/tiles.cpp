@@ -6,8 +6,6 @@
 namespace augpad::resampling {
 namespace {
 
-const CastLoops& casts = pick_cast_loops();
-
 template <class Real>
 void multiply_by_alpha(Byte* data, const Columns& columns, Range pixels, Index channels) {
   for (Index x = pixels.first; x < pixels.end; ++x) {
