@@ -122,10 +122,9 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", nargs="*", type=int, default=[PHOTOS, 10 * PHOTOS])
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
     columns = "Photos", "Objects", "Reader", "Time", "Peak memory", "Kept", "A worker's own"
-    table = Table("annotations", *columns)
+    table = Table(*columns)
     for count in args.photos:
         with tempfile.TemporaryDirectory() as folder:
             objects = write_files(Path(folder), count)
@@ -134,8 +133,6 @@ def main() -> None:
                     seconds, *sizes = in_a_process("spawn", measure, name, Path(folder))
                     cells = [f"{size / 1e6:,.0f} MB" for size in sizes]
                     table.add(f"{count:,}", f"{objects:,}", name, duration(seconds), *cells)
-    if args.write:
-        table.write()
 
 
 if __name__ == "__main__":

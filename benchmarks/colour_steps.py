@@ -131,9 +131,8 @@ def cells() -> Iterator[tuple[str, int, Contenders]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
-    table = Table("colour", "Step", "Side", *NAMES, "Lead over the next")
+    table = Table("Step", "Side", *NAMES, "Lead over the next")
     for step, side, contenders in cells():
         with threads(1):
             times = race(contenders, args.rounds, 0.005)
@@ -141,8 +140,6 @@ def main() -> None:
         ours = times.pop("augpad")
         lead = min(times.values()) / ours
         table.add(step, side, *shown, f"{lead:.2f}x" if lead >= 1 else f"**{lead:.2f}x**")
-    if args.write:
-        table.write()
 
 
 if __name__ == "__main__":

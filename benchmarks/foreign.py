@@ -57,10 +57,9 @@ def contenders(step, batch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=40)
-    parser.add_argument("--write", action="store_true", help="put the table in the docs")
     options = parser.parse_args()
     batch = np.ascontiguousarray(images.cifar()[0][:SAMPLES])
-    table = Table("foreign", "Step", "Call", "Step alone", "Pipeline", "Target", "A seed adds")
+    table = Table("Step", "Call", "Step alone", "Pipeline", "Target", "A seed adds")
     for name, step in STEPS.items():
         with threads(1):
             times = race(contenders(step, batch), options.rounds, 0.001)
@@ -71,8 +70,6 @@ def main():
             added = max(0, times[f"{call}, seeded"] - times[call])
             measured = duration(times["alone"]), duration(times[call])
             table.add(name, call, *measured, f"{duration(target)}: {verdict}", duration(added))
-    if options.write:
-        table.write()
 
 
 if __name__ == "__main__":

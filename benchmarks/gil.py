@@ -78,7 +78,6 @@ def work(root: Path, source: str, batch_size: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     parser.add_argument("--work", help=argparse.SUPPRESS)
     parser.add_argument("--root", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("--batch", type=int, help=argparse.SUPPRESS)
@@ -94,12 +93,10 @@ def main() -> None:
     augpad.pack(augpad.ImageFolder(photos), root / "pack")
     augpad.pack(augpad.ImageFolder(photos), root / "raw", raw=True)
     rate = samples_with_gil(root, "plain Python")[0] / SECONDS
-    table = Table("gil", "Source", *[f"A photo, in batches of {n}" for n in BATCH_SIZES])
+    table = Table("Source", *[f"A photo, in batches of {n}" for n in BATCH_SIZES])
     for source in SOURCES:
         results = [samples_with_gil(root, source, size) for size in BATCH_SIZES]
         table.add(source, *[duration(samples / rate / count) for samples, count in results])
-    if args.write:
-        table.write()
 
 
 if __name__ == "__main__":

@@ -150,7 +150,7 @@ def main() -> None:
         for array in (cifar_batch(args.images), photos)
     )
 
-    table = Table("gpu", "Work", "augpad", "Of that, the host", "Beside it", "Waits", "Ratios")
+    table = Table("Work", "augpad", "Of that, the host", "Beside it", "Waits", "Ratios")
     warnings.simplefilter("error", augpad.AugpadWarning)  # such as that a kernel is not used
     cases = basic_recipe(cifar), whole_recipes({32: cifar, 256: photos}), single_steps(photos)
     for work, images, transform, others in itertools.chain(*cases):
@@ -177,9 +177,9 @@ def main() -> None:
             "yes" if has_waited else "no",
             ", ".join(ratios),
         )
-    table.say("\ntorchvision draws once for a whole batch, and the others for each sample.")
+    print("\ntorchvision draws once for a whole batch, and the others for each sample.")
     if is_cuda:
-        table.say(f"The card: {torch.cuda.get_device_name()}.")
+        print(f"The card: {torch.cuda.get_device_name()}.")
 
 
 if __name__ == "__main__":

@@ -45,10 +45,9 @@ def peak_bytes(make: Callable[[Path], object], root: Path) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="*", type=int, default=[128_000, 1_280_000])
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
     counts = [0, *sorted(files // CLASSES for files in args.files)]
-    table = Table("listing", "Files", "augpad", "torchvision", "Peak memory", "torchvision's")
+    table = Table("Files", "augpad", "torchvision", "Peak memory", "torchvision's")
     makers = augpad.ImageFolder, datasets.ImageFolder
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
@@ -58,8 +57,6 @@ def main() -> None:
             times = [duration(min(column)) for column in zip(*rounds, strict=True)]
             peaks = [f"{peak_bytes(make, root) / 1e6:.0f} MB" for make in makers]
             table.add(f"{stop * CLASSES:,}", *times, *peaks)
-    if args.write:
-        table.write()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
-"""Turns the times of the rows into the tables of docs/performance.md, and the README's chart."""
+"""Prints the times of the rows as tables, each with its target."""
 
 import statistics
 from collections.abc import Iterator
 
 import images
-import matplotlib.pyplot as plt
-from timing import PAGE, Row, Table, duration
+from timing import Row, Table, duration
 
 Times = dict[str, float]  # the best so far of each contender, per item
 Results = list[tuple[Row, Times]]
@@ -30,31 +29,27 @@ TABLES = {
         "built": "28",
         "threads": "9 5 6 8 17 20",
         "released": "1 2 3 4 5 6 7 8 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 T",
-        "baseline": "6 2 20 21 17 18",
+        "baseline": "O7",
     }.items()
 }
-LIBRARIES = "torchvision", "albumentations", "kornia", "FFCV", "DALI"
 
 
-def publish(name: str, results: Results, write: bool) -> None:
-    """Prints one table, if any of its rows were measured, and writes it if asked."""
-    chosen = [result for number in TABLES[name] for result in results if result[0].number == number]
-    make_lines = {"threads": on_two_threads, "released": beside_released}.get(name, beside_peers)
-    columns, *lines = make_lines(chosen)
+def in_order(results: Results, numbers: list[str]) -> Results:
+    return [result for number in numbers for result in results if result[0].number == number]
+
+
+def show(name: str, results: Results) -> None:
+    """Prints one table, if any of its rows were measured."""
+    special = {"threads": on_two_threads, "released": beside_released, "baseline": beside_baseline}
+    columns, *lines = special.get(name, beside_peers)(in_order(results, TABLES[name]))
     if not lines:
         return
-    print()
-    table = Table(name, *columns)
+    print(f"\n## {name}\n")
+    table = Table(*columns)
     for line in lines:
         table.add(*line)
     if not images.ARE_REAL:
-        table.say("\nThe real images were missing, so these are noise and one photo.")
-    if write:
-        table.write()
-        if name == "recipes":
-            headlines = [(row, times) for row, times in chosen if row.headline]
-            write_headlines(headlines)
-            draw_chart(headlines)
+        print("\nThe real images were missing, so these are noise and one photo.")
 
 
 def verdict(is_met: bool) -> str:
@@ -101,32 +96,8 @@ def beside_released(results: Results) -> Iterator[tuple[str, ...]]:
             yield name, str(len(ratios)), f"{median:.2f}", f"{most:.2f}", misses or "none"
 
 
-def by_library(times: Times) -> Times:
-    """Each library's best time, so the faster of torchvision's two versions."""
-    found = {name: [t for peer, t in times.items() if peer.startswith(name)] for name in LIBRARIES}
-    return {name: min(each) for name, each in found.items() if each}
-
-
-def write_headlines(results: Results) -> None:
-    print()
-    table = Table("headlines", "Recipe", "augpad", "torchvision", "Gain")
+def beside_baseline(results: Results) -> Iterator[tuple[str, ...]]:
+    yield "Work", "With 128-bit vectors", "Times that of this level", "Target"
     for row, times in results:
-        ours, theirs = times["augpad"], by_library(times)["torchvision"]
-        gain = theirs / ours
-        table.add(row.headline, duration(ours), duration(theirs), f"{gain:.{int(gain < 10)}f}x")
-    table.write(PAGE.parents[1] / "README.md")
-
-
-def draw_chart(results: Results) -> None:
-    figure, panels = plt.subplots(2, 3, figsize=(12, 4.6), layout="constrained")
-    for panel, (row, times) in zip(panels.flat, results, strict=True):
-        shown = by_library(times) | {"augpad": times["augpad"]}
-        names = sorted(shown, key=shown.get, reverse=True)
-        colours = ["#d9480f" if name == "augpad" else "#adb5bd" for name in names]
-        bars = panel.barh(names, [1 / shown[name] for name in names], color=colours)
-        panel.bar_label(bars, [duration(shown[name]) for name in names], padding=3)
-        panel.set(xticks=[], xlim=(0, 1.3 / min(shown.values())), ylim=(len(names) - 4.5, None))
-        panel.set_title(row.headline, fontsize=11)
-        panel.spines[["top", "right", "bottom", "left"]].set_visible(False)
-    figure.suptitle("Images per second on one core (longer is faster), with the time per image")
-    figure.savefig(PAGE.parent / "images" / "speed.png", dpi=90)
+        ratio = times["baseline"] / times["alone"]
+        yield row.work, duration(times["baseline"]), f"{ratio:.2f}x", f"2x: {verdict(ratio <= 2)}"

@@ -6,12 +6,14 @@ The rows come from every module `rows*.py` in this folder. Its `GROUPS` maps row
 
 import argparse
 import functools
+import sys
 import time
 from pathlib import Path
 
+import manual
 import numpy as np
-import released
 import report
+import rivals
 import torch
 from report import TABLES, Times
 from timing import SLOW, Contenders, Row, find_rows, race, threads
@@ -69,41 +71,44 @@ def main() -> None:
     parser.add_argument("--rows", help="such as 1,2,11,T; 9 adds two threads to the others")
     parser.add_argument("--seconds", type=float, default=600, help="when to start no further pass")
     parser.add_argument("--quick", action="store_true", help="three passes in place of twelve")
-    parser.add_argument("--released", type=Path, default=released.PYTHON, help="its Python")
+    parser.add_argument("--released", type=Path, default=rivals.RELEASED, help="its Python")
     parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
     deadline = time.monotonic() + args.seconds
-    if args.rows and (args.write or args.table):
-        parser.error("--rows measures parts of tables, so it goes with neither --table nor --write")
-    is_baseline = augpad.backend_info()["simd"] == "baseline"
-    if args.table and "baseline" in args.table and not is_baseline:
-        parser.error("the table baseline needs AUGPAD_SIMD=baseline")
-    names = args.table or [name for name in TABLES if name != "baseline"]
+    if (bool(args.rows) + bool(args.table) + args.write) > 1:
+        parser.error("give only one of --rows, --table and --write")
+    names = args.table or list(TABLES)
     numbers = set(args.rows.split(",")) if args.rows else {n for t in names for n in TABLES[t]}
 
-    compared, rival = numbers.intersection(TABLES["released"]), None
-    if "released" in names and compared and args.released.exists() and not is_baseline:
-        rival = released.Released(args.released, sorted(compared))
+    others = {}
+    compared = numbers.intersection(TABLES["released"])
+    if "released" in names and compared and args.released.exists():
+        others["released"] = rivals.Rival(args.released, compared)
+    if narrowed := numbers.intersection(TABLES["baseline"]):
+        others["baseline"] = rivals.Rival(sys.executable, narrowed, AUGPAD_SIMD="baseline")
     results = [(row, {}) for row in find_rows(numbers)]
     if not results:
         parser.error(f"there are no rows {args.rows}")
     for row, _ in results if names != ["released"] else ():
         check(row)
-    if rival:
+    for rival in others.values():
         rival.wait_until_ready()
     # A shared machine is slow for seconds on end, so each row is revisited over the whole run.
     for turn in tqdm(range(3 if args.quick else 12), "passes", leave=False, disable=None):
         for row, times in results:
             if names != ["released"]:  # which needs no peers
                 measure(row, times, "9" in numbers, turn < 2 - args.quick)
-            if rival and row.number in compared:
-                lower(times, "alone", released.time_alone(row))
-                lower(times, "released", rival.time(row))
+            for name, rival in others.items():
+                if row.number in rival.numbers:
+                    lower(times, "alone", rivals.time_alone(row))
+                    lower(times, name, rival.time(row))
         if time.monotonic() > deadline:
             break
 
     for name in names:
-        report.publish(name, results, args.write)
+        report.show(name, results)
+    if args.write:
+        manual.write(results)
 
 
 if __name__ == "__main__":

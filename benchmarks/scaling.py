@@ -1,6 +1,5 @@
 """How time and memory grow with the batch, the area, the padding and the data set."""
 
-import sys
 import tempfile
 import tracemalloc
 from collections.abc import Callable
@@ -56,7 +55,7 @@ def peak_bytes(function) -> int:
 
 
 def main() -> None:
-    table = Table("scaling", "Ten times the", "Time", "Ratio", "A plain copy's", "Peak allocation")
+    table = Table("Ten times the", "Time", "Ratio", "A plain copy's", "Peak allocation")
     batches, areas = [cifar_batch(n) for n in (512, 5120)], [photo(n, n) for n in (640, 2024)]
     batch = batches[0]
     with tempfile.TemporaryDirectory() as folder, threads(1):
@@ -76,8 +75,6 @@ def main() -> None:
             peaks = " to ".join(f"{peak_bytes(work[0]) / 1e6:.1f} MB" for work in (lesser, greater))
             ratios = f"{large / small:.1f}x", f"{large_copy / small_copy:.1f}x"
             table.add(name, f"{duration(small)} to {duration(large)}", *ratios, peaks)
-    if "--write" in sys.argv:
-        table.write()
 
 
 if __name__ == "__main__":

@@ -129,21 +129,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=names, help=", ".join(names))
     parser.add_argument("--all", action="store_true", help="skip no case, and name every cliff")
-    parser.add_argument("--write", action="store_true", help="update docs/performance.md")
     args = parser.parse_args()
     if unknown := set(args.groups) - set(names):
         parser.error(f"there is no group {', '.join(unknown)}")
 
-    table = Table("sweep", "Work", "Cases", "Median lead", "Lost by over 10%", "The least lead")
+    table = Table("Work", "Cases", "Median lead", "Lost by over 10%", "The least lead")
     with threads(1):
         for group in filter(groups.get, args.groups):
             step = 1 if args.all else ONE_IN.get(group, 1)
             cells = itertools.islice(groups[group](), 0, None, step)
             beside_peers(table, group, cells, args.all)
-        table.say("")
+        print()
         sweep_steps.summarise(table, list(filter(sweep_steps.GROUPS.get, args.groups)), args.all)
-    if args.write:
-        table.write()
 
 
 if __name__ == "__main__":

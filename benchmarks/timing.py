@@ -6,7 +6,7 @@ import platform
 import re
 import time
 import timeit
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,6 @@ import torch
 import augpad
 
 Contenders = Mapping[str, Callable[[], object]]
-PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 SLOW = 2  # seconds: a call this long averages the noise out by itself
 
 
@@ -113,26 +112,16 @@ def machine() -> str:
 
 
 class Table:
-    """A Markdown table that prints as it grows, and can replace its old self in the docs."""
+    """A Markdown table that prints as it grows."""
 
-    def __init__(self, name: str, *columns: str) -> None:
-        self.name, self.lines = name, []
-        for line in f"Measured on {machine()}.", "":
-            self.say(line)
+    def __init__(self, *columns: str) -> None:
+        print(f"Measured on {machine()}.\n")
         self.add(*columns)
         self.add(*["---"] * len(columns))
 
-    def say(self, line: str) -> None:
-        self.lines.append(line)
-        print(line, flush=True)
-
     def add(self, *cells: object) -> None:
-        self.say(f"| {' | '.join(map(str, cells))} |")
+        print(table_line(cells), flush=True)
 
-    def write(self, page: Path = PAGE) -> None:
-        start, end = f"<!-- {self.name} -->\n", f"<!-- /{self.name} -->"
-        text = page.read_text("utf-8")
-        if start not in text or end not in text:
-            raise SystemExit(f"{page} has no place for the table. Add {start.strip()} and {end}.")
-        before, after = text.partition(start)[0], text.partition(end)[2]
-        page.write_text(before + start + "\n".join(self.lines) + "\n" + end + after, "utf-8")
+
+def table_line(cells: Iterable[object]) -> str:
+    return f"| {' | '.join(map(str, cells))} |"

@@ -177,6 +177,36 @@ struct Float16 {
   static void store8(uint16_t* to, __m256 values) {
     store(reinterpret_cast<Byte*>(to), _mm256_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT));
   }
+#elif defined(AUGPAD_X86)
+  // Beside a power of two that is 13 bits greater, a sum's last bit is worth a float16's, so the
+  // addition rounds for us. What follows is done on eight values at once.
+  static void store8(uint16_t* to, const float* values) {
+    const auto constant = [](int bits) { return _mm_castsi128_ps(_mm_set1_epi32(bits)); };
+    Lane signs[2], nans[2], fractions[2], exponents[2];
+    for (int i = 0; i < 2; ++i) {
+      const __m128 value = _mm_loadu_ps(values + 4 * i);
+      const __m128 size = _mm_min_ps(_mm_and_ps(value, constant(0x7fffffff)), _mm_set1_ps(65536));
+      const __m128 power =
+          _mm_max_ps(_mm_and_ps(size, constant(0x7f800000)), _mm_set1_ps(0x1p-14f));
+      const Lane base = _mm_add_epi32(_mm_castps_si128(power), _mm_set1_epi32(13 << 23));
+      fractions[i] =
+          _mm_sub_epi32(_mm_castps_si128(_mm_add_ps(size, _mm_castsi128_ps(base))), base);
+      exponents[i] = _mm_srli_epi32(base, 16);
+      signs[i] = _mm_castps_si128(value);
+      nans[i] = _mm_castps_si128(_mm_cmpunord_ps(value, value));
+    }
+    const auto packed = [](const Lane(&two)[2]) { return _mm_packs_epi32(two[0], two[1]); };
+    const Lane exponent =
+        _mm_slli_epi16(_mm_sub_epi16(packed(exponents), _mm_set1_epi16(126 << 7)), 3);
+    const Lane marks = either(both(packed(signs), _mm_set1_epi16(-0x8000)),
+                              both(packed(nans), _mm_set1_epi16(0x200)));
+    store(reinterpret_cast<Byte*>(to), either(_mm_add_epi16(exponent, packed(fractions)), marks));
+  }
+#elif defined(__aarch64__)
+  static void store8(uint16_t* to, const float* values) {
+    const float16x4_t low = vcvt_f16_f32(vld1q_f32(values));
+    vst1q_u16(to, vreinterpretq_u16_f16(vcvt_high_f16_f32(low, vld1q_f32(values + 4))));
+  }
 #endif
 };
 
@@ -246,6 +276,18 @@ void convert_elements(typename To::Stored* __restrict dst, const From* __restric
     for (; i + 16 <= count; i += 16) convert8(i), convert8(i + 8);
     if (i + 8 < count) convert8(i);
     return convert8(count - 8);
+  }
+#elif defined(AUGPAD_X86) || defined(__aarch64__)
+  if constexpr (std::is_same_v<To, Float16>) {
+    constexpr Index kChunk = 256;
+    float floats[kChunk];
+    while (count >= 8) {
+      const Index chunk = count < kChunk ? count / 8 * 8 : kChunk;
+      convert_elements<From, Float32, PerElement>(floats, src, chunk, shift, scale);
+      for (Index i = 0; i < chunk; i += 8) To::store8(dst + i, floats + i);
+      count -= chunk, src += chunk, dst += chunk;
+      if (PerElement) shift += chunk, scale += chunk;
+    }
   }
 #endif
   for (Index i = 0; i < count; ++i) {

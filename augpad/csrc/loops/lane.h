@@ -69,13 +69,23 @@ inline auto load_lanes(const Byte* low, [[maybe_unused]] const Byte* high) {
     return load(low);
 }
 
+// Stores each lane `stride` bytes after the one before.
+inline void store_lanes(Byte* to, [[maybe_unused]] Index stride, Lane lane) { store(to, lane); }
+
 #if defined(__AVX2__)
+constexpr int kLanes = 2;
+inline void store_lanes(Byte* to, Index stride, __m256i lanes) {
+  store(to, _mm256_castsi256_si128(lanes));
+  store(to + stride, _mm256_extracti128_si256(lanes, 1));
+}
 inline void store(Byte* to, __m256i lanes) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), lanes);
 }
 inline __m256i look_up(__m256i table, __m256i picks) { return _mm256_shuffle_epi8(table, picks); }
 inline __m256i either(__m256i a, __m256i b) { return _mm256_or_si256(a, b); }
 inline __m256i both(__m256i a, __m256i b) { return _mm256_and_si256(a, b); }
+#else
+constexpr int kLanes = 1;
 #endif
 
 }  // namespace

@@ -8,20 +8,13 @@ namespace augpad {
 namespace {  // each instruction set needs its own copy
 
 #if defined(__AVX2__)
-constexpr int kLanes = 2;
 using Lanes = __m256i;
 inline Lanes load_adjacent(const Byte* from) {
   return _mm256_loadu_si256(reinterpret_cast<const Lanes*>(from));
 }
-inline void store_apart(Byte* to, Index distance, Lanes lanes) {
-  store(to, _mm256_castsi256_si128(lanes));
-  store(to + distance, _mm256_extracti128_si256(lanes, 1));
-}
 #else
-constexpr int kLanes = 1;
 using Lanes = Lane;
 inline Lanes load_adjacent(const Byte* from) { return load(from); }
-inline void store_apart(Byte* to, Index, Lanes lanes) { store(to, lanes); }
 #endif
 
 // The shuffles between three lanes of planes and the `Slots` lanes that hold the same pixels
@@ -86,7 +79,7 @@ void pack_rgb(Byte* packed, const Byte* planes, Index pitch, Index bytes) {
         pixels =
             either(pixels, look_up(lanes[channel], load_adjacent(kPicks.from_plane[i][channel])));
       }
-      store_apart(packed + at * 3 + i * kLane, 3 * kLane, pixels);
+      store_lanes(packed + at * 3 + i * kLane, 3 * kLane, pixels);
     }
   }
 }

@@ -255,12 +255,16 @@ void blend_real_columns(Byte* dst, const Columns& dst_columns, const Byte* src,
   for (Index x = from; x < to; ++x) {
     const Real* const weights = static_cast<const Real*>(taps.weights) + x * taps.width;
     const Index first = taps.first[x], width = taps.count[x], nearest = taps.nearest[x] - first;
-    for (Index c = 0; c < channels; ++c) {
-      blend<Real, Real, kStripRows, 0>(
-          dst + (out.origin + (x - from) * out.pixel_step + c * out.channel_step) * kColumn,
-          src + (in.origin + first * in.pixel_step + c * in.channel_step) * kColumn,
-          in.pixel_step * kColumn, weights, width, nearest);
-    }
+    const auto blend_channels = [&](auto known_width) {
+      for (Index c = 0; c < channels; ++c) {
+        blend<Real, Real, kStripRows, decltype(known_width)::value>(
+            dst + (out.origin + (x - from) * out.pixel_step + c * out.channel_step) * kColumn,
+            src + (in.origin + first * in.pixel_step + c * in.channel_step) * kColumn,
+            in.pixel_step * kColumn, weights, width, nearest);
+      }
+    };
+    width == 2 ? blend_channels(std::integral_constant<int, 2>{})
+               : blend_channels(std::integral_constant<int, 0>{});
   }
 }
 

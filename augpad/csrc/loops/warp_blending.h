@@ -26,7 +26,7 @@ struct Blending {
 #if defined(__AVX2__)
   static constexpr bool kIsWide = Taps == 2 && (kFloats || Count > 1);  // see warp_wide.h
 #else
-  static constexpr bool kIsWide = false;
+  static constexpr bool kIsWide = Taps == 2 && !kFloats && Count > 1;
 #endif
   // Whether the plain blend reads a pixel at a time, and so gains nothing from collected taps.
   static constexpr bool kBlendsInPlace = !kIsWide && kFloats && Count > 1;
@@ -137,8 +137,8 @@ struct Blending {
                          [[maybe_unused]] const LocatedRun<Taps>& run) {
 #if defined(__AVX2__)
     if constexpr (kIsWide && kFloats) return blend_floats<Count>(to, slot, run);
-    if constexpr (kIsWide && !kFloats) blend_packed_bytes<Count, Step>(to, slot, run);
 #endif
+    if constexpr (kIsWide && !kFloats) blend_packed_bytes<Count, Step>(to, slot, run);
     return kIsWide;
   }
 
@@ -148,22 +148,22 @@ struct Blending {
     if (blend_wide(to, slot, run)) return;
     const auto pixel = [&](int k) { return [&slot, k](int v) { return slot(v, k); }; };
     if constexpr (kFloats) {
-      constexpr int kLanes = kMade / sizeof(float);
+      constexpr int kValues = kMade / sizeof(float);
       float across[kRun], down[kRun];
       for (int k = 0; k < kRun; ++k)
         across[k] = fraction_of(run.x_parts[k]), down[k] = fraction_of(run.y_parts[k]);
       // With several channels, `volatile` has the compiler vectorise over those.
       std::conditional_t<Count == 1, const float, const volatile float>*xs = across, *ys = down;
-      float values[kRun * kLanes];
+      float values[kRun * kValues];
       for (int k = 0; k < kRun; ++k) {
         const float x = xs[k], y = ys[k];
-        for (int c = 0; c < kLanes; ++c) values[k * kLanes + c] = blended(pixel(k), c, x, y);
+        for (int c = 0; c < kValues; ++c) values[k * kValues + c] = blended(pixel(k), c, x, y);
       }
       int32_t nans = 0;
       for (const float value : values) nans |= -static_cast<int32_t>(value != value);
-      for (int i = 0; nans != 0 && i < kRun * kLanes; ++i) {
-        const int k = i / kLanes;
-        values[i] = blended<false>(pixel(k), i % kLanes, xs[k], ys[k]);
+      for (int i = 0; nans != 0 && i < kRun * kValues; ++i) {
+        const int k = i / kValues;
+        values[i] = blended<false>(pixel(k), i % kValues, xs[k], ys[k]);
       }
       write(to, reinterpret_cast<const Byte*>(values));
     } else {

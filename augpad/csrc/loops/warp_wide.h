@@ -1,9 +1,10 @@
-// Bilinear blends that read each pixel's taps where they lie, written for AVX2. In all of them
+// Bilinear blends that read each pixel's taps where they lie. In all of them
 // `slot(v, k)` is the address of row v of pixel k's taps.
 #pragma once
 
 #include "loops/lane.h"
 #include "loops/warp_runs.h"
+#include "loops/words.h"
 
 namespace augpad {
 namespace {  // each instruction set needs its own copy
@@ -138,6 +139,48 @@ inline bool blend_floats(Byte* to, SlotOf slot, const LocatedRun<2>& run) {
 }
 
 #endif
+#else
+
+// `blend_bytes` with 128-bit vectors, which hold the words of two pixels.
+template <int Count, int Step, class SlotOf>
+inline void blend_packed_bytes(Byte* to, SlotOf slot, const LocatedRun<2>& run) {
+  constexpr Byte kZero = Chunk::kNothing;
+  const auto channels = [](Byte at) {
+    Byte picks[kLane];
+    for (int i = 0; i < kLane; ++i) picks[i] = i % 2 ? kZero : at + i / 8 * 8 + i % 8 / 2;
+    return load(picks);
+  };
+  const auto words = [](int word) { return repeat_sum(word << 16 | word); };
+  const auto blend = [](Lane a, Lane b, Lane weights) {
+    return add_words(a, scale_words(subtract_words(b, a), weights));
+  };
+  for (int k = 0; k < kRun; k += 4, to += 4 * Count) {
+    const auto two_pixels = [&](int i) {
+      const auto weights = [&](const uint32_t* parts) {  // the top 15 bits of each, four times
+        const Lane four =
+            both(shift_right<17>(load(reinterpret_cast<const Byte*>(parts + k))), words(0x7fff));
+        Byte picks[kLane];
+        for (int b = 0; b < kLane; ++b) picks[b] = 4 * (i + b / 8) + b % 2;
+        return look_up(four, load(picks));
+      };
+      const auto row = [&, x = weights(run.x_parts)](int v) {
+        std::uint64_t two[2];
+        std::memcpy(two, slot(v, k + i), 8);
+        std::memcpy(two + 1, slot(v, k + i + 1), 8);
+        const Lane taps = load(reinterpret_cast<const Byte*>(two));
+        const auto tap = [&](int u) {
+          return multiply_words(look_up(taps, channels(u * Step)), words(64));
+        };
+        return blend(tap(0), tap(1), x);
+      };
+      return scale_words(blend(row(0), row(1), weights(run.y_parts)), words(512));
+    };
+    Lane pixels = narrow_words(two_pixels(0), two_pixels(2));
+    if constexpr (Count == 3) pixels = look_up(pixels, load(kThreeOfFour));
+    std::memcpy(to, &pixels, 4 * Count);
+  }
+}
+
 #endif
 
 }  // namespace

@@ -21,7 +21,7 @@ namespace {  // each instruction set needs its own copy
 // load_words(from)               uint8 to int16
 // narrow_words(low, high)        int16 to uint8, clamped
 // add_sums, subtract_sums        of int32, wrapping around
-// add_words, multiply_words      of int16, wrapping around
+// add_words, subtract_words      of int16, wrapping around, as does multiply_words
 // scale_words(words, factors)    multiplies int16, divides by 2**15, and rounds halves up
 // shift_words<Bits>(words)       divides int16 by a power of two, and rounds down
 
@@ -82,6 +82,7 @@ inline Vector narrow_words(Vector low, Vector high) {
 inline Vector add_sums(Vector a, Vector b) { return AUGPAD_X86_OP(add_epi32)(a, b); }
 inline Vector subtract_sums(Vector a, Vector b) { return AUGPAD_X86_OP(sub_epi32)(a, b); }
 inline Vector add_words(Vector a, Vector b) { return AUGPAD_X86_OP(add_epi16)(a, b); }
+inline Vector subtract_words(Vector a, Vector b) { return AUGPAD_X86_OP(sub_epi16)(a, b); }
 inline Vector multiply_words(Vector a, Vector b) { return AUGPAD_X86_OP(mullo_epi16)(a, b); }
 inline Vector scale_words(Vector a, Vector b) { return AUGPAD_X86_OP(mulhrs_epi16)(a, b); }
 template <int Bits>
@@ -141,6 +142,7 @@ inline Vector narrow_words(Vector low, Vector high) {
 inline Vector add_sums(Vector a, Vector b) { return AUGPAD_ON(vaddq, u32); }
 inline Vector subtract_sums(Vector a, Vector b) { return AUGPAD_ON(vsubq, u32); }
 inline Vector add_words(Vector a, Vector b) { return AUGPAD_ON(vaddq, u16); }
+inline Vector subtract_words(Vector a, Vector b) { return AUGPAD_ON(vsubq, u16); }
 inline Vector multiply_words(Vector a, Vector b) { return AUGPAD_ON(vmulq, u16); }
 inline Vector scale_words(Vector a, Vector b) { return AUGPAD_ON(vqrdmulhq, s16); }
 template <int Bits>
@@ -221,6 +223,9 @@ inline Vector subtract_sums(Vector a, Vector b) {
   return each_pair<std::uint32_t>(a, b, std::minus());
 }
 inline Vector add_words(Vector a, Vector b) { return each_pair<std::int16_t>(a, b, std::plus()); }
+inline Vector subtract_words(Vector a, Vector b) {
+  return each_pair<std::int16_t>(a, b, std::minus());
+}
 inline Vector multiply_words(Vector a, Vector b) {
   return each_pair<std::int16_t>(a, b, std::multiplies());
 }
@@ -234,22 +239,10 @@ inline Vector shift_words(Vector words) {
 
 #endif
 
-constexpr int kLanes = sizeof(Vector) / kLane;
-
 inline Vector repeat_pair(const std::int16_t* pair) {
   std::int32_t both;
   std::memcpy(&both, pair, sizeof both);
   return repeat_sum(both);
-}
-
-// Stores each lane `stride` bytes after the one before.
-inline void store_lanes(Byte* to, [[maybe_unused]] Index stride, Vector lanes) {
-#if defined(__AVX2__)
-  store(to, _mm256_castsi256_si128(lanes));
-  store(to + stride, _mm256_extracti128_si256(lanes, 1));
-#else
-  store(to, lanes);
-#endif
 }
 
 // Stores the first lanes of `a` and `b`, and then their second lanes.

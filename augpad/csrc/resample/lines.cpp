@@ -156,7 +156,7 @@ class Lines {
     blend(blended_, permutes.outputs * size_of(blended_type));
     const Index row_bytes = permutes.outputs * size_of(type);
     if (type == blended_type) return writer_.write(run, rows, columns, blended_, row_bytes);
-    const Narrow narrow = pick_cast_loops().narrower(job_.arithmetic, type);
+    const Narrow narrow = casts.narrower(job_.arithmetic, type);
     for (Index y = 0; y < rows.length(); ++y) {
       Byte* const to = writer_.is_direct() ? writer_.place(run, rows.first + y, columns.first)
                                            : narrowed_ + y * row_bytes;
