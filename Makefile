@@ -1,7 +1,8 @@
 # Each target makes its virtual environment, and rebuilds augpad in it when the sources change.
 PYTHON ?= python3
-BUILT_FROM := pyproject.toml CMakeLists.txt $(shell find augpad/csrc -type f)
-BIN := .venv/bin
+BUILT_FROM := pyproject.toml CMakeLists.txt $(wildcard augpad/csrc/*.* augpad/csrc/*/*)
+SCRIPTS := $(if $(filter Windows_NT,$(OS)),Scripts,bin)
+BIN := .venv/$(SCRIPTS)
 SANITIZED := $(CURDIR)/build/sanitized
 RELEASED := build/released
 # torch's idle threads would spin, and take the other processes' cores.
@@ -9,12 +10,12 @@ IN_PARALLEL = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxproce
 # A free-threaded Python. Unless you name your own, micromamba fetches one from conda-forge.
 PYTHON_T ?= build/python-t/bin/python
 
-.PHONY: demo test lint docs bench sanitize races free-threaded fuzz fuzz-jpeg colours sizes sweep scene \
+.PHONY: demo test lint docs bench cliffs sanitize races free-threaded fuzz fuzz-jpeg colours sizes sweep scene \
 	million annotations soak traces oldest packages recipes other-builds gpu sanitize-gpu fuzz-gpu clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
-	.venv-demo/bin/python examples/demo.py $(if $(INPUT),"$(INPUT)")
+	.venv-demo/$(SCRIPTS)/python examples/demo.py $(if $(INPUT),"$(INPUT)")
 
 test: .venv/installed
 	$(IN_PARALLEL) $(ARGS)
@@ -29,17 +30,15 @@ lint: .venv/installed
 docs: .venv/installed
 	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs $(or $(DO),build)
 
+# Every row with its target. It rewrites the figures of docs/performance.md and of the README.
 bench: .venv/installed $(RELEASED)/installed
 	$(BIN)/python -m pip install -q --group bench
-	$(BIN)/python benchmarks/run.py --write
-	AUGPAD_SIMD=baseline $(BIN)/python benchmarks/run.py --table baseline --write
-	$(BIN)/python benchmarks/sweep.py --write
-	$(BIN)/python benchmarks/scaling.py --write
-	$(BIN)/python benchmarks/foreign.py --write
-	$(BIN)/python benchmarks/colour_steps.py --write
-	$(BIN)/python benchmarks/listing.py --write
-	$(BIN)/python benchmarks/gil.py --write
-	$(BIN)/python benchmarks/gpu.py
+	$(BIN)/python benchmarks/run.py --write $(ARGS)
+
+# Speed over other sizes, dtypes and steps, which the manual does not list.
+cliffs: .venv/installed
+	for name in sweep scaling foreign colour_steps listing gil; do \
+		$(BIN)/python benchmarks/$$name.py || exit 1; done
 
 # The released commit, in an environment that takes all its other packages from .venv.
 $(RELEASED)/installed: SITE = -c "import sysconfig; print(sysconfig.get_path('purelib'))"
@@ -89,7 +88,7 @@ million: .venv/installed
 	$(BIN)/python tests/large_pack.py
 
 annotations: .venv/installed
-	$(BIN)/python benchmarks/annotations.py --write
+	$(BIN)/python benchmarks/annotations.py
 
 soak: .venv/installed
 	$(BIN)/python tests/soak.py $(or $(SECONDS_IN_ALL),1800)
@@ -110,7 +109,7 @@ traces: .venv/installed
 	$(IN_PARALLEL) tests/all_traces.py $(ARGS)
 
 # With every dependency at its declared lower bound.
-oldest: BIN = .venv-oldest/bin
+oldest: BIN = .venv-oldest/$(SCRIPTS)
 oldest: .venv-oldest/installed
 	$(IN_PARALLEL) $(or $(TESTS),tests/core tests/libraries) $(ARGS)
 
@@ -138,7 +137,7 @@ sanitize-%:
 
 $(SANITIZED)/installed: $(BUILT_FROM) $(shell find augpad -name '*.py')
 	$(PYTHON) -m venv $(SANITIZED)
-	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(SANITIZED)/bin/pip install -q pytest pillow xxhash . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
+	AUGPAD_REQUIRE_KERNELS=1 AUGPAD_ALL_LEVELS=1 CXX=g++ $(SANITIZED)/bin/pip install -q pytest pillow xxhash . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
 	touch $@
 
 # ThreadSanitizer cannot see the locks that replace the GIL, so it runs with the GIL on. The pool
@@ -164,16 +163,20 @@ build/python-t/bin/python:
 	micromamba create -qy -p $(CURDIR)/build/python-t -c conda-forge python-freethreading=3.14
 
 .venv/installed .venv-oldest/installed: export AUGPAD_REQUIRE_KERNELS = 1
+.venv/installed: export AUGPAD_ALL_LEVELS = 1
 .venv-demo/installed: GROUP = demo
 .venv-oldest/installed: GROUP = oldest
 .venv-oldest/installed: BUILD_WITH = --build-constraint build/oldest.txt
 .venv-oldest/installed: build/oldest.txt
 .venv/installed: GROUP = dev
 .venv-demo/installed .venv-oldest/installed .venv/installed: $(BUILT_FROM)
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/python -m pip install -q "pip>=25.3"
-	$(@D)/bin/python -m pip install -q --group $(GROUP) $(BUILD_WITH) -e .
-	touch $@
+	@echo "Installing the group '$(GROUP)' of pyproject.toml into $(@D) ..."
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/$(SCRIPTS)/python -m pip install -q --disable-pip-version-check "pip>=25.3"
+	@$(@D)/$(SCRIPTS)/python -m pip install -q --disable-pip-version-check --group $(GROUP)
+	@echo "Compiling augpad's C++ kernels, which takes about a minute on two cores ..."
+	@$(@D)/$(SCRIPTS)/python -m pip install -q --disable-pip-version-check $(BUILD_WITH) -e .
+	@touch $@
 
 # The build's requirements, each pinned at its lower bound.
 build/oldest.txt: pyproject.toml

@@ -12,39 +12,40 @@ watch: [README.md, CHANGELOG.md, augpad]
 nav:
   - Start:
       - Home: index.md
-      - gallery.md
+      - install.md
       - migrating.md
+      - gallery.md
+  - Jobs:
+      - cifar.md
+      - folders.md
       - timm.md
+      - views.md
+      - detection.md
+      - segmentation.md
+      - volumes.md
+      - many-gpus.md
   - Steps:
       - transforms.md
-      - resizing.md
-      - turning.md
-      - colour.md
-      - values.md
-      - mixing.md
-      - dense.md
-      - detection.md
-      - volumes.md
-      - other-steps.md
-  - Using them:
       - targets.md
       - randomness.md
+      - pixels.md
+      - mixing.md
+      - other-steps.md
       - configuration.md
-      - large.md
-      - tensors.md
-      - gpus.md
       - engine.md
-      - processes.md
-  - Training:
+  - Loading:
       - training.md
-      - streams.md
       - workers.md
-      - folders.md
-      - annotations.md
+      - streams.md
       - files.md
+      - annotations.md
       - packs.md
+      - large.md
       - recipes.md
-      - cifar.md
+  - Devices:
+      - gpus.md
+      - tensors.md
+      - processes.md
   - Notebooks:
       - notebooks/tour.md
       - notebooks/targets.md

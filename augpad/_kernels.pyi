@@ -10,6 +10,7 @@ _Batch = TypeVar("_Batch", bound=tuple[Any, ...])
 _Code = tuple[list[int], list[int], list[int], list[int], Sequence[str]]
 
 simd: str
+narrowest_simd: str  # of the levels that were built
 
 def set_thread_policy(policy: Callable[[], int], /) -> None: ...
 def prepare_for_exit() -> None: ...

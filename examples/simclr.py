@@ -2,7 +2,7 @@
 
     python examples/simclr.py --data FOLDER
 
-Results and hardware are in docs/cifar.md.
+With `--subset 5000` its loss falls from 4.96 to 3.81 in five epochs. Guessing would give 5.54.
 """
 
 import argparse

@@ -16,12 +16,19 @@ import torch
 from torch import distributed, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-PAGE = (Path(__file__).parents[1] / "docs" / "recipes.md").read_text("utf-8")
-NAMES = "loop folder rows streamed webdataset buckets accelerate trainer lightning ray".split()  # noqa: SIM905
-RECIPES = dict(zip(NAMES, re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL), strict=True))
-LOOP = RECIPES.pop("loop")
+
+def snippets(page):
+    text = (Path(__file__).parents[1] / "docs" / page).read_text("utf-8")
+    return re.findall(r"```python\n(.*?)```", text, re.DOTALL)
+
+
+NAMES = "rows streamed webdataset buckets accelerate trainer lightning ray".split()  # noqa: SIM905
+RECIPES = dict(zip(NAMES, snippets("recipes.md"), strict=True))
+(ON_A_FOLDER,) = snippets("many-gpus.md")
+LOOP = ON_A_FOLDER[: ON_A_FOLDER.rindex("train(")]
 del RECIPES["ray"]
 RECIPES = {name: LOOP * ("\ntrain(" in f"\n{code}") + code for name, code in RECIPES.items()}
+RECIPES["folder"] = ON_A_FOLDER
 
 
 def changed(name, old, new):
@@ -31,7 +38,9 @@ def changed(name, old, new):
 
 RECIPES["trainer that skips by itself"] = changed("trainer", "def get_resumed_", "def unused_")
 RECIPES["lightning on a stream"] = changed(
-    "lightning", 'ImageFolder("photos"),', 'lambda: iter(ImageFolder("photos")), split=True,'
+    "lightning",
+    'ImageFolder("photos/train"),',
+    'lambda: iter(ImageFolder("photos/train")), split=True,',
 )
 
 

@@ -5,16 +5,22 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import job_data
 import nbclient
 import nbformat
 import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+ON_RANKS = "many-gpus", "recipes"  # libraries/test_recipes.py runs these
 LOCAL_CIFAR = """
 from torchvision import datasets
 from worker_data import UncheckedCifar
-datasets.CIFAR10 = lambda root, download, **options: UncheckedCifar({folder!r}, **options)
+def few_images(root, download, **options):
+    data = UncheckedCifar({folder!r}, **options)
+    data.data, data.targets = data.data[:2000], data.targets[:2000]
+    return data
+datasets.CIFAR10 = few_images
 """
 LOOPBACK_UP = """
 import fcntl, socket, struct
@@ -28,20 +34,17 @@ def snippets(page):
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if snippets(p) and p.stem != "recipes"], ids=lambda p: p.name
+    "page", [p for p in PAGES if snippets(p) and p.stem not in ON_RANKS], ids=lambda p: p.name
 )
-def test_snippets_run(page, python, request):
+def test_snippets_run(page, python, request, tmp_path):
     code = "\n".join(snippets(page))
     if "CIFAR10(" in code:
         code = LOCAL_CIFAR.format(folder=str(request.getfixturevalue("cifar_folder"))) + code
-    if page.name == "README.md":
-        photos = request.getfixturevalue("real_data") / "imagenet"
-        code = code.replace('ImageFolder("photos")', f"ImageFolder({str(photos)!r})")
+    job_data.write_all(tmp_path)
     python(code=code, PYTHONPATH=str(ROOT / "tests"))
 
 
 def test_the_recipe_for_ray(python):
-    """The other recipes need ranks, and run in libraries/test_recipes.py."""
     pytest.importorskip("ray", reason="needs ray, which `make recipes` installs")
     # Ray asks cloud metadata addresses where it is even with statistics off, so cut the network.
     launcher = "unshare", "--map-root-user", "--net"

@@ -1,6 +1,6 @@
 """One item of a pack: its structure as JSON, and the bytes that the JSON points to.
 
-docs/packs.md specifies this. Nothing is pickled, so reading a record runs no foreign code.
+_pack_format.py specifies this. Nothing is pickled, so reading a record runs no foreign code.
 """
 
 import json

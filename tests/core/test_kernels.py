@@ -35,7 +35,7 @@ def test_the_kernels_loaded():
 
 def test_vector_code_can_be_turned_off(python):
     code = "import augpad; print(augpad.backend_info()['simd'])"
-    assert python(code=code, AUGPAD_SIMD="baseline") == "baseline\n"
+    assert python(code=code, AUGPAD_SIMD="baseline") == f"{augpad._kernels.narrowest_simd}\n"
     assert python(code=code, AUGPAD_SIMD="avx2") in ("avx2\n", "baseline\n")
 
 

@@ -10,7 +10,10 @@ import pytest
 from numpy.lib.stride_tricks import as_strided
 from oracle import assert_same
 
+from augpad._kernels import narrowest_simd
 
+
+@pytest.mark.skipif(narrowest_simd != "baseline", reason="needs a build with AUGPAD_ALL_LEVELS=1")
 def test_every_level_gives_the_same_bytes(python):
     baseline, *wider = (
         python(level_cases.__file__, 700, AUGPAD_SIMD=level).splitlines()

@@ -26,8 +26,9 @@ def write_data(root):
         picture = Image.fromarray(pixels).convert("RGB" if number % 8 else "L")
         picture.save(file := io.BytesIO(), "JPEG")
         files.append(file.getvalue())
-        (root / "photos" / f"class{number % 4}").mkdir(parents=True, exist_ok=True)
-        (root / "photos" / f"class{number % 4}" / f"{number}.jpg").write_bytes(files[-1])
+        folder = root / "photos" / "train" / f"class{number % 4}"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{number}.jpg").write_bytes(files[-1])
     (root / "shards").mkdir()
     for shard, numbers in enumerate(np.split(np.arange(COUNT), [13, 26, 42])):  # of unequal sizes
         images = [{"bytes": files[n], "path": None} for n in numbers]

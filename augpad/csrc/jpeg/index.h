@@ -1,6 +1,6 @@
 // The decoder's state at some units of a file, from which a later reading can start.
 //
-// Packs store indices, so docs/packs.md specifies these bytes, and they must not change.
+// Packs store indices, so data/_pack_format.py specifies these bytes, which must not change.
 #pragma once
 
 #include <vector>

@@ -269,6 +269,7 @@ NB_MODULE(_kernels, module) {
       fast<view_arrow, 0, 1, 2, 3, 4>("view_arrow"),   {}};
   if (PyModule_AddFunctions(module.ptr(), functions) < 0) throw nb::python_error();
   module.attr("simd") = kLevelNames[static_cast<int>(level())];
+  module.attr("narrowest_simd") = kLevelNames[static_cast<int>(Level::AUGPAD_FOR_BASELINE)];
   module.def("set_thread_policy", set_thread_policy);
   module.def("cut_rings", [](nb::handle vertices, nb::handle ends, double left, double top,
                              double right, double bottom) {
