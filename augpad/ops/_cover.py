@@ -5,19 +5,18 @@ from collections.abc import Mapping, Sequence
 
 from ..arrays._arrays import constant, select
 from ..arrays._types import Array, Host
-from ..cuda._forms import CudaForm
 from ..expr._values import Values
 from ._effect import Effect
 from ._gather import as_bytes
 from ._indexing import Indexing
 from ._lowering import Fill, Passes
-from ._pass import NativeForm, Pass, has_kernel_type
+from ._pass import NativeForm, Pass, SameOnCuda, has_kernel_type
 from ._regions import Extent, Span, Spans, lengths_of
 from ._value_op import ValueOp
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class CoverPass(Pass):
+class CoverPass(SameOnCuda):
     boxes: Sequence[Spans]  # all on the same axes; they are clipped to the image
     fill: Host  # shaped to broadcast along the channels
 
@@ -46,10 +45,6 @@ class CoverPass(Pass):
         }
         spans = [end for box in self.boxes for span in box.values() for end in span]
         return NativeForm("cover", {"spans": spans}, settings)
-
-    def cuda_form(self) -> CudaForm | None:
-        form = self.native_form()
-        return form and CudaForm(*form)
 
     def run(self, array: Array, values: Values) -> Array:
         indexing = Indexing(array, values)

@@ -22,7 +22,7 @@ from ._gather import view_pass
 from ._indexing import Indexing
 from ._levels import Levels
 from ._lowering import Passes
-from ._pass import NativeForm, Pass
+from ._pass import NativeForm, Pass, SameOnCuda
 from ._regions import Extent, Spans, lengths_of
 from ._value_op import ValueOp
 
@@ -75,7 +75,7 @@ class SumFilterPass(FilterPass):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class SharpenPass(SumFilterPass):
+class SharpenPass(SameOnCuda, SumFilterPass):
     """Moves each inner pixel away from a smoothed copy by `factor`."""
 
     factor: Number
@@ -86,9 +86,6 @@ class SharpenPass(SumFilterPass):
 
     def native_form(self) -> NativeForm:
         return NativeForm("sharpen", {"factor": [real(self.factor)]})
-
-    def cuda_form(self) -> CudaForm:
-        return CudaForm(*self.native_form())
 
     def filtered(self, levels: Levels) -> Array:
         xp, pixels, indexing = levels.xp, levels.pixels, levels.indexing

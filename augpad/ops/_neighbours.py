@@ -8,7 +8,6 @@ from collections.abc import Mapping
 
 from ..arrays._arrays import backend_of, namespace
 from ..arrays._types import Array
-from ..cuda._forms import CudaForm
 from ..expr._symbols import Number, nearest, real
 from ..expr._values import Values
 from ._boundary import source_index
@@ -18,22 +17,18 @@ from ._indexing import Indexing
 from ._levels import Levels
 from ._lowering import Passes
 from ._maps import Pair
-from ._pass import NativeForm, has_kernel_type
+from ._pass import NativeForm, SameOnCuda, has_kernel_type
 from ._value_op import ValueOp
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class _WithRadius(FilterPass):
+class _WithRadius(SameOnCuda, FilterPass):
     radius: Number
     radii: range  # that it may be
 
     @property
     def margins(self) -> Mapping[str, int]:
         return dict.fromkeys("HW", self.radii[-1])
-
-    def cuda_form(self) -> CudaForm | None:
-        form = self.native_form()
-        return form and CudaForm(*form)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)

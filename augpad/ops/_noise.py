@@ -13,7 +13,6 @@ import numpy as np
 
 from ..arrays._arrays import constant, select
 from ..arrays._types import Array, DType, Host, dtype_name, host_dtype
-from ..cuda._forms import CudaForm
 from ..expr._draws import threefry
 from ..expr._symbols import Number
 from ..expr._values import Values
@@ -23,18 +22,18 @@ from ._indexing import Indexing
 from ._keyed import QUANTILES, NoiseKey, quantiles, words_of
 from ._lowering import Passes
 from ._op import Show, StillOp
-from ._pass import NativeForm, WholePass, has_kernel_type
+from ._pass import NativeForm, SameOnCuda, WholePass, has_kernel_type
 from ._regions import Span
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class NoisePass(WholePass):
+class NoisePass(SameOnCuda, WholePass):
+    """It has no window, as the noise depends on the height of the whole image."""
+
     rows: Span
     columns: Span
     key: NoiseKey
     is_solid: bool = False  # the whole box gets the noise of the first pixel
-
-    # It is a `WholePass`, as the noise depends on the height of the whole.
 
     def native_form(self) -> NativeForm | None:
         if not has_kernel_type(self.dtype):
@@ -46,10 +45,6 @@ class NoisePass(WholePass):
             {"rows": self.rows, "columns": self.columns, "key": self.key},
             {"table": encoded, "is_solid": self.is_solid},
         )
-
-    def cuda_form(self) -> CudaForm | None:
-        form = self.native_form()
-        return form and CudaForm(*form)
 
     def run(self, array: Array, values: Values) -> Array:
         indexing, inside = Indexing(array, values), True

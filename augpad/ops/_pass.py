@@ -148,6 +148,14 @@ class KeepsOrder(Pass):
         return super().absorb(gather) if orders[0] == orders[1] else None
 
 
+class SameOnCuda(Pass):
+    """A pass whose kernel for a GPU takes what the host's takes, and serves the same calls."""
+
+    def cuda_form(self) -> CudaForm | None:
+        form = self.native_form()
+        return form and CudaForm(*form)
+
+
 class PointwisePass(Pass):
     """A pass that, if it is local, makes each pixel from the one in its place."""
 
