@@ -31,9 +31,7 @@ def _pick_backend(value: object) -> Backend:
         from ._torch import TORCH
 
         return TORCH
-    jax = imported("jax")
-    is_jax = jax is not None and isinstance(value, (jax.Array, jax.core.Tracer))
-    return jax_backend() if is_jax else ARRAY_API
+    return jax_backend() if is_jax(value) or is_tracer(value) else ARRAY_API
 
 
 @functools.cache

@@ -50,12 +50,7 @@ class CoverPass(SameOnCuda):
         indexing = Indexing(array, values)
         covered: Array = False
         for box in self.boxes:
-            inside: Array = True
-            for axis, (first, stop) in box.items():
-                places = indexing.arange(array.shape[axis])
-                within = (places >= indexing.column(first)) & (places < indexing.column(stop))
-                inside = indexing.spread(within, axis) & inside
-            covered = inside | covered
+            covered = indexing.inside(box) | covered
         return select(covered, constant(self.fill, array, array.dtype), array)
 
 

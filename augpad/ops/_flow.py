@@ -4,8 +4,6 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from ..arrays._arrays import namespace
 from ..arrays._types import Array, along, dtype_name, host_dtype
 from ..expr._symbols import Number, is_constant, maximum, real
@@ -77,12 +75,7 @@ class VectorPass(PointwisePass):
 
     def _is_mirrored(self, mirrored: Mirrored, indexing: Indexing) -> Array:
         xp, rank = indexing.xp, len(self.letters)
-
-        def per_sample(number: Number) -> Array:
-            value = indexing.column(real(number))
-            return xp.reshape(value, (-1,) + (1,) * (rank - 1)) if np.ndim(value) else value
-
-        *slopes, position, half, period = map(per_sample, mirrored)
+        *slopes, position, half, period = (indexing.along_samples(real(x), rank) for x in mirrored)
         for letter in [letter for letter in AXES[::-1] if letter in self.letters]:
             places = indexing.arange(indexing.like.shape[self.letters.index(letter)])
             shape = [len(places) if each == letter else 1 for each in self.letters]

@@ -8,6 +8,7 @@ from ..arrays._arrays import backend_of, constant, device_of, namespace, upload
 from ..arrays._types import Array, along
 from ..expr._symbols import Number
 from ..expr._values import Values
+from ._regions import Spans
 
 
 class Indexing:
@@ -53,6 +54,15 @@ class Indexing:
             shape[0] = values.shape[0]
         shape[axis] = values.shape[-1]
         return self.to_library(self.xp.reshape(values, tuple(shape)))
+
+    def inside(self, box: Spans) -> Array:
+        """Flags that broadcast against the array, and are set within the box."""
+        inside: Array = True
+        for axis, (first, stop) in box.items():
+            places = self.arange(self.like.shape[axis])
+            within = (places >= self.column(first)) & (places < self.column(stop))
+            inside = self.spread(within, axis) & inside
+        return inside
 
     def to_library(self, values: Array) -> Array:
         return values if self.on_device else constant(values, self.like)

@@ -47,13 +47,9 @@ class NoisePass(SameOnCuda, WholePass):
         )
 
     def run(self, array: Array, values: Values) -> Array:
-        indexing, inside = Indexing(array, values), True
-        for letter, (start, stop) in ("H", self.rows), ("W", self.columns):
-            axis = self.letters.index(letter)
-            places = indexing.arange(array.shape[axis])
-            within = (places >= indexing.column(start)) & (places < indexing.column(stop))
-            inside = inside & indexing.spread(within, axis)
-        return select(inside, self._noise(indexing), array)
+        indexing = Indexing(array, values)
+        box = {self.letters.index("H"): self.rows, self.letters.index("W"): self.columns}
+        return select(indexing.inside(box), self._noise(indexing), array)
 
     def _noise(self, indexing: Indexing) -> Array:
         """For the whole of each frame, as each sample has another box."""

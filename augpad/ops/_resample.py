@@ -57,6 +57,7 @@ class ResamplePass(Pass):
             for axis in "DHW"
             if axis in self.scalings
         }
+        kernel = Weights(self.interpolation, self.antialias)
         if 0 in array.shape:
             sizes = {axis: scaling.outputs.shape[1] for axis, scaling in scalings.items()}
             shape = tuple([sizes.get(axis, length) for axis, length in enumerate(array.shape)])
@@ -64,14 +65,12 @@ class ResamplePass(Pass):
         elif self.interpolation == "nearest":
             array = take_nearest(array, scalings, self.nearest_rule)
         elif self.turns != "none":
-            kernel = Weights(self.interpolation, self.antialias)
             array = blend_in_turns(array, scalings, kernel, self.turns)
         else:
             # At its own size a picture keeps even the colours of its clear pixels.
             weighs = self.premultiply and any(
                 (scaling.length != scaling.resized).any() for scaling in scalings.values()
             )
-            kernel = Weights(self.interpolation, self.antialias)
             array = blend(array, scalings, kernel, self._source_of("C") if weighs else None)
         rest = GatherPass(
             axes=tuple(map(unmoved, self.sources, self.shape)),

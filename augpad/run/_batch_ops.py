@@ -44,6 +44,13 @@ class BatchOps(Generic[Kind]):
         rows = [row if is_drawn(row) else self._zero + row for row in numbers]  # each needs a draw
         self._drawer = Drawer(compile_code(rows, (), draws=True))
 
+    def check_axes(self, frame: Frame) -> None:
+        if not {"H", "W"} <= frame.sizes.keys():
+            raise ValueError(
+                f"{self._step!r} works on axes H and W, but the input's spatial axes are "
+                f"{''.join(frame.sizes)}. Pass a layout that has them."
+            )
+
     def draw(self, frame: Frame, key: Key, fields: Sequence[Field]) -> Array:
         """A column for each sample."""
         check_replayable(fields, key)

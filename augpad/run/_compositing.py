@@ -78,11 +78,7 @@ class CompositeStage(Stage):
                 "one. Call it on batches or in a Loader. If this is a batch, pass a layout with N."
             )
         frame, effects = frame_of(groups[0].image, groups[0].layout), self._composites.effects
-        if not {"H", "W"} <= frame.sizes.keys():
-            raise ValueError(
-                f"{self._step!r} works on axes H and W, but the input's spatial axes are "
-                f"{''.join(frame.sizes)}. Pass a layout that has them."
-            )
+        self._composites.check_axes(frame)
         self._checks.check(parts, batch.layout, frame, effects, False)
         samples = [splitter.sample(number) for number in range(splitter.count)]
         samples = [x.with_layout(x.layout._replace(is_item=True)) for x in samples]

@@ -172,11 +172,8 @@ class MixStage(OuterStage):
                 "batches or in a Loader, after a crop or resize to one size. If this is a batch, "
                 "pass a layout with N."
             )
-        if self._cuts and not {"H", "W"} <= frame.sizes.keys():
-            raise ValueError(
-                f"{self._step!r} works on axes H and W, but the input's spatial axes are "
-                f"{''.join(frame.sizes)}. Pass a layout that has them."
-            )
+        if self._cuts:
+            self._mixes.check_axes(frame)
         return frame, [fit(field, frame) for field in fields]
 
     def _beside(self, labels: Array, images: Array) -> Array:

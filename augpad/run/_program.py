@@ -88,6 +88,10 @@ class Program:
         self.drawer = Drawer(compile_code(outputs, guards, draws=True))
         self.native = self.drawer.native
 
+    def count_samples(self, inputs: Sequence[int]) -> int | None:
+        """None unless the call is a stacked batch."""
+        return None if self.frame.samples is None else Values(inputs)(self.frame.samples)
+
     def check_key(self, key: Key) -> None:
         if self.alternates and len(key) != 2:
             raise ValueError(
@@ -133,7 +137,7 @@ class Program:
         keep: bool = True,
     ) -> None:
         """Replace each field's value by its result. `out` is an offer of memory for `image`."""
-        samples = None if self.frame.samples is None else Values(inputs)(self.frame.samples)
+        samples = self.count_samples(inputs)
         for field in fields:
             own = choices_for(field, choices)
             if (sample := own_sample(field, image, samples)) is not None:
@@ -151,7 +155,7 @@ class Program:
         self, fields: Sequence[Field], image: Field, inputs: Sequence[int], selects: bool
     ) -> None:
         """Make the routes with which C++ decides on the boxes among these fields."""
-        samples = None if self.frame.samples is None else Values(inputs)(self.frame.samples)
+        samples = self.count_samples(inputs)
         for field in fields:
             for verdict in verdicts_on(field, image, samples, selects):
                 self.route(field, inputs, own_sample(field, image, samples) is not None, verdict)

@@ -208,7 +208,7 @@ def draw(
 ) -> Array:
     """The choices for a group, which is sample `number` of a list if that is given."""
     program.check_key(key)
-    samples = None if program.frame.samples is None else Values(inputs)(program.frame.samples)
+    samples = program.count_samples(inputs)
     table = draw_table(program.drawer, inputs, words, key, number, samples, traced)
     with backend_of(table).full_precision(table):
         program.check_draws(inputs, table)

@@ -11,7 +11,6 @@ from ..batch._fields import BOX_ROLES, Field, reference
 from ..batch._layout import Frame
 from ..batch._parts import Parts
 from ..batch._samples import searched_fields
-from ..expr._values import Values
 from ..ops._box_searches import BoxSearch
 from ..ops._search import ReadSpacing, Search
 from ._program import Program
@@ -55,8 +54,7 @@ def search(
     """The choices for one of the call's groups. `indices` picks the samples of stacked masks."""
     if not program.searches:
         return choices
-    frame, fields = program.frame, groups[number]
-    samples = None if frame.samples is None else Values(inputs)(frame.samples)
+    frame, fields, samples = program.frame, groups[number], program.count_samples(inputs)
     if any(backend_of(x).is_traced(x) for x in [choices, *[field.value for field in fields]]):
         raise RuntimeError(
             f"{program.searches[0].step} reads the values of an input, which a trace does not "
