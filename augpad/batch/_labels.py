@@ -129,10 +129,8 @@ def mixed_labels(
 
 
 def _mixed_indices(labels: Host, classes: int, shares: Host, shift: int) -> Host:
-    result, starts = (
-        np.zeros(len(labels) * classes, np.float32),
-        np.arange(0, len(labels) * classes, classes),
-    )
+    result = np.zeros(len(labels) * classes, np.float32)
+    starts = np.arange(0, len(labels) * classes, classes)
     cut = len(labels) - shift
     result[starts + labels] = 1 - shares
     partners = labels[::-1] if shift == OPPOSITE else np.concatenate((labels[cut:], labels[:cut]))

@@ -88,11 +88,8 @@ class Layout(NamedTuple):
         letters = self.letters or ""
         if len(letters) != len(shape):  # a sample of a list, or a batch of what the letters name
             letters = letters.replace("N", "").rjust(len(shape), "N")
-        channels = (
-            int(shape[letters.index("C")])
-            if len(letters) == len(shape) and "C" in letters
-            else None
-        )
+        has_channels = len(letters) == len(shape) and "C" in letters
+        channels = int(shape[letters.index("C")]) if has_channels else None
         return self._replace(rank=len(shape), channels=channels)
 
 
@@ -323,17 +320,10 @@ def fit(
     if found:
         return _only_reading(field, list(found.values()))
     batch = "" if frame.samples is None else f" in a batch of {frame.samples}"
-    rule = (
-        "its spatial axes last"
-        if field.role == "masks"
-        else "the image's layout, with or without C"
-    )
-    smaller = [
-        n for n in frame.sizes.values() if any(0 < m < n and n % m == 0 for m in field.shape)
-    ]
-    order = (" If the images differ in size, put the smallest first.") * (
-        len(smaller) == len(frame.sizes)
-    )
+    is_masks = field.role == "masks"
+    rule = "its spatial axes last" if is_masks else "the image's layout, with or without C"
+    divides = [any(0 < m < n and n % m == 0 for m in field.shape) for n in frame.sizes.values()]
+    order = " If the images differ in size, put the smallest first." if all(divides) else ""
     raise ValueError(
         f"The {field} does not fit the {spelled(frame.sizes)} {frame.layout} image{batch}. "
         f"It needs {rule}, and the image's size or a whole multiple of it.{order} If it is "

@@ -10,7 +10,7 @@ from ..arrays._types import dtype_name
 from ..support._names import words_of
 from ._by_type import give_roles_by_type, is_torchvisions_call
 from ._fields import BOX_ROLES, Call, Field, Roles, reference
-from ._layout import SPATIAL, Frame, Layout, fit, frame_of
+from ._layout import PASSIVE, SPATIAL, Frame, Layout, fit, frame_of
 from ._parts import Parts
 from ._samples import place_in_batch, sample_list
 
@@ -51,15 +51,15 @@ def _with_roles(call: Call, inputs: Roles | None, layout: Layout) -> Parts:
         unplaced = []
         for group, image, frame in _by_sample(fields, layout):
             for field in group:
-                is_open = not field.declared and field is not image
-                if is_open:
-                    field.reopen(is_image=None)
-                if is_open and not _give_role(field, image, frame, layout):
+                if field.declared or field is image:
+                    continue
+                field.reopen(is_image=None)
+                if not _give_role(field, image, frame, layout):
                     unplaced.append((field, frame))
-                elif is_open:
-                    field.in_keyword = False
-                    if field.role != "image":
-                        field.reopen(is_image=False)
+                    continue
+                field.in_keyword = False
+                if field.role != "image":
+                    field.reopen(is_image=False)
         parts.let_pass([field for field, frame in unplaced if _passes_through(field, frame)])
     roles = [field.role for field in parts.fields]
     if "polygons" in roles:
@@ -139,7 +139,7 @@ def _give_role(field: Field, image: Field | None, frame: Frame | None, layout: L
     channels = math.prod([length for axis, length in lengths if axis not in f"NT{SPATIAL}"])
     dtype = dtype_name(field.dtype)
     is_like_image = (dtype, channels) == (dtype_name(image.dtype), frame.channels or 1)
-    is_like_image &= image.role == "image" and "." not in letters
+    is_like_image &= image.role == "image" and PASSIVE not in letters
     # An earlier stage would have refused an undecided input, and may have made images grey since.
     is_known = layout.history.has_only_decided
     is_named_mask = name in _MASK_NAMES and (is_known or not is_like_image)

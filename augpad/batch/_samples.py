@@ -24,11 +24,8 @@ def groups_of(parts: Parts, layout: Layout, key: Key = ()) -> list[Group]:
     image = reference(fields)
     batch = sample_list(image, layout)
     if batch is None:
-        if (
-            image is None
-            and (layout.listed or "N" in (layout.letters or ""))
-            and _is_empty_list(call)
-        ):
+        is_batch = layout.listed or "N" in (layout.letters or "")
+        if image is None and is_batch and _is_empty_list(call):
             return []
         return [Group(fields, _checked(image, call), layout)]
     check_key_lengths(key, len(batch))

@@ -94,11 +94,8 @@ class Ties:
             return part.model is batch or groups[0].image not in walk(part)
 
         def columns_of(extras: Mapping[Part, str]) -> list[Tie]:
-            return list(
-                _Finder(extras, is_split, axes, set(box_fields(parts.fields))).columns(
-                    root, is_batch
-                )
-            )
+            finder = _Finder(extras, is_split, axes, set(box_fields(parts.fields)))
+            return list(finder.columns(root, is_batch))
 
         root = opened(parts.root, self._untied)
         chosen, entries = self._chosen_in(root), plain_entries(root)

@@ -67,11 +67,8 @@ class Splitter:
     def _is_split(self, part: Part) -> bool:
         """Whether it is a list with an entry for each sample. One around a stacked image is not."""
         items = value_of(part)
-        if (
-            isinstance(part, Field)
-            or not isinstance(items, (list, tuple))
-            or len(items) != self.count
-        ):
+        is_sequence = not isinstance(part, Field) and isinstance(items, (list, tuple))
+        if not is_sequence or len(items) != self.count:
             return False
         around = [each for each, _ in self._image.nesting] if self._image else []
         if isinstance(items, tuple):  # as `zip(*samples)` gives it, unless it may be one of views

@@ -5,14 +5,7 @@ from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 
-from ..arrays._arrays import (
-    constant,
-    device_of,
-    is_tracer,
-    jax_backend,
-    namespace,
-    to_host,
-)
+from ..arrays._arrays import constant, device_of, is_tracer, jax_backend, namespace, to_host
 from ..arrays._types import Array
 from ._operations import ON_NUMBERS, OPERATIONS, on_arrays
 from ._symbols import CURRENT, Expr, Number, operands_first

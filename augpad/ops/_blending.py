@@ -88,10 +88,8 @@ def _blend_bytes(
     xp = namespace(array)
     for done, (axis, scaling) in enumerate(scalings.items()):
         indices, weights, _ = kernel.weigh(scaling, widths[axis], fixed=True)
-        indices, weights = (
-            _beside(array, scaling, indices),
-            _beside(array, scaling, weights, xp.int32),
-        )
+        indices = _beside(array, scaling, indices)
+        weights = _beside(array, scaling, weights, xp.int32)
         sums: Array = 0
         for tap in range(widths[axis]):
             values = xp.astype(_take(array, indices[..., tap], axis), xp.int32, copy=False)

@@ -13,9 +13,6 @@ class ChosenBranch(Remark):
     count: int
 
     def phrases(self, show: Show) -> Sequence[str]:
-        is_optional = self.count == 1
-        return [
-            f"apply {show(self.branch == 0, bool)}"
-            if is_optional
-            else f"choice {show(self.branch)}"
-        ]
+        if self.count == 1:
+            return [f"apply {show(self.branch == 0, bool)}"]
+        return [f"choice {show(self.branch)}"]

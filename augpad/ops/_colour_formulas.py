@@ -107,20 +107,16 @@ def _solarize(levels: Levels, threshold: Number) -> Array:
 def _posterize(levels: Levels, bits: Number) -> Array:
     xp, count = levels.xp, look_up([2.0**n for n in range(9)], floor(bits))
     step = levels.parameter((levels.white + levels.is_integer) / count)
-    level, last = (
-        levels.clamped(xp.floor(levels.pixels / step), 0, 255),
-        levels.parameter(count - 1),
-    )
+    level = levels.clamped(xp.floor(levels.pixels / step), 0, 255)
+    last = levels.parameter(count - 1)
     return xp.where(level > last, last, level) * step
 
 
 def _autocontrast(levels: Levels, amount: Number) -> Array:
     xp, pixels, white = levels.xp, levels.pixels, float(levels.white)
     axes = levels.axes("HW")
-    lowest, highest = (
-        xp.min(pixels, axis=axes, keepdims=True),
-        xp.max(pixels, axis=axes, keepdims=True),
-    )
+    lowest = xp.min(pixels, axis=axes, keepdims=True)
+    highest = xp.max(pixels, axis=axes, keepdims=True)
     is_flat = lowest == highest
     low, span = xp.where(is_flat, 0.0, lowest), xp.where(is_flat, white, highest - lowest)
     if not levels.is_integer:

@@ -76,10 +76,8 @@ class ShiftAndScale(StillOp):
         passes.check_channels(len(self.mean), f"mean={self.mean}")
         passes.check_channels(len(self.std), f"std={self.std}")
         scale = passes.scale * (_default_scale(have) if self.scale is None else self.scale)
-        passes.shift, passes.scale = (
-            passes.shift + np.divide(self.mean, scale),
-            np.divide(scale, self.std),
-        )
+        passes.shift = passes.shift + np.divide(self.mean, scale)
+        passes.scale = np.divide(scale, self.std)
         passes.use_native_byte_order()
         passes.convert(passes.dtype if have.kind == "f" else np.dtype(np.float32))
         if passes.pil_mode:

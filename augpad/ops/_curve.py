@@ -195,9 +195,8 @@ def _compile(result: Number) -> tuple[list[_Instruction], list[Number]]:
         is_known = isinstance(operand, Expr) and operand.serial in registers
         return registers[cast(Expr, operand).serial] if is_known else next(places)
 
-    return [_Instruction(name, tuple(map(register, own))) for name, own in steps], list(
-        map(real, numbers)
-    )
+    instructions = [_Instruction(name, tuple(map(register, own))) for name, own in steps]
+    return instructions, list(map(real, numbers))
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)

@@ -28,9 +28,7 @@ class Edges:
         axes: str = "WH",
     ) -> None:
         self.clips = clips
-        self.shares: Array = (
-            None  # if it is set, each clip multiplies it by the share that it keeps
-        )
+        self.shares: Array = None  # if set, each clip multiplies in the share of a box that stays
         self.xp, self.role, self.dtype = namespace(array), role, array.dtype
         self.indexing, self.are_boxes = Indexing(array, values), role in BOX_ROLES
         width = 4 if self.are_boxes else len(axes)

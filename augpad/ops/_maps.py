@@ -24,9 +24,8 @@ Point: TypeAlias = Sequence[Number]  # x and y, and in a volume z
 _UNIT = 2.0**32
 _FAR = 2.0**40
 _FAR_PROJECTED = 2.0**29
-_LEAST_DEPTH = (
-    0.01  # of the greatest in a window; nearer the horizon, float32 is too rough to bound
-)
+# As a share of the greatest depth in a window. Nearer the horizon, float32 is too rough to bound.
+_LEAST_DEPTH = 0.01
 
 
 class Positions(NamedTuple):
@@ -84,9 +83,8 @@ def grid_of(indexing: Indexing, size: Sequence[int]) -> list[Array]:
     """The output's x, y and z as float64, shaped to broadcast against its positions."""
     xp, places = indexing.xp, range(len(size))
     lines = [xp.astype(indexing.arange(length), xp.float64) for length in size]
-    return [xp.reshape(lines[n], (1, *[size[n] if k == n else 1 for k in places])) for n in places][
-        ::-1
-    ]
+    grid = [xp.reshape(lines[n], (1, *[size[n] if k == n else 1 for k in places])) for n in places]
+    return grid[::-1]
 
 
 def split_float32(position: Array) -> Positions:

@@ -180,10 +180,8 @@ def _mix_portably(array: Array, letters: str, mixture: Mixture) -> Array:
 
     table, device = upload(mixture.table, array), device_of(array)
     share, top, bottom, left, right = (along("N", table[row, :]) for row in range(5))
-    result, partners = (
-        array,
-        backend_of(array).moved(lambda own: partners_of(own, mixture.shift, axis), array),
-    )
+    partners = backend_of(array).moved(lambda own: partners_of(own, mixture.shift, axis), array)
+    result = array
     if mixture.cuts:
         rows, columns = (
             along(x, xp.arange(array.shape[letters.index(x)], device=device)) for x in "HW"

@@ -19,15 +19,11 @@ def signed_power(x: Array, y: Array) -> Array:
     fraction = size * 2.0**-exponent
     for _ in range(2):
         is_high = fraction >= math.sqrt(2)
-        fraction, exponent = (
-            xp.where(is_high, fraction * 0.5, fraction),
-            xp.where(is_high, exponent + 1, exponent),
-        )
+        fraction = xp.where(is_high, fraction * 0.5, fraction)
+        exponent = xp.where(is_high, exponent + 1, exponent)
     is_low = fraction * 2 < math.sqrt(2)
-    fraction, exponent = (
-        xp.where(is_low, fraction * 2, fraction),
-        xp.where(is_low, exponent - 1, exponent),
-    )
+    fraction = xp.where(is_low, fraction * 2, fraction)
+    exponent = xp.where(is_low, exponent - 1, exponent)
     z = (fraction - 1) / (fraction + 1)
     series: Array = 0.0
     for n in reversed(range(log_terms)):

@@ -121,12 +121,8 @@ class WarpPass(Pass):
                 functools.partial(self._warp, values=values), array, fill
             )
             return xp.astype(moved, array.dtype, copy=False)
-        if (
-            dtype == np.uint8
-            and self.taps == 2
-            and self.map.axes == "WH"
-            and not self.premultiplies
-        ):
+        is_bilinear = self.taps == 2 and self.map.axes == "WH"
+        if dtype == np.uint8 and is_bilinear and not self.premultiplies:
             return self._warp(array, fill, values)
         floats = widest(
             array, np.dtype("f4" if dtype.itemsize <= 2 or dtype == np.float32 else "f8")

@@ -62,16 +62,14 @@ class Choice(Members):
 
     def _with_numbers(self, numbers: tuple[Any, ...]) -> "Choice":
         other = copy.copy(self)
-        other._ends, other.entries = (
-            numbers[0],
+        other._ends = numbers[0]
+        other.entries = [
             [
-                [
-                    entry._replace(step=entry.step and entry.step._with_numbers(own))
-                    for entry, own in zip(*pair, strict=True)
-                ]
-                for pair in zip(self.entries, numbers[1:], strict=True)
-            ],
-        )
+                entry._replace(step=entry.step and entry.step._with_numbers(own))
+                for entry, own in zip(*pair, strict=True)
+            ]
+            for pair in zip(self.entries, numbers[1:], strict=True)
+        ]
         return other
 
     def _describe(self, script: Script) -> None:

@@ -38,12 +38,8 @@ class Effects:
         self.addresses = {label: each.step for each in every for label in each.on}
         # Then one range cannot stand for all images.
         self._splits_ranges = any(each.on and (each.normalising or each.gives) for each in every)
-        fills = [
-            each.mask_fill
-            for each in every
-            if type(each.mask_fill) in (int, float) and each.mask_fill
-        ]
-        self._mask_fills = tuple(fills)
+        fills = [each.mask_fill for each in every]
+        self._mask_fills = tuple([fill for fill in fills if type(fill) in (int, float) and fill])
         self._values: Cache[KnownValues] = Cache(64)
         self._histories: Cache[History] = Cache(64)
 
@@ -52,11 +48,8 @@ class Effects:
         return self._values.get(key) or self._values.keep(key, follow_range(self.in_order, *key))
 
     def history_after(self, image: Field | None, history: History) -> History:
-        key = (
-            image
-            and (image.role, image.dtype, image.address, image.kind == "pil" and image.value.mode),
-            history,
-        )
+        mode = image and image.kind == "pil" and image.value.mode
+        key = image and (image.role, image.dtype, image.address, mode), history
         return self._histories.get(key) or self._histories.keep(key, self._history(image, history))
 
     def _history(self, image: Field | None, history: History) -> History:

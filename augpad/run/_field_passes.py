@@ -8,10 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ..arrays import _lazy, _pil
-from ..arrays._arrays import (
-    backend_of,
-    torch_backend,
-)
+from ..arrays._arrays import backend_of, torch_backend
 from ..arrays._images import LazyImage
 from ..arrays._types import host_dtype
 from ..arrays._uploaded import Uploaded
@@ -20,13 +17,7 @@ from ..batch._coordinate_checks import not_for_each_sample
 from ..batch._fields import BOX_ROLES, TV_ROLES, CocoKeypoints, Field
 from ..batch._layout import PASSIVE, Frame, fit
 from ..ops._box_searches import BoxSearch
-from ..ops._coordinates import (
-    CoordinatePass,
-    axes_of,
-    check_dtype,
-    gives_reals,
-    real_dtype,
-)
+from ..ops._coordinates import CoordinatePass, axes_of, check_dtype, gives_reals, real_dtype
 from ..ops._flow import lower_flow
 from ..ops._foreground import FindForeground
 from ..ops._lowering import Fill, Passes

@@ -60,11 +60,9 @@ def with_row_names(entries: list[Entry]) -> list[Entry]:
         yield from step._arguments.get("fields") or () if is_own(step) else ()
 
     names = tuple(sorted({name for entry in entries for name in names_in(entry)}))
-    return (
-        [with_each(x, lambda own: own._replace(row_names=names)) for x in entries]
-        if names
-        else entries
-    )
+    if not names:
+        return entries
+    return [with_each(x, lambda own: own._replace(row_names=names)) for x in entries]
 
 
 def works_per_sample(entry: Entry, place: int) -> bool:

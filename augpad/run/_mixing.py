@@ -47,12 +47,8 @@ class MixStage(OuterStage):
         self._entry, self._step, self._inputs, self._place = entry, entry.step, entry.inputs, place
         self._mixes, self._checks = BatchOps(entry, place, Mix), InputChecks()
         ops, self._effects = self._mixes.ops, self._mixes.effects
-        if (
-            len(
-                {(x.classes, x.labels_getter, x.is_opposite, x.draws_for, x.smoothing) for x in ops}
-            )
-            > 1
-        ):
+        kinds = {(x.classes, x.labels_getter, x.is_opposite, x.draws_for, x.smoothing) for x in ops}
+        if len(kinds) > 1:
             raise ValueError(
                 f"The steps of {entry.step!r} mix the same labels, so give them all the same "
                 "num_classes and labels_getter. If one is timm's, all must be, with the same mode "

@@ -272,10 +272,9 @@ def sample_plan(transform: Any, call: Call, key: Any, word: int | None = None) -
     """A `word` stands for each that the steps would take from their generators."""
     pipeline = transform._pipeline
     for stage, entry in zip(pipeline.stages, pipeline.entries, strict=True):
-        if not isinstance(stage, Segment) or stage.selector:
-            step = (
-                stage.selector.step if isinstance(stage, Segment) and stage.selector else entry.step
-            )
+        selector = stage.selector if isinstance(stage, Segment) else None
+        if selector or not isinstance(stage, Segment):
+            step = selector.step if selector else entry.step
             raise TypeError(
                 f"Cannot make a plan of {step!r}: foreign steps, views, mixing and "
                 "sanitising have none. Sample from a Compose of augpad's other transforms."

@@ -7,11 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import _lazy
-from ..arrays._arrays import (
-    is_readable,
-    require,
-    to_host,
-)
+from ..arrays._arrays import is_readable, require, to_host
 from ..arrays._types import Array, Host
 from ..batch._fields import BOX_ROLES, COORDINATE_ROLES, Field
 from ..batch._layout import Frame, Layout
@@ -79,11 +75,8 @@ class Program:
         self.after = Layout()  # what the next stage of a pipeline knows
         self.routes: Cache[list[Route]] = Cache(64)
         self.effects, self._inputs, self._mask_fills = effects, inputs, mask_fills
-        passed = (
-            [functools.reduce(minimum, [check.holds for check in self.checks])]
-            if self.checks
-            else []
-        )
+        conditions = [check.holds for check in self.checks]
+        passed = [functools.reduce(minimum, conditions)] if conditions else []
         outputs = [-1 if frame.samples is None else frame.samples, *script.draws, *passed]
         self.drawer = Drawer(compile_code(outputs, guards, draws=True))
         self.native = self.drawer.native
@@ -188,10 +181,8 @@ class Program:
         frame, ops, after = self.frame, self.ops, self.result.sizes
         if undo:
             symbols = input_symbols(self._inputs, len(after))
-            frame, after = (
-                self.result._replace(sizes=dict(zip(after, symbols, strict=True))),
-                frame.sizes,
-            )
+            frame = self.result._replace(sizes=dict(zip(after, symbols, strict=True)))
+            after = self.frame.sizes
             ops = [inverse for op in reversed(ops) for inverse in op.inverse(undo.fill)]
         frame = frame.one_sample() if per_sample else frame
         field = field.with_shape(input_symbols(len(known), len(field.shape)))

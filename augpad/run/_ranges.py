@@ -226,10 +226,8 @@ def _some_pixels(image: Field, sample: int | None) -> Host:
     if image.kind == "pil":
         return np.asarray(_pil.read(value))
     if sample is not None:
-        value, shape = (
-            _lazy.Row(value, sample) if _lazy.is_lazy(value) else value[sample, ...],
-            shape[1:],
-        )
+        value = _lazy.Row(value, sample) if _lazy.is_lazy(value) else value[sample, ...]
+        shape = shape[1:]
     kept, is_lazy = shape.copy(), _lazy.is_lazy(value)
     while math.prod(kept) > (_MOST_LAZY_VALUES if is_lazy else _MOST_VALUES):
         kept[kept.index(max(kept))] //= 2

@@ -6,12 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays._arrays import (
-    backend_of,
-    in_order,
-    is_readable,
-    jax_backend,
-)
+from ..arrays._arrays import backend_of, in_order, is_readable, jax_backend
 from ..arrays._backend import Backend
 from ..arrays._images import read_window
 from ..arrays._types import Array, DType, Host, Order, empty

@@ -193,10 +193,8 @@ class Script:
             return floor(self.uniform(label) * count)
         self.require(
             count <= MAX_COUNT,
-            (
-                "has {} positions to draw from, but the limit is 2**32. Use a smaller padding or "
-                "image."
-            ),
+            "has {} positions to draw from, but the limit is 2**32. Use a smaller padding or "
+            "image.",
             count,
         )
         name, axis = self._step._name, 0

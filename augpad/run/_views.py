@@ -95,9 +95,8 @@ class EachView(OuterStage):
             parts = Parts(batch.call, self._inputs, True, batch.layout.history)
         except TypeError:  # a function may take anything
             return self._whole.run(batch, key)
-        apart = set(views_in(parts.root, self._count, batch.layout, self.changes_rows)) - {
-            parts.root
-        }
+        apart = set(views_in(parts.root, self._count, batch.layout, self.changes_rows))
+        apart.discard(parts.root)
         in_views = {part for container in apart for part in walk(container)}
         if reference(parts.fields) is None or not in_views.issuperset(
             x for x in parts.fields if not x.in_keyword
