@@ -28,7 +28,7 @@ def with_64_bits() -> contextlib.AbstractContextManager[object]:
 
 
 def _explicit_sharding(array: Array) -> Any:
-    """That which is part of the array's type, if it lies on a mesh with explicit axes."""
+    """The sharding in the array's type, if the array lies on a mesh with explicit axes."""
     sharding = getattr(jax, "typeof", lambda array: None)(array)
     sharding = getattr(sharding, "sharding", None)
     if sharding is None or not getattr(sharding.mesh, "explicit_axes", ()):

@@ -89,7 +89,7 @@ def share_of_cores() -> int:
 
 
 def _cores_of(process: int) -> int:
-    """Those that it may run on, and that the quota allows. 0 stands for this process."""
+    """How many the process may run on, within the quota. 0 stands for this process."""
     has_mask = hasattr(os, "sched_getaffinity")
     cores = len(os.sched_getaffinity(process)) if has_mask else os.cpu_count()
     return min(cores or 1, cpu_quota() or MAX_THREADS, MAX_THREADS)

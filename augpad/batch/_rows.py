@@ -49,7 +49,7 @@ class Opened(Container):
 
 
 def opened(part: Part, untied: Collection[object]) -> Part:
-    """The tree with the entries of those as parts too. Other parts keep their identity."""
+    """The tree with each such dict or list made an `Opened`. Other parts keep their identity."""
     if isinstance(part, Kept) and isinstance(part.value, Mapping):
         part = Opened(part.value, [Kept(value) for value in part.value.values()])
     elif isinstance(part, Kept) and _is_list_of_arrays(part.value):

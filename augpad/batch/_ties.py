@@ -35,7 +35,7 @@ class Tie(NamedTuple):
     part: Part
     sample: int | None  # None if the call is no batch, or if the part holds all of its samples
     name: str  # for errors
-    boxes: list[Field]  # that it holds: one table, a single box in each entry, or none
+    boxes: list[Field]  # in the part: one table, a single box in each entry, or none
 
     @property
     def role(self) -> str | None:

@@ -22,7 +22,9 @@ class Visibility:
     """
 
     def __init__(self) -> None:
-        self._entries: dict[int, tuple[Array, Sequence[Host]]] = {}  # which keeps each one alive
+        self._entries: dict[
+            int, tuple[Array, Sequence[Host]]
+        ] = {}  # holding the boxes pins their id
         self.lost_by: object = None  # the user's step after which shares are NaN
 
     def note(self, boxes: Array, shares: Sequence[Host]) -> None:

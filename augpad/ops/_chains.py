@@ -26,7 +26,7 @@ from ._value_op import ValueOp
 class BlendPass(KeepsOrder, WholePass):
     lines: Sequence[Sequence[Pass]]  # each keeps the shape and the dtype
     weights: Sequence[Number]  # the source's, and then each chain's
-    term: int = 0  # for the kernel, which adds one each time that it runs
+    term: int = 0  # which weighted image this run of the kernel adds to the sum
 
     compiled = None  # alone, its last part would run for a sample that skips the others
 

@@ -14,7 +14,7 @@ from ..expr._values import Values
 from ._effect import Effect
 from ._gather import as_bytes
 from ._indexing import Indexing
-from ._keyed import NoiseKey, words_of
+from ._keyed import NoiseKey, key_words
 from ._lowering import Fill, Passes
 from ._pass import NativeForm, PointwisePass, has_kernel_type
 from ._value_op import ValueOp
@@ -46,7 +46,7 @@ class ChannelPass(PointwisePass):
     def run(self, array: Array, values: Values) -> Array:
         indexing, axis = Indexing(array, values), self.letters.index("C")
         xp, channels = indexing.xp, indexing.arange(array.shape[axis])[None, :]
-        bits, _ = threefry(words_of(self.key, indexing, 2), (channels, xp.zeros_like(channels)))
+        bits, _ = threefry(key_words(self.key, indexing, 2), (channels, xp.zeros_like(channels)))
         ranked = xp.argsort(bits >> 1, stable=True)
         if self.dropped is None:
             return backend_of(array).moved(

@@ -39,7 +39,7 @@ class Composite(BatchOp):
     fields: Iterable[str] | None
     canvas: Backdrop | None = None  # without one, the layers lie on the sample itself
 
-    samples: ClassVar[int] = 2  # that it makes into one
+    samples: ClassVar[int] = 2  # how many it makes into one
 
     @abc.abstractmethod
     def numbers(self) -> Sequence[Number]:

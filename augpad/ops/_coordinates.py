@@ -253,7 +253,7 @@ class CoordinatePass(WholePass):
         for move in self._own_moves():
             move.apply(table)
         table.role = self.new_role or role
-        return narrowed(xp.reshape(table.result(self.after), shape), array, role, reals)
+        return cast_back(xp.reshape(table.result(self.after), shape), array, role, reals)
 
 
 def check_dtype(dtype: object) -> None:
@@ -270,7 +270,8 @@ def _working_dtype(array: Array, role: str, reals: bool) -> Any:
     return widest(array, dtype)
 
 
-def narrowed(moved: Array, model: Array, role: str, reals: bool) -> Array:
+def cast_back(moved: Array, model: Array, role: str, reals: bool) -> Array:
+    """In the dtype of `model`, or in floats if its integers may not have stayed whole."""
     xp, dtype = namespace(model), host_dtype(model.dtype)
     if reals and dtype.kind in "iu":
         wanted = real_dtype(role, dtype, model.shape[-1])

@@ -23,7 +23,7 @@ from ..expr._values import Values
 from ._blending import rounded_like
 from ._effect import Effect
 from ._indexing import Indexing
-from ._keyed import NoiseKey, picks_at, quantiles, words_of
+from ._keyed import NoiseKey, key_words, picks_at, quantiles
 from ._levels import WHITES, greatest_level
 from ._lowering import Passes
 from ._pass import KeepsOrder, NativeForm, Pass, has_kernel_type
@@ -67,7 +67,7 @@ class Curve(ValueOp):
 
     formula: Callable[[Pixel], Number]
     needs_unit: bool  # the formula is meant for values from black to white
-    advice: str = ""  # for an image that has others
+    advice: str = ""  # added to the error for a dtype that has no white
     per_channel: bool = False  # each channel has its own statistics
     draws_per_channel: bool = False
     key: NoiseKey | None = None
@@ -321,6 +321,6 @@ def _noise_like(pixels: Array, noise: _Noise, indexing: Indexing) -> Array:
         shape = [-1 if place == axis else 1 for place in range(rank)]
         indices = indexing.xp.reshape(indexing.arange(pixels.shape[axis]), tuple(shape))
         places = places + indices * indexing.along_samples(stride, rank)
-    picks = indexing.to_library(picks_at(words_of(noise.key, indexing, rank), places))
+    picks = indexing.to_library(picks_at(key_words(noise.key, indexing, rank), places))
     table, xp = constant(quantiles("normal"), pixels, pixels.dtype), namespace(pixels)
     return xp.reshape(xp.take(table, xp.reshape(picks, (-1,))), picks.shape)

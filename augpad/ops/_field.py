@@ -19,7 +19,7 @@ from ..arrays._types import Array
 from ..expr._symbols import Number, floor, maximum, minimum, real
 from ._edges import Edges
 from ._indexing import Indexing
-from ._keyed import NoiseKey, picks_at, quantiles, words_of
+from ._keyed import NoiseKey, key_words, picks_at, quantiles
 from ._maps import Map, Point, Positions, grid_of, per_sample, split_float32
 from ._moves import Entries, Linear, Move, NativeMove
 from ._pass import NativeForm
@@ -132,7 +132,7 @@ class FieldMap(Map):
         table = constant(quantiles(self.distribution), places)
         for component, amplitude in enumerate(self.amplitudes):
             own = places + indexing.column(component * count)
-            picks = picks_at(words_of(self.key, indexing, 2), own)
+            picks = picks_at(key_words(self.key, indexing, 2), own)
             noise = xp.reshape(xp.take(table, xp.reshape(picks, (-1,))), picks.shape)
             found.append(noise * indexing.column(real(amplitude), xp.float32))
         return found
@@ -216,7 +216,7 @@ class _Mover:
         firsts = indexing.xp.reshape(
             indexing.arange(samples) * count, (-1,) + (1,) * (like.ndim - 1)
         )
-        self.firsts = indexing.to_library(firsts)  # each sample's node
+        self.firsts = indexing.to_library(firsts)  # where each sample's nodes start
 
     def shifts_at(self, point: Sequence[Array]) -> list[Array]:
         """The taps of all axes lie along a new last axis."""
@@ -256,8 +256,8 @@ class _Mover:
             is_better = (size < best) & (best > _TOLERANCE**2)
             best = xp.where(is_better, size, best)
             found = _each(functools.partial(xp.where, is_better), place, found)
-            may_look = not backend_of(best).is_accelerated(best) and is_readable(best)
-            if may_look and not xp.any((best > _TOLERANCE**2) & xp.isfinite(size)):
+            may_stop_early = not backend_of(best).is_accelerated(best) and is_readable(best)
+            if may_stop_early and not xp.any((best > _TOLERANCE**2) & xp.isfinite(size)):
                 break
             slopes = [
                 [(own[n] - here[n]) / probes[k] + float(n == k) for n in range(count)]

@@ -149,7 +149,7 @@ class GatherPass(Pass):
         return [size for axis in self.axes for size in (axis.size, axis.first, axis.extent)]
 
     def absorb(self, gather: "GatherPass") -> None:
-        return None  # whatever could join it has joined it already
+        return None  # ops join a gather while it is open, so nothing is left to absorb
 
     is_local = True
 

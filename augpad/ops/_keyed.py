@@ -30,7 +30,7 @@ def quantiles(distribution: str) -> Host:
     return (np.round(normal * 2**16) / 2**16).astype(np.float32)
 
 
-def words_of(key: NoiseKey, indexing: Indexing, rank: int) -> Block:
+def key_words(key: NoiseKey, indexing: Indexing, rank: int) -> Block:
     """Plain ints, or arrays of this rank that have the samples first."""
     low, high = (indexing.along_samples(word, rank) for word in key)
     return low, high

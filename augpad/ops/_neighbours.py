@@ -24,7 +24,7 @@ from ._value_op import ValueOp
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class _WithRadius(SameOnCuda, FilterPass):
     radius: Number
-    radii: range  # that it may be
+    radii: range  # all that may be drawn
 
     @property
     def margins(self) -> Mapping[str, int]:

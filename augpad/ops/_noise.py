@@ -19,7 +19,7 @@ from ..expr._values import Values
 from ._effect import Effect
 from ._gather import as_bytes
 from ._indexing import Indexing
-from ._keyed import QUANTILES, NoiseKey, quantiles, words_of
+from ._keyed import QUANTILES, NoiseKey, key_words, quantiles
 from ._lowering import Passes
 from ._op import Show, StillOp
 from ._pass import NativeForm, SameOnCuda, WholePass, has_kernel_type
@@ -66,7 +66,7 @@ class NoisePass(SameOnCuda, WholePass):
             lines = lines + along("C", indexing.arange(lengths["C"])) * lengths["H"]
         offsets = indexing.arange(columns) * bits
         blocks = along("W", indexing.arange(-(-columns * bits // 64)))
-        low, high = threefry(words_of(self.key, indexing, array.ndim), (blocks, lines))
+        low, high = threefry(key_words(self.key, indexing, array.ndim), (blocks, lines))
         words = xp.take(low | high << 32, offsets // 64, axis=self.letters.index("W"))
         words = words >> along("W", offsets % 64)
         if table is None:

@@ -15,7 +15,7 @@ from ..arrays._types import Array
 from ..batch._polygons import Rings
 from ..batch._rotated import from_four_corners, to_four_corners
 from ..expr._values import Values
-from ._coordinates import CoordinatePass, narrowed
+from ._coordinates import CoordinatePass, cast_back
 from ._cutting import cut, subdivided
 from ._edges import Edges
 from ._field import FieldMove
@@ -92,7 +92,7 @@ class RotatedBoxPass(_OutlinePass):
         with np.errstate(all="ignore"):
             points = self._move_corners(Edges(points, "keypoints", values, self.before, clips))
         moved = xp.concat([xp.reshape(points + 0.5, corners.shape), wide[..., 8:]], axis=-1)
-        return narrowed(from_four_corners(moved, role), array, "obb", True)
+        return cast_back(from_four_corners(moved, role), array, "obb", True)
 
     def _move_corners(self, table: Edges) -> Array:
         *stretch_ends, ends_stretched = self._stretch_ends()

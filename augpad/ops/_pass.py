@@ -77,7 +77,7 @@ class Pass(abc.ABC):
 
     @property
     def may_skip_source(self) -> bool:
-        """The same, also where that is too seldom to be a reason for finding a window in memory."""
+        """As `takes_window`, but also if the gain is too rare to narrow an array in memory."""
         return self.takes_window
 
     def computes_all_before(self, following: "Pass") -> bool:
@@ -127,7 +127,7 @@ class Pass(abc.ABC):
 
     @cached_property
     def for_cuda(self) -> dict[object, Any]:
-        """What has been prepared of it for a GPU, kept here so as to last as long as it does."""
+        """A cache of GPU routes and adjoints, which are freed together with this pass."""
         return {}
 
 

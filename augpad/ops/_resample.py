@@ -141,7 +141,7 @@ class ResamplePass(Pass):
     may_skip_source = True
 
     def computes_all_before(self, following: Pass) -> bool:
-        """Not if it has been `trimmed` for that gather."""
+        """Before a gather, `trimmed` has cut this pass down to the pixels that are kept."""
         return not (isinstance(following, GatherPass) and is_constant(self.when, 1))
 
     def narrowed(self, wanted: Spans, source: Extent) -> tuple[Spans, list[Pass]]:
@@ -153,7 +153,7 @@ class ResamplePass(Pass):
             place = self.letters.index(letter)
             offset = wanted.get(place, (0, 0))[0]
             scaling = scaling._replace(start=scaling.start + scaling.step * offset)
-            first, stop = _blended(scaling, shape[place], *reading)
+            first, stop = _span_blended(scaling, shape[place], *reading)
             needed[self.sources[place]] = scaling.first + first, scaling.first + stop
             scalings[letter] = scaling._replace(first=-first)
         return needed, [dataclasses.replace(self, scalings=scalings, shape=shape)]
@@ -162,7 +162,7 @@ class ResamplePass(Pass):
         conversion = gather.conversion
         if not is_constant(self.when, 1) or gather.paste or any(axis.mode for axis in gather.axes):
             return None
-        if self.conversion and not gather.keeps_axes:  # which has the number of its axis
+        if self.conversion and not gather.keeps_axes:  # a conversion names its axis by number
             return None
         if conversion and not (
             conversion.shift
@@ -211,7 +211,7 @@ class ResamplePass(Pass):
         )
 
 
-def _blended(scaling: AxisScaling, count: Number, interpolation: str, antialias: bool) -> Span:
+def _span_blended(scaling: AxisScaling, count: Number, interpolation: str, antialias: bool) -> Span:
     """The pixels of a window that `count` outputs blend. `_taps.Weights` has the arithmetic."""
     _, n, m, start, step = scaling
     if is_constant(count - m, 0):

@@ -15,7 +15,7 @@ from ._regions import Extent, Spans, lengths_of
 class SummaryPass(Pass):
     """It reads all of its source, but makes only the window that a later crop keeps."""
 
-    starts: Mapping[int, Number] = dataclasses.field(default_factory=dict)  # of it, by axis
+    starts: Mapping[int, Number] = dataclasses.field(default_factory=dict)  # the window, by axis
 
     is_local = True
 

@@ -36,7 +36,7 @@ class Effects:
         self.reformatting = next((each for each in reversed(every) if each.box_role), None)
         self._reshapes = any(each.reshapes for each in every)
         self.addresses = {label: each.step for each in every for label in each.on}
-        # Then one range cannot stand for all images.
+        # If a step changes the range of only some images, one range cannot stand for all.
         self._splits_ranges = any(each.on and (each.normalising or each.gives) for each in every)
         fills = [each.mask_fill for each in every]
         self._mask_fills = tuple([fill for fill in fills if type(fill) in (int, float) and fill])

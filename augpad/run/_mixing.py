@@ -121,7 +121,7 @@ class MixStage(OuterStage):
                 f"{self._step!r} found no labels. Pass them as the second input, or as the entry "
                 '"label" or "labels", or say where they are with labels_getter.'
             )
-        if len(call) > 2 or isinstance(call, dict) or not is_array(call[0]):  # beside the two
+        if len(call) > 2 or isinstance(call, dict) or not is_array(call[0]):  # not just (x, labels)
             self._checks.check(parts, layout, frame, self._effects, False)
         table = self._mixes.draw(frame, () if key is None else as_key(key), parts.fields)
         samples = frame.samples

@@ -120,7 +120,7 @@ class Pipeline(Stage):
         return part
 
     def expect(self, known: Layout) -> None:
-        """Before its first call, say what is known of each, as that it is a data set's item."""
+        """Before the first call, set what holds for all, such as that each is a data set's item."""
         self.first_layout = known
         if self.only:
             self.only.expected = known

@@ -59,7 +59,7 @@ class Placer:
         return segment
 
     def filler(self, outside: Outside) -> Segment:
-        """A segment that crops each picture to one pixel outside it, which so has its fill."""
+        """A segment that gives each picture's fill, by cropping one pixel outside the picture."""
         return self._segment(_Placement(self._step, outside, (-1, 1, 0, 1) * 2))
 
     def placed(self, sample: Batch, piece: Piece, size: tuple[int, ...]) -> Batch:

@@ -279,18 +279,18 @@ def sample_plan(transform: Any, call: Call, key: Any, word: int | None = None) -
                 f"Cannot make a plan of {step!r}: foreign steps, views, mixing and "
                 "sanitising have none. Sample from a Compose of augpad's other transforms."
             )
-    first, parts = pipeline.segments[0], key_on_host(key)
+    first, key_parts = pipeline.segments[0], key_on_host(key)
     known = pipeline.first_layout.with_axes(first.layout)
-    inputs = Batch(call, known).read(first.inputs)
+    parts = Batch(call, known).read(first.inputs)
     if addresses := {
         label: step for each in pipeline.segments for label, step in each.addresses.items()
     }:
-        give_addresses(inputs, known, addresses)
-    groups = groups_of(inputs, known, parts)
-    if groups and not parts and any(segment.is_random for segment in pipeline.segments):
+        give_addresses(parts, known, addresses)
+    groups = groups_of(parts, known, key_parts)
+    if groups and not key_parts and any(segment.is_random for segment in pipeline.segments):
         check_not_traced(groups[0].image.value, "sample")
     sources = [segment.sources for segment in pipeline.segments]
-    words = [take_words(own, parts) if word is None else [word] * len(own) for own in sources]
+    words = [take_words(x, key_parts) if word is None else [word] * len(x) for x in sources]
     samples: list[list[Drawn]] = [[] for _ in groups]
     plan = Plan(transform, samples, is_list=not groups or groups[0].number is not None)
     last = max([n for n, each in enumerate(pipeline.segments) if each.reads_inputs], default=-1)
@@ -298,7 +298,7 @@ def sample_plan(transform: Any, call: Call, key: Any, word: int | None = None) -
         for group, drawn in zip(groups, samples, strict=True):
             frame = drawn[-1].frame_after() if drawn else frame_of(group.image, group.layout)
             program, numbers = segment.programs.for_frame(frame)
-            choices = draw(program, numbers, words[index], parts, group.number)
+            choices = draw(program, numbers, words[index], key_parts, group.number)
             drawn.append(Drawn(frame, program, numbers, choices))
         if index <= last:
             call = plan._search(call, index, runs=index < last)

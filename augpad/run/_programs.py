@@ -95,11 +95,8 @@ class Programs:
         if keep:
             return program, (*self.numbers, *image.shape)
         # A tracer may leave the batch's length open, and no other.
-        is_open = program.frame.samples
-        symbols = zip(image.shape, range(len(image.shape)), strict=True)
-        return program, [
-            n if getattr(is_open, "data", -1) == axis else int(n) for n, axis in symbols
-        ]
+        open_axis = getattr(program.frame.samples, "data", -1)  # an input's `data` is its index
+        return program, [n if axis == open_axis else int(n) for axis, n in enumerate(image.shape)]
 
     def for_frame(self, frame: Frame, keep: bool = True) -> tuple[Program, Sequence[int]]:
         """The same for a frame of plain numbers, such as a plan stores."""

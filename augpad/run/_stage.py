@@ -49,7 +49,7 @@ class BoxChange(enum.Flag):
 
 
 class Stage:
-    """What it says of itself here is for a `Loader`, and for the stages that hold it."""
+    """The flags below are read by a `Loader`, and by the stages that hold this one."""
 
     per_sample = False  # it treats each sample on its own, and takes a batch as lists
     runs_ahead = False  # it may run on a prefetching thread
@@ -94,7 +94,7 @@ class Stage:
         return {part for stage in self.inner for part in stage.extras_in(parts)}
 
     def _hold(self, stages: Sequence["Stage"]) -> None:
-        """Say of itself what these say."""
+        """Make these the inner stages, and derive this stage's flags from theirs."""
         self.inner, self.box_changes, self.for_each_view = stages, BoxChange.NOTED, None
         self.per_sample = self.runs_ahead = True
         self.makes_tensors = self.is_random = self.changes_rows = self.needs_host = False

@@ -1,4 +1,4 @@
-"""The one error that augpad tells from others."""
+"""The one error that augpad handles differently from other refusals."""
 
 
 class SpoiledInputError(ValueError):
