@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "basics.h"
+#include "loops/loops.h"
 
 namespace augpad {
 
@@ -45,7 +45,7 @@ class SmallVector {
   T& operator[](std::size_t i) const { return items_[i]; }
 
  private:
-  void grow() {
+  AUGPAD_APART void grow() {  // so that `add` is short enough to be inlined
     T* const larger = static_cast<T*>(::operator new(4 * capacity_ * sizeof(T)));
     std::uninitialized_move_n(items_, size_, larger);
     std::destroy_n(items_, size_);
