@@ -73,6 +73,7 @@ endfunction()
 include(CheckCXXSourceCompiles)
 function(check_condition result condition)
   set(CMAKE_REQUIRED_FLAGS ${ARGN})
+  unset(${result} CACHE)  # a build folder may have moved to another machine
   check_cxx_source_compiles("#if !(${condition})\n#error\n#endif\nint main() {}" ${result})
 endfunction()
 

@@ -61,6 +61,7 @@ fuzz-jpeg: $(FUZZED)/fuzzer .venv/installed
 		-max_total_time=$$(($(or $(SECONDS_IN_ALL),3600) / 2)) -artifact_prefix=$(FUZZED)/ || exit 1; done
 
 $(FUZZED)/fuzzer: CLANG = clang++ -std=c++17 -O2 -g -Iaugpad/csrc -DAUGPAD_X86 -mssse3 \
+	-DAUGPAD_FOR_BASELINE=baseline -DAUGPAD_FOR_AVX2=avx2 -DAUGPAD_FOR_AVX512=avx2 \
 	-fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all
 $(FUZZED)/fuzzer: tests/fuzz_jpeg.cpp $(BUILT_FROM)
 	mkdir -p $(@D)
@@ -163,7 +164,7 @@ build/python-t/bin/python:
 	micromamba create -qy -p $(CURDIR)/build/python-t -c conda-forge python-freethreading=3.14
 
 .venv/installed .venv-oldest/installed: export AUGPAD_REQUIRE_KERNELS = 1
-.venv/installed: export AUGPAD_ALL_LEVELS = 1
+test oldest .venv/installed .venv-oldest/installed: export AUGPAD_ALL_LEVELS = 1
 .venv-demo/installed: GROUP = demo
 .venv-oldest/installed: GROUP = oldest
 .venv-oldest/installed: BUILD_WITH = --build-constraint build/oldest.txt

@@ -6,7 +6,7 @@ from pathlib import Path
 import images
 import matplotlib.pyplot as plt
 from report import Results, Times, in_order
-from timing import duration, machine, table_line
+from timing import Row, duration, machine, table_line
 
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "performance.md"
@@ -18,7 +18,6 @@ SHOWN = {
     "steps": "1 7 S1 S2",
 }
 CHARTED = "torchvision", "albumentations", "kornia", "FFCV", "DALI"
-LIBRARIES = *CHARTED, "timm", "Ultralytics", "MONAI", "batchgenerators", "OpenCV", "NumPy", "np.pad"
 
 
 def write(results: Results) -> None:
@@ -29,7 +28,7 @@ def write(results: Results) -> None:
     for name, numbers in SHOWN.items():
         lines = []
         for row, times in in_order(results, numbers.split()):
-            if peers := [peer for peer in row.peers if peer.startswith(LIBRARIES)]:
+            if peers := [peer for peer in row.peers if is_rival(row, peer)]:
                 ours, peer = times["augpad"], min(peers, key=times.get)
                 lines.append((row.work, duration(ours), peer, gain(ours, times[peer])))
         replace(PAGE, name, table(("Work", "augpad", "Fastest other", "Gain"), lines))
@@ -44,6 +43,11 @@ def write(results: Results) -> None:
         ROOT / "README.md", "headlines", table(("Recipe", "augpad", "torchvision", "Gain"), lines)
     )
     draw_chart(headlines)
+
+
+def is_rival(row: Row, peer: str) -> bool:
+    """The others are yardsticks: a copy, or augpad in another use."""
+    return peer not in row.within and not peer.startswith(("augpad", "a copy", "one by one"))
 
 
 def gain(ours: float, theirs: float) -> str:

@@ -99,5 +99,7 @@ def beside_released(results: Results) -> Iterator[tuple[str, ...]]:
 def beside_baseline(results: Results) -> Iterator[tuple[str, ...]]:
     yield "Work", "With 128-bit vectors", "Times that of this level", "Target"
     for row, times in results:
+        if "baseline" not in times:
+            continue
         ratio = times["baseline"] / times["alone"]
         yield row.work, duration(times["baseline"]), f"{ratio:.2f}x", f"2x: {verdict(ratio <= 2)}"

@@ -20,6 +20,7 @@ from timing import SLOW, Contenders, Row, find_rows, race, threads
 from tqdm import tqdm
 
 import augpad
+from augpad._kernels import narrowest_simd, simd
 
 
 def check(row: Row) -> None:
@@ -84,7 +85,8 @@ def main() -> None:
     compared = numbers.intersection(TABLES["released"])
     if "released" in names and compared and args.released.exists():
         others["released"] = rivals.Rival(args.released, compared)
-    if narrowed := numbers.intersection(TABLES["baseline"]):
+    narrowed = numbers.intersection(TABLES["baseline"])
+    if narrowed and narrowest_simd == "baseline" != simd:  # which needs AUGPAD_ALL_LEVELS=1
         others["baseline"] = rivals.Rival(sys.executable, narrowed, AUGPAD_SIMD="baseline")
     results = [(row, {}) for row in find_rows(numbers)]
     if not results:

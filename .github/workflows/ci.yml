@@ -6,6 +6,7 @@ on:
     branches: [main]
     tags: ["v*"]
   pull_request:
+  workflow_dispatch:
 
 permissions:
   contents: read
@@ -17,6 +18,9 @@ concurrency:
 defaults:
   run:
     shell: bash
+
+env:
+  USE_LIBUV: "0" # torch for Windows is built without it
 
 jobs:
   test:
@@ -40,6 +44,7 @@ jobs:
         run: make lint docs
 
   wheels:
+    if: github.ref_type == 'tag' || github.event_name == 'workflow_dispatch'
     strategy:
       fail-fast: false
       matrix:

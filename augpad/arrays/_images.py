@@ -68,7 +68,14 @@ class LazyImage(NDArrayOperatorsMixin):
         if any(isinstance(out, LazyImage) for out in options.get("out", ())):
             raise TypeError(f"A lazy image cannot be changed in place. {_FOR_AN_ARRAY}")
         options = {name: _lazy.loaded(value) for name, value in options.items()}
-        return getattr(ufunc, method)(*map(_lazy.loaded, inputs), **options)
+        # A tensor would wrap the result, and turn a comparison's bools into uint8.
+        arrays = [
+            np.asarray(x)
+            if hasattr(x, "__array_wrap__") and not isinstance(x, (np.ndarray, np.generic))
+            else _lazy.loaded(x)
+            for x in inputs
+        ]
+        return getattr(ufunc, method)(*arrays, **options)
 
     if not TYPE_CHECKING:  # which would then allow any name
 

@@ -31,6 +31,8 @@ def threads():
 
 def test_the_kernels_loaded():
     assert augpad.backend_info()["native"]
+    if os.environ.get("AUGPAD_ALL_LEVELS") == "1":  # as in `make test`, and for a wheel
+        assert augpad._kernels.narrowest_simd == "baseline"
 
 
 def test_vector_code_can_be_turned_off(python):

@@ -140,12 +140,21 @@ def killed_at_7(index):
     return index
 
 
+def raises_at_7(index):
+    return index if index != 7 else 1 // 0
+
+
+def locked_at_7(index):
+    return index if index != 7 else threading.Lock()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 @pytest.mark.parametrize(
     ("label", "error", "complaint"),
     [
         (killed_at_7, RuntimeError, "DataLoader worker"),
-        (lambda index: index if index != 7 else 1 // 0, ZeroDivisionError, "reading item 7"),
-        (lambda index: index if index != 7 else threading.Lock(), TypeError, "pickle"),
+        (raises_at_7, ZeroDivisionError, "reading item 7"),
+        (locked_at_7, TypeError, "pickle"),
     ],
     ids=["killed", "raises", "cannot be sent"],
 )
@@ -204,7 +213,9 @@ def test_pin_memory_reaches_every_tensor_and_a_class_with_the_method(monkeypatch
 def test_a_rank_decodes_on_its_share_of_the_cores(ranks, own, expected, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     monkeypatch.setenv("LOCAL_WORLD_SIZE", ranks)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda process: range(24 if process else own))
+    monkeypatch.setattr(
+        os, "sched_getaffinity", lambda process: range(24 if process else own), raising=False
+    )
     monkeypatch.setattr(augpad.arrays._threads, "cpu_quota", lambda: None)
     monkeypatch.setattr(augpad.arrays._threads, "_setting", None)
     for _ in Loader(lambda: numbered(2), batch_size=2):

@@ -8,6 +8,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
+import torch
 from jpeg_files import by_pillow, encoded, exif_with, picture
 from oracle import assert_same
 from PIL import Image, ImageFile
@@ -125,6 +126,7 @@ def test_operators_give_arrays_and_other_uses_say_how_to_get_one(content):
     pixels = image[...]
     for formula in "x == 7", "x != 7", "x / 255", "9 - x", "x[x > 9]", "np.where(x == 7, 0, x)":
         assert_same(*[eval(formula, {"x": x, "np": np}) for x in (image, pixels)])
+    assert_same(torch.from_numpy(pixels) == image, pixels == pixels)
     with pytest.raises(TypeError, match=r"np\.asarray"):
         image += 1
     with pytest.raises(AttributeError, match=r"np\.asarray"):

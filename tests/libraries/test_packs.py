@@ -397,7 +397,7 @@ def test_a_picture_that_is_packed_only_by_name_is_warned_of(root, tmp_path):
         pack([{"image": root / "a" / "0.jpg", "gt": root / "b" / "9.png"}], tmp_path / "out")
 
 
-@pytest.mark.parametrize("start", ["fork", "spawn"])
+@pytest.mark.parametrize("start", ["spawn", *["fork"] * hasattr(os, "fork")])
 def test_torchs_workers_read_a_pack(start, packed, root):
     dataset = augpad.AugmentedDataset(Shards(packed), augpad.CenterCrop(8))
     ((images, _),) = torch.utils.data.DataLoader(

@@ -1,6 +1,7 @@
 """The ranks of a `Loader` agree on a seed and on the end of a stream, and none waits for ever."""
 
 import json
+import os
 from pathlib import Path
 
 from loader_cases import draw_for
@@ -72,6 +73,7 @@ def test_two_ranks_in_each_way_of_seeding(torchrun, tmp_path):
     assert "world_size=1" in first["unpaired"]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
 def test_streams_that_end_or_fail_and_then_a_rank_that_is_killed(torchrun, tmp_path):
     assert "SIGKILL" in torchrun(FAULTS, "first", fails=True)
     first, second = (json.loads((tmp_path / f"rank{rank}.json").read_text()) for rank in (0, 1))

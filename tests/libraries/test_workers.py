@@ -1,5 +1,6 @@
 import json
 import multiprocessing
+import os
 
 import numpy as np
 import oracle
@@ -244,7 +245,7 @@ def test_under_a_wrapped_sampler_repeats_differ_whatever_the_workers():
     assert alone == workers and len(set(sum(alone, ()))) > 16
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", ["spawn", *["fork"] * hasattr(os, "fork")])
 def test_a_child_that_is_no_worker_has_its_own_epoch(method):
     dataset, context = AugmentedDataset(Grids(), epoch_of), multiprocessing.get_context(method)
     dataset.set_epoch(1)

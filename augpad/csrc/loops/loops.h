@@ -18,8 +18,9 @@
   extern const Table name;                    \
   }
 
-// A build need not have every level. These name the one that serves a processor of each.
-#if !defined(AUGPAD_FOR_BASELINE)
+// A build need not have every level. These name the one that serves a processor of each, and on
+// x86 the build defines them.
+#if !defined(AUGPAD_X86)
 #define AUGPAD_FOR_BASELINE baseline
 #define AUGPAD_FOR_AVX2 baseline
 #define AUGPAD_FOR_AVX512 baseline

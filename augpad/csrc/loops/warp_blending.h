@@ -25,8 +25,10 @@ struct Blending {
 
 #if defined(__AVX2__)
   static constexpr bool kIsWide = Taps == 2 && (kFloats || Count > 1);  // see warp_wide.h
-#else
+#elif defined(AUGPAD_X86) || defined(__aarch64__) || defined(_M_ARM64)
   static constexpr bool kIsWide = Taps == 2 && !kFloats && Count > 1;
+#else
+  static constexpr bool kIsWide = false;  // shuffles in plain C++ are slow
 #endif
   // Whether the plain blend reads a pixel at a time, and so gains nothing from collected taps.
   static constexpr bool kBlendsInPlace = !kIsWide && kFloats && Count > 1;

@@ -144,10 +144,9 @@ inline bool blend_floats(Byte* to, SlotOf slot, const LocatedRun<2>& run) {
 // `blend_bytes` with 128-bit vectors, which hold the words of two pixels.
 template <int Count, int Step, class SlotOf>
 inline void blend_packed_bytes(Byte* to, SlotOf slot, const LocatedRun<2>& run) {
-  constexpr Byte kZero = Chunk::kNothing;
   const auto channels = [](Byte at) {
     Byte picks[kLane];
-    for (int i = 0; i < kLane; ++i) picks[i] = i % 2 ? kZero : at + i / 8 * 8 + i % 8 / 2;
+    for (int i = 0; i < kLane; ++i) picks[i] = i % 2 ? Chunk::kNothing : at + i / 8 * 8 + i % 8 / 2;
     return load(picks);
   };
   const auto words = [](int word) { return repeat_sum(word << 16 | word); };

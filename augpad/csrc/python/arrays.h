@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+// NumPy's table of functions is static, so this relies on the module being compiled as one file.
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
 #define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
