@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 PHOTOS = Path(__file__).parents[1] / "docs" / "images"
 CLASSES = "cat", "coffee"
 TRIANGLE = [60, 40, 220, 60, 120, 180]
-COUNT = 4
+COUNT = 8
 
 
 def save(picture, path):

@@ -86,6 +86,7 @@ def record(code, folder, stop_at=None):
 
 if __name__ == "__main__":
     distributed.init_process_group("gloo")
+    leave_group, distributed.destroy_process_group = distributed.destroy_process_group, lambda: None
     distributed.init_process_group = lambda *_, **__: None  # the recipes share one group
     datasets.config.SLEEP_TIME_ON_THREADS_SHUTDOWN = 0  # at the end of each shuffled stream
     results = {}
@@ -97,4 +98,4 @@ if __name__ == "__main__":
             assert record(RECIPES[name], folder, stop) == whole[:stop], name
             results[name]["resumed"][stop] = record(RECIPES[name], folder)
     Path(f"rank{os.environ['RANK']}.json").write_text(json.dumps(results))
-    distributed.destroy_process_group()
+    leave_group()

@@ -41,6 +41,8 @@ def test_snippets_run(page, python, request, tmp_path):
     if "CIFAR10(" in code:
         code = LOCAL_CIFAR.format(folder=str(request.getfixturevalue("cifar_folder"))) + code
     job_data.write_all(tmp_path)
+    if "drop_last=True" in code:  # or the few photos would make no batch
+        code = code.replace("batch_size=32", "batch_size=8")
     python(code=code, PYTHONPATH=str(ROOT / "tests"))
 
 

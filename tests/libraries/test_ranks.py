@@ -4,6 +4,7 @@ import json
 import os
 from pathlib import Path
 
+import pytest
 from loader_cases import draw_for
 
 FAULTS = Path(__file__).parents[1] / "rank_faults.py"
