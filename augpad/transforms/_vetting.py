@@ -28,6 +28,7 @@ _FOR_ONE_IMAGE = {
 }
 _FOR_NO_TARGETS = {"ConvertImageDtype", *POLICIES}  # the first would convert them too
 _ON_BYTES_IN_V1 = ("RandomEqualize", "RandomPosterize", *POLICIES)
+_WARPING = (*WARPS, *POLICIES, "FixedAffine", "Perspective")  # the last two serve `functional`
 
 
 def suits_twins(fields: Sequence[Field], steps: Sequence["Vetted"]) -> bool:
@@ -171,7 +172,7 @@ class _Vetting(Remark):
                 return False
         elif name == "JPEG" or (name in _ON_BYTES_IN_V1 and not step._is_v2):
             return False
-        if name in (*WARPS, *POLICIES):
+        if name in _WARPING:
             return self._filter != "bicubic"
         if self._filter == "lanczos":
             return step._is_v2 and step.antialias

@@ -12,6 +12,7 @@ import torch
 from scipy import stats
 from stand_in_cases import form_of, levels_of, outcome
 from torch.utils._pytree import tree_map_only
+from torchvision.transforms import InterpolationMode
 from versions import needs_todays_torchvision
 
 from augpad.support._errors import SpoiledInputError
@@ -253,3 +254,17 @@ def test_a_function_gives_torchvisions_result(path, name):
             except AssertionError as error:
                 faults.append((str(positional)[:60], named, kind, str(error)[:150]))
     assert not faults, "\n".join(map(str, faults))
+
+
+@pytest.mark.parametrize("path", FUNCTIONS)
+@pytest.mark.parametrize("name", ["affine", "perspective", "rotate"])
+def test_a_bicubic_warp_of_a_large_tensor_raises_torchvisions_error(path, name):
+    corners = [[0, 0], [255, 0], [255, 255], [0, 255]]
+    arguments = {
+        "affine": (10, [0, 0], 1.0, [0.0, 0.0]),
+        "perspective": (corners, [[9, 5], *corners[1:]]),
+        "rotate": (10,),
+    }[name]
+    for module in both(path):
+        with pytest.raises(ValueError, match="'bicubic' is unsupported with Tensor input"):
+            getattr(module, name)(torch.zeros(3, 256, 256), *arguments, InterpolationMode.BICUBIC)
