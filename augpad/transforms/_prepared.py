@@ -19,7 +19,7 @@ def is_stand_in(step: Any) -> bool:
     """And one that may be replaced by its twin."""
     if not hasattr(type(step), "_twin"):
         return False
-    return step._has_plain_call and not (step._is_changed() or step._has_hooks())
+    return step._has_plain_call and not (step._is_customised() or step._has_hooks())
 
 
 class Prepared:

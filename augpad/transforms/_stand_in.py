@@ -6,23 +6,25 @@ It is a subclass of torchvision's class, which so gives it its arguments, errors
 import contextlib
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 from ..batch._fields import Roles, kind_of
-from ..expr._streams import Seeding, Stream, as_seed
+from ..expr._streams import Seeding, Stream
 from ..run._plan import Plan
 from ..run._stage import Entry, entries_of, foreign_stage
 from ..steps._declaration import Declaration
 from ..steps._transform import Transform
 from ..storage._pickles import class_named, reduced
 from . import _fallback
+from ._construction import set_arguments
 from ._customising import Stock, check_is_used
+from ._freezing import freeze, note_change
 from ._prepared import Prepared, is_compiling, is_stand_in
 from ._torchvision import installed
 from ._twins import CONTAINERS, arguments_in, twin_class
 
 _V1_INPUTS = {"img", "pic", "tensor"}  # what the first version calls its one input
-_NOT_STORED = ("_cache", "_changes", "_is_fixed")
+_NOT_STORED = ("_cache", "_changes", "_is_frozen")
 
 
 class StandIn:
@@ -37,10 +39,10 @@ class StandIn:
     _has_plain_call: ClassVar[bool] = True
     _options: Mapping[str, Any] = {}  # the arguments that only augpad's step has
     _is_bare = False  # torchvision's constructor has not run, so the twin does all the work
-    _is_fixed = False  # a pipeline of augpad's has taken its twin
+    _is_frozen = False  # see `freeze`
     _stream: Stream | None = None
     _cache: "Prepared | None" = None
-    _changes: list[int]
+    _changes: list[int]  # one count, in a list so that a `Prepared` can watch it
     transforms: Any
 
     def __init_subclass__(cls, **named: Any) -> None:
@@ -54,7 +56,7 @@ class StandIn:
         cls._is_overridden = bool(overridden)
         cls._has_plain_call = not overridden and cls.__call__ is StandIn.__call__
         if cls._is_overridden and hasattr(cls._base, "forward"):
-            # Other code then knows it for torchvision's.
+            # With torchvision's own methods, the adapters take the class for one of its steps.
             cls.forward = cls._base.forward if cls.forward is StandIn.forward else cls.forward  # type: ignore[method-assign]
             if cls.__call__ is StandIn.__call__:
                 cls.__call__ = cls._base.__call__  # type: ignore[method-assign]
@@ -66,40 +68,10 @@ class StandIn:
         return step
 
     def __init__(self, *positional: Any, **named: Any) -> None:
-        own = self._declared.parameters
-        options = {name: named.pop(name) for name in named.keys() & self._own_names}
-        if not self._construct_torchvisions(positional, named, bool(options)):
-            self._declared.bind(positional, named | options)
-            given = dict(zip(own, positional, strict=False)) | named
-            vars(self).update({name: x.default for name, x in own.items()} | given, _is_bare=True)
-        if options and self._is_overridden:
-            raise TypeError(
-                f"{type(self).__name__} overrides a method of torchvision's, and so takes none of "
-                f"augpad's own arguments, but got {', '.join(options)}. Give them to its Compose."
-            )
-        seed = as_seed(options.get("seed"))
-        vars(self).update(options, _options=options, _stream=None if seed is None else Stream(seed))
+        set_arguments(self, positional, named)
         self._prepare_early()
-        if (options or self._is_bare) and (error := self._prepared().error):
+        if (self._options or self._is_bare) and (error := self._prepared().error):
             raise error
-
-    def _construct_torchvisions(
-        self, positional: tuple[Any, ...], named: dict[str, Any], has_options: bool
-    ) -> bool:
-        if self._base is None:
-            return False
-        try:
-            self._base.__init__(self, *positional, **named)
-        except (TypeError, ValueError) as error:
-            try:
-                twin = self._declared.cls(*positional, **named)
-            except (TypeError, ValueError, KeyError):
-                raise error from None
-            if has_options or _is_beyond_torchvision(twin):
-                return False
-            error.add_note(f"torchvision refuses this. For {twin!r}, import it from augpad.")
-            raise
-        return True
 
     # Calling -------------------------------------------------------------------------------------
 
@@ -111,12 +83,12 @@ class StandIn:
         return prepared.run(*inputs)  # type: ignore[union-attr]
 
     def _call_unusually(self, inputs: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        if self._has_hooks() or (self._is_changed() and hasattr(self._base, "forward")):
+        if self._has_hooks() or (self._is_customised() and hasattr(self._base, "forward")):
             return sys.modules["torch"].nn.Module.__call__(self, *inputs, **named)
         return StandIn.forward(self, *inputs, **named)
 
     def forward(self, /, *inputs: Any, **named: Any) -> Any:
-        if self._is_changed():
+        if self._is_customised():
             return self._run_base(inputs, **named)
         prepared = self._prepared()
         if len(named) == 1 and not inputs and not self._is_v2 and named.keys() <= _V1_INPUTS:
@@ -143,7 +115,7 @@ class StandIn:
         return getattr(self._base, "forward", self._base.__call__)(self, *inputs, **named)
 
     def make_params(self, flat_inputs: list[Any]) -> Any:
-        if self._is_changed() or not twin_class(self._plain_name)._is_random:
+        if self._is_customised() or not twin_class(self._plain_name)._is_random:
             return self._base.make_params(self, flat_inputs)
         return _fallback.make_params(self, flat_inputs)
 
@@ -156,7 +128,7 @@ class StandIn:
     def __prepare_scriptable__(self) -> Any:
         if self._options or self._is_bare:
             raise RuntimeError(f"{self!r} has augpad's own arguments, which no script can hold.")
-        original = self if self._is_changed() else self._original()
+        original = self if self._is_customised() else self._original()
         prepare = getattr(self._base, "__prepare_scriptable__", None)
         return prepare(original) if prepare else original
 
@@ -199,7 +171,7 @@ class StandIn:
         vars(original).update({k: v for k, v in vars(self).items() if k not in _NOT_STORED})
         return original
 
-    def _is_changed(self) -> bool:
+    def _is_customised(self) -> bool:
         return self._prepared().is_customised
 
     def _has_hooks(self) -> bool:
@@ -211,39 +183,24 @@ class StandIn:
         return list(self.transforms) if self._plain_name in CONTAINERS else []
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Seeding) -> Iterator[Entry]:
-        self._fix()
+        freeze(self)
         if is_stand_in(self):
             return entries_of([self._twin()], layout, inputs, outer)
         return iter([Entry(self._original(), layout, inputs, outer, foreign_stage)])
 
     # Changes -------------------------------------------------------------------------------------
 
-    def _fix(self) -> None:
-        """A pipeline of augpad's would not see a later change, so there must be none."""
-        own = vars(self)
-        for name in [name for name in self._stock.names if type(own.get(name)) is list]:
-            own[name] = _FixedList(own[name])
-            self._changes[0] += 1
-        own["_is_fixed"] = True
-        for member in filter(is_stand_in, self._members()):
-            member._fix()
-
-    def _note_change(self) -> None:
-        if self._is_fixed:
-            _refuse_change()
-        self._changes[0] += 1
-
     def __setattr__(self, name: str, value: Any) -> None:
         if name in self._stock.names:
-            self._note_change()
+            note_change(self)
         super().__setattr__(name, value)
 
     def register_forward_hook(self, *positional: Any, **named: Any) -> Any:
-        self._note_change()
+        note_change(self)
         return super().register_forward_hook(*positional, **named)  # type: ignore[misc]
 
     def register_forward_pre_hook(self, *positional: Any, **named: Any) -> Any:
-        self._note_change()
+        note_change(self)
         return super().register_forward_pre_hook(*positional, **named)  # type: ignore[misc]
 
     # Printing and storing ------------------------------------------------------------------------
@@ -273,35 +230,6 @@ class StandIn:
         self._prepare_early()
 
 
-def _refuse_change(*_: object, **__: object) -> NoReturn:
-    raise AttributeError(
-        "This step is in a Loader, an AugmentedDataset or one of augpad's own containers, which "
-        "would not see the change. Make a new step, and a new one of those."
-    )
-
-
-class _FixedList(list[Any]):
-    append = clear = extend = insert = pop = remove = reverse = sort = _refuse_change
-    __delitem__ = __iadd__ = __imul__ = __setitem__ = _refuse_change
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return list, (self[:],)
-
-
 def _empty_module() -> dict[str, Any]:
     torch = installed("torch")
     return vars(torch.nn.Module()) if torch else {}
-
-
-def _is_beyond_torchvision(twin: Any) -> bool:
-    """Whether it has an argument that can mean nothing but augpad's."""
-    arguments = twin._arguments
-    return (
-        arguments.get("padding_mode") == "wrap"
-        or any(
-            isinstance(arguments.get(name), dict) and arguments[name]
-            for name in ("padding", "fill")
-        )
-        or None in (arguments.get("size", 0), arguments.get("dtype", 0))
-        or twin._name in ("AutoAugment", "Normalize")
-    )
