@@ -88,7 +88,7 @@ class _OwnGenerators:
 
 class Albumentations(Adapter):
     step: Node
-    needs_host = True
+    needs_host = reads_extras = True
 
     def __init__(self, step: AnyStep) -> None:
         super().__init__(step)
@@ -136,7 +136,6 @@ class Albumentations(Adapter):
             ),
             *("images", "volume", "volumes", "mask3d", "masks3d"),
         }
-        self.reads_extras = True
 
     def effects(self) -> Sequence[Effect]:
         return effects_of(self.step)

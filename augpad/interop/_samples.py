@@ -175,7 +175,7 @@ class Samples:
             call |= sample.added
         return call, layout_after(sample.items[0], self.layout)
 
-    def join(self, samples: list[Sample], may_unstack: bool = False) -> tuple[Call, Layout]:
+    def join(self, samples: list[Sample], may_unstack: bool) -> tuple[Call, Layout]:
         """As `join_whole`, for the samples of `split`."""
         unstacks = may_unstack and len({form_of(x.items[0].restore()) for x in samples}) > 1
         results: dict[Field, list[Item]] = {field: [] for field in self.fields}

@@ -35,7 +35,7 @@ class Border(NamedTuple):
     axis: int
     widths: tuple[int, int]
     mode: str  # one of `numpy.pad`'s, or "odd reflect" or "odd symmetric"
-    options: tuple[Any, Any] = (None, None)  # each side's constant, end value or stat length
+    options: tuple[Any, Any]  # each side's constant, end value or stat length
 
 
 class Surface(Protocol):

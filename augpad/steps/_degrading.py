@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from ..expr._symbols import maximum, nearest, where
 from ..ops._blocks import Jpeg
 from ..ops._only import OnlyImages
-from ..ops._resample import MAX_SIDE, Resample, Stretch
+from ..ops._resample import Resample, Stretch
 from ..run._script import Script
 from ..support._arguments import is_sequence
 from ._arguments import Lengths, Probability, Range, interval, whole_interval
 from ._declaration import Argument
 from ._interpolation import as_resize_filter
+from ._resizes import require_resizable
 from ._step import RandomValueStep
 
 
@@ -63,10 +64,9 @@ class Downscale(RandomValueStep):
 
     def _describe(self, script: Script) -> None:
         scale, when = script.within("scale", self.scale), script.sometimes(self.p)
+        require_resizable(script)
         down, up = {}, {}
         for axis, side in script.sizes.items():
-            script.require(side > 0, "cannot resize an empty {} image.", script.sizes)
-            script.require(side <= MAX_SIDE, "got a side of {}, but the limit is 2**30.", side)
             small = where(when, maximum(nearest(side * scale), 1), side)
             down[axis], up[axis] = Stretch(side, 0, side, small), Stretch(small, 0, small, side)
         shrinking, enlarging = self.interpolation

@@ -16,10 +16,10 @@ from ..ops._window import Outside
 from ..run._script import Script
 from ._warps import add_warp, size_of
 
-_WARPS = ("shear_x", "shear_y", "translate_x", "translate_y", "rotate")
+WARPS = ("shear_x", "shear_y", "translate_x", "translate_y", "rotate")
 FACTORS = ("brightness", "saturation", "contrast", "sharpness")
 # A draw picks by place, so this order is part of every seeded result.
-OPERATIONS = ("identity", *_WARPS, *FACTORS, "posterize", "solarize", "autocontrast", "equalize")
+OPERATIONS = ("identity", *WARPS, *FACTORS, "posterize", "solarize", "autocontrast", "equalize")
 
 
 class Limits(NamedTuple):
@@ -38,7 +38,7 @@ class Option(NamedTuple):
     sign: int = 1
 
     def __str__(self) -> str:
-        if self.operation in (*_WARPS, *FACTORS):
+        if self.operation in (*WARPS, *FACTORS):
             return f"{self.operation}({'+' if self.sign > 0 else '-'}{self.level})"
         has_level = self.operation in ("posterize", "solarize")
         return f"{self.operation}({self.level})" if has_level else self.operation
@@ -101,7 +101,7 @@ def add_option(
     )
     outside, when = (
         Outside("constant", step.fill, getattr(step, "mask_fill", None)),
-        is_one_of(*_WARPS),
+        is_one_of(*WARPS),
     )
     warp = Warp(
         AffineMap(matrix),
@@ -118,7 +118,7 @@ def add_option(
 
 def _adjustment(option: Option, limits: Limits, last: int) -> tuple[Adjustment, float]:
     operation, level, sign = option
-    if operation in ("identity", "sharpness", *_WARPS) or (operation, level) == ("solarize", 0):
+    if operation in ("identity", "sharpness", *WARPS) or (operation, level) == ("solarize", 0):
         return Adjustment.NONE, 0.0
     if operation == "posterize":
         most, least = limits.bits

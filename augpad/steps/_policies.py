@@ -1,10 +1,9 @@
 """The augmentation policies: for each sample, choices among the operations."""
 
-from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
-from ..expr._symbols import Number, look_up
+from ..expr._symbols import look_up
 from ..run._script import Script
 from ..support._arguments import as_int
 from ._arguments import BorderFill, MaskFill, whole_number
@@ -34,11 +33,6 @@ class _Policy(RandomStep, MayImitate, is_base=True):
     _: KW_ONLY
     mask_fill: MaskFill = None
 
-    _limits: ClassVar[Limits] = _USUAL
-
-    def _choose(self, script: Script, options: Sequence[Option], index: Number, bins: int) -> None:
-        add_option(script, self, options, index, self._limits, bins)
-
 
 class TrivialAugmentWide(_Policy):
     """Apply one of 14 operations, such as a rotation or a change of contrast, at a drawn strength.
@@ -58,8 +52,6 @@ class TrivialAugmentWide(_Policy):
     interpolation: WarpFilter = "nearest"
     fill: BorderFill = None
 
-    _limits = _WIDE
-
     def _describe(self, script: Script) -> None:
         bins = self.num_magnitude_bins
         options = [
@@ -68,7 +60,7 @@ class TrivialAugmentWide(_Policy):
             for level in range(bins)
             for sign in (1, -1)
         ]
-        self._choose(script, options, script.draw("option", len(options)), bins)
+        add_option(script, self, options, script.draw("option", len(options)), _WIDE, bins)
 
 
 class RandAugment(_Policy):
@@ -101,7 +93,7 @@ class RandAugment(_Policy):
         options = [Option(name, self.magnitude, sign) for name in OPERATIONS for sign in (1, -1)]
         for turn in range(self.num_ops):
             index = script.draw(f"option {turn}", len(options))
-            self._choose(script, options, index, self.num_magnitude_bins)
+            add_option(script, self, options, index, _USUAL, self.num_magnitude_bins)
 
 
 class AutoAugment(_Policy):
@@ -131,4 +123,5 @@ class AutoAugment(_Policy):
             options += [Option(name, level, sign) for name, _, level in trials for sign in (1, -1)]
             tenths = look_up([round(10 * probability) for _, probability, _ in trials], pair)
             luck = script.draw(f"luck {turn}", 20)  # a tenth and a sign
-            self._choose(script, options, (luck // 2 < tenths) * (1 + 2 * pair + luck % 2), bins=10)
+            index = (luck // 2 < tenths) * (1 + 2 * pair + luck % 2)
+            add_option(script, self, options, index, _USUAL, bins=10)

@@ -59,15 +59,19 @@ _Antialias = Annotated[
 ]
 
 
+def require_resizable(script: Script) -> None:
+    for side in script.sizes.values():
+        script.require(side > 0, "cannot resize an empty {} image.", script.sizes)
+        script.require(side <= MAX_SIDE, "got a side of {}, but the limit is 2**30.", side)
+
+
 class Resizing(SameKind, MayImitate, is_base=True):
     def _sides(self, script: Script, takes_volumes: bool = False) -> dict[str, Number]:
         if "D" in script.sizes and not takes_volumes:
             raise script.fault(
                 "cannot resize a volume. Use Resize, or a layout with T in place of D."
             )
-        for side in script.sizes.values():
-            script.require(side > 0, "cannot resize an empty {} image.", script.sizes)
-            script.require(side <= MAX_SIDE, "got a side of {}, but the limit is 2**30.", side)
+        require_resizable(script)
         return dict(script.sizes)
 
     def _resize(

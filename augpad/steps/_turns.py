@@ -88,17 +88,8 @@ class RandomRotate90(RandomStep):
         ]
         after = _exchanged(size, turn, list(map(order.index, self.axes)))
         drawn = {"quarter turns" if len(self.axes) == 2 else "orientation": chosen}
-        add_warp(
-            script,
-            Warp(
-                AffineMap(matrix, is_whole=True),
-                size,
-                after,
-                when=chosen != 0,
-                drawn=drawn,
-                is_whole=True,
-            ),
-        )
+        turning = AffineMap(matrix, is_whole=True)
+        add_warp(script, Warp(turning, size, after, when=chosen != 0, drawn=drawn, is_whole=True))
 
 
 class RandomTranspose(Mirroring):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ..steps._learned_policies import POLICIES, Trial
 
+# In timm's order, which differs from `WARPS` in `steps`. A draw picks by place.
 _WARPS = ("rotate", "shear_x", "shear_y", "translate_x", "translate_y")
 _GRADED = ("posterize", "solarize", "saturation", "contrast", "brightness", "sharpness")
 # With a "+", an operation does nothing at level 0, and grows stronger from there.

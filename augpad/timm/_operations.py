@@ -12,7 +12,7 @@ from ..ops._maps import AffineMap, affine_matrix
 from ..ops._warp import Warp
 from ..ops._window import Outside
 from ..run._script import Script
-from ..steps._operations import ChosenOption
+from ..steps._operations import WARPS, ChosenOption
 from ..steps._warps import add_warp, size_of
 
 _GREATEST_SIGMA, _BLUR_RADIUS = 2.0, 8
@@ -105,7 +105,7 @@ def add_turn(script: Script, step: Any, turn: Turn, reach: float) -> None:
             greatest_sigma=_GREATEST_SIGMA,
         )
         script.add(blur)
-    if moves := has("rotate", "shear_x", "shear_y", "translate_x", "translate_y"):
+    if moves := has(*WARPS):
         _add_move(script, step, label, taken(*moves), lambda name: taken(name) * signed, reach)
 
 

@@ -26,7 +26,7 @@ class Shown(NamedTuple):
     frame: Frame
     targets: list[Field]
     axes: str  # those that run down and across it
-    names: Sequence[str] = ()  # of its boxes' classes
+    names: Sequence[str]  # of its boxes' classes
 
 
 def plane_of(array: Host, letters: str, axes: str) -> Host:

@@ -136,13 +136,13 @@ class _Vetting(Remark):
             return False
         if not passes.is_image:  # in a window, torchvision's masks never take the exact pixel
             return (name, self._filter) != ("RandomResizedCrop", "nearest-exact")
-        return self._suits_tensor(passes) if passes.makes_tensor else self._suits_picture(passes)
+        return self._suits_tensor(passes) if passes.makes_tensor else self._suits_pil()
 
     @property
     def _filter(self) -> str | None:
         return getattr(self.step, "interpolation", None)
 
-    def _suits_picture(self, passes: Passes) -> bool:
+    def _suits_pil(self) -> bool:
         step, name = self.step, self.step._name
         if name in _ON_TENSORS or (name == "RandomErasing" and not step._is_v2):
             return False
