@@ -88,11 +88,10 @@ class Adapter:
     def _check_outline(self, item: Item) -> None:
         """For a step that would move an item or drop its rows, but knows no such role."""
         if item.role in OUTLINE_ROLES:
+            hint = " Or put Rasterize() before it." if item.role == "polygons" else ""
             raise TypeError(
                 f"{type(self.step).__name__} may move pixels or drop boxes, but would leave the "
-                f"{item.role} beside them as they are. Use augpad's step for that."
-                + " Or put Rasterize() before it."
-                * (item.role == "polygons")
+                f"{item.role} beside them as they are. Use augpad's step for that.{hint}"
             )
 
     def _refuse(self, item: Item, advice: str) -> TypeError:

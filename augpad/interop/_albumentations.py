@@ -149,12 +149,8 @@ class Albumentations(Adapter):
 
     def shortcut(self, image: Array, layout: str) -> Shortcut | None:
         step = self.step
-        if (
-            self.makes_tensors
-            or type(image) is not np.ndarray
-            or layout != "HWC"
-            or image.shape[-1] == 1
-        ):
+        is_plain = type(image) is np.ndarray and layout == "HWC" and image.shape[-1] != 1
+        if self.makes_tensors or not is_plain:
             return None
         return lambda array: step(image=as_numpy(array))["image"]
 
@@ -164,15 +160,11 @@ class Albumentations(Adapter):
                 f"{type(self.step).__name__} works on volumes, but the image has layout "
                 f'{items[0].layout}. Pass a layout with the axis D, such as "DHWC".'
             )
+        has_bbox_params = "bboxes" in self._processors
         for item in items:
-            if self.moves or "bboxes" in self._processors:
+            if self.moves or has_bbox_params:
                 self._check_outline(item)
-            if (
-                _IS_FORK
-                and self.moves
-                and item.role in BOX_ROLES
-                and "bboxes" not in self._processors
-            ):
+            if _IS_FORK and self.moves and item.role in BOX_ROLES and not has_bbox_params:
                 raise RuntimeError(
                     f"albumentations {albumentations.__version__} moves boxes only in a Compose "
                     "with bbox_params. Put the step in one, or use albumentations 2.0.0 to 2.0.8."

@@ -83,14 +83,8 @@ def effects_of(node: Node) -> list[Effect]:
             name not in BY_WHOLE_PIXELS and settings.get("interpolation", 0) != cv2.INTER_NEAREST
         )
         moves = name != "Lambda" and "Dropout" not in name
-        return [
-            effect._replace(
-                moves=moves,
-                blends=blends,
-                spares_masks=not is_alike,
-                mask_fill=settings.get("fill_mask"),
-            )
-        ]
+        effect = effect._replace(moves=moves, blends=blends, spares_masks=not is_alike)
+        return [effect._replace(mask_fill=settings.get("fill_mask"))]
     if name == "Normalize" and node.normalization == "standard":
         mean, std = (tuple(np.ravel(each).astype(float).tolist()) for each in (node.mean, node.std))
         return [effect._replace(normalising=Normalising(mean, std, 1 / node.max_pixel_value))]

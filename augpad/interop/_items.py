@@ -267,8 +267,6 @@ def gathered(samples: list[Array], axis: int, original: Array) -> Array:
     batch = torch.stack(samples, axis).contiguous()
     if is_tensor(original) and batch.ndim == original.ndim == 4 and memory_order(original):
         batch = batch.contiguous(memory_format=torch.channels_last)
-    return (
-        sys.modules["torchvision.tv_tensors"].wrap(batch, like=first)
-        if is_tv_tensor(first)
-        else batch
-    )
+    if is_tv_tensor(first):
+        return sys.modules["torchvision.tv_tensors"].wrap(batch, like=first)
+    return batch

@@ -119,9 +119,8 @@ class Samples:
         if field.role in COORDINATE_ROLES:
             if frame.samples is None:
                 return ""
-            if len(field.value) != frame.samples or np.ndim(field.value) < 3 - (
-                field.role == "coco_keypoints"
-            ):
+            least_rank = 2 if field.role == "coco_keypoints" else 3
+            if len(field.value) != frame.samples or np.ndim(field.value) < least_rank:
                 raise ValueError(
                     f"Got {field} for a batch of {frame.samples}. Give a list with one array per "
                     "sample, or one array with the samples first."

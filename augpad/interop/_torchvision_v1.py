@@ -39,11 +39,9 @@ _DRAW_SIZES = {
     "RandomZoomOut",
     "ScaleJitter",
 }
+_FOR_ANY_RANGE = {"GaussianBlur", "RandomChannelPermutation", "RandomErasing", "RandomGrayscale"}
 _NEED_UNIT = {
-    *(
-        RANDOM_VALUES
-        - {"GaussianBlur", "RandomChannelPermutation", "RandomErasing", "RandomGrayscale"}
-    ),
+    *(RANDOM_VALUES - _FOR_ANY_RANGE),
     *("AugMix", "AutoAugment", "RandAugment", "ToPILImage", "TrivialAugmentWide"),
 }
 _DRAWING = ("make_params", "_get_params")

@@ -6,13 +6,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from ..arrays import _native
-from ..arrays._arrays import (
-    backend_of,
-    is_array,
-    is_being_compiled,
-    memory_order,
-    untraced,
-)
+from ..arrays._arrays import backend_of, is_array, is_being_compiled, memory_order, untraced
 from ..arrays._lazy import as_array
 from ..arrays._types import Array, Host, Order
 from ..expr._streams import BY_HANDLE

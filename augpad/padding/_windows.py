@@ -53,19 +53,15 @@ def _crop_maps(
     if axes is None:
         axes = range(max(len(as_numbers(start, "start")), len(as_numbers(size, "size"))))
     listed = as_axes(axes, len(shape))
-    starts, sizes = (
-        one_per_axis(start, len(listed), "start"),
-        one_per_axis(size, len(listed), "size"),
-    )
+    starts = one_per_axis(start, len(listed), "start")
+    sizes = one_per_axis(size, len(listed), "size")
     if any(n < 0 for n in sizes) or any(n > MAX_START or n < -MAX_START for n in starts):
         raise ValueError(
             f"Got start={start} and size={size}, but a size must not be negative, and a start "
             "must lie between -2**59 and 2**59."
         )
-    maps = []
-    for axis, at, count, rule in zip(
-        listed, starts, sizes, as_modes(mode, len(listed)), strict=True
-    ):
+    maps, rules = [], as_modes(mode, len(listed))
+    for axis, at, count, rule in zip(listed, starts, sizes, rules, strict=True):
         if rule != "constant" and count:
             check_extendable(axis, shape[axis], rule)
         overhangs = at < 0 or at + count > shape[axis]

@@ -9,15 +9,7 @@ from ..ops._box_searches import PARTS_OF_A_PIXEL, FindFirstBox, FindOverlap
 from ..ops._maps import AffineMap, affine_matrix
 from ..ops._window import DropBoxes, Outside
 from ..run._script import Script
-from ._arguments import (
-    BorderFill,
-    MaskFill,
-    PaddingMode,
-    Size,
-    as_floats,
-    number,
-    whole_number,
-)
+from ._arguments import BorderFill, MaskFill, PaddingMode, Size, as_floats, number, whole_number
 from ._declaration import Argument
 from ._interpolation import WarpFilter
 from ._step import RandomStep

@@ -27,9 +27,9 @@ class _Choosing(WithMembers, is_base=True):
         own, entries = self._gather(branches, layout, inputs, outer)
         own = own._replace(step=Choice(self, entries, shares))
         members = [entry for entry in itertools.chain(*entries) if entry.step is not None]
-        for step in [x.step for x in members if getattr(x.step, "_changes_roles", False)]:
+        if changing := [x.step for x in members if getattr(x.step, "_changes_roles", False)]:
             raise ValueError(
-                f"{step!r} changes the form of the targets, which must be the same for all "
+                f"{changing[0]!r} changes the form of the targets, which must be the same for all "
                 "samples. Put it outside the RandomApply or RandomChoice."
             )
         if any(mixes_samples(entry, 0) for entry in members):

@@ -29,11 +29,8 @@ class Compose(Seeded):
     transforms: StepList
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Seeding) -> Iterator[Entry]:
-        layout, inputs, source = (
-            self.layout or layout,
-            merged_roles(inputs, self.inputs),
-            self._source(outer),
-        )
+        layout, inputs = self.layout or layout, merged_roles(inputs, self.inputs)
+        source = self._source(outer)
         if not self.transforms:
             yield Entry(None, layout, inputs, source)  # no step, but still a copy
         yield from entries_of(self.transforms, layout, inputs, source)

@@ -69,10 +69,8 @@ class Declaration:
             name: None if name in self.required else each.checked(each.default, name)
             for name, each in self.parameters.items()
         }
-        # As text, since a step that is being described has symbols, which `==` cannot compare.
-        self.shown = {n: repr(v) for n, v in self._defaults.items()} | dict.fromkeys(
-            self.required, ""
-        )
+        # The defaults as text, since `==` cannot compare the symbols of a step being described.
+        self.shown = {n: "" if n in self.required else repr(v) for n, v in self._defaults.items()}
         self.numbers = [n for n, each in self.parameters.items() if each.argument.is_input]
         others = {*self.numbers, "layout", "inputs", "seed"}  # of which a segment takes care
         self.settings = [name for name in self.parameters if name not in others]

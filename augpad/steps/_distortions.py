@@ -8,15 +8,7 @@ from ..expr._functions import exp
 from ..expr._symbols import Number, maximum, minimum, nearest, real
 from ..ops._field import FieldMap
 from ..run._script import Script
-from ._arguments import (
-    BorderFill,
-    MaskFill,
-    PaddingMode,
-    Probability,
-    as_floats,
-    as_size,
-    number,
-)
+from ._arguments import BorderFill, MaskFill, PaddingMode, Probability, as_floats, as_size, number
 from ._declaration import Argument
 from ._interpolation import WarpFilter
 from ._step import RandomStep

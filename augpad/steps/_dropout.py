@@ -50,11 +50,8 @@ class CoarseDropout(RandomValueStep):
                 first = floor(script.uniform(f"{axis}{hole}") * (length - side + 1))
                 box[axis] = first, first + side * (hole < count)
         if boxes:
-            script.add(
-                Cover(
-                    step=self._name, when=when, drawn={"holes": count}, boxes=boxes, fill=self.fill
-                )
-            )
+            drawn = {"holes": count}
+            script.add(Cover(step=self._name, when=when, drawn=drawn, boxes=boxes, fill=self.fill))
 
 
 class ChannelDropout(RandomValueStep):

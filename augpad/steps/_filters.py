@@ -187,13 +187,6 @@ class MedianBlur(RandomValueStep):
     p: Probability = 1.0
 
     def _describe(self, script: Script) -> None:
-        (radius, radii), when = _draw_radius(script, self.kernel_size), script.sometimes(self.p)
-        script.add(
-            Median(
-                step=self._name,
-                when=when,
-                drawn={"median": 2 * radius + 1},
-                radius=radius,
-                radii=radii,
-            )
-        )
+        radius, radii = _draw_radius(script, self.kernel_size)
+        when, drawn = script.sometimes(self.p), {"median": 2 * radius + 1}
+        script.add(Median(step=self._name, when=when, drawn=drawn, radius=radius, radii=radii))

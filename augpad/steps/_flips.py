@@ -15,10 +15,8 @@ def _flip(
     script: Script, axes: Iterable[str], p: float, swaps: Any = None, alternate: bool = False
 ) -> None:
     for axis in axes:
-        length = script.length(axis)
-        script.add(
-            Mirror(axis, length, script.when * script.chance(axis, p, alternate), swaps or ())
-        )
+        length, when = script.length(axis), script.when * script.chance(axis, p, alternate)
+        script.add(Mirror(axis, length, when, swaps or ()))
     script.clip()
 
 

@@ -9,15 +9,7 @@ from ..expr._symbols import floor, maximum, minimum, where
 from ..ops._foreground import FindForeground
 from ..run._script import Script
 from ..support._arguments import is_sequence
-from ._arguments import (
-    BorderFill,
-    Flag,
-    MaskFill,
-    PaddingMode,
-    Probability,
-    Size,
-    outside_of,
-)
+from ._arguments import BorderFill, Flag, MaskFill, PaddingMode, Probability, Size, outside_of
 from ._declaration import Argument
 from ._step import RandomStep
 

@@ -45,14 +45,14 @@ class Lambda(Seeded):
     _: KW_ONLY
     per: Annotated[str, one_of("image", "sample", "batch")] = "image"
 
+    _may_move = False
+    _make_stage = foreign_stage
+
     def _check(self) -> None:
         try:
             self._takes_rng = "rng" in inspect.signature(self.function).parameters
         except ValueError:  # a built-in without a signature
             self._takes_rng = False
-
-    _may_move = False
-    _make_stage = foreign_stage
 
     def make_params(self, size: tuple[int, ...], rng: "np.random.Generator") -> Any:
         return (rng, rng.bit_generator.state) if self._takes_rng else None

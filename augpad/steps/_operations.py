@@ -99,20 +99,9 @@ def add_option(
         translate=(shift("translate_x", width), shift("translate_y", height)),
         slopes=(limits.shear * level("shear_x") / last, limits.shear * level("shear_y") / last),
     )
-    outside, when = (
-        Outside("constant", step.fill, getattr(step, "mask_fill", None)),
-        is_one_of(*WARPS),
-    )
-    warp = Warp(
-        AffineMap(matrix),
-        size,
-        size,
-        step.interpolation,
-        outside,
-        when,
-        planar=True,
-        like=step.like,
-    )
+    outside = Outside("constant", step.fill, getattr(step, "mask_fill", None))
+    affine, when = AffineMap(matrix), is_one_of(*WARPS)
+    warp = Warp(affine, size, size, step.interpolation, outside, when, planar=True, like=step.like)
     add_warp(script, warp)
 
 

@@ -95,10 +95,8 @@ class Resizing(SameKind, MayImitate, is_base=True):
             script.require(size <= MAX_SIDE, "gives a side of {}, but the limit is 2**30.", size)
             script.sizes[axis] = where(script.when, size, whole)
             axes[axis] = Stretch(whole, first, length, script.sizes[axis])
-        interpolation, antialias = (
-            self._arguments["interpolation"],
-            getattr(self, "antialias", True),
-        )
+        interpolation = self._arguments["interpolation"]
+        antialias = getattr(self, "antialias", True)  # timm's step has no such argument
         script.add(Resample(axes, interpolation, antialias, script.when, self.like))
         script.clip()
 

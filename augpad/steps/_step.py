@@ -76,11 +76,10 @@ class _Declaring(Transform):
         names = self._declared.settings
         arguments = {name: self._arguments[name] for name in names}
         arguments |= zip(self._declared.numbers, numbers, strict=True)
-        twin: Any = object.__new__(
-            self._declared.cls
-        )  # no user's subclass, whose state it would lack
-        vars(twin).update(arguments, _arguments=arguments)
-        return twin
+        # Of augpad's own class, as the copy would lack the state of a user's subclass.
+        symbolic: Any = object.__new__(self._declared.cls)
+        vars(symbolic).update(arguments, _arguments=arguments)
+        return symbolic
 
     # Printing and storing ------------------------------------------------------------------------
 

@@ -11,14 +11,7 @@ from ..batch._layout import as_tensor_layout
 from ..ops._convert import MakeTensor, ShiftAndScale
 from ..ops._paste import PasteBox
 from ..run._script import Script
-from ._arguments import (
-    BorderFill,
-    Flag,
-    Lengths,
-    Probability,
-    as_floats,
-    as_size,
-)
+from ._arguments import BorderFill, Flag, Lengths, Probability, as_floats, as_size
 from ._declaration import Argument
 from ._step import ChangesValues, MayImitate, RandomValueStep
 
@@ -97,10 +90,10 @@ class ToTensor(MayImitate):
     mask_dtype: Annotated[Any, Argument(_as_real_dtype)] | None = None
     memory_format: Annotated[Any, Argument(_as_memory_format)] | None = None
 
+    _makes_tensors = True
+
     def _check(self) -> None:
         _torch()
-
-    _makes_tensors = True
 
     def _describe(self, script: Script) -> None:
         memory_format = None if self.memory_format is None else dtype_name(self.memory_format)

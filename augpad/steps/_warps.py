@@ -9,15 +9,7 @@ from ..expr._symbols import Number, floor, nearest, where
 from ..ops._maps import AffineMap, Map, Pair, Point, affine_matrix
 from ..ops._warp import Warp
 from ..run._script import Script
-from ._arguments import (
-    BorderFill,
-    Flag,
-    MaskFill,
-    PaddingMode,
-    Range,
-    as_floats,
-    outside_of,
-)
+from ._arguments import BorderFill, Flag, MaskFill, PaddingMode, Range, as_floats, outside_of
 from ._declaration import Argument
 from ._interpolation import WarpFilter
 from ._step import MayImitate, RandomStep

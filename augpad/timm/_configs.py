@@ -93,11 +93,10 @@ def read_config(text: str) -> Config:
         name, number = re.fullmatch(r"([a-z]*)(.*)", section, re.DOTALL).groups()  # type: ignore[union-attr]
         is_whole = name in known and isinstance(known[name][0], int)
         if name not in known or not re.fullmatch(r"\d+" if is_whole else r"\d+(\.\d*)?", number):
+            hint = " It also takes t3a, t3aw and tweights." if kind == "rand" else ""
             raise ValueError(
                 f"{text!r} has the section {section!r}, but {kind} takes one of "
-                f"{', '.join(known)} and then a number, as in mstd0.5."
-                + " It also takes t3a, t3aw and tweights."
-                * (kind == "rand")
+                f"{', '.join(known)} and then a number, as in mstd0.5.{hint}"
             )
         settings[name] = int(number) if is_whole else float(number)
         if settings[name] > known[name][1] or (name in ("w", "a") and settings[name] < 1e-3):

@@ -122,9 +122,8 @@ def create_transform(
         last.append(Erasing(re_prob, (re_mode or "const").lower(), re_count or 1))
     if not is_training:
         fitting = _evaluation(size, interpolation, crop_pct or 0.875, crop_mode or "center", fill)
-        return Compose(
-            [*[Pad(-(crop_border_pixels or 0))] * bool(crop_border_pixels), *fitting, *last]
-        )
+        trimming = [Pad(-crop_border_pixels)] if crop_border_pixels else []
+        return Compose([*trimming, *fitting, *last])
     if no_aug:
         own = "bilinear" if interpolation == "random" else interpolation
         wanted = size if isinstance(input_size, Sequence) else size[0]
@@ -176,7 +175,5 @@ def _evaluation(size: Any, interpolation: str, share: float, mode: str, fill: An
         raise ValueError(f'crop_mode={mode!r} must be "center", "squash" or "border".')
     if mode == "center" and height != width:
         return [ResizeKeepRatio(resized, interpolation, like=_LIKE), CenterCrop(size)]
-    return [
-        Resize(resized if mode == "squash" else height, interpolation, like=_LIKE),
-        CenterCrop(size),
-    ]
+    wanted = resized if mode == "squash" else height
+    return [Resize(wanted, interpolation, like=_LIKE), CenterCrop(size)]

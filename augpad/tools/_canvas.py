@@ -30,12 +30,11 @@ class Canvas:
         self._order = tuple(map(self._letters.index, [*outer, *others, last]))
         self._places = [_places(line, self._scales[axis]) for axis, line in grid.lines.items()]
         inside, curves = [], []  # what is no padding in a prediction, and its weights
+        weight_dtype = np.promote_types(prediction.working_dtype, "f4")
         for axis, line in grid.lines.items():
             first, scale = max(-line.starts[0], 0), self._scales[axis]
             inside.append(slice(first * scale, (first + min(line.size, line.length)) * scale))
-            curve = weight_curve(line.size, blend).astype(
-                np.promote_types(prediction.working_dtype, "f4")
-            )
+            curve = weight_curve(line.size, blend).astype(weight_dtype)
             curves.append(curve.repeat(scale)[inside[-1]])
         self._inside, self._blender = (*inside[:-1], ..., inside[-1]), Blender(curves)
 

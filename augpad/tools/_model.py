@@ -159,11 +159,8 @@ class Model:
             f"{tuple(tiles.shape)} and layout N{self._letters}."
         )
         torch = imported("torch")
-        if (
-            torch
-            and isinstance(self._function, torch.nn.Module)
-            and not backend_of(tiles).channels_first
-        ):
+        is_module = torch and isinstance(self._function, torch.nn.Module)
+        if is_module and not backend_of(tiles).channels_first:
             note += " For a torch model, pass a tensor, or a function that converts the tiles."
         return note
 

@@ -47,10 +47,8 @@ def _resized_crop(
     *,
     like: str,
 ) -> Any:
-    return [
-        Crop((top, left, height, width)),
-        _resize(size, interpolation, None, antialias, like=like),
-    ]
+    crop = Crop((top, left, height, width))
+    return [crop, _resize(size, interpolation, None, antialias, like=like)]
 
 
 def _rotate(

@@ -85,10 +85,8 @@ def _runner(faster: Faster, is_v2: bool, kinds: tuple[str, ...]) -> Callable[...
         form = "pil" if is_pil else dtype_name(image.dtype)
         if is_pil and "blended pil" in faster.on and _blends((*positional, *named.values())):
             form = "blended pil"
-        if (
-            form not in faster.on
-            or math.prod((3, *image.size) if is_pil else image.shape) < _LEAST_VALUES
-        ):
+        shape = (3, *image.size) if is_pil else image.shape
+        if form not in faster.on or math.prod(shape) < _LEAST_VALUES:
             return None
         with contextlib.suppress(TypeError, ValueError):
             steps = faster.steps(*positional, **named, **told)

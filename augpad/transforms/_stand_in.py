@@ -105,11 +105,9 @@ class StandIn:
         parts = key if isinstance(key, tuple) else (key,)
         is_batch = any(isinstance(x, (list, range)) or getattr(x, "ndim", 0) for x in parts)
         prepared = self._prepared()
-        return (
-            prepared.for_batches
-            if is_batch and not self._options.get("layout")
-            else prepared.pipeline()
-        )
+        if is_batch and not self._options.get("layout"):
+            return prepared.for_batches
+        return prepared.pipeline()
 
     def _run_base(self, inputs: tuple[Any, ...], **named: Any) -> Any:
         return getattr(self._base, "forward", self._base.__call__)(self, *inputs, **named)
