@@ -23,7 +23,7 @@ class Adapter:
     draws = False  # whether it is known to be random
     takes_batch = False  # whether the library can treat a stacked batch in one call
     moves = False  # whether it may move pixels
-    keeps_values = False  # whether it does nothing else, and by whole pixels
+    keeps_values = False  # whether it only moves pixels, and by whole ones
     may_draw_size = False  # whether samples of one size may come out in several
     needs_one_size = False  # whether inputs of different sizes would be moved differently
     is_container = False
@@ -34,8 +34,8 @@ class Adapter:
     mixes_samples = False
     needs_host = False  # whether it cannot work on a GPU
     makes_tensors = False
-    makes_views = False
-    reads_extras = False
+    makes_views = False  # whether it makes several images of one, as FiveCrop does
+    reads_extras = False  # whether it needs inputs that have no role, such as labels
     spares_tensors = False  # whether an undeclared tensor may be something other than an image
     reads_formats = False  # whether it has been told the format of boxes or points
     roles: Mapping[str, str | None] = {}  # that the step itself gives to names
@@ -54,7 +54,7 @@ class Adapter:
         """Refuse inputs that the step would leave behind, whether or not a draw selects it."""
 
     def extras(self, inputs: object) -> dict[str, object]:
-        """With `reads_fields`, the other things among the inputs that it reads, such as labels."""
+        """With `reads_extras`, the other things among the inputs that it reads, such as labels."""
         return {}
 
     def shortcut(self, image: Array, layout: str) -> Shortcut | None:

@@ -324,15 +324,15 @@ def _prepared_copy(
     Coordinates that are not among those `converted` by the step's own `Compose` come in the
     library's inner form, and follow augpad's rules: clipped after each step, and never mirrored.
     """
-    twin = copy.copy(step)
-    twin._additional_targets = step._additional_targets | additional
-    twin._available_keys = step._available_keys | additional.keys()
+    clone = copy.copy(step)
+    clone._additional_targets = step._additional_targets | additional
+    clone._available_keys = step._available_keys | additional.keys()
     if isinstance(step, albumentations.BaseCompose):
-        twin.transforms = [
+        clone.transforms = [
             _prepared_copy(member, additional, converted) for member in step.transforms
         ]
-        return twin
-    functions = twin._key2func = dict(step._key2func)
+        return clone
+    functions = clone._key2func = dict(step._key2func)
     functions |= {
         name: functions[target] for name, target in additional.items() if target in functions
     }
@@ -340,12 +340,12 @@ def _prepared_copy(
         unmirrored = copy.copy(step)
         unmirrored.border_mode = cv2.BORDER_CONSTANT
         # Some steps leave boxes where they are unless they have a processor to ask.
-        twin.processors = unmirrored.processors = _default_processors() | dict(converted)
+        clone.processors = unmirrored.processors = _default_processors() | dict(converted)
         if "keypoints" not in converted:
             functions["keypoints"] = unmirrored.apply_to_keypoints
         if "bboxes" not in converted:
             functions["bboxes"] = _clipping(unmirrored.apply_to_bboxes)
-    return twin
+    return clone
 
 
 @functools.cache

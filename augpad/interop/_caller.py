@@ -57,7 +57,7 @@ class Caller:
         try:
             return function(value)
         except Exception as error:
-            add_note(error, self._adapter.step, self._place, _spelled(key, None))
+            add_note(error, self._adapter.step, self._place, _sample_and_key(key, None))
             raise
 
     def each(
@@ -126,7 +126,9 @@ class Caller:
             try:
                 results.append(function(value))
             except Exception as error:
-                add_note(error, step, self._place, _spelled(key, number if is_batch else None))
+                add_note(
+                    error, step, self._place, _sample_and_key(key, number if is_batch else None)
+                )
                 raise
             got = form and form(results[-1])
             if number and got != first:
@@ -144,7 +146,7 @@ def _is_array(part: object) -> bool:
     return getattr(part, "ndim", 0) > 0
 
 
-def _spelled(key: Any, number: int | None) -> str:
+def _sample_and_key(key: Any, number: int | None) -> str:
     """Names the sample, and its key, which in a `Loader` is its epoch and its index in the data."""
     sample = "" if number is None else f", on sample {number} of the batch"
     parts = () if key is None else as_key(key)

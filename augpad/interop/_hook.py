@@ -1,4 +1,4 @@
-"""All that the folders above ask of this one. They reach it through `run._stage.interop`."""
+"""All that `run` and `steps` ask of this folder. They reach it through `run._stage.interop`."""
 
 from ..run._stage import Entry, Stage, is_own
 from ._albumentations_roles import with_their_roles as with_their_roles

@@ -65,7 +65,7 @@ class UsersStep(Adapter):
                     f"{type(step).__name__} returned None for the {item.role}. Return the result, "
                     "or the value itself to leave it as it is."
                 )
-            item.convert(result, _followed(item, result) if item is first else item.layout)
+            item.convert(result, _layout_of_result(item, result) if item is first else item.layout)
         targets = () if self.moves else [item for item in sample.items if item.role != "image"]
         now = first.size("DHW") if targets and first.layout else size
         for target in targets if now != size else ():
@@ -78,7 +78,7 @@ class UsersStep(Adapter):
         return sample
 
 
-def _followed(item: Item, result: Array) -> str:
+def _layout_of_result(item: Item, result: Array) -> str:
     """The layout of what a user's step has made of an image, or "" if there is no telling."""
     result = first_picture(result)
     kind = kind_of(result)
@@ -102,7 +102,9 @@ class LibraryLambda(Adapter):
         for item in sample.items:
             if takes_targets or item.role == "image":
                 result = self.step(item.restore())
-                item.convert(result, _followed(item, result) if item.has_pixels else item.layout)
+                item.convert(
+                    result, _layout_of_result(item, result) if item.has_pixels else item.layout
+                )
         return sample
 
 

@@ -1,4 +1,4 @@
-"""Picks the stage for a step that is not fused. And the stage that calls any callable."""
+"""The stage that calls any callable, and the notes that name a step in its errors."""
 
 import functools
 import inspect

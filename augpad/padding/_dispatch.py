@@ -20,7 +20,7 @@ from ._out import check_out, dense_order
 
 
 class Procedure(Protocol):
-    """Work that is more than one gather. It may take the offer of `out`, and returns the output."""
+    """Work that is more than one gather. `run` returns the output, which may be `out` or new."""
 
     @property
     def shape(self) -> tuple[Number, ...]: ...

@@ -24,7 +24,7 @@ class _Choosing(WithMembers, is_base=True):
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Seeding) -> Iterator[Entry]:
         branches, shares = self._branches()
-        own, entries = self._gather(branches, layout, inputs, outer)
+        own, entries = self._member_entries(branches, layout, inputs, outer)
         own = own._replace(step=Choice(self, entries, shares))
         members = [entry for entry in itertools.chain(*entries) if entry.step is not None]
         if changing := [x.step for x in members if getattr(x.step, "_changes_roles", False)]:

@@ -15,7 +15,7 @@ from ._step import RandomStep
 from ._warps import size_of, warp_by
 
 _MOST_CELLS = 2**20
-# That of a cubic B-spline through white noise of variance 1, along one axis.
+# The variance of a cubic B-spline through white noise of variance 1, along one axis.
 _SPLINE_VARIANCE = 151 / 315
 
 

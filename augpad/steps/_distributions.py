@@ -45,7 +45,7 @@ def draw_dirichlet(script: Script, alpha: float, count: int) -> list[Number]:
 
 
 def _log_of_gamma(script: Script, label: str, alpha: float) -> Number:
-    """But for a constant. It scales a draw of Gamma(alpha + 1), by Marsaglia and Tsang's method."""
+    """Up to an added constant. It scales a draw of Gamma(alpha + 1), by Marsaglia and Tsang."""
     shape = alpha + 2 / 3
     found: Number = 0.0
     for attempt in range(_TRIES):

@@ -23,7 +23,7 @@ class WithMembers(Seeded, is_base=True):
         if not self._arguments["transforms"]:
             raise ValueError(f"{self._name} got no steps. Give it at least one.")
 
-    def _gather(
+    def _member_entries(
         self, members: Iterable[Steps], layout: str | None, inputs: Roles | None, outer: Seeding
     ) -> tuple[Entry, list[list[Entry]]]:
         """This step's own entry, as yet without a step, and the flattened steps of each member.

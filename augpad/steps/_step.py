@@ -56,7 +56,7 @@ class _Declaring(Transform):
         """Refuse arguments that are each right, but that do not go together."""
 
     def _check_positional(self, arguments: tuple[Any, ...]) -> None:
-        """The same, for a mistake that shows only in what came by position."""
+        """Refuse a mistake that shows only in the arguments that came by position."""
 
     def _describe(self, script: Script) -> None:
         """Read the sizes, ask for draws and add ops. It runs once for each kind of call."""

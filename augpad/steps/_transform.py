@@ -105,7 +105,7 @@ class Transform:
         )
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        """The arguments have been checked."""
+        """Make checked arguments the step's attributes, and start the stream of its seed."""
         own, seed = vars(self), arguments.get("seed")
         own |= arguments
         own["_arguments"], own["_stream"] = arguments, None if seed is None else Stream(seed)

@@ -43,7 +43,9 @@ class Views(WithMembers):
     transforms: StepList
 
     def _entries(self, layout: str | None, inputs: Roles | None, outer: Seeding) -> Iterator[Entry]:
-        own, entries = self._gather([[step] for step in self.transforms], layout, inputs, outer)
+        own, entries = self._member_entries(
+            [[step] for step in self.transforms], layout, inputs, outer
+        )
         if any(mixes_samples(entry, 0) for entry in itertools.chain(*entries)):
             raise TypeError(
                 f"{self!r} holds a step that mixes samples, but the views share their labels. "

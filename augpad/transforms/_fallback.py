@@ -25,7 +25,7 @@ _ABOUT_PIXELS = ("antialias", "fill", "interpolation", "padding_mode", "value")
 
 
 def call_without_hooks(original: Any, inputs: tuple[Any, ...]) -> Any:
-    """The stand-in has called those."""
+    """The stand-in has already run the module's hooks, which its original shares."""
     return getattr(original, "forward", original)(*inputs)
 
 

@@ -53,8 +53,8 @@ def _find(module: str, name: str) -> Any:
     is_theirs = (module, name) == (V2, "Transform") and their_module("transforms.v2")
     if not is_theirs and (own := _own_step(name)):
         return own
-    is_later = module == V1 and name[0].isupper() and name not in their_names(V1)
-    return their_attribute(V2 if is_later and name in their_names(V2) else module, name)
+    is_newer = module == V1 and name[0].isupper() and name not in their_names(V1)
+    return their_attribute(V2 if is_newer and name in their_names(V2) else module, name)
 
 
 def _own_step(name: str) -> type | None:

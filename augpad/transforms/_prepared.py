@@ -16,7 +16,7 @@ is_compiling = getattr(getattr(installed("torch"), "compiler", None), "is_dynamo
 
 
 def is_stand_in(step: Any) -> bool:
-    """And one that may be replaced by its twin."""
+    """Whether it is a stand-in that its twin may replace: not customised, and without hooks."""
     if not hasattr(type(step), "_twin"):
         return False
     return step._has_plain_call and not (step._is_customised() or step._has_hooks())
@@ -31,10 +31,11 @@ class Prepared:
         inner = [member._prepared() for member in members if is_stand_in(member)]
         self.watched = [*_mutable_parts(step), *[x for each in inner for x in each.watched]]
         self.seen = [each.copy() for each in self.watched]
-        # Then it is called as augpad's steps are, and torchvision's code plays no part.
+        # With augpad's own arguments or members, torchvision's code plays no part in a call.
         self.is_augpads = bool(step._is_bare or step._options) or any(
             [*[isinstance(x, Transform) for x in members], *[x.is_augpads for x in inner]]
         )
+        # A usual step's `__call__` goes straight to `run`.
         self.is_usual = not (self.is_augpads or self.is_customised or step._has_hooks())
         self.twin: Any = None
         self.error: Exception | None = None
@@ -58,7 +59,7 @@ class Prepared:
         is_v2s_lambda = step._plain_name == "Lambda" and step._is_v2 and not step._is_bare
         if is_v2s_lambda and not (twin._takes_rng or step._options):
             return None  # torchvision's also calls the function on the targets
-        if step._stream:  # which goes on where it was before a change
+        if step._stream:  # so that a seeded step's draws go on where they were before a change
             vars(twin)["_stream"] = step._stream
             twin._prepare()
         twin._is_v2 = step._is_v2

@@ -85,7 +85,7 @@ class Neighbours:
             return result
         steps = self._steps
         result = in_turn(steps, inputs) if len(steps) > 1 else _run_alone(steps[0], inputs)
-        self._refused.keep(kind, named)  # only now, as a bad input says nothing
+        self._refused.keep(kind, named)  # only now, so that a bad input does not mark its kind
         return result
 
     def _may_try(self, inputs: Inputs) -> bool:
@@ -145,7 +145,7 @@ def _call_container(step: Any, inputs: Inputs) -> Any:
 
 
 def _is_for_torchvision(step: Any, parts: Parts) -> bool:
-    """It would pass arrays by, but in a conversion. And its first version takes one image alone."""
+    """torchvision takes arrays only in a conversion, and in its first version only one image."""
     is_one_image = [type(part) for part in parts.root.parts] == [Field]
     is_one_image &= parts.fields[0].kind not in TV_ROLES
     if is_torchvisions_call(parts):

@@ -32,7 +32,7 @@ _WARPING = (*WARPS, *POLICIES, "FixedAffine", "Perspective")  # the last two ser
 
 
 def suits_twins(fields: Sequence[Field], steps: Sequence["Vetted"]) -> bool:
-    """For the inputs as they come. `Vetted` sees to each image at each step."""
+    """Checks the call's inputs as they come. `Vetted` then checks each image at each step."""
     names, images = [step._name for step in steps], [x for x in fields if x.role == "image"]
     # Of several plain tensors, the step after a conversion would take only the first.
     makes_plain = not {"ToTensor", "PILToTensor"}.isdisjoint(names[:-1])
@@ -89,7 +89,7 @@ class Vetted:
     """A twin that refuses the images on which it would differ from torchvision's step."""
 
     def __init__(self, step: Any, is_first: bool) -> None:
-        """`step` is the twin, which has been told its version of torchvision."""
+        """`step` is the twin. Its maker has set `_is_v2` on it, for the version of torchvision."""
         self._step, self._is_first = step, is_first
 
     def __getattr__(self, name: str) -> Any:
