@@ -266,10 +266,12 @@ def _shows_pil_images(stages: Stages, is_collated: bool) -> bool:
 
     A function or another library's step could tell, and so could the shape of a grey result.
     """
-    if stages.ahead_makes_tensors:
+    parts = [stages.ahead, *stages.later] if stages.ahead else []
+    leading = list(itertools.takewhile(lambda part: part.runs_ahead, parts))  # on a GPU too
+    if any(part.makes_tensors for part in leading):
         return False
     makes_grey = any(isinstance(step, Grayscale) for step in steps_in(stages.transform))
-    return not stages.is_all_ahead or makes_grey or is_collated
+    return not parts or len(leading) < len(parts) or makes_grey or is_collated
 
 
 def _type_of_image(first: object) -> object:

@@ -37,11 +37,7 @@ class Stages:
     """
 
     def __init__(
-        self,
-        transform: Callable[..., object] | None,
-        seed: int = 0,
-        repeats: int = 1,
-        defers: bool = False,
+        self, transform: Callable[..., object] | None, seed: int, repeats: int, defers: bool
     ) -> None:
         self.transform, self._seed = transform, seed
         pipeline = Pipeline([]) if transform is None else Compose([transform], seed=seed)._pipeline
@@ -63,8 +59,6 @@ class Stages:
             for entry in entries
         ]
         ahead = len(list(itertools.takewhile(lambda stage: stage.runs_ahead, stages)))
-        self.ahead_makes_tensors = any(stage.makes_tensors for stage in stages[:ahead])
-        self.is_all_ahead = 0 < ahead == len(stages)  # these two are as if none were deferred
         cut = split_for_gpu(pipeline) if defers else None
         ahead = min(ahead, cut or ahead)
         self.ahead = pipeline.part(0, ahead) if ahead else None
@@ -90,9 +84,7 @@ class Stages:
 
     def may_change_rows(self, moved: int) -> bool:
         """For a transform that gets so many entries. Mixing joins rows beside objects."""
-        has_objects = isinstance(self.inputs, tuple) and not {None, "image", "mask"} >= {
-            *self.inputs
-        }
+        has_objects = not {None, "image", "mask"}.issuperset(self.roles)
         return self.changes_rows or bool(self.mixes and (has_objects or moved > len(self.roles)))
 
     def check_passed_by(self, entry: str, moved: int) -> None:
