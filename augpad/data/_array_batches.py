@@ -45,24 +45,25 @@ class ArrayBatches(Batches[Entries]):
         if device is not None and is_guess and kind == "array" and len(shape) == 4:
             # On their way to the device they become tensors, whose axes would be read otherwise.
             self._layout = Layout(f"N{letters}", batched=True).as_seen_in(shape)
-        self._is_on_host = device is None or device.type == "cpu"
-        self._reads_in_place = self._is_on_host and self._can_read_in_place()
-        needs_host = stages.needs_host and not self._is_on_host
-        moves_last = device is not None and (needs_host or self._tensors_would_be_misread())
-        self._is_on_host |= moves_last
-        # Lazy images are transformed on the host whatever the device, as then less is read.
-        takes_lazy = stages.ahead is not None and stages.ahead.reads_windows
-        self._reads_windows = takes_lazy and _is_read_by_window(images)
-        # Work on a device stays with the caller, as each thread has its own current one.
-        self._runs_ahead = (
-            device is None or moves_last or self._reads_in_place or self._reads_windows
-        )
         # A step such as ToPILImage has to make a list of the batch. One of a callable's stays.
         self._joins = any(part.per_sample for part in stages.later)
         self._pictures = [n for n, role in enumerate(self._roles) if _has_pixels(role)]
-        self._keeps_rows_on_host = (
-            not self._is_on_host and stages.are_native and self._collate is None
-        )
+        self._choose_where_work_runs()
+
+    def _choose_where_work_runs(self) -> None:
+        """`stages.ahead` runs with the gathering if it can, and else after the move to a device."""
+        stages, device = self.stages, self._device
+        is_cpu = device is None or device.type == "cpu"
+        moves_last = device is None or (stages.needs_host and not is_cpu)
+        moves_last = moves_last or self._tensors_would_be_misread()
+        self._reads_in_place = is_cpu and self._can_read_in_place()
+        # Lazy images are transformed on the host whatever the device, as then less is read.
+        takes_lazy = stages.ahead is not None and stages.ahead.reads_windows
+        self._reads_windows = takes_lazy and _is_read_by_window(self._arrays[0])
+        # Work on a device stays with the caller, as each thread has its own current one.
+        self._runs_ahead = moves_last or self._reads_in_place or self._reads_windows
+        self._moves_last = moves_last or (is_cpu and self._runs_ahead)
+        self._keeps_rows_on_host = not is_cpu and stages.are_native and self._collate is None
         self._resident = None
         if device is not None and not self._runs_ahead and torch_backend().is_nvidias(device):
             self._resident = Resident.if_small([self._arrays[n] for n in self._pictures], device)
@@ -148,9 +149,8 @@ class ArrayBatches(Batches[Entries]):
                 entries.append(self._deliver(taken, True) if is_for_cpu else taken)
         batch = Entries(tuple(entries), self._moved, self._layout, self._tables)
         ahead = self.stages.ahead if self._runs_ahead else None
-        return self.stages.run(
-            ahead, batch, (epoch, keys), indices if self._reads_in_place else None
-        )
+        picks = indices if self._reads_in_place else None
+        return self.stages.run(ahead, batch, (epoch, keys), picks)
 
     def _finish(self, epoch: int, job: Job, results: list[Entries]) -> Made:
         (batch,), stages, key, count = results, self.stages, (epoch, job.keys), len(job.keys)
@@ -159,11 +159,11 @@ class ArrayBatches(Batches[Entries]):
             entries = enumerate(batch.entries)
             picked = [take_samples(x, indices) if n in self._pictures else x for n, x in entries]
             batch, indices = batch._replace(entries=tuple(picked)), None
-        if not (self._runs_ahead and self._is_on_host):
+        if not self._moves_last:
             moved = [self._to_device(n, entry) for n, entry in enumerate(batch.entries)]
             batch = batch._replace(entries=tuple(moved))
         if not self._runs_ahead:
-            batch = self.stages.run(stages.ahead, batch, key, indices)
+            batch = stages.run(stages.ahead, batch, key, indices)
         batch = self._run_later(batch, key, self._joins)
         self._check_nothing_is_left_behind(batch, "Array")
         if self._collate is not None:
