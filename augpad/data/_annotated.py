@@ -17,8 +17,7 @@ from ..ops._cutting import cut
 from ..steps._arguments import as_flag
 from ..storage._pickles import Stored
 from ..support._cache import cached_property
-from ._files import read_files, read_whole
-from ._image_folder import MOST_FILES_TRIED
+from ._files import read_whole, read_whole_files
 from ._open_image import IndexSlots, checked_options
 from ._shared_tables import SharedTables
 
@@ -55,8 +54,8 @@ class AnnotatedPhotos(Stored):
     def _is_deep(self) -> bool:
         from ._decoding import first_is_deep
 
-        firsts = range(min(len(self), MOST_FILES_TRIED))
-        return self._arguments["mode"] is None and first_is_deep(map(self._path, firsts))
+        paths = map(self._path, range(len(self)))
+        return self._arguments["mode"] is None and first_is_deep(paths)
 
     def __len__(self) -> int:
         return len(self._annotations.tables["photos"])
@@ -74,10 +73,10 @@ class AnnotatedPhotos(Stored):
 
         arguments, paths = self._arguments, list(map(self._path, indices))
         options = ImageOptions(arguments["mode"], arguments["exif"], None, self._is_deep)
-        contents = read_files([(path, None, ()) for path in paths])
+        contents = read_whole_files(paths)
         for index, path in zip(indices, paths, strict=True):
             try:
-                (content,) = next(contents)
+                content = next(contents)
             except FileNotFoundError:
                 raise FileNotFoundError(f"{path} is missing. {self._missing(index)}") from None
             yield self._item(index, EncodedImage(content, path, options, self._slots[path]))

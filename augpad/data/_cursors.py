@@ -36,7 +36,7 @@ class Cursor(abc.ABC):
             self._anchor = mark.state, self.read
         elif holder is not None:
             with contextlib.suppress(AttributeError):  # it may have no state before its first pass
-                self.start_state = self._state()
+                self.start_state = self.current_state()
         # This calls the source's `__iter__` once. `islice` would each time, which may restart it.
         self._unread = (unit for unit in start())
 
@@ -46,10 +46,10 @@ class Cursor(abc.ABC):
 
     def _anchored(self, unit: Any) -> Any:
         """A state from before the pass does not serve, as it may be that of the last one's end."""
-        self._anchor = self._anchor or (self._state(), 1)
+        self._anchor = self._anchor or (self.current_state(), 1)
         return unit
 
-    def _state(self) -> Any:
+    def current_state(self) -> Any:
         return copy.deepcopy(self.holder.state_dict())
 
     @abc.abstractmethod
@@ -86,7 +86,7 @@ class Cursor(abc.ABC):
     def _mark(self) -> Mark:
         if self._anchor is None:
             return Mark(self.read, self.checksum, has_run_out=self.has_run_out)
-        (state, before), self.state_now = self._anchor, self._state()
+        (state, before), self.state_now = self._anchor, self.current_state()
         self._anchor = self.state_now, self.read
         lag = self.read - before
         return Mark(self.read, self.checksum, has_run_out=self.has_run_out, state=state, lag=lag)

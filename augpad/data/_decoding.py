@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -28,6 +29,7 @@ _TURNS = {  # by EXIF orientation
 }
 _FLAT_RANGE = 4  # in levels: lossy compression makes a flat colour vary this much
 _NEARLY_WHITE = 0.94
+_MOST_FILES_TRIED = 16  # for one that opens, to learn the depth
 OWN = "own"  # as a mode: a file's own values, without an axis C if it has one band
 _PNG_METADATA = (b"eXIf", b"Raw profile type exif", b"XML:com.adobe.xmp")
 
@@ -143,7 +145,7 @@ def pixels_in(image: Image.Image, ndim: int, dtype: np.dtype[Any]) -> Host:
 
 def first_is_deep(paths: Iterable[str]) -> bool:
     """Whether the first of these files that opens has more than 8 bits to a value."""
-    for path in paths:
+    for path in itertools.islice(paths, _MOST_FILES_TRIED):
         with contextlib.suppress(Exception):  # it is reported when the file's turn comes
             content = read_whole(path)
             return _is_deep(_open(content), content)

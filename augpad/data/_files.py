@@ -2,7 +2,7 @@
 
 import os
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -43,6 +43,10 @@ def read_files(requests: Sequence[Request]) -> Iterator[Sequence[Content]]:
         requests = requests[len(found) :]
         del found
     yield from map(_read_file, requests)
+
+
+def read_whole_files(paths: Iterable[str]) -> Iterator[Content]:
+    return (content for (content,) in read_files([(path, None, ()) for path in paths]))
 
 
 def read_whole(path: str) -> bytes:

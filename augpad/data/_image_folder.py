@@ -13,13 +13,12 @@ from ..steps._arguments import as_flag
 from ..storage._format_1 import folder_state
 from ..storage._pickles import Stored
 from ..support._progress import with_progress
-from ._files import read_files
+from ._files import read_whole_files
 from ._listing import list_folder
 from ._open_image import IndexSlots, checked_options
 from ._prefetch import map_on_threads, thread_count
 from ._sample_list import Sample, SampleList, check_moved_once, relabelled
 
-MOST_FILES_TRIED = 16  # for one that opens, to learn the depth
 
 
 _SETTINGS = ("mode", "exif", "max_size", "deep", "base")
@@ -87,7 +86,7 @@ class ImageFolder(Stored):
         if mode is None:
             from ._decoding import first_is_deep
 
-            self._deep = first_is_deep([path for path, _ in samples[:MOST_FILES_TRIED]])
+            self._deep = first_is_deep(path for path, _ in samples)
         if cache:
             self._check_memory()
 
@@ -159,17 +158,10 @@ class ImageFolder(Stored):
     def _open(self, paths: Sequence[str]) -> Iterator[LazyImage]:
         from ._encoded import EncodedImage, ImageOptions
 
-        options, slots = (
-            ImageOptions(self._mode, self._exif, self._max_size, self._deep),
-            self._slots,
-        )
-        paths = (
-            [os.path.join(self._base, x) for x in paths] if self._base else [*map(os.fspath, paths)]
-        )
-        for path, (content,) in zip(
-            paths, read_files([(path, None, ()) for path in paths]), strict=True
-        ):
-            yield EncodedImage(content, path, options, slots[path])
+        options = ImageOptions(self._mode, self._exif, self._max_size, self._deep)
+        paths = [os.path.join(self._base, x) if self._base else os.fspath(x) for x in paths]
+        for path, content in zip(paths, read_whole_files(paths), strict=True):
+            yield EncodedImage(content, path, options, self._slots[path])
 
     def verify(self) -> list[str]:
         """Read every file, with a progress bar, and return the paths of those that fail.

@@ -15,7 +15,7 @@ from ..arrays._images import LazyImage
 from ..batch._fields import KEYS, PIXEL_ROLES, Roles, kind_of
 from ..batch._parts import refilled
 from ..batch._roles import is_name_of_map
-from ._files import read_files
+from ._files import read_whole_files
 from ._listing import EXTENSIONS
 from ._open_image import IndexSlots, content_and_name
 from ._stacking import shape_of
@@ -166,7 +166,7 @@ def _opened(file: Any, slots: IndexSlots) -> LazyImage:
     if isinstance(file, LazyImage):
         return file
     if isinstance(source := _source_of(file), (str, os.PathLike)):
-        ((content,),) = read_files([(path := os.fsdecode(source), None, ())])
+        (content,) = read_whole_files([path := os.fsdecode(source)])
         return EncodedImage(content, path, ImageOptions(), slots[path])
     content, name = content_and_name(source)
     return EncodedImage(content, (isinstance(file, dict) and file["path"]) or name, ImageOptions())

@@ -7,7 +7,6 @@ it, and read it again. The source is then as a loop without reading ahead would 
 """
 
 import contextlib
-import copy
 import io
 import pickle
 from collections.abc import Callable
@@ -49,7 +48,7 @@ class Rewinder:
         """Before a new epoch, put the source at the mark of the last batch that counts."""
         cursor, before = self._cursor, self._began_after
         if cursor and _has_been_changed(cursor):
-            self._changed_start = _Start(epoch, copy.deepcopy(cursor.holder.state_dict()))
+            self._changed_start = _Start(epoch, cursor.current_state())
             return
         self._cursor = None  # or after an interrupt, what is read here would pass for a change
         start = self._changed_start or (None if last else self._first_start)
@@ -83,7 +82,7 @@ def _has_been_changed(cursor: Cursor) -> bool:
     """Whether the user has changed the source since the last pass, which must then stand."""
     if cursor.state_now is not None:
         with contextlib.suppress(pickle.PicklingError, AttributeError, TypeError):
-            return _pickled(cursor.state_now) != _pickled(copy.deepcopy(cursor.holder.state_dict()))
+            return _pickled(cursor.state_now) != _pickled(cursor.current_state())
     return False
 
 
