@@ -1,1 +1,1 @@
-"""Feeds a training loop: `Loader` for data in arrays, `AugmentedDataset` for the rest."""
+"""Feeds a training loop: `Loader`, `AugmentedDataset`, and the data sets of image files."""

@@ -37,7 +37,7 @@ class ArrayBatches(Batches[Entries]):
         letters = stages.layout or guess(kind, shape[1:])
         if stages.transform is not None:
             self._check_role_count(len(self._arrays), "arrays")
-            self._sort_entries()
+            self._classify_entries()
             self._check_rows_of_labels()
             stages.check_callables(of_items=False)
         self._layout = Layout(batched=True)
@@ -110,7 +110,7 @@ class ArrayBatches(Batches[Entries]):
             field.kind = "tensor" if field.kind == "array" else field.kind
         return readings(layout if layout.letters else self._layout) != on_host
 
-    def _sort_entries(self) -> None:
+    def _classify_entries(self) -> None:
         """Find out what becomes of the arrays for which the transform has no role."""
         stages, images = self.stages, self._arrays[0]
         image = _first_rows(images, 1)

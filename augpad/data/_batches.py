@@ -11,7 +11,7 @@ from ..arrays._arrays import backend_of, is_array
 from ..batch._coordinate_checks import unmoved_table
 from ..batch._parts import refilled
 from ._columns import map_columns, with_lists
-from ._delivery import as_tensor, moved
+from ._delivery import as_tensor, on_device
 from ._jobs import Job, Skipped
 from ._joining import fields_of, join, wants_stack
 from ._keys import Integers
@@ -131,7 +131,7 @@ class Batches(abc.ABC, Generic[Result]):
 
     def _deliver(self, part: Any, wants_tensor: bool) -> Any:
         if self._device is not None:
-            return moved(part, self._device)
+            return on_device(part, self._device)
         return as_tensor(part) if wants_tensor else part
 
     def _check_role_count(self, count: int, what: str) -> None:

@@ -18,23 +18,25 @@ def has_state(source: object) -> bool:
 
 
 class Cursor(abc.ABC):
-    """Its units are samples, or a batch sampler's batches. `holder` has their state, or is None.
+    """Its units are samples, or a batch sampler's batches.
+
+    `stateful` is the object whose `state_dict` says how far they have been read, or None.
 
     A mark holds the state from before its round, which is read again after loading. One from the
     round's end would not show whether the source has already gone back to its start.
     """
 
-    def __init__(self, start: Callable[[], Iterable[Any]], holder: Any, mark: Mark | None) -> None:
-        self.holder, self.read, self.checksum, self.has_run_out = holder, 0, 0, False
+    def __init__(self, start: Callable[[], Iterable[Any]], stateful: Any, mark: Mark | None) -> None:
+        self.stateful, self.read, self.checksum, self.has_run_out = stateful, 0, 0, False
         self.opening: tuple[int, ...] = ()  # numbers that tell its first samples apart
         self.start_state: Any = None
         self.state_now: Any = None  # which is not known in the midst of a round
         self._anchor: tuple[Any, int] | None = None  # the next mark's state, and the units before
         if mark and mark.state is not None:
-            holder.load_state_dict(copy.deepcopy(mark.state))
+            stateful.load_state_dict(copy.deepcopy(mark.state))
             self.read = mark.read - mark.lag
             self._anchor = mark.state, self.read
-        elif holder is not None:
+        elif stateful is not None:
             with contextlib.suppress(AttributeError):  # it may have no state before its first pass
                 self.start_state = self.current_state()
         # This calls the source's `__iter__` once. `islice` would each time, which may restart it.
@@ -42,7 +44,7 @@ class Cursor(abc.ABC):
 
     def _units(self, count: int) -> Iterator[Any]:
         units = itertools.islice(self._unread, count)
-        return map(self._anchored, units) if self.holder is not None and not self._anchor else units
+        return map(self._anchored, units) if self.stateful is not None and not self._anchor else units
 
     def _anchored(self, unit: Any) -> Any:
         """A state from before the pass does not serve, as it may be that of the last one's end."""
@@ -50,7 +52,7 @@ class Cursor(abc.ABC):
         return unit
 
     def current_state(self) -> Any:
-        return copy.deepcopy(self.holder.state_dict())
+        return copy.deepcopy(self.stateful.state_dict())
 
     @abc.abstractmethod
     def _skip(self, count: int) -> None:

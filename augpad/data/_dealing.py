@@ -19,7 +19,7 @@ class Leg(NamedTuple):
     seen: int  # places, by each rank
 
 
-def parts(count: int, size: int, drop_last: bool = False) -> int:
+def part_count(count: int, size: int, drop_last: bool = False) -> int:
     return count // size if drop_last else -(-count // size)
 
 
@@ -32,7 +32,7 @@ class Unseen:
         # left of the samples that it stopped in. Those go last, so that the others keep together.
         self._rests: list[tuple[int, int, Integers]] = []
         for world_size, seen in legs:
-            stop = parts(seen, repeats) * repeats
+            stop = part_count(seen, repeats) * repeats
             ranks = np.arange(world_size)[:, None]
             begun = self._in_row(np.arange(seen, stop), ranks, world_size).ravel()
             begun = begun[begun < self.length]
@@ -47,7 +47,7 @@ class Unseen:
         """How many places a rank is dealt. With `even` a few come twice, or are left out."""
         turn = world_size * self._repeats
         if even:
-            return parts(self.length, turn, drop_last) * self._repeats
+            return part_count(self.length, turn, drop_last) * self._repeats
         turns, rest = divmod(self.length, turn)
         return turns * self._repeats + min(max(rest - rank * self._repeats, 0), self._repeats)
 

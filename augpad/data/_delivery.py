@@ -24,13 +24,13 @@ def as_tensor(value: Any) -> Any:
     return value
 
 
-def moved(value: Any, device: "torch.device") -> Any:
+def on_device(value: Any, device: "torch.device") -> Any:
     if isinstance(value, np.ndarray) or is_array(value):
         value = as_tensor(value)
         return backend_of(value).to_device(value, device)
     if hasattr(type(value), "to"):  # a `collate_fn`'s own class
         return value.to(device)
-    return _map_parts(moved, value, device)
+    return _map_parts(on_device, value, device)
 
 
 def pinned(value: Any) -> Any:

@@ -29,7 +29,7 @@ from ._decoding import (
 )
 from ._files import Content
 from ._shrinking import Shrunk, shrunk_size
-from ._stacking import packed
+from ._stacking import dense_copy
 
 if TYPE_CHECKING:
     from .._kernels import IndexSlot
@@ -130,7 +130,7 @@ class EncodedImage(LazyImage):
         return EncodedImage(self._content, self._name, options, self._index)
 
     def _copied(self, pixels: Host) -> Host:
-        return packed(pixels)
+        return dense_copy(pixels)
 
     def _shared(self) -> "EncodedImage":
         other = copy.copy(self)

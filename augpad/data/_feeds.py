@@ -12,10 +12,10 @@ from typing import Any, cast
 import numpy as np
 
 from ._cursors import Cursor, has_state
-from ._dealing import parts
+from ._dealing import part_count
 from ._jobs import Job, Mark, PassContext, Position
 from ._keys import MAX_SAMPLES, Integers
-from ._lockstep import marks_of_all, tell_others
+from ._lockstep import marks_of_all, send_error
 from ._openings import is_among, with_opening
 from ._order import SampleOrder
 from ._ranks import Agreement, is_whole_group
@@ -96,7 +96,7 @@ class Feed(abc.ABC):
         return self._units(rank, world_size) * self.settings.repeats
 
     def batch_count(self, rank: int, world_size: int) -> int:
-        return parts(self._units(rank, world_size), self._per_batch)
+        return part_count(self._units(rank, world_size), self._per_batch)
 
     def resumed(self, position: Position, rank: int, world_size: int) -> Position:
         marks, is_shared = position.marks, self.is_shared(world_size)
@@ -265,7 +265,7 @@ class Feed(abc.ABC):
 
     def report(self, context: PassContext, position: Position, error: Exception) -> None:
         if self._keeps_in_step(context.world_size):
-            tell_others(position, error)
+            send_error(position, error)
 
     def _keeps_in_step(self, world_size: int) -> bool:
         """Whether ranks with feeds of their own meet before each batch."""

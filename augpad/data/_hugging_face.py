@@ -80,7 +80,7 @@ def _images_of(dataset: Any) -> dict[str, Any]:
 
 
 def _images_of_stream(stream: Any) -> dict[str, Any]:
-    """None if a format, `map` or `filter` has decoded them, as they would then be encoded anew."""
+    """Empty if a format, `map` or `filter` has decoded them, as they would then be encoded anew."""
     decodes = stream._formatting or _has_stage(stream, *_DECODING_STAGES)
     return {} if decodes else _images_of(stream)
 

@@ -53,7 +53,7 @@ class ItemBatches(Batches[_Filled]):
 
     def __init__(self, source: Items, stages: Stages, options: BatchOptions) -> None:
         super().__init__(source, stages, options)
-        self._slots: dict[Path, Slot] = {}
+        self._slots: dict[Path, Slot] = {}  # how the columns of the batch before have stacked
         self._last_slots: dict[Path, Slot] = {}  # the same for what the later stages make
         self._recycler = Recycler()
         self.finishes_ahead = bool(stages.later) and stages.are_native and options.collate is None
@@ -152,7 +152,7 @@ class ItemBatches(Batches[_Filled]):
         entries, layout = to_columns(items, indices), Layout(listed=True, is_item=True)
         if source.is_hwc:
             layout = layout.with_axes("HWC", False, True, 3, shape_of(items[0][0])[2])
-        return self._sorted(Entries(entries, (), layout), items), indices
+        return self._classified(Entries(entries, (), layout), items), indices
 
     def _values_to_decode(self, entry: object) -> int:
         """How many of an item's first entry's pixels a group will have to hold."""
@@ -164,7 +164,7 @@ class ItemBatches(Batches[_Filled]):
             [self._values_to_decode(x) for x in entry.values() if isinstance(x, (LazyImage, dict))]
         )
 
-    def _sorted(self, batch: Entries, items: list[tuple[object, ...]]) -> Entries:
+    def _classified(self, batch: Entries, items: list[tuple[object, ...]]) -> Entries:
         """With the entries that the transform gets, and those that may be targets."""
         stages = self.stages
         self._check_role_count(len(items[0]), "entries in an item")

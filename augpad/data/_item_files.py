@@ -25,7 +25,7 @@ _NO_FILES: set[type] = {int, float, str, np.ndarray}
 _MOST_TYPES = 256
 _BYTES = (bytes, bytearray, memoryview)
 _FILE_KEYS = {"bytes", "path"}  # of Hugging Face's dict for a file
-_PASSES = ""  # the role of what `inputs` gives None
+_PASSES = ""  # stands for the role None in `inputs`, as here None means that none is given
 # How JPEG, PNG, GIF, WebP, AVIF, TIFF and BMP start. Pillow would take b"P1 level" for an image.
 _SIGNATURES = re.compile(
     rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|....ftypavi|II[*+]\0|MM\0[*+]|BM....\0\0\0\0",

@@ -25,8 +25,8 @@ def marks_of_all(context: PassContext, position: Position, own: Mark | None) -> 
     return [mark for mark in marks if mark] if all(marks) else None
 
 
-def tell_others(position: Position, error: Exception) -> None:
-    """In place of this rank's mark, for which they would wait."""
+def send_error(position: Position, error: Exception) -> None:
+    """It goes in place of this rank's mark, for which the other ranks would wait."""
     if not _has_last(position):
         with contextlib.suppress(RuntimeError):  # they have ended already
             gather((None, f"{type(error).__name__}: {error}"))

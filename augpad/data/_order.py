@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..expr._streams import as_word
-from ._dealing import Leg, Unseen, parts
+from ._dealing import Leg, Unseen, part_count
 from ._jobs import Job, PassContext, Position
 from ._keys import MAX_SAMPLES, Integers, times_before
 from ._shuffling import WeightedDraws, WeightedOrder, shuffled
@@ -62,14 +62,14 @@ class SampleOrder(NamedTuple):
         return self._unseen(earlier).share(rank, world_size, self.even, self.drop_last)
 
     def batch_count(self, rank: int, world_size: int) -> int:
-        return parts(self.sample_count(rank, world_size), self.batch_size, self.drop_last)
+        return part_count(self.sample_count(rank, world_size), self.batch_size, self.drop_last)
 
     def resumed(self, position: Position, rank: int, world_size: int) -> Position:
         seen, earlier = position.seen, position.earlier
         if seen and position.world_size not in (0, world_size):
             seen, earlier = 0, (*earlier, Leg(position.world_size, seen))
         left = max(self.sample_count(0, world_size, earlier) - seen, 0)  # rank 0 has the most
-        batch = self.batch_count(0, world_size) - parts(left, self.batch_size, self.drop_last)
+        batch = self.batch_count(0, world_size) - part_count(left, self.batch_size, self.drop_last)
         return Position(batch, seen, world_size, earlier)
 
     def advanced(
@@ -93,7 +93,7 @@ class SampleOrder(NamedTuple):
             self.sample_count(*ranks, start.earlier),
             self._whole(context.seed, context.epoch),
         )
-        step = parts(_PLACES_AT_ONCE, self.batch_size * context.world_size) * self.batch_size
+        step = part_count(_PLACES_AT_ONCE, self.batch_size * context.world_size) * self.batch_size
 
         def piece(first: int) -> Integers:
             places = unseen.places(first, min(first + step, count), *ranks)

@@ -173,11 +173,11 @@ def followed_by(
 ) -> list[Callable[[], Item | None]]:
     """Tasks of which the last to end gives `finish` of all the results, and the others None."""
     results: dict[int, Result] = {}
-    turns = [True, *[False] * (len(tasks) - 1)]
+    is_last = [True, *[False] * (len(tasks) - 1)]  # each task pops one, which needs no lock
 
     def run(number: int) -> Item | None:
         results[number] = tasks[number]()
-        return finish([results.pop(n) for n in range(len(tasks))]) if turns.pop() else None
+        return finish([results.pop(n) for n in range(len(tasks))]) if is_last.pop() else None
 
     return [functools.partial(run, number) for number in range(len(tasks))]
 

@@ -24,7 +24,7 @@ _RANGES = {
     "RandomGamma": ("gamma",),
     "RandomRotation": ("degrees",),
 }
-# Bases that fixed steps, or their parts, have too in MONAI and kornia.
+# Bases in MONAI and kornia whose names say nothing, as steps that do not draw have them too.
 _NO_SIGN = {"Randomizable", "RandomizableTrait", "RandomGeneratorBase"}
 # Steps that draw nothing but whether they apply.
 _ONLY_CHANCE = {
@@ -35,7 +35,7 @@ _ONLY_CHANCE = {
 
 
 def is_known_to_draw(transform: Callable[..., object] | None) -> bool:
-    """Unlike a stage's `is_random`, this is False in case of doubt."""
+    """Unlike a stage's `is_random`, this is False for a step that is not known."""
     return any(map(_draws, steps_in(transform)))
 
 

@@ -21,7 +21,7 @@ class Reader(NamedTuple):
     read: Callable[[Sequence[int], ImagesAs], Iterator[Any]]
     is_own: bool = False  # augpad's: thread-safe, with items that never change, and files opened
     is_folder: bool = False  # items are pairs of an HWC image and a label
-    # The same as `is_own`, but for the opening of files. It may change with a data set's format.
+    # Whether it is thread-safe and gives new items with files. A data set's format may change that.
     gives_files: Callable[[], bool] = lambda: False
 
 

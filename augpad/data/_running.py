@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..expr._draws import mix
 from ._batches import Batches, Made
-from ._dealing import parts
-from ._delivery import can_pin, moved, pinned
+from ._dealing import part_count
+from ._delivery import can_pin, on_device, pinned
 from ._item_batches import ItemBatches
 from ._jobs import Backlog, Job, Order, PassContext, Position, Skipped
 from ._prefetch import thread_count
@@ -44,7 +44,7 @@ class RunOptions(NamedTuple):
         if self.uses_processes(batches.source, batches.stages):
             from ._workers import make_in_workers
 
-            each = parts(ahead, workers) if ahead else _DEFAULT_PREFETCH
+            each = part_count(ahead, workers) if ahead else _DEFAULT_PREFETCH
             seed = mix(context.seed, context.epoch, context.rank)
             return make_in_workers(batches, context.epoch, jobs, workers, each, seed)
         if workers:  # threads share a batch of items, but one gathers arrays or mixes a whole batch
@@ -95,7 +95,7 @@ class EpochRun:
                     return
                 position = after
                 if running.device is not None:  # which pins on the way, where that helps
-                    made = made._replace(batch=moved(made.batch, running.device))
+                    made = made._replace(batch=on_device(made.batch, running.device))
                 elif pins:
                     made = made._replace(batch=pinned(made.batch))
                 yield position, made

@@ -36,8 +36,8 @@ class SamplerFeed(Feed):
         # A batch sampler often leaves the order to the sampler that it holds.
         self.inner = getattr(source, "sampler", source) if self.gives_batches else source
         # Another than torch's may hold indices back, which the inner one's state would lose.
-        holder = self.inner if _is_torchs(source, "BatchSampler") else source
-        self.holder = holder if has_state(holder) else None
+        stateful = self.inner if _is_torchs(source, "BatchSampler") else source
+        self.stateful = stateful if has_state(stateful) else None
         # Its ranks share no sample, so that the draws need not depend on the rank.
         self.is_distributed = _is_torchs(self.inner, "DistributedSampler")
         if split and self.is_distributed and self.inner.num_replicas > 1:
@@ -115,15 +115,15 @@ class _SamplerCursor(Cursor):
             earlier = mark.history.folded()
             self._occurrences.count(earlier.indices, earlier.counts)
             self._keep_spares(earlier.indices)
-        start = self._seeded.__iter__ if feed.holder is None else feed.units
-        super().__init__(start, feed.holder, mark)
+        start = self._seeded.__iter__ if feed.stateful is None else feed.units
+        super().__init__(start, feed.stateful, mark)
 
     def _keep_spares(self, indices: Integers) -> None:
-        if self._feed.holder is not None and self._context.skips:  # as a resume finds them again
+        if self._feed.stateful is not None and self._context.skips:  # as a resume finds them again
             self._spares = np.union1d(self._spares, indices)[:_SPARES_KEPT]
 
     def _skip(self, count: int) -> None:
-        if self.holder is None:
+        if self.stateful is None:
             self._take(count, slice(0))
         else:  # the history has counted them
             self.read += len(list(self._units(count)))
@@ -141,7 +141,7 @@ class _SamplerCursor(Cursor):
             self._unit_of = np.arange(count := len(self._indices))
         self._times = self._occurrences.add(self._indices)
         self._keep_spares(self._indices)
-        if feed.holder is not None:
+        if feed.stateful is not None:
             self._unmarked.append(self._indices)
         self.opening += tuple(self._indices[: OPENING_LENGTH - len(self.opening)].tolist())
         self.checksum = zlib.crc32(self._indices.astype("<i8").data, self.checksum)
@@ -157,8 +157,8 @@ class _SamplerCursor(Cursor):
             mark = mark._replace(history=IndexHistory(np.concatenate(self._unmarked)))
             self._unmarked = []
         # Only what the sampler gives, as it may keep samples out. A batch may have one shape.
-        prefers_own = feed.gives_batches or feed.holder is not None
-        others = self._seeded.nearby if feed.holder is None else self._spares
+        prefers_own = feed.gives_batches or feed.stateful is not None
+        others = self._seeded.nearby if feed.stateful is None else self._spares
         spares = (indices, others) if prefers_own else (others,)
         keys = feed.keys_for(indices, times, *self._ranks)
         return Job(keys, spares=spares if self._context.skips else (), mark=mark)

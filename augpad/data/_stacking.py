@@ -28,8 +28,8 @@ def are_plain(values: Iterable[object]) -> bool:
     return {int, float, str}.issuperset(map(type, values))
 
 
-def packed(pixels: Host) -> Host:
-    """A dense copy. NumPy's is slow on Pillow's memory, where three channels take four bytes."""
+def dense_copy(pixels: Host) -> Host:
+    """NumPy's own copy is slow on Pillow's memory, where three channels take four bytes."""
     return take_samples(pixels[None], np.zeros(1, np.int64))[0]
 
 
@@ -41,7 +41,7 @@ def pixels_of(picture: object) -> Host:
 def copied(value: Any) -> object:
     """A sample that a step may change in place, without harm to the data set."""
     if type(value) is np.ndarray and value.ndim > 2:
-        return packed(value)
+        return dense_copy(value)
     if isinstance(value, np.ndarray) or _pil.is_pil(value):
         return value.copy()
     return backend_of(value).copy(value) if is_array(value) else _lazy.loaded(value)
@@ -80,7 +80,7 @@ def without_pil(value: Any) -> Any:
     """With NumPy arrays in place of PIL images, and of lazy arrays too."""
     if type(value) is list:
         return [without_pil(entry) for entry in value]
-    return packed(pixels_of(value)) if _pil.is_pil(value) else _lazy.loaded(value)
+    return dense_copy(pixels_of(value)) if _pil.is_pil(value) else _lazy.loaded(value)
 
 
 def stacked(samples: Array | list[Any]) -> Array | list[Any]:
