@@ -219,11 +219,8 @@ class ImageFolder(Stored):
 
     _kind = "ImageFolder"
     _own_attributes = (
-        "_samples",
-        "_cache",
-        "_slots",
-        "_last_assigned",
-        *[f"_{x}" for x in _SETTINGS],
+        *("_samples", "_cache", "_slots", "_last_assigned"),
+        *[f"_{name}" for name in _SETTINGS],
     )
     _from_format_1 = staticmethod(folder_state)
 

@@ -93,13 +93,8 @@ class LoaderParts:
 
     @property
     def _running(self) -> RunOptions:
-        return RunOptions(
-            self._prefetch,
-            self._num_workers,
-            self._pin_memory,
-            self._device,
-            self._collate is not None,
-        )
+        workers, collates = self._num_workers, self._collate is not None
+        return RunOptions(self._prefetch, workers, self._pin_memory, self._device, collates)
 
     def _use_seed(self, seed: int) -> None:
         if seed != self._seed:
@@ -107,8 +102,7 @@ class LoaderParts:
             vars(self).pop("_batches", None)
 
     def _batches_for(self, transform: Callable[..., object] | None, seed: int) -> "Batches[Any]":
-        source, order = self._source, self._order
-        device = self._device
+        source, order, device = self._source, self._order, self._device
         has_gpu = device is not None and torch_backend().is_nvidias(device)
         defers = has_gpu and source.has_files and self._collate is None
         stages = Stages(transform, seed, order.repeats, defers)
@@ -118,9 +112,8 @@ class LoaderParts:
         if isinstance(source, Arrays):
             # A worker keeps to the host. So does the work for MPS, for which there are no kernels.
             is_for_host = in_workers or (device is not None and device.type == "mps")
-            return ArrayBatches(
-                source, stages, BatchOptions(None if is_for_host else device, self._collate)
-            )
+            options = BatchOptions(None if is_for_host else device, self._collate)
+            return ArrayBatches(source, stages, options)
         skipping = None
         if self._skips and not isinstance(source, Streamed):
             skipping = Skipping(seed, order.even, order.allowed())

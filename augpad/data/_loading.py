@@ -10,12 +10,7 @@ from ..steps._arguments import as_flag
 from ..storage._format_1 import loader_state
 from ..storage._pickles import Stored
 from ._jobs import Position
-from ._loader_arguments import (
-    checked_on_error,
-    checked_order,
-    checked_split,
-    kind_of_order,
-)
+from ._loader_arguments import checked_on_error, checked_order, checked_split, kind_of_order
 from ._loader_parts import LoaderParts
 from ._order import SampleOrder, as_count
 from ._passes import Progress, Traversals

@@ -89,10 +89,8 @@ class SampleOrder(NamedTuple):
     def keys(self, context: PassContext, start: Position) -> Iterable[Integers]:
         """The rest of a rank's order, in pieces of whole batches."""
         unseen, ranks = self._unseen(start.earlier), (context.rank, context.world_size)
-        count, order = (
-            self.sample_count(*ranks, start.earlier),
-            self._whole(context.seed, context.epoch),
-        )
+        count = self.sample_count(*ranks, start.earlier)
+        order = self._whole(context.seed, context.epoch)
         step = part_count(_PLACES_AT_ONCE, self.batch_size * context.world_size) * self.batch_size
 
         def piece(first: int) -> Integers:

@@ -63,12 +63,10 @@ class Packing(NamedTuple):
             if field.role == "image" and mode in _MODES_OF_OTHER_COLOURS:
                 if mode == "P" and not field.declared and any(x.undecided for x in parts.fields):
                     raise _undecided(field)
-                is_pil = field.kind == "pil"
-                field.value = (
-                    field.value.convert("RGBA").convert("RGB")
-                    if is_pil
-                    else field.value._with(mode=None, is_map=False)
-                )
+                if field.kind == "pil":
+                    field.value = field.value.convert("RGBA").convert("RGB")
+                else:
+                    field.value = field.value._with(mode=None, is_map=False)
                 field.describe()
         return parts
 

@@ -71,13 +71,8 @@ class PackWriter:
                 raise OSError(
                     f"The first item's {name!r} is an image file, but {value[:20]!r} starts none."
                 )
-        files = [x.content for x in record.entries.values() if type(x) is PackedFile]
-        contents: list[bytes | bytearray] = [
-            record.text.encode(),
-            record.data,
-            record.pixels,
-            *files,
-        ]
+        contents: list[bytes | bytearray] = [record.text.encode(), record.data, record.pixels]
+        contents += [x.content for x in record.entries.values() if type(x) is PackedFile]
         size = sum(map(len, contents))
         if size > MOST_RECORD_BYTES:
             raise ValueError(f"Got an item of {size} bytes, but the limit is {MOST_RECORD_BYTES}.")

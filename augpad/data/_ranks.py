@@ -147,10 +147,8 @@ class _Meeting:
     """The entries of the store that one loader shares with its fellows on the other ranks."""
 
     def __init__(self, group: Any, kind: str) -> None:
-        self.store, self._ranks = (
-            group.distributed_c10d._get_default_store(),
-            group.get_world_size(),
-        )
+        self.store = group.distributed_c10d._get_default_store()
+        self._ranks = group.get_world_size()
         self.number = _meetings[kind]
         _meetings[kind] += 1
         restarts = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")  # torchrun keeps its store

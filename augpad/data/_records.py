@@ -99,11 +99,10 @@ class RecordWriter:
         """An index has a checksum of itself and the file, so neither needs a CRC."""
         place = self._columns.get(id(file)) or self._add(file.content)[:2]
         entry: dict[str, object] = {"file": place}
-        entry |= (
-            {"index": self._add(file.marks)[:2]}
-            if file.marks
-            else {"crc": zlib.crc32(file.content)}
-        )
+        if file.marks:
+            entry["index"] = self._add(file.marks)[:2]
+        else:
+            entry["crc"] = zlib.crc32(file.content)
         options = {name: getattr(file.options, name) for name in _OPTIONS}
         return entry | {name: x for name, x in options.items() if x != _OPTIONS[name]}
 
@@ -197,10 +196,10 @@ class RecordReader:
 
     def _file(self, entry: dict[str, Any]) -> EncodedImage:
         place = entry["file"]
-        is_column = type(place) is str
-        file = (
-            self._cells[3 + self._file_columns.index(place)] if is_column else self._bytes(*place)
-        )
+        if type(place) is str:
+            file = self._cells[3 + self._file_columns.index(place)]
+        else:
+            file = self._bytes(*place)
         options = ImageOptions(*map(entry.get, _OPTIONS, _OPTIONS.values()))
         if "index" in entry:
             return EncodedImage(file, self._name, options, self._bytes(*entry["index"]))
@@ -216,11 +215,10 @@ class RecordReader:
         import torch
 
         dtype, content = vars(torch)[entry["dtype"]], self._bytes(*entry["tensor"])
-        tensor = (
-            torch.frombuffer(bytearray(content), dtype=dtype)
-            if content
-            else torch.empty(0, dtype=dtype)
-        )
+        if content:
+            tensor = torch.frombuffer(bytearray(content), dtype=dtype)
+        else:
+            tensor = torch.empty(0, dtype=dtype)
         tensor = tensor.reshape(entry["shape"])
         if entry.get("class") not in _CLASSES:
             return tensor

@@ -119,10 +119,10 @@ class Stages:
             kept = [entry for n, entry in enumerate(entries) if n not in moved]
             return Entries((*results, *kept), tuple(range(len(results))), layout, batch.tables)
         for n, result in zip(moved, results, strict=True):
-            is_stacked = is_array(result)
-            entries[n] = (
-                result if is_stacked else with_new_columns(entries[n], result, layout.listed)
-            )
+            if is_array(result):
+                entries[n] = result
+            else:
+                entries[n] = with_new_columns(entries[n], result, layout.listed)
         return Entries(refilled(batch.entries, entries), batch.moved, layout, batch.tables)
 
 
