@@ -54,15 +54,15 @@ class ArrayBatches(Batches[Entries]):
         """`stages.ahead` runs with the gathering if it can, and else after the move to a device."""
         stages, device = self.stages, self._device
         is_cpu = device is None or device.type == "cpu"
-        moves_last = device is None or (stages.needs_host and not is_cpu)
-        moves_last = moves_last or self._tensors_would_be_misread()
+        needs_host = device is None or (stages.needs_host and not is_cpu)
+        needs_host = needs_host or self._tensors_would_be_misread()
         self._reads_in_place = is_cpu and self._can_read_in_place()
         # Lazy images are transformed on the host whatever the device, as then less is read.
         takes_lazy = stages.ahead is not None and stages.ahead.reads_windows
         self._reads_windows = takes_lazy and _is_read_by_window(self._arrays[0])
         # Work on a device stays with the caller, as each thread has its own current one.
-        self._runs_ahead = moves_last or self._reads_in_place or self._reads_windows
-        self._moves_last = moves_last or (is_cpu and self._runs_ahead)
+        self._runs_ahead = needs_host or self._reads_in_place or self._reads_windows
+        self._moves_last = needs_host or (is_cpu and self._runs_ahead)  # after all the steps
         self._keeps_rows_on_host = not is_cpu and stages.are_native and self._collate is None
         self._resident = None
         if device is not None and not self._runs_ahead and torch_backend().is_nvidias(device):

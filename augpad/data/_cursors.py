@@ -26,7 +26,9 @@ class Cursor(abc.ABC):
     round's end would not show whether the source has already gone back to its start.
     """
 
-    def __init__(self, start: Callable[[], Iterable[Any]], stateful: Any, mark: Mark | None) -> None:
+    def __init__(
+        self, start: Callable[[], Iterable[Any]], stateful: Any, mark: Mark | None
+    ) -> None:
         self.stateful, self.read, self.checksum, self.has_run_out = stateful, 0, 0, False
         self.opening: tuple[int, ...] = ()  # numbers that tell its first samples apart
         self.start_state: Any = None
@@ -44,7 +46,7 @@ class Cursor(abc.ABC):
 
     def _units(self, count: int) -> Iterator[Any]:
         units = itertools.islice(self._unread, count)
-        return map(self._anchored, units) if self.stateful is not None and not self._anchor else units
+        return units if self.stateful is None or self._anchor else map(self._anchored, units)
 
     def _anchored(self, unit: Any) -> Any:
         """A state from before the pass does not serve, as it may be that of the last one's end."""

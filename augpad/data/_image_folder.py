@@ -19,8 +19,6 @@ from ._open_image import IndexSlots, checked_options
 from ._prefetch import map_on_threads, thread_count
 from ._sample_list import Sample, SampleList, check_moved_once, relabelled
 
-
-
 _SETTINGS = ("mode", "exif", "max_size", "deep", "base")
 
 
