@@ -144,7 +144,7 @@ class AugmentedDataset(Stored):
     _kind = "AugmentedDataset"
     _own_attributes = (
         *("_dataset", "_transform", "_seed", "_fresh", "_epoch"),
-        *("_owner", "_repeats", "_run", "_layout"),
+        *("_owner", "_repeats", "_run"),
     )
     _from_format_1 = staticmethod(dataset_state)
 
