@@ -17,7 +17,7 @@ from ._samples import place_in_batch, sample_list
 _FIELD_NAMES = ("flow", "depth")  # that are also roles
 _MASK_NAMES = ("label", "labels", "seg", "segmentation", "annotation")
 _MASK_DTYPES = ("bool", "int32", "int64")
-_BOX_WORDS = ("box", "bbox", "bndbox", "corner", "obb")
+_BOX_WORDS = ("box", "bbox", "bndbox", "corner", "obb", "xywh", "cxcywh", "xyxy", "yolo")
 _POINT_WORDS = ("point", "keypoint", "kpt", "kp", "landmark", "joint")
 _OUTLINE_WORDS = ("polygon", "segment", "segmentation")
 # With one of these, a name such as `box_labels` or `num_points` says something about coordinates.

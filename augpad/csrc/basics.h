@@ -10,6 +10,7 @@
 namespace augpad {
 
 constexpr int kMaxRank = 64;
+constexpr Index kCacheLine = 64;  // bytes
 // No position is further than this from zero, so sums of a few of them cannot overflow.
 constexpr Index kMaxPosition = Index{1} << 60;
 

@@ -1,4 +1,4 @@
-// Evaluates expressions for each sample. augpad/expressions defines the same in Python.
+// Evaluates expressions for each sample. augpad/expr defines the same in Python.
 #pragma once
 
 #include <string>

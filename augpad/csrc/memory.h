@@ -92,15 +92,13 @@ class Buffer {
     if (bytes > size_) {
       size_ = -1;
       memory_.reset();
-      memory_.reset(allocate<Byte>(bytes + 2 * kLine));
+      memory_.reset(allocate<Byte>(bytes + 2 * kCacheLine));
       size_ = bytes;
     }
-    return memory_.get() + -reinterpret_cast<std::uintptr_t>(memory_.get()) % kLine;
+    return memory_.get() + -reinterpret_cast<std::uintptr_t>(memory_.get()) % kCacheLine;
   }
 
  private:
-  static constexpr Index kLine = 64;
-
   std::unique_ptr<Byte[]> memory_;
   Index size_ = -1;
 };

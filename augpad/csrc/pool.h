@@ -7,6 +7,7 @@
 
 namespace augpad {
 
+constexpr Index kMaxThreads = 1024;
 constexpr Index kBytesPerThread = 512 << 10;  // below this, the work is done before a thread wakes
 constexpr Index kBlocksPerThread = 4;  // so that a thread that is held up leaves little undone
 

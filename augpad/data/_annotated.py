@@ -60,6 +60,22 @@ class AnnotatedPhotos(Stored):
     def __len__(self) -> int:
         return len(self._annotations.tables["photos"])
 
+    @property
+    def paths(self) -> list[str]:
+        """The file of each item's photo. The list is made anew at each use.
+
+        >>> import pathlib, tempfile, augpad
+        >>> from PIL import Image
+        >>> with tempfile.TemporaryDirectory() as root:
+        ...     folders = [pathlib.Path(root, name) for name in ("images", "masks")]
+        ...     for folder in folders:
+        ...         folder.mkdir()
+        ...         Image.new("L", (4, 4)).save(folder / "tom.png")
+        ...     [pathlib.Path(path).name for path in augpad.SegmentationFolder(*folders).paths]
+        ['tom.png']
+        """
+        return list(map(os.fsdecode, self._annotations.tables["photos"]))
+
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
         if not -len(self) <= (place := operator.index(index)) < len(self):
             raise IndexError(f"There is no item {place} among {len(self)}.")
@@ -148,8 +164,8 @@ class LabelledPhotos(AnnotatedPhotos):
         return ["background"] * self._arguments["background"] + self._annotations.facts["classes"]
 
     @property
-    def swap_keypoints(self) -> list[tuple[int, int]] | None:
-        """The pairs of left and right joints, for a flip's argument of this name, or None.
+    def swap_keypoints(self) -> list[tuple[int, int]]:
+        """The pairs of left and right joints, for a flip's argument of this name.
 
         >>> import json, pathlib, tempfile, augpad
         >>> face = {"id": 1, "name": "face", "keypoints": ["nose", "left_eye", "right_eye"]}
@@ -164,7 +180,7 @@ class LabelledPhotos(AnnotatedPhotos):
                 "The categories have their left and right joints in different places, so no one "
                 "swap_keypoints suits them all. Give them the same list of keypoints."
             )
-        return list(swaps) or None
+        return list(swaps)
 
     def _labelled(self, image: LazyImage, corners: Host, labels: Host) -> dict[str, Any]:
         height, width = image.shape[:2]

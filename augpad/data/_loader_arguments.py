@@ -1,19 +1,14 @@
 """Checks the `Loader`'s arguments that depend on one another."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ..steps._arguments import as_flag
-from ..steps._flips import RandomHorizontalFlip
-from ..support._warnings import AugpadWarning
-from ._annotated import LabelledPhotos
 from ._augmented_dataset import AugmentedDataset
 from ._keys import MAX_SAMPLES
 from ._order import SampleOrder, as_count, as_indices, as_weights
-from ._randomness import steps_in
 from ._stages import Stages
 
 
@@ -86,19 +81,6 @@ def checked_on_error(on_error: object) -> bool:
     if on_error not in ("raise", "skip"):
         raise ValueError(f"on_error must be 'raise' or 'skip', but got {on_error!r}.")
     return on_error == "skip"
-
-
-def warn_of_unswapped_joints(dataset: object, transform: object) -> None:
-    """It is no error, as a detector may train on such a file and never look at its keypoints."""
-    if isinstance(dataset, LabelledPhotos) and dataset._annotations.facts["swaps"] != []:
-        flips = [step for step in steps_in(transform) if isinstance(step, RandomHorizontalFlip)]
-        if any(flip.swap_keypoints is None for flip in flips):
-            warnings.warn(
-                "The data set's keypoints have left and right joints, which a flip must swap. Give "
-                "it swap_keypoints=data.swap_keypoints, or [] if you do not use them.",
-                AugpadWarning,
-                stacklevel=1,
-            )
 
 
 def check_repeats(order: SampleOrder, kind: str, stages: Stages, dataset: Any) -> None:

@@ -14,7 +14,7 @@ from ._feeds import Feed
 from ._gpu_batches import GpuBatches
 from ._item_batches import ItemBatches
 from ._jobs import Job, Order, PassContext, Position
-from ._loader_arguments import check_repeats, warn_of_unswapped_joints
+from ._loader_arguments import check_repeats
 from ._order import SampleOrder
 from ._passes import Traversal, Traversals
 from ._randomness import may_alternate
@@ -107,7 +107,6 @@ class LoaderParts:
         defers = has_gpu and source.has_files and self._collate is None
         stages = Stages(transform, seed, order.repeats, defers)
         check_repeats(order, self._kind_of_order, stages, self._arrays[0])
-        warn_of_unswapped_joints(self._arrays[0], transform)
         in_workers = self._running.uses_processes(source, stages)
         if isinstance(source, Arrays):
             # A worker keeps to the host. So does the work for MPS, for which there are no kernels.

@@ -92,7 +92,7 @@ class Mirror(Op):
     axis: str
     length: Number
     when: Number
-    swaps: tuple[tuple[int, int], ...] = ()  # joints that trade places
+    swaps: tuple[tuple[int, int], ...] | None = ()  # joints that trade places; None if not said
 
     def effect(self) -> Effect:
         return Effect(moves=True)

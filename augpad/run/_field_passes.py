@@ -27,6 +27,7 @@ from ..ops._pass import Pass
 from ..ops._reformat import Reformat
 from ..ops._search import Search
 from ..ops._select import Select
+from ..ops._window import Mirror
 from ._narrowing import narrow, narrow_in_memory
 
 _SMALL_PICTURE = 64 * 64  # pixels; reading all of it costs less than a kernel for each window
@@ -163,6 +164,11 @@ def coordinate_passes(
         selection = next(op for op in ops if isinstance(op, Select))
         return [selection.judging(pass_)] if pass_.native_form() else [], options
     if type(field.value) is CocoKeypoints:
+        if any(isinstance(op, Mirror) and op.swaps is None for op in ops):
+            raise ValueError(
+                "These keypoints of a data set may have left and right joints, which a flip must "
+                "swap. Give it swap_keypoints=data.swap_keypoints, or [] to swap none."
+            )
         return [pass_], options | {"finish": lambda points: points.view(CocoKeypoints)}
     return [pass_], options | {"finish": backend_of(field.value).wrapper(dtype)}
 

@@ -16,7 +16,7 @@ def _flip(
 ) -> None:
     for axis in axes:
         length, when = script.length(axis), script.when * script.chance(axis, p, alternate)
-        script.add(Mirror(axis, length, when, swaps or ()))
+        script.add(Mirror(axis, length, when, swaps))
     script.clip()
 
 

@@ -88,7 +88,7 @@ class _Crop:
         size, sides = self._owner.size, {axis: script.length(axis) for axis in "HW"}
         window = dict(zip("HW", size if isinstance(size, tuple) else (size, size), strict=True))
         if axis := self._mirrored:
-            script.add(Mirror(axis, sides[axis], 1, self._owner.swap_keypoints or ()))
+            script.add(Mirror(axis, sides[axis], 1, self._owner.swap_keypoints))
         for axis, end in zip("HW", self._ends, strict=True):
             spare = sides[axis] - window[axis]
             complaint = "cannot take {} crops from a {} image. Resize or pad it first."

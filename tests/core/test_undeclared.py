@@ -163,6 +163,7 @@ def test_names_give_roles_inside_keywords():
         ({"gtBoxes": np.ones((3, 4))}, '"gtBoxes": "bboxes"'),
         ({"points": np.ones((3, 2))}, '"points": "keypoints".*"points": None'),
         ({"landmarks": [(1.5, 2)]}, '"landmarks": "keypoints"'),
+        ({"xywh": [[1, 2, 3, 4]]}, '"xywh": '),
         ({"gt_polygons": [np.ones((3, 2)), np.ones((5, 2))]}, "polygon"),
         ({"objects": [{"segmentation": [[1, 2, 3, 4, 5, 6]]}]}, "'segmentation'"),
         ({"object": {"bndbox": {"xmin": "10", "ymin": "7"}}}, "'bndbox'"),

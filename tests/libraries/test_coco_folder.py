@@ -33,7 +33,7 @@ def test_items_have_corners_in_pixels_and_labels_in_the_order_of_the_ids(tmp_pat
         "image_id": 30,
     }
     assert (empty["bboxes"].shape, empty["labels"].dtype, empty["polygons"]) == ((0, 4), "i8", [])
-    assert data[-1]["image_id"] == 4 and data.swap_keypoints is None
+    assert data[-1]["image_id"] == 4 and data.swap_keypoints == []
     data = opened(tmp_path, background=True)
     assert data[0]["labels"].tolist() == [3, 2] and data.category_ids[3] == 90
     assert data.classes[:2] == ["background", "träin"]
@@ -118,13 +118,18 @@ def test_refit_keeps_an_object_without_an_outline_and_ignores_what_is_past_the_e
 
 
 @pytest.mark.parametrize("names", ["LEye REye", "leftEye rightEye", "EYE_L EYE_R"])
-def test_left_and_right_joints_are_paired_and_a_loader_misses_a_swap(names, tmp_path):
+def test_left_and_right_joints_are_paired_and_a_flip_needs_them(names, tmp_path):
     document = coco_document()
     document["categories"][0]["keypoints"] = ["lip", *names.split()]
     data = opened(tmp_path, document)
     assert data.swap_keypoints == [(1, 2)]
-    with pytest.warns(augpad.AugpadWarning, match="swap_keypoints=data.swap_keypoints"):
-        list(Loader(data, batch_size=2, transform=augpad.RandomHorizontalFlip()))
+    flip, item = augpad.RandomHorizontalFlip(1), data[0]
+    as_it_is = augpad.RandomHorizontalFlip(1, swap_keypoints=[])(item)["keypoints"]
+    swapped = augpad.RandomHorizontalFlip(1, swap_keypoints=data.swap_keypoints)(item)["keypoints"]
+    assert np.array_equal(swapped, as_it_is[:, [0, 2, 1]])
+    for call in lambda: flip(item), lambda: list(Loader(data, batch_size=2, transform=flip)):
+        with pytest.raises(ValueError, match=r"swap_keypoints=data\.swap_keypoints"):
+            call()
     document["categories"][1]["keypoints"] = names.split()
     with pytest.raises(ValueError, match="different places"):
         _ = opened(tmp_path, document).swap_keypoints

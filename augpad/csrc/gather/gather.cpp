@@ -5,7 +5,6 @@ namespace {
 
 constexpr Index kMaxPixelBytes = 32;  // a longer run of channels is better copied as a row
 constexpr Index kMaxFootprintBytes = 32 << 10;
-constexpr Index kCacheLine = 64;
 
 bool contains(const Run& core, const Run& run) {
   const Index low = std::min(core.index, core.last_index());

@@ -14,13 +14,6 @@ namespace {
 using std::uint16_t;
 using std::uint32_t;
 
-template <class To>
-inline To read(const void* from) {
-  To to;
-  std::memcpy(&to, from, sizeof to);
-  return to;
-}
-
 struct Boolean {
   Byte byte;
   explicit operator float() const { return byte != 0; }
@@ -43,7 +36,7 @@ void widen(Byte* __restrict dst, const Byte* __restrict src, Index stride, Index
   using Step = std::conditional_t<std::is_class_v<From>, float, Real>;
   const auto run = [&](Index step) {
     for (Index i = 0; i < count; ++i) {
-      reinterpret_cast<Real*>(dst)[i] = static_cast<Step>(read<From>(src + i * step));
+      reinterpret_cast<Real*>(dst)[i] = static_cast<Step>(read_element<From>(src + i * step));
     }
   };
 #if defined(__AVX2__)

@@ -1,5 +1,5 @@
 // Compiled once per instruction set. Each formula takes the same steps, in the same precision, as
-// its portable form in ops/_colour_pass.py.
+// its portable form in ops/_colour_formulas.py.
 #include "loops/colour_loops.h"
 
 #include <type_traits>

@@ -1,5 +1,5 @@
 // Compiled once per instruction set. Each filter takes the same steps, in the same precision, as
-// its portable form in ops/_filter_pass.py.
+// its portable form in ops/_filter.py.
 #include "loops/blocks.h"
 #include "loops/colour_loops.h"
 #include "loops/planes.h"

@@ -13,13 +13,6 @@ namespace {
 constexpr Index kBlock = 240;  // elements whose count fits a byte, in whole vectors
 constexpr Index kRun = 16;     // elements that are compared at once along a run
 
-template <class T>
-T element(const Byte* at) {
-  T value;
-  std::memcpy(&value, at, sizeof value);
-  return value;
-}
-
 // A counter as wide as the element, so that the compiler need not widen its comparisons.
 template <class T>
 using Counter = std::conditional_t<
@@ -31,13 +24,13 @@ template <class T, class Test>
 Index count_if(const Byte* line, Index length, Index stride, Test test) {
   Index total = 0;
   if (stride != sizeof(T)) {
-    for (Index i = 0; i < length; ++i) total += test(element<T>(line + i * stride));
+    for (Index i = 0; i < length; ++i) total += test(read_element<T>(line + i * stride));
     return total;
   }
   for (; length > 0; length -= kBlock, line += kBlock * sizeof(T)) {
     Counter<T> count = 0;
     for (Index i = 0, end = std::min(length, kBlock); i < end; ++i)
-      count += test(element<T>(line + i * sizeof(T)));
+      count += test(read_element<T>(line + i * sizeof(T)));
     total += count;
   }
   return total;
@@ -79,7 +72,7 @@ class Search {
   Search(const Mask& mask, const std::string& ignored)
       : mask_(mask), width_(mask.shape[mask.last]), step_(mask.strides[mask.last]) {
     for (std::size_t at = 0; at < ignored.size(); at += sizeof(T))
-      ignored_.push_back(element<T>(reinterpret_cast<const Byte*>(ignored.data()) + at));
+      ignored_.push_back(read_element<T>(reinterpret_cast<const Byte*>(ignored.data()) + at));
   }
 
   // These give the element's rank among all of the mask's, or -1 if there is no foreground.
@@ -157,7 +150,8 @@ class Search {
           std::fill_n(sums, count, 0);
           for (Index x = left; x < std::min(left + kBlock, width_); ++x) {
             const Byte* const line = start + x * step_;
-            for (Index i = 0; i < count; ++i) sums[i] += test(element<T>(line + i * sizeof(T)));
+            for (Index i = 0; i < count; ++i)
+              sums[i] += test(read_element<T>(line + i * sizeof(T)));
           }
           for (Index i = 0; i < count; ++i) counts[i] -= sums[i];
         };
@@ -173,13 +167,13 @@ class Search {
   template <class Body>
   void for_each_run(const Byte* row, Body body) const {
     for (Index start = 0, end; start < width_; start = end) {
-      const T value = element<T>(row + start * step_);
+      const T value = read_element<T>(row + start * step_);
       end = start + 1;
       while (step_ == sizeof(T) && end + kRun <= width_ &&
              std::memcmp(row + (end - 1) * step_, row + end * step_, kRun * sizeof(T)) == 0) {
         end += kRun;
       }
-      while (end < width_ && element<T>(row + end * step_) == value) ++end;
+      while (end < width_ && read_element<T>(row + end * step_) == value) ++end;
       body(value, end - start);
     }
   }
@@ -195,7 +189,8 @@ class Search {
     for (; rank >= chosen->count; ++chosen) rank -= chosen->count;
     const Byte* const row = mask_.row(chosen->row);
     for (Index x = 0; x < width_; ++x) {
-      if (is_wanted(element<T>(row + x * step_)) && rank-- == 0) return chosen->row * width_ + x;
+      if (is_wanted(read_element<T>(row + x * step_)) && rank-- == 0)
+        return chosen->row * width_ + x;
     }
     return -1;  // another thread has written to the mask
   }

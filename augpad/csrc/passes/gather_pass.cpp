@@ -66,7 +66,7 @@ class GatherPass : public Pass {
 
   void run(const Work& work) const override { run_batch(work, {1, 0, 0, nullptr}); }
 
-  bool run_batch(const Work& work, const SampleRun& batch) const override {
+  void run_batch(const Work& work, const SampleRun& batch) const override {
     Axes axes;
     const Byte* const source = work.source.data + fit(work, axes);
     const auto* kernel = static_cast<const Kernel*>(work.workspace.state.get());
@@ -79,7 +79,6 @@ class GatherPass : public Pass {
     kernel->run({work.target.data, source, batch.samples, batch.source_stride, batch.indices,
                  work.parameters, is_known || batch.samples > 1},
                 work.threads);
-    return true;
   }
 
   Index effort(Index target_bytes) const override { return target_bytes; }

@@ -70,8 +70,8 @@ class Pass {
   // Whether its target must have the order of axes in memory that it was made for.
   virtual bool needs_own_order() const { return false; }
 
-  // False if the pass has no better way than one sample at a time.
-  virtual bool run_batch(const Work&, const SampleRun&) const { return false; }
+  // In place of `run`, for a gather that is a whole route, and so takes all samples at once.
+  virtual void run_batch(const Work&, const SampleRun&) const { require(false, "not for batches"); }
   // In place of `run`, for polygons, whose number of vertices is known only afterwards.
   virtual void move_rings(Rings&, const Parameters&) const { require(false, "not for polygons"); }
 

@@ -1,4 +1,4 @@
-// Turns and scales the vectors of a flow field, with the arithmetic of ops/_vectors.py.
+// Turns and scales the vectors of a flow field, with the arithmetic of ops/_flow.py.
 #include <cmath>
 #include <cstring>
 

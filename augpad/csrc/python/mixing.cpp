@@ -1,6 +1,7 @@
-// Checks the arrays that ops/_mix_kernel.py hands to the mixing kernel.
+// Checks the arrays that ops/_mix.py hands to the mixing kernel.
 #include "mix.h"
 #include "passes/spec.h"
+#include "pool.h"
 #include "python/arrays.h"
 #include "python/entries.h"
 
@@ -30,7 +31,7 @@ nb::object mix_batch(nb::handle source_array, nb::handle target_array, nb::handl
                    {shape[1], shape[2], shape[3], shape[4], shape[5]},
                    {row(0), row(1), row(2), row(3), row(4)},
                    integer_of(shift)};
-  const int most = static_cast<int>(std::clamp<Index>(integer_of(threads), 1, 1024));
+  const int most = static_cast<int>(std::clamp<Index>(integer_of(threads), 1, kMaxThreads));
   without_gil([&] { mix(job, most); });
   return nb::none();
 }

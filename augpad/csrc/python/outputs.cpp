@@ -10,7 +10,6 @@ namespace augpad {
 namespace {
 
 // NumPy aligns to 16 bytes, so three times in four every store of 64 bytes would touch two lines.
-constexpr std::size_t kLine = 64;
 constexpr Index kWorthAligning = 1 << 20;  // bytes; it costs half a microsecond
 // malloc maps a block of this size anew each time, and its ends fault in by small pages unless
 // they lie on huge ones.
@@ -31,7 +30,7 @@ const PyDataMemAllocator& numpys() {
 }
 
 void* take(void*, std::size_t bytes) {
-  const std::size_t unit = bytes >= kMappedBytes ? kHugePage : kLine;
+  const std::size_t unit = bytes >= kMappedBytes ? kHugePage : kCacheLine;
   const std::size_t block_bytes = bytes + 2 * unit + sizeof(Header);
   void* const block = block_bytes > bytes ? numpys().malloc(numpys().ctx, block_bytes) : nullptr;
   if (!block) return nullptr;

@@ -7,7 +7,6 @@ namespace augpad {
 namespace {
 
 constexpr Index kReleaseGilBytes = 64 << 10;  // below this, the hand-over costs more than it frees
-constexpr Index kMaxThreads = 1024;
 
 // The same as in run/_route.py.
 constexpr const char* kRaggedBatch =
