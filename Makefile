@@ -11,7 +11,7 @@ IN_PARALLEL = OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -n auto --maxproce
 PYTHON_T ?= build/python-t/bin/python
 
 .PHONY: demo test lint docs bench cliffs sanitize races free-threaded fuzz fuzz-jpeg colours sizes sweep scene \
-	million annotations soak traces oldest packages recipes other-builds gpu sanitize-gpu fuzz-gpu clean
+	million annotations soak traces oldest packages recipes other-builds gpu sanitize-gpu fuzz-gpu core arm clean
 
 # make demo INPUT=photo.jpg, or a CIFAR-10 folder
 demo: .venv-demo/installed
@@ -113,6 +113,18 @@ traces: .venv/installed
 oldest: BIN = .venv-oldest/$(SCRIPTS)
 oldest: .venv-oldest/installed
 	$(IN_PARALLEL) $(or $(TESTS),tests/core tests/libraries) $(ARGS)
+
+# With another interpreter or compiler: make core PYTHON=python3.13 CXX=clang++
+core: BIN = $(WHERE)/$(SCRIPTS)
+core: WHERE = build/core-$(shell $(PYTHON) -c "import sys; print(sys.implementation.cache_tag)")
+core:
+	$(PYTHON) -m venv --clear $(WHERE)
+	AUGPAD_REQUIRE_KERNELS=1 $(BIN)/python -m pip install -q pytest pytest-xdist pillow xxhash -e .
+	$(IN_PARALLEL) tests/core tests/libraries/test_jpeg.py -k "not portable" $(ARGS)
+
+arm: .venv/installed
+	.ci/arm $(addprefix $(CURDIR)/tests/,libraries/test_jpeg.py \
+		$(foreach name,fuzz levels colour resizing turning pad,core/test_$(name).py))
 
 recipes: .venv/installed
 	$(BIN)/python -m pip install -q --group recipes
