@@ -121,7 +121,8 @@ class TilePass(KeepsOrder, SummaryPass):
         excess = xp.sum(counts - kept, axis=-1, keepdims=True)
         numbers, rest = xp.arange(bins, device=device_of(counts)), excess % bins
         extras = xp.minimum(numbers // (bins // xp.where(rest > 0, rest, 1)) + 1, rest)
-        sums = xp.cumulative_sum(kept + excess // bins, axis=-1) + extras
+        running_sum = np.cumsum if xp is np else xp.cumulative_sum  # which NumPy 2.0 lacks
+        sums = running_sum(kept + excess // bins, axis=-1) + extras
         return xp.round(xp.astype(sums, xp.float32) * _ratio(self._top, values(area)))
 
 

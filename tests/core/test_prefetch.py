@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 import threading
 import time
 import tracemalloc
@@ -191,6 +192,8 @@ PROGRAM = """
     ],
 )
 def test_a_process_ends_cleanly_in_mid_epoch(ending, output, python):
+    if ending == "late" and (3, 12) <= sys.version_info < (3, 12, 3):
+        pytest.skip("this Python starts no thread once the main one has ended")
     assert python(ending, code=PROGRAM, PYTHONUNBUFFERED="") == output
 
 

@@ -121,16 +121,20 @@ def test_refit_keeps_an_object_without_an_outline_and_ignores_what_is_past_the_e
 def test_left_and_right_joints_are_paired_and_a_flip_needs_them(names, tmp_path):
     document = coco_document()
     document["categories"][0]["keypoints"] = ["lip", *names.split()]
+    document["annotations"][0]["keypoints"] = [20, 25, 2, 15, 15, 2, 30, 15, 1]
     data = opened(tmp_path, document)
     assert data.swap_keypoints == [(1, 2)]
     flip, item = augpad.RandomHorizontalFlip(1), data[0]
     as_it_is = augpad.RandomHorizontalFlip(1, swap_keypoints=[])(item)["keypoints"]
     swapped = augpad.RandomHorizontalFlip(1, swap_keypoints=data.swap_keypoints)(item)["keypoints"]
     assert np.array_equal(swapped, as_it_is[:, [0, 2, 1]])
-    for call in lambda: flip(item), lambda: list(Loader(data, batch_size=2, transform=flip)):
+    for call in (
+        lambda: flip(item),
+        lambda: list(Loader(data, batch_size=2, transform=flip, shuffle=True)),
+    ):
         with pytest.raises(ValueError, match=r"swap_keypoints=data\.swap_keypoints"):
             call()
-    document["categories"][1]["keypoints"] = names.split()
+    document["categories"][1]["keypoints"] = [*names.split(), "lip"]
     with pytest.raises(ValueError, match="different places"):
         _ = opened(tmp_path, document).swap_keypoints
 

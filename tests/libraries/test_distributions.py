@@ -139,6 +139,7 @@ def test_augmix_refuses_targets(cat):
             augpad.AugMix()(image=cat, **target)
 
 
+@pytest.mark.skipif(not hasattr(v2, "GaussianNoise"), reason="needs a later torchvision")
 def test_noise():
     compare(
         "GaussianNoise", {"mean": 0.1, "sigma": 0.3}, [torch.full((2, 2, 2), 0.5)], np.ravel, 1000
@@ -150,6 +151,7 @@ def test_jpeg(cat):
     compare("JPEG", {"quality": (5, 12)}, [cat], colours, 300)
 
 
+@pytest.mark.skipif(not hasattr(v2.Transform, "make_params"), reason="needs a later torchvision")
 @pytest.mark.parametrize(("alpha", "sigma"), [(50.0, 5.0), ((20.0, 40.0), 3.0), (6.0, 1.0)])
 def test_an_elastic_field_is_as_strong_and_as_smooth(alpha, sigma):
     """The shifts at an edge, where torchvision's are greater, and inside; and their differences."""

@@ -186,7 +186,8 @@ def test_every_step_is_offered():
     for module in transforms, transforms.v2:
         scope = {}
         exec(f"from {module.__name__} import *", scope)
-        assert all(scope[name] is public[name] for name in steps if not hasattr(v2, name))
+        theirs = {*dir(v2), "GaussianNoise"}  # which older releases lack
+        assert all(scope[name] is public[name] for name in steps - theirs)
         assert steps <= set(dir(module)) & scope.keys() and "Loader" not in scope
 
 
