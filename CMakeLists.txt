@@ -92,7 +92,7 @@ else()
   elseif(NOT AUGPAD_ALL_LEVELS AND NOT MSVC)
     check_condition(HAS_AVX2 "__AVX2__ && __BMI2__" -march=native)
     check_condition(HAS_AVX512 "__AVX512VBMI__ && __AVX512VNNI__" -march=native)
-    if(HAS_AVX2)
+    if(HAS_AVX2 AND NOT AUGPAD_SANITIZE)  # the sanitizers try each level that can run here
       set(for_baseline avx2)
     endif()
     if(NOT HAS_AVX512)

@@ -150,7 +150,7 @@ sanitize-%:
 
 $(SANITIZED)/installed: $(BUILT_FROM) $(shell find augpad -name '*.py')
 	$(PYTHON) -m venv $(SANITIZED)
-	AUGPAD_REQUIRE_KERNELS=1 AUGPAD_ALL_LEVELS=1 CXX=g++ $(SANITIZED)/bin/pip install -q pytest pillow xxhash . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
+	AUGPAD_REQUIRE_KERNELS=1 CXX=g++ $(SANITIZED)/bin/pip install -q pytest pillow xxhash . -C cmake.define.AUGPAD_SANITIZE=ON -C install.strip=false
 	touch $@
 
 # ThreadSanitizer cannot see the locks that replace the GIL, so it runs with the GIL on. The pool

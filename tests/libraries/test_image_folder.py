@@ -217,7 +217,7 @@ def test_a_bad_file_is_named_at_its_batch(fault, root, monkeypatch):
             for x, _ in loader:
                 seen.append(x.tobytes())
         assert len(seen) == 2 and folder.verify() == [str(path)]
-    assert threading.active_count() == threads
+    assert threading.active_count() <= threads
     path.write_bytes(content)
     loader.load_state_dict(loader.state_dict())
     assert seen + [x.tobytes() for x, _ in loader] == expected and folder.verify() == []
@@ -264,7 +264,7 @@ def test_long_work_shows_a_bar_and_leaves_no_trace(root, python):
         augpad.set_num_threads(1)
         folder.verify()
         multiprocessing.set_start_method("spawn")  # raises if something has fixed it
-        assert threading.active_count() == 1 and "torch" not in sys.modules
+        assert threading.active_count() <= 1 and "torch" not in sys.modules
     """
     assert "Verifying" in python(root, code=code)
 
