@@ -264,7 +264,7 @@ def test_long_work_shows_a_bar_and_leaves_no_trace(root, python):
         augpad.set_num_threads(1)
         folder.verify()
         multiprocessing.set_start_method("spawn")  # raises if something has fixed it
-        assert threading.active_count() <= 1 and "torch" not in sys.modules
+        assert threading.active_count() == 1 and "torch" not in sys.modules
     """
     assert "Verifying" in python(root, code=code)
 
