@@ -53,9 +53,6 @@ get_target_property(nanobind_library _kernels LINK_LIBRARIES)
 list(FILTER nanobind_library INCLUDE REGEX "^nanobind")
 set_target_properties(_kernels ${nanobind_library} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(_kernels PRIVATE ${warnings})
-if(CMAKE_SYSTEM_NAME STREQUAL Linux)  # a small call makes dozens of calls into Python
-  target_compile_options(_kernels PRIVATE -fno-plt)
-endif()
 target_link_libraries(_kernels PRIVATE Python::NumPy Threads::Threads)
 
 # Only the inner loops get an instruction set, once for each that dispatch.cpp may pick.

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "loops/loops.h"
+#include "basics.h"
 
 namespace augpad {
 
@@ -45,7 +45,7 @@ class SmallVector {
   T& operator[](std::size_t i) const { return items_[i]; }
 
  private:
-  AUGPAD_APART void grow() {  // so that `add` is short enough to be inlined
+  void grow() {
     T* const larger = static_cast<T*>(::operator new(4 * capacity_ * sizeof(T)));
     std::uninitialized_move_n(items_, size_, larger);
     std::destroy_n(items_, size_);

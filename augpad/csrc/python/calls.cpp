@@ -52,18 +52,34 @@ nb::object copy_lists(nb::handle value, int depth) {
 
 }  // namespace
 
-bool Walk::read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle unread_names,
-                const Text* layout_text) {
+bool Walk::read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle unread_names) {
   require(PyDict_Check(unread_names.ptr()), "expected a dict");
   if (PyDict_GET_SIZE(unread_names.ptr()) > 0) unread_names_ = unread_names;
   lists_are_samples_ = length_of(layout) > kListed && item(layout, kListed).is(Py_True);
-  if (layout_text) {
-    text_.put_text(*layout_text);
-  } else if (!text_.put_fields(layout)) {
-    return false;
-  }
+  if (!add_fields(layout)) return false;
   text_.put(is_indexed);
   return add(call.ptr(), nullptr, 0);
+}
+
+// Those of a `Layout`, or of the `History` in one.
+// Most are None or a bool, and those share one word.
+bool Walk::add_fields(nb::handle fields) {
+  const Index count = length_of(fields);
+  std::uint64_t kinds = 1;
+  for (Index i = 0; i < count; ++i) {
+    PyObject* const field = PyTuple_GET_ITEM(fields.ptr(), i);
+    const int kind = field == Py_None ? 0 : field == Py_False ? 1 : field == Py_True ? 2 : 3;
+    if (kinds >> 60) text_.put(std::exchange(kinds, 1));
+    kinds = kinds << 2 | kind;
+    if (kind < 3) continue;
+    if (PyFloat_CheckExact(field)) {
+      text_.put(Py_TYPE(field), bit_cast<Index>(PyFloat_AS_DOUBLE(field)));
+    } else if (!(PyTuple_Check(field) ? add_fields(field) : text_.put_plain(field))) {
+      return false;
+    }
+  }
+  text_.put(kinds);
+  return true;
 }
 
 void Walk::name(PyObject* object) {

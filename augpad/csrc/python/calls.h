@@ -27,9 +27,7 @@ class Walk {
   // False if the call holds something that only Python can handle.
   // `unread_names` is a dict. What lies under a name that has False there is not read. Under one
   // that has True, each sample's list of polygons is one node, so that any count has one form.
-  // `layout_text` is null, or the layout's fields as they have been spelled out before.
-  bool read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle unread_names,
-            const Text* layout_text = nullptr);
+  bool read(nb::handle call, nb::handle layout, bool is_indexed, nb::handle unread_names);
   const Text& signature() const { return text_; }
 
   // Sets `slots[number]` to each slot's node. The pattern is that of run/_forms.py.
@@ -40,6 +38,7 @@ class Walk {
 
  private:
   bool add(PyObject* value, PyObject* key, int depth);
+  bool add_fields(nb::handle fields);
   bool add_children(PyObject* container, int depth);
   bool add_polygons(std::size_t node, bool is_batch);
   bool add_table(PyObject* sequence);

@@ -81,8 +81,7 @@ SegmentState::SegmentState(nb::object forms, nb::object layout, nb::object unrea
       checked_forms(checked_forms),
       next_words(next_words),
       seeds(seeds),
-      numbers(numbers),
-      has_layout_text(layout_text.put_fields(layout)) {
+      numbers(numbers) {
   require(length_of(seeds) == length_of(next_words), "each source needs a seed");
   require(length_of(numbers) >= 0 && read_inputs(numbers, inputs),
           "a number is too big: the limit is 2**61");

@@ -51,8 +51,6 @@ struct SegmentState {
   nb::object forms, recent, layout, unread_names, checked_forms;
   nb::object next_words, seeds, numbers;
   std::vector<Index> inputs;  // the numbers
-  Text layout_text;           // spelled out once, as most calls have this layout
-  bool has_layout_text;
 };
 
 // Ints as they are, and floats by their bits. False if one is neither, or is too large.

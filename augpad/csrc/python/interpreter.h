@@ -179,28 +179,6 @@ class Text {
     if (PyLong_CheckExact(value)) put(PyLong_AsLongLongAndOverflow(value, &overflow));
     return !overflow;
   }
-  // Those of a `Layout`, or of the `History` in one. Most are None or a bool, and those share one
-  // word.
-  bool put_fields(nb::handle fields) {
-    const Index count = length_of(fields);
-    std::uint64_t kinds = 1;
-    for (Index i = 0; i < count; ++i) {
-      PyObject* const field = PyTuple_GET_ITEM(fields.ptr(), i);
-      const int kind = field == Py_None ? 0 : field == Py_False ? 1 : field == Py_True ? 2 : 3;
-      if (kinds >> 60) put(std::exchange(kinds, 1));
-      kinds = kinds << 2 | kind;
-      if (kind < 3) continue;
-      if (PyFloat_CheckExact(field)) {
-        put(Py_TYPE(field), bit_cast<Index>(PyFloat_AS_DOUBLE(field)));
-      } else if (!(PyTuple_Check(field) ? put_fields(field) : put_plain(field))) {
-        return false;
-      }
-    }
-    return put(kinds), true;
-  }
-  void put_text(const Text& other) {
-    for (const std::uint64_t word : other.words_) put(word);
-  }
 
   // Looks the text up in a `Cache`, paired with `second` if there is one. Null if it is not there.
   // `recent` holds the last key and value, which under a GIL usually spares making a key.

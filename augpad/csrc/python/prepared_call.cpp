@@ -53,10 +53,7 @@ Inputs PreparedCall::with_lengths(const Inputs& first, Index slot, bool is_index
 
 bool PreparedCall::prepare(nb::handle call, nb::handle key, nb::handle layout) {
   if (layout.is_none()) layout = state_.layout;
-  const bool is_spelled = state_.has_layout_text && layout.is(state_.layout);
-  if (!walk_.read(call, layout, indices_.values != nullptr, state_.unread_names,
-                  is_spelled ? &state_.layout_text : nullptr))
-    return false;
+  if (!walk_.read(call, layout, indices_.values != nullptr, state_.unread_names)) return false;
   form_owner_ = walk_.signature().look_up(state_.forms, state_.recent);
   if (!form_owner_.is_valid() || !read_key(key)) return false;
   form_ = &unwrapped<Form>(form_owner_);
