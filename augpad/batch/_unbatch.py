@@ -58,9 +58,8 @@ class Splitter:
         if axis is None or number is None:
             return part.value
         own = part.value[(*[slice(None)] * axis, number) if axis else number]
-        if cls := backend_of(part.value).pixel_class(
-            part.value
-        ):  # the class gives a sample its role
+        # The class gives a sample its role.
+        if cls := backend_of(part.value).pixel_class(part.value):
             own = backend_of(own).with_class(own, cls)
         if visibility := self._visibility_of(part):
             visibility.split(part.value, number, own)

@@ -22,9 +22,8 @@ class Visibility:
     """
 
     def __init__(self) -> None:
-        self._entries: dict[
-            int, tuple[Array, Sequence[Host]]
-        ] = {}  # holding the boxes pins their id
+        # Holding the boxes pins their id.
+        self._entries: dict[int, tuple[Array, Sequence[Host]]] = {}
         self.lost_by: object = None  # the user's step after which shares are NaN
 
     def note(self, boxes: Array, shares: Sequence[Host]) -> None:
